@@ -1,0 +1,29 @@
+"""CSKS: a dial for how far a language model trusts its documents."""
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+# Nothing leaves the machine unless the user set that up. These libraries read the switches when first imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("GRADIO_ANALYTICS_ENABLED", "False")
+
+if TYPE_CHECKING:
+    from csks_core.errors import CsksError
+    from csks_core.steering.answers import Answer, Comparison, Piece
+    from csks_core.steering.prompts import Turn
+    from csks_core.steering.steerer import Steerer
+    from csks_core.steering.trust import Passage, TrustCurve
+
+__all__ = ["Answer", "Comparison", "CsksError", "Passage", "Piece", "Steerer", "TrustCurve", "Turn"]
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that `csks --help` loads no torch."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    for module in ("errors", "steering.prompts", "steering.trust", "steering.answers"):
+        if found := getattr(import_module(f"csks_core.{module}"), name, None):
+            return found
+    return import_module("csks_core.steering.steerer").Steerer

@@ -1,0 +1,53 @@
+"""Errors that a user can cause. Each message names the cause and the way out."""
+
+
+class CsksError(Exception):
+    """The base of every error that is meant to be shown to a user."""
+
+
+class InvalidInputError(CsksError, ValueError):
+    """A question, α, trust or setting that cannot be used."""
+
+
+class PromptTooLongError(InvalidInputError):
+    """The prompt does not fit the context window, even with no passages."""
+
+
+class ModelNotFoundError(CsksError):
+    """A model or proxy pair is neither on disk nor on the hub."""
+
+
+class UnsupportedModelError(CsksError):
+    """The chosen backend cannot run this model or adapter."""
+
+
+class TokenizerMismatchError(CsksError):
+    """The target and the proxies number their tokens differently."""
+
+
+class NotEnoughMemoryError(CsksError):
+    """The machine has too little free memory or disk for the models."""
+
+
+class ConversionError(CsksError):
+    """Converting a model to an ONNX graph failed."""
+
+
+class EmptyCollectionError(CsksError):
+    """There are no documents to search."""
+
+
+class NotFoundError(CsksError):
+    """A name fits no document, source or history entry."""
+
+
+class AmbiguousNameError(CsksError):
+    """A name fits several documents."""
+
+
+class StaleIndexError(CsksError):
+    """The stored passages were embedded by another embedder than the one that is set."""
+
+
+class HomeInUseError(CsksError):
+    """Another process owns this home's indexes, or the port is taken."""

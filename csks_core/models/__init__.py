@@ -1,0 +1,1 @@
+"""A model as a source of next-token logits."""

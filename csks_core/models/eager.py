@@ -1,0 +1,62 @@
+"""The transformers backend: bitsandbytes NF4 weights, and a pair as two peft adapters on one base."""
+
+import copy
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from peft import PeftModel
+from transformers import AutoModelForCausalLM, BitsAndBytesConfig, DynamicCache
+
+from csks_core.models.interface import Logits
+
+
+class EagerModel:
+    def __init__(self, folder: Path, config: Any, adapters: Sequence[Path], four_bit: bool) -> None:
+        cuda = torch.cuda.is_available()
+        dtype = (torch.bfloat16 if torch.cuda.is_bf16_supported() else torch.float16) if cuda else torch.float32
+        nf4 = BitsAndBytesConfig(load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=dtype)
+        self.network: Any = AutoModelForCausalLM.from_pretrained(
+            folder,
+            dtype=dtype,
+            device_map="auto" if cuda else "cpu",
+            quantization_config=nf4 if four_bit else None,
+            use_safetensors=True,
+            # The faster attention leaves out Gemma-2's cap on attention scores.
+            attn_implementation="eager" if getattr(config, "attn_logit_softcapping", None) else None,
+        )
+        self.chunk_tokens = 1024 if cuda else 128
+        self._adapter_names = [f"adapter{index}" for index in range(len(adapters))]
+        if adapters:
+            self.network = PeftModel.from_pretrained(self.network, adapters[0], self._adapter_names[0])
+            for name, adapter in zip(self._adapter_names[1:], adapters[1:], strict=True):
+                self.network.load_adapter(adapter, name)
+        self.network.eval()
+
+    def prefill(self, tokens: Sequence[int]) -> tuple[DynamicCache, Logits]:
+        row = DynamicCache()  # Without a config every layer keeps all of its positions, so any row can be cropped.
+        return row, self._forward(row, tokens)
+
+    def extend(self, rows: Sequence[DynamicCache], tokens: Sequence[Sequence[int]]) -> list[Logits]:
+        return [self._forward(row, own) for row, own in zip(rows, tokens, strict=True)]
+
+    def fork(self, row: DynamicCache) -> DynamicCache:
+        # A layer replaces its tensors as it grows and never writes into them, so forks can share them.
+        fork = copy.copy(row)
+        fork.layers = [copy.copy(layer) for layer in row.layers]
+        return fork
+
+    def crop(self, row: DynamicCache, length: int) -> None:
+        row.crop(length - row.get_seq_length())
+
+    def release(self, row: DynamicCache) -> None:
+        row.layers = []
+
+    @torch.inference_mode()
+    def _forward(self, row: DynamicCache, tokens: Sequence[int]) -> Logits:
+        ids = torch.tensor([list(tokens)] * (len(self._adapter_names) or 1), device=self.network.device)
+        adapters = {"adapter_names": self._adapter_names} if self._adapter_names else {}
+        output = self.network(input_ids=ids, past_key_values=row, use_cache=True, logits_to_keep=1, **adapters)
+        logits: Logits = output.logits[:, -1].float().cpu().numpy()
+        return logits

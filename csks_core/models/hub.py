@@ -1,0 +1,71 @@
+"""Finds a model's files in a folder or on the Hugging Face hub. What is cached is never asked for again."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, RemoteEntryNotFoundError
+
+from csks_core.errors import ModelNotFoundError
+
+_REQUIRED = ("config.json", "tokenizer.json", "tokenizer_config.json")
+_OPTIONAL = ("generation_config.json", "chat_template.jinja", "special_tokens_map.json")
+_WEIGHTS = "model.safetensors"
+_SHARD_INDEX = "model.safetensors.index.json"
+
+
+def model_folder(model: str) -> Path:
+    """The folder with the model's configuration and tokenizer, which are small. The weights may not be there yet."""
+    if not all(_on_disk(model, name) for name in _REQUIRED):
+        # Optional files come first, so that having the required ones means that the download finished.
+        for name in _OPTIONAL:
+            _fetch(model, name)
+    return [_require(model, name) for name in _REQUIRED][0].parent
+
+
+def weight_files(model: str) -> list[Path]:
+    """The model's safetensors files, downloaded with a progress bar when they are not cached."""
+    index = _on_disk(model, _SHARD_INDEX)
+    if index is None and (single := _fetch(model, _WEIGHTS)):
+        return [single]
+    shards = json.loads(_require(model, _SHARD_INDEX, label="safetensors weights").read_bytes())["weight_map"]
+    return [_require(model, name) for name in sorted(set(shards.values()))]
+
+
+def _is_folder(model: str) -> bool:
+    return Path(model).expanduser().is_dir()
+
+
+def _on_disk(model: str, name: str) -> Path | None:
+    if _is_folder(model):
+        path = Path(model).expanduser().resolve() / name
+        return path if path.is_file() else None
+    with suppress(ValueError):  # not a valid hub name, which `_fetch` reports
+        if isinstance(cached := try_to_load_from_cache(model, name), str):
+            return Path(cached)
+    return None
+
+
+def _fetch(model: str, name: str) -> Path | None:
+    """The file, or None where the model exists but has no such file."""
+    if (path := _on_disk(model, name)) or _is_folder(model):
+        return path
+    try:
+        return Path(hf_hub_download(model, name))
+    except RemoteEntryNotFoundError:
+        return None
+    except (HfHubHTTPError, EntryNotFoundError, OSError, ValueError) as error:
+        raise ModelNotFoundError(
+            f"The model '{model}' is not a folder, and could not be downloaded from the Hugging Face hub "
+            f"({str(error).strip().splitlines()[0]}). Check the name and the connection; a gated model also needs "
+            "`hf auth login`."
+        ) from error
+
+
+def _require(model: str, name: str, label: str = "") -> Path:
+    if path := _fetch(model, name):
+        return path
+    raise ModelNotFoundError(
+        f"The model '{model}' has no {label or name}. Give the hub name or the folder of a transformers model."
+    )

@@ -1,0 +1,98 @@
+"""Loads a target and its proxies on one backend, after checking that they fit each other and the machine."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import AutoConfig, AutoTokenizer, GenerationConfig, PreTrainedTokenizerBase
+
+from csks_core.errors import TokenizerMismatchError, UnsupportedModelError
+from csks_core.models.hub import model_folder, weight_files
+from csks_core.models.interface import Model
+from csks_core.models.memory import needed_bytes, parameter_count, require_memory
+from csks_core.models.onnx.store import can_convert, converted_graph
+from csks_core.settings import Settings
+
+# P − N is a small difference, and drowns in a small model's 4-bit rounding. The paper's 7B and 8B proxies bear it.
+_FOUR_BIT_PROXIES_FROM = 4e9
+
+
+@dataclass(frozen=True)
+class Models:
+    target: Model[Any]
+    proxies: Model[Any]
+    tokenizer: PreTrainedTokenizerBase
+    stop_ids: frozenset[int]
+    context_tokens: int
+    backend: str
+
+
+def load_models(settings: Settings, proxy_base: str, adapters: Sequence[Path]) -> Models:
+    target_config, tokenizer = _describe(settings.target)
+    proxy_config, proxy_tokenizer = _describe(proxy_base)
+    if tokenizer.get_vocab() != proxy_tokenizer.get_vocab():
+        raise TokenizerMismatchError(
+            f"The target {settings.target} and the proxies' base {proxy_base} have different tokenizers "
+            f"({len(tokenizer):,} and {len(proxy_tokenizer):,} tokens), so their logits cannot be added. "
+            "Choose a target of the proxies' family, or a pair that was trained for this one."
+        )
+    configs = {settings.target: target_config, proxy_base: proxy_config}
+    backend = _backend(settings.backend, configs)
+    context_tokens = min(settings.context_tokens, *(config.max_position_embeddings for config in configs.values()))
+
+    target_bits, proxy_bits = (4, 8 if backend == "onnx" else 32) if settings.quantise else (32, 32)
+    if settings.quantise and parameter_count(proxy_config) >= _FOUR_BIT_PROXIES_FROM:
+        proxy_bits = 4
+    if settings.check_memory and not (backend == "transformers" and torch.cuda.is_available()):
+        needed = needed_bytes(target_config, target_bits, 1) + needed_bytes(proxy_config, proxy_bits, len(adapters))
+        require_memory(settings.target, needed)
+
+    def load(model: str, own_adapters: Sequence[Path], bits: int) -> Model[Any]:
+        # Each backend is imported when it is chosen: peft alone takes seconds.
+        if backend == "onnx":
+            from csks_core.models.onnx.runtime import GraphModel
+
+            graph = converted_graph(model, configs[model], own_adapters, bits, settings.cache)
+            return GraphModel(graph, context_tokens, settings.threads)
+        from csks_core.models.eager import EagerModel
+
+        return EagerModel(weight_files(model)[0].parent, configs[model], own_adapters, four_bit=bits == 4)
+
+    proxies = load(proxy_base, adapters, proxy_bits)
+    target = load(settings.target, (), target_bits)
+    return Models(target, proxies, tokenizer, _stop_ids(settings.target, tokenizer), context_tokens, backend)
+
+
+def _describe(model: str) -> tuple[Any, PreTrainedTokenizerBase]:
+    folder = model_folder(model)
+    try:
+        config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+        return config.get_text_config(), AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    except (OSError, ValueError) as error:
+        raise UnsupportedModelError(
+            f"transformers cannot read the model '{model}' ({str(error).splitlines()[0]}). Choose another model."
+        ) from error
+
+
+def _backend(chosen: str, configs: dict[str, Any]) -> str:
+    unconvertible = [model for model, config in configs.items() if not can_convert(config)]
+    if chosen == "auto":
+        return "transformers" if unconvertible or torch.cuda.is_available() else "onnx"
+    if chosen == "onnx" and unconvertible:
+        raise UnsupportedModelError(
+            f"The onnx backend cannot convert {unconvertible[0]}: it takes unquantised Llama, Mistral, Qwen2 and "
+            "Gemma-2 models. Use --backend transformers."
+        )
+    return chosen
+
+
+def _stop_ids(model: str, tokenizer: PreTrainedTokenizerBase) -> frozenset[int]:
+    """The tokenizer's end id and the generation config's: a chat turn often ends on one that only the latter has."""
+    folder = model_folder(model)
+    ends = None
+    if (folder / "generation_config.json").is_file():
+        ends = GenerationConfig.from_pretrained(folder).eos_token_id
+    ids = [tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])]
+    return frozenset(token for token in ids if token is not None)

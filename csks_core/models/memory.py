@@ -1,0 +1,39 @@
+"""Says that models will not fit before they are downloaded, rather than being killed while loading them."""
+
+from typing import Any
+
+import psutil
+
+from csks_core.errors import NotEnoughMemoryError
+from csks_core.settings import SMALL_TARGET
+
+_USUAL_PROMPT = 1500
+_WORKING_BYTES = 0.6e9  # the embedder, the reranker, the server and activations
+_BYTES_PER_WEIGHT = {4: 0.75, 8: 1.3, 32: 4.0}  # with the scales, as loaded
+
+
+def parameter_count(config: Any) -> int:
+    """Close for Llama-like models, and a rough figure for others."""
+    hidden = config.hidden_size
+    layer = 2 * hidden * (hidden + _cache_width(config)) + 3 * hidden * getattr(config, "intermediate_size", 3 * hidden)
+    return int(config.num_hidden_layers * layer + config.vocab_size * hidden)
+
+
+def needed_bytes(config: Any, bits: int, rows: int) -> float:
+    cache = 2 * 4 * config.num_hidden_layers * _cache_width(config) * _USUAL_PROMPT
+    return float(parameter_count(config) * _BYTES_PER_WEIGHT[bits] + rows * cache)
+
+
+def require_memory(target: str, model_bytes: float) -> None:
+    needed, free = model_bytes + _WORKING_BYTES, psutil.virtual_memory().available
+    if needed > free:
+        smaller = "" if target == SMALL_TARGET else f", or use the smaller target with --target {SMALL_TARGET}"
+        raise NotEnoughMemoryError(
+            f"{target} and its proxies need about {needed / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB is free. "
+            f"Close other programs{smaller}. CSKS_CHECK_MEMORY=false loads them anyway."
+        )
+
+
+def _cache_width(config: Any) -> int:
+    head_size = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
+    return int(head_size * (getattr(config, "num_key_value_heads", None) or config.num_attention_heads))

@@ -1,0 +1,1 @@
+"""The CPU backend: a model as one quantised ONNX graph."""

@@ -1,0 +1,47 @@
+"""Block quantisation, in the layout that ONNX Runtime's MatMulNBits reads."""
+
+from typing import NamedTuple
+
+import torch
+
+BLOCK = 64
+
+# Each block tries these fractions of its range, and keeps the one with the least squared error.
+_RANGES = {4: (1.0, 0.93, 0.86), 8: (1.0,)}
+_SLAB = 1 << 18  # weights handled at once, few enough to stay in the CPU's cache
+
+
+class Quantised(NamedTuple):
+    codes: torch.Tensor  # uint8 [outputs, blocks, BLOCK * bits / 8]
+    scales: torch.Tensor  # float32 [outputs, blocks]
+    zero_points: torch.Tensor  # uint8 [outputs, ceil(blocks * bits / 8)]
+
+
+def quantise(weight: torch.Tensor, bits: int) -> Quantised:
+    """Round a weight [outputs, inputs] so that weight ≈ scale · (code − zero point) in each block of inputs."""
+    slabs = [_quantise_slab(slab.float(), bits) for slab in weight.split(max(1, _SLAB // weight.shape[1]))]
+    return Quantised(*(torch.cat(parts) for parts in zip(*slabs, strict=True)))
+
+
+def _quantise_slab(weight: torch.Tensor, bits: int) -> Quantised:
+    top = 2**bits - 1
+    blocks = torch.nn.functional.pad(weight, (0, -weight.shape[1] % BLOCK)).unflatten(1, (-1, BLOCK))
+    low, high = blocks.amin(-1, keepdim=True).clamp(max=0), blocks.amax(-1, keepdim=True).clamp(min=0)
+    step = ((high - low) / top).clamp(min=1e-20)
+    zero = (-low / step).round()
+
+    def levels(scale: torch.Tensor) -> torch.Tensor:
+        return (blocks / scale).round_().clamp_(-zero, top - zero)
+
+    scales = torch.stack([step * fraction for fraction in _RANGES[bits]])
+    errors = torch.stack([(levels(scale) * scale - blocks).square_().sum(-1, keepdim=True) for scale in scales])
+    scale = scales.gather(0, errors.min(0, keepdim=True).indices)[0]
+    return Quantised(_pack(levels(scale) + zero, bits), scale[..., 0], _pack(zero[..., 0], bits))
+
+
+def _pack(codes: torch.Tensor, bits: int) -> torch.Tensor:
+    codes = codes.to(torch.uint8)
+    if bits == 8:
+        return codes
+    codes = torch.nn.functional.pad(codes, (0, codes.shape[-1] % 2))
+    return codes[..., 0::2] | codes[..., 1::2] << 4

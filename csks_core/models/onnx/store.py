@@ -1,0 +1,78 @@
+"""The cache of converted graphs. A graph is made once, in a child process, and appears whole or not at all."""
+
+import hashlib
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+from tqdm.auto import tqdm
+
+from csks_core.errors import ConversionError
+from csks_core.models.hub import model_folder, weight_files
+
+GRAPH_FILE = "model.onnx"
+GRAPH_FORMAT = 1  # part of a graph's name: raise it when the graph or the quantiser changes
+
+_FAMILIES = ("llama", "mistral", "qwen2", "gemma2")
+_FIXED_ROTATIONS = ("default", "linear", "llama3", "yarn")
+
+
+def can_convert(config: Any) -> bool:
+    return (
+        config.model_type in _FAMILIES
+        and getattr(config, "hidden_activation", None) in (None, "gelu_pytorch_tanh")
+        and (config.model_type == "gemma2" or config.hidden_act == "silu")
+        and config.rope_parameters["rope_type"] in _FIXED_ROTATIONS
+        and not hasattr(config, "quantization_config")
+    )
+
+
+def converted_graph(model: str, config: Any, adapters: Sequence[Path], bits: int, cache: Path) -> Path:
+    """The path of the model's graph. The first call downloads the weights and converts them."""
+    source = model_folder(model)
+    folder = cache / "graphs" / f"{Path(model).name}-{bits}bit-{_fingerprint(model, source, adapters)}"
+    if not folder.is_dir():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder.parent / "conversion.lock"):
+            if not folder.is_dir():  # another process may have made it while this one waited
+                _convert(model, config.num_hidden_layers, adapters, bits, folder)
+    return folder / GRAPH_FILE
+
+
+def _fingerprint(model: str, source: Path, adapters: Sequence[Path]) -> str:
+    digest = hashlib.sha256(f"{GRAPH_FORMAT} {source}".encode())  # a hub model's path holds its revision
+    if Path(model).expanduser().is_dir():
+        for path in sorted([source / "config.json", *source.glob("*.safetensors")]):
+            digest.update(f"{path.name} {path.stat().st_size} {path.stat().st_mtime_ns}".encode())
+    for adapter in adapters:
+        for name in ("adapter_config.json", "adapter_model.safetensors"):
+            digest.update((adapter / name).read_bytes())
+    return digest.hexdigest()[:16]
+
+
+def _convert(model: str, layers: int, adapters: Sequence[Path], bits: int, folder: Path) -> None:
+    for leftover in folder.parent.glob("partial-*"):
+        shutil.rmtree(leftover, ignore_errors=True)
+    files = weight_files(model)
+    with tempfile.TemporaryDirectory(prefix="partial-", dir=folder.parent) as scratch:
+        output, log = Path(scratch, "graph"), Path(scratch, "log")
+        output.mkdir()
+        job = json.dumps({"files": files, "adapters": adapters, "bits": bits, "output": output}, default=str)
+        command = [sys.executable, "-m", "csks_core.models.onnx.convert", job]
+        with log.open("wb") as errors, subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors) as child:
+            for _ in tqdm(child.stdout, f"Converting {Path(model).name} (once)", layers, unit="layer"):
+                pass
+        if child.returncode:
+            said = log.read_text(errors="replace").strip().splitlines() if child.returncode > 0 else []
+            cause = said[-1] if said else "the process was killed, which is usually for lack of memory or disk"
+            raise ConversionError(
+                f"Converting {model} failed: {cause.rstrip('.')}. Nothing half-made was kept in {folder.parent}, "
+                "so it is safe to try again."
+            )
+        output.rename(folder)

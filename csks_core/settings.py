@@ -1,0 +1,89 @@
+"""Settings come from arguments and flags, then `CSKS_*` variables, then `csks.toml` in the home folder."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import tomlkit
+from platformdirs import user_cache_path, user_data_path
+from pydantic import AfterValidator, Field, ValidationError
+from pydantic_settings import BaseSettings, InitSettingsSource, PydanticBaseSettingsSource, SettingsConfigDict
+
+from csks_core.errors import InvalidInputError
+
+SETTINGS_FILE = "csks.toml"
+SMALL_TARGET = "HuggingFaceTB/SmolLM2-360M-Instruct"
+
+Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="CSKS_", env_ignore_empty=True, extra="forbid", frozen=True)
+
+    home: Folder = Field(user_data_path("csks", False), description="Holds all of your data.")
+    cache: Folder = Field(user_cache_path("csks", False), description="Converted models, shared between homes.")
+
+    target: str = Field("HuggingFaceTB/SmolLM2-1.7B-Instruct", description="The model that answers: hub name or folder.")
+    pair: str = Field("starter", description="The proxy pair: `starter`, or a pair's folder.")
+    backend: Literal["auto", "onnx", "transformers"] = Field("auto", description="`auto` is transformers on CUDA.")
+    quantise: bool = Field(True, description="Off runs every model at full precision.")
+    context_tokens: int = Field(4096, ge=64, le=131_072, description="The longest prompt and answer together.")
+    threads: int = Field(0, ge=0, le=1024, description="Threads for the onnx backend; 0 is one per core.")
+    check_memory: bool = Field(True, description="Refuse to load models that would not fit in the free memory.")
+
+    embedder: str = Field("sentence-transformers/all-MiniLM-L6-v2", min_length=1, description="Embeds passages.")
+    reranker: str = Field("cross-encoder/ms-marco-MiniLM-L6-v2", min_length=1, description="Scores search results.")
+    passage_tokens: int = Field(160, ge=32, le=8192, description="The longest passage, in the embedder's tokens.")
+    relevance_floor: float = Field(0.05, ge=0, le=1, description="The least score of a relevant passage.")
+    max_file_mb: int = Field(100, ge=1, description="The largest file that is read.")
+
+    host: str = Field("127.0.0.1", description="The loopback address that the server listens on.")
+    port: int = Field(7860, ge=0, le=65_535, description="The server's port; 0 picks a free one.")
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        home = init_settings().get("home") or env_settings().get("home") or cls.model_fields["home"].default
+        return init_settings, env_settings, InitSettingsSource(settings_cls, _read(Path(home).expanduser()))
+
+    @classmethod
+    def load(cls, **given: Any) -> "Settings":
+        """The settings in force. An argument that is None is left to the variables and the file."""
+        try:
+            return cls(**{name: value for name, value in given.items() if value is not None})
+        except ValidationError as error:
+            problem = error.errors()[0]
+            name = str(problem["loc"][0])
+            cause = "there is no such setting" if problem["type"] == "extra_forbidden" else problem["msg"].lower()
+            raise InvalidInputError(
+                f"The setting {name} = {problem['input']!r} cannot be used: {cause}. "
+                f"Check the flag, CSKS_{name.upper()} and {SETTINGS_FILE}."
+            ) from error
+
+    def changed(self, **changes: Any) -> "Settings":
+        return Settings.load(**self.model_dump() | changes)
+
+    def save(self, *names: str) -> None:
+        """Write these settings to the home's file, keeping the rest of it as the user wrote it."""
+        path = self.home / SETTINGS_FILE
+        document = tomlkit.parse(path.read_text(encoding="utf-8-sig") if path.exists() else "")
+        document.update(self.model_dump(mode="json", include=set(names)))
+        draft = path.with_suffix(".new")
+        draft.write_text(tomlkit.dumps(document), encoding="utf-8")
+        os.replace(draft, path)
+
+
+def _read(home: Path) -> dict[str, Any]:
+    path = home / SETTINGS_FILE
+    try:
+        found = tomllib.loads(path.read_text(encoding="utf-8-sig")) if path.is_file() else {}
+    except (ValueError, OSError) as error:
+        raise InvalidInputError(f"{path} is not a UTF-8 TOML file: {error}. Correct it or remove it.") from error
+    return {name.lower(): value for name, value in found.items()}

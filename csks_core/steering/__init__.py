@@ -1,0 +1,1 @@
+"""Prompts, rules, the decoding loop, and the way from trust to α."""

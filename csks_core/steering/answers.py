@@ -1,0 +1,54 @@
+"""What a `Steerer` returns."""
+
+import re
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from typing import Literal
+
+from csks_core.steering.trust import Alpha
+
+# `set aside`: far less trusted than the best passage. `dropped`: no room in the prompt, or beyond `k`.
+PassageUse = Literal["used", "set aside", "dropped"]
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str
+    tokens: tuple[int, ...]
+    finish_reason: Literal["stop", "length"] | None  # None while it is being written
+    alpha: float
+    alpha_reason: str
+    passage_uses: tuple[PassageUse, ...] = ()  # one for each passage that was given
+    notes: tuple[str, ...] = ()  # what was left out of the prompt, for the user
+    low_trust: bool = False  # with automatic α: the target does not know, so this rests on a low-trust source
+    conflict: bool = False  # with automatic α: the passages and the target's memory disagree
+
+
+@dataclass(frozen=True)
+class Comparison:
+    answers: dict[Alpha, Answer]  # by the values of α that were asked for
+    closed_book: Answer
+    prompt: str  # as the target reads it
+    prompt_read: float = 1.0  # the share of it that has been read
+
+
+@dataclass(frozen=True)
+class Piece:
+    text: str  # what is new
+    answer: Answer  # the answer so far
+
+
+def changed_words(text: str, other: str) -> list[tuple[str, bool]]:
+    """The text in runs, each with whether the other answer lacks it."""
+    words, others = (re.findall(r"\w+|\s+|[^\w\s]", answer) for answer in (text, other))
+    solid = [index for index, word in enumerate(words) if not word.isspace()]
+    matcher = SequenceMatcher(
+        None, [words[i].casefold() for i in solid], [w.casefold() for w in others if not w.isspace()], autojunk=False
+    )
+    runs, done = [], 0
+    for kind, first, stop, _, _ in matcher.get_opcodes():
+        if kind != "equal" and any(words[index].isalnum() for index in solid[first:stop]):
+            start, end = solid[first], solid[stop - 1] + 1
+            runs += [("".join(words[done:start]), False), ("".join(words[start:end]), True)]
+            done = end
+    return [run for run in [*runs, ("".join(words[done:]), False)] if run[0]]

@@ -1,0 +1,126 @@
+"""One question being answered at several values of α: which columns that takes, and what they say so far."""
+
+import secrets
+from collections.abc import Iterator, Sequence
+
+from csks_core.errors import InvalidInputError
+from csks_core.steering import recall
+from csks_core.steering.answers import Answer, Comparison
+from csks_core.steering.engine import Engine
+from csks_core.steering.loop import Column
+from csks_core.steering.prompts import DEFAULT_SYSTEM, Prompt
+from csks_core.steering.request import (
+    DEFAULT_ANSWER_TOKENS,
+    MAX_PASSAGES,
+    Options,
+    Passages,
+    as_passages,
+    as_turns,
+    check_question,
+    prepare,
+)
+from csks_core.steering.rules import CLOSED_BOOK, rule_for
+from csks_core.steering.sampling import Sampling
+from csks_core.steering.trust import FOLLOWING_ALPHA, Alpha, TrustCurve, allow_for_memory, choose_alpha, parse_alpha
+
+MAX_ALPHAS = 41
+
+
+class Draft:
+    """Bad input is refused here, before any model runs."""
+
+    def __init__(
+        self, engine: Engine, question: str, passages: Passages, alphas: Sequence[Alpha], options: Options
+    ) -> None:
+        if unknown := options.keys() - Options.__optional_keys__:
+            raise TypeError(f"Unknown option {min(unknown)!r}. The options are {sorted(Options.__optional_keys__)}.")
+        if not 1 <= len(alphas) <= MAX_ALPHAS:
+            raise InvalidInputError(f"There are {len(alphas)} values of α. Give from 1 to {MAX_ALPHAS}.")
+        asked = {alpha: parse_alpha(alpha) for alpha in alphas}
+        self._engine = engine
+        self._automatic = [alpha for alpha, parsed in asked.items() if parsed == "auto"]
+        self._method = options.get("method", "csks")
+        rule_for(self._method, 0)
+        window = engine.models.context_tokens
+        self._length = _whole(options.get("max_new_tokens", min(DEFAULT_ANSWER_TOKENS, window // 2)), "answer length")
+        self._sampling = _sampling(options)
+
+        history = as_turns(options.get("history", ()))
+        bare = Prompt(check_question(question), (), history, options.get("system", DEFAULT_SYSTEM))
+        weigh_trust = any(isinstance(alpha, str) for alpha in asked.values())
+        k = _whole(options.get("k", MAX_PASSAGES), "number of passages")
+        self._reading = prepare(engine.encoder, bare, as_passages(passages), weigh_trust, k, window - self._length)
+        self._prompt = self._reading.prompt
+        self._rendered = engine.encoder.render(self._prompt)
+        curve = options.get("curve", TrustCurve())
+        self._choices = {alpha: choose_alpha(parsed, self._reading.passages, curve) for alpha, parsed in asked.items()}
+        self._columns: dict[Alpha, Column] = {}
+        self._closed_book = self._column(None, self._sampling, self._length)
+        self._conflict = False
+
+    def write(self, closed_book: bool) -> Iterator[Comparison]:
+        """Yield the comparison after every pass of the models. The last one is complete."""
+        engine, opening = self._engine, min(recall.OPENING_TOKENS, self._length)
+        automatic = self._automatic if self._prompt.passages else []
+        if automatic and (choice := self._choices[automatic[0]]).alpha < 0:
+            remembered = self._column(None, Sampling(), opening)
+            yield from (self._comparison(0.0) for _ in engine.write(self._prompt.closed_book(), [remembered]))
+            self._choices.update(dict.fromkeys(automatic, allow_for_memory(choice, self._knows(remembered))))
+
+        self._closed_book = self._column(None, self._sampling, self._length)
+        self._columns = {a: self._column(c.alpha, self._sampling, self._length) for a, c in self._choices.items()}
+        columns = [self._closed_book] if closed_book else []
+        if automatic:
+            # These two openings tell of a conflict. They share their rows with any column that says the same.
+            remembered, read = (self._column(alpha, Sampling(), opening) for alpha in (None, FOLLOWING_ALPHA))
+            columns += [remembered, read]
+        yield self._comparison(0.0)
+        yield from map(self._comparison, engine.write(self._prompt, [*self._columns.values(), *columns]))
+        if automatic and self._knows(remembered):
+            texts = engine.text(remembered), engine.text(read)
+            self._conflict = recall.disagree(self._asked(), *texts, self._prompt.passages)
+        yield self._comparison(1.0)
+
+    def _column(self, alpha: float | None, sampling: Sampling, length: int) -> Column:
+        """The column at this α, or for None the closed-book one."""
+        rule = rule_for(self._method, alpha) if alpha is not None and self._prompt.passages else CLOSED_BOOK
+        return self._engine.column(self._prompt, rule, alpha or 0.0, sampling, length)
+
+    def _knows(self, remembered: Column) -> bool:
+        pieces = self._engine.pieces(remembered.tokens[: recall.OPENING_TOKENS])
+        return recall.confidence(self._asked(), pieces, remembered.log_probs) >= recall.CONFIDENT
+
+    def _asked(self) -> str:
+        """Words that an answer can repeat without knowing anything."""
+        return " ".join([*(text for turn in self._prompt.history for text in turn), self._prompt.question])
+
+    def _comparison(self, prompt_read: float) -> Comparison:
+        text, answers = self._engine.text, {}
+        for alpha, choice in self._choices.items():
+            column = self._columns.get(alpha)
+            answers[alpha] = Answer(
+                *((text(column), column.tokens, column.finish_reason) if column else ("", (), None)),
+                alpha=choice.alpha,
+                alpha_reason=choice.reason if column else "Checking what the model knows without documents.",
+                passage_uses=self._reading.uses,
+                notes=self._reading.notes,
+                low_trust=choice.low_trust,
+                conflict=self._conflict and alpha in self._automatic,
+            )
+        column = self._closed_book
+        closed_book = Answer(text(column), column.tokens, column.finish_reason, 0.0, "It was asked without passages.")
+        return Comparison(answers, closed_book, self._rendered, prompt_read)
+
+
+def _whole(number: int, name: str) -> int:
+    if isinstance(number, bool) or not isinstance(number, int) or number < 1:
+        raise InvalidInputError(f"The {name} is {number!r}. Give a whole number from 1 up.")
+    return number
+
+
+def _sampling(options: Options) -> Sampling:
+    seed = options.get("seed")
+    sampling = Sampling(
+        options.get("temperature", 0.0), options.get("top_p", 1.0), secrets.randbits(32) if seed is None else seed
+    )
+    return sampling if sampling.temperature else Sampling()

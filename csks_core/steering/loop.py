@@ -1,0 +1,103 @@
+"""The one decoding loop. It writes several answers at once, and runs a model once for all that have not diverged."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from threading import Lock
+from typing import Any, Literal, TypeAlias
+
+from csks_core.models.interface import Logits
+from csks_core.models.loading import Models
+from csks_core.steering.reader import PromptReader
+from csks_core.steering.rules import Evidence, Rule, Scores, View
+from csks_core.steering.sampling import Sampling, log_softmax
+
+# A row is known by its view and the answer tokens that follow the view's prompt.
+Branch: TypeAlias = tuple[View, tuple[int, ...]]
+
+
+@dataclass
+class Column:
+    """One answer, as it grows."""
+
+    rule: Rule
+    alpha: float
+    sampling: Sampling
+    max_new_tokens: int
+    tokens: tuple[int, ...] = ()
+    log_probs: list[float] = field(default_factory=list)  # of each token, under the rule
+    finish_reason: Literal["stop", "length"] | None = None
+
+    def branches(self) -> list[Branch]:
+        return [] if self.finish_reason else [(view, self.tokens) for view in self.rule.views(self.alpha)]
+
+
+class Decoder:
+    """The models are held for one pass at a time, so a caller that stops iterating holds nothing."""
+
+    def __init__(self, models: Models) -> None:
+        self.models = models
+        self._vocabulary = len(models.tokenizer)  # an output layer may be padded beyond it
+        self._lock = Lock()
+        self._readers = {
+            view: PromptReader(models.proxies if view is View.PROXIES else models.target, self._lock) for view in View
+        }
+
+    def decode(self, prompts: Mapping[View, Sequence[int]], columns: Sequence[Column]) -> Iterator[float]:
+        """Grow the columns until all have finished, yielding after each pass the share of the prompts that is read."""
+        rows: dict[Branch, Any] = {}
+        scores: dict[Branch, Scores] = {}
+        views = [view for view in View if (view, ()) in _wanted(columns)]
+        work = {view: len(prompts[view]) * (0.2 if view is View.PROXIES else 1) for view in views}
+        try:
+            for index, view in enumerate(views):
+                for share, row, logits in self._readers[view].read(prompts[view]):
+                    rows[view, ()], scores[view, ()] = row, self._scores(logits)
+                    yield (sum(work[done] for done in views[:index]) + share * work[view]) / sum(work.values())
+            while rows:
+                for column in columns:
+                    if not column.finish_reason:
+                        self._choose(column, scores)
+                yield 1.0
+                with self._lock:
+                    scores = self._advance(rows, _wanted(columns))
+        finally:
+            for (view, _), row in rows.items():
+                self._readers[view].model.release(row)
+
+    def forget(self) -> None:
+        with self._lock:
+            for reader in self._readers.values():
+                reader.forget()
+
+    def _choose(self, column: Column, scores: Mapping[Branch, Scores]) -> None:
+        evidence = Evidence({view: scores[view, tokens] for view, tokens in column.branches()})
+        steered = column.rule.scores(evidence, column.alpha)
+        token = column.sampling.draw(steered, len(column.tokens))
+        if token in self.models.stop_ids:
+            column.finish_reason = "stop"
+            return
+        column.tokens += (token,)
+        column.log_probs.append(float(log_softmax(steered)[token]))
+        if len(column.tokens) == column.max_new_tokens:
+            column.finish_reason = "length"
+
+    def _advance(self, rows: dict[Branch, Any], wanted: list[Branch]) -> dict[Branch, Scores]:
+        """Replace the rows by the wanted ones, each one token longer than its parent."""
+        parents = list(rows)
+        for view, tokens in wanted:
+            rows[view, tokens] = self._readers[view].model.fork(rows[view, tokens[:-1]])
+        for parent in parents:
+            self._readers[parent[0]].model.release(rows.pop(parent))
+        scores: dict[Branch, Scores] = {}
+        for model in (self.models.target, self.models.proxies):
+            own = [branch for branch in wanted if self._readers[branch[0]].model is model]
+            logits = model.extend([rows[branch] for branch in own], [tokens[-1:] for _, tokens in own])
+            scores.update(zip(own, map(self._scores, logits), strict=True))
+        return scores
+
+    def _scores(self, logits: Logits) -> Scores:
+        return log_softmax(logits[:, : self._vocabulary])
+
+
+def _wanted(columns: Sequence[Column]) -> list[Branch]:
+    return list(dict.fromkeys(branch for column in columns for branch in column.branches()))

@@ -1,0 +1,119 @@
+"""From the trust of passages to α, with the reason in a sentence."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Literal, TypeAlias, cast
+
+from csks_core.errors import InvalidInputError
+
+DEFAULT_TRUST = 0.7
+# A single α cannot tell two passages apart, so those this far below the most trusted one are set aside.
+TRUST_GAP = 0.3
+# The α of an answer that has to come from the passages.
+FOLLOWING_ALPHA = 1.5
+ALPHA_LIMIT = 100
+
+Alpha: TypeAlias = float | Literal["auto", "source"]
+
+
+def parse_alpha(alpha: object) -> Alpha:
+    """A number, `auto` or `source`, as a program passes it or a person types it."""
+    text = str(alpha).strip().lower().replace("−", "-").replace(",", ".")
+    if text in ("auto", "source"):
+        return cast(Alpha, text)
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if not abs(number) <= ALPHA_LIMIT:
+        raise InvalidInputError(
+            f"α is {alpha!r}. It must be a finite number within ±{ALPHA_LIMIT} (−2 to 2 is the useful range), "
+            "'auto' or 'source'."
+        )
+    return number + 0.0  # −0.0 becomes 0.0
+
+
+def format_alpha(alpha: float) -> str:
+    return f"{alpha:+.3g}".replace("-", "−") if alpha else "0"
+
+
+def check_trust(trust: float) -> float:
+    if isinstance(trust, bool) or not isinstance(trust, int | float) or not 0 <= trust <= 1:
+        raise InvalidInputError(f"The trust is {trust!r}. Give a number from 0 (none) to 1 (full).")
+    return float(trust)
+
+
+@dataclass(frozen=True)
+class Passage:
+    text: str
+    trust: float = DEFAULT_TRUST
+    source: str = ""
+
+    def __post_init__(self) -> None:
+        check_trust(self.trust)
+        if not isinstance(self.text, str):
+            raise InvalidInputError(f"A passage must be a string or a Passage, not {type(self.text).__name__}.")
+
+
+@dataclass(frozen=True)
+class TrustCurve:
+    """α as a function of trust: straight lines between (trust, α) points, and level beyond the outer ones."""
+
+    points: tuple[tuple[float, float], ...] = ((0.0, -1.5), (0.3, -1.0), (0.5, 0.0), (0.7, 1.0), (1.0, 1.5))
+
+    def __post_init__(self) -> None:
+        points = sorted((check_trust(trust), parse_alpha(alpha)) for trust, alpha in self.points)
+        if len(points) < 2 or any(isinstance(alpha, str) for _, alpha in points):
+            raise InvalidInputError("A trust curve needs at least two points, each a trust and a number for α.")
+        for (trust, _), (following, _) in pairwise(points):
+            if trust == following:
+                raise InvalidInputError(f"The trust curve has two points at trust {trust:g}. Remove one.")
+        object.__setattr__(self, "points", tuple(points))
+
+    def __call__(self, trust: float) -> float:
+        trust = min(max(trust, self.points[0][0]), self.points[-1][0])
+        (left, low), (right, high) = next(pair for pair in pairwise(self.points) if trust <= pair[1][0])
+        return round(low + (high - low) * (trust - left) / (right - left), 2) + 0.0
+
+
+@dataclass(frozen=True)
+class Choice:
+    """An α and why it was chosen."""
+
+    alpha: float
+    reason: str
+    low_trust: bool = False
+
+
+def trusted_enough(trusts: Iterable[float]) -> list[bool]:
+    """For each trust, whether it is within the gap of the highest."""
+    trusts = list(trusts)
+    least = max(trusts, default=0) - TRUST_GAP - 1e-9  # 1.0 − 0.7 exceeds 0.3 in floating point
+    return [trust >= least for trust in trusts]
+
+
+def choose_alpha(alpha: Alpha, passages: Sequence[Passage], curve: TrustCurve) -> Choice:
+    if not passages:
+        return Choice(0.0, "No passage is relevant, so the answer comes from the model's memory, at α = 0.")
+    if not isinstance(alpha, str):
+        return Choice(alpha, f"α = {format_alpha(alpha)} was set by hand.")
+    best = max(passages, key=lambda passage: passage.trust)
+    origin = f"is from “{best.source}”, with" if best.source else "has"
+    chosen = curve(best.trust)
+    return Choice(
+        chosen, f"α = {format_alpha(chosen)} because the most trusted relevant passage {origin} trust {best.trust:g}."
+    )
+
+
+def allow_for_memory(choice: Choice, known: bool) -> Choice:
+    """Never trade a low-trust passage for a guess. For a choice that leans away from the passages."""
+    if known:
+        return replace(choice, reason=f"{choice.reason[:-1]}, and the model knows the answer without it.")
+    return Choice(
+        FOLLOWING_ALPHA,
+        f"α = {format_alpha(FOLLOWING_ALPHA)} because the model does not know the answer, "
+        "so this one rests on a low-trust source.",
+        low_trust=True,
+    )

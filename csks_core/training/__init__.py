@@ -1,0 +1,1 @@
+"""The data and the trainer that make a proxy pair."""
