@@ -24,7 +24,9 @@ class Settings(BaseSettings):
     home: Folder = Field(user_data_path("csks", False), description="Holds all of your data.")
     cache: Folder = Field(user_cache_path("csks", False), description="Converted models, shared between homes.")
 
-    target: str = Field("HuggingFaceTB/SmolLM2-1.7B-Instruct", description="The model that answers: hub name or folder.")
+    target: str = Field(
+        "HuggingFaceTB/SmolLM2-1.7B-Instruct", description="The model that answers: hub name or folder."
+    )
     pair: str = Field("starter", description="The proxy pair: `starter`, or a pair's folder.")
     backend: Literal["auto", "onnx", "transformers"] = Field("auto", description="`auto` is transformers on CUDA.")
     quantise: bool = Field(True, description="Off runs every model at full precision.")

@@ -7,8 +7,8 @@ from typing import Literal
 
 from csks_core.steering.trust import Alpha
 
-# `set aside`: far less trusted than the best passage. `dropped`: no room in the prompt, or beyond `k`.
-PassageUse = Literal["used", "set aside", "dropped"]
+# `set aside`: far less trusted than the best passage. `dropped`: blank, or no room in the prompt.
+PassageUse = Literal["used", "set aside", "dropped", "beyond k"]
 
 
 @dataclass(frozen=True)

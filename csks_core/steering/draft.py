@@ -16,6 +16,7 @@ from csks_core.steering.request import (
     Passages,
     as_passages,
     as_turns,
+    check_count,
     check_question,
     prepare,
 )
@@ -42,13 +43,15 @@ class Draft:
         self._method = options.get("method", "csks")
         rule_for(self._method, 0)
         window = engine.models.context_tokens
-        self._length = _whole(options.get("max_new_tokens", min(DEFAULT_ANSWER_TOKENS, window // 2)), "answer length")
+        self._length = check_count(
+            options.get("max_new_tokens", min(DEFAULT_ANSWER_TOKENS, window // 2)), "answer length"
+        )
         self._sampling = _sampling(options)
 
         history = as_turns(options.get("history", ()))
         bare = Prompt(check_question(question), (), history, options.get("system", DEFAULT_SYSTEM))
         weigh_trust = any(isinstance(alpha, str) for alpha in asked.values())
-        k = _whole(options.get("k", MAX_PASSAGES), "number of passages")
+        k = check_count(options.get("k", MAX_PASSAGES), "number of passages")
         self._reading = prepare(engine.encoder, bare, as_passages(passages), weigh_trust, k, window - self._length)
         self._prompt = self._reading.prompt
         self._rendered = engine.encoder.render(self._prompt)
@@ -110,12 +113,6 @@ class Draft:
         column = self._closed_book
         closed_book = Answer(text(column), column.tokens, column.finish_reason, 0.0, "It was asked without passages.")
         return Comparison(answers, closed_book, self._rendered, prompt_read)
-
-
-def _whole(number: int, name: str) -> int:
-    if isinstance(number, bool) or not isinstance(number, int) or number < 1:
-        raise InvalidInputError(f"The {name} is {number!r}. Give a whole number from 1 up.")
-    return number
 
 
 def _sampling(options: Options) -> Sampling:

@@ -65,7 +65,18 @@ def as_turns(history: History) -> tuple[Turn, ...]:
 def check_question(question: str) -> str:
     if not isinstance(question, str) or not question.strip():
         raise InvalidInputError("The question is empty. Type a question.")
-    return question.strip()
+    return well_formed(question.strip())
+
+
+def well_formed(text: str) -> str:
+    """Without the lone surrogates that stray bytes on a command line turn into, which no tokenizer or database takes."""
+    return text.encode(errors="replace").decode()
+
+
+def check_count(number: int, name: str) -> int:
+    if isinstance(number, bool) or not isinstance(number, int) or number < 1:
+        raise InvalidInputError(f"The {name} is {number!r}. Give a whole number from 1 up.")
+    return number
 
 
 def prepare(
@@ -88,6 +99,8 @@ def prepare(
     offered = eligible[:k]
     if weigh_trust and eligible and (best := max(eligible, key=lambda i: passages[i].trust)) not in offered:
         offered[-1] = best  # α comes from this passage, so the models must read it
+    for index in set(eligible) - set(offered):
+        uses[index] = "beyond k"
 
     texts = [passages[index].text[:longest] for index in offered]  # what is cut here could not have fitted
     history = tuple(Turn(q[:longest], a[:longest]) for q, a in bare.history[-MAX_TURNS:])

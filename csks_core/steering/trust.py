@@ -20,19 +20,23 @@ Alpha: TypeAlias = float | Literal["auto", "source"]
 
 def parse_alpha(alpha: object) -> Alpha:
     """A number, `auto` or `source`, as a program passes it or a person types it."""
-    text = str(alpha).strip().lower().replace("−", "-").replace(",", ".")
+    text = str(alpha).strip().lower()
     if text in ("auto", "source"):
         return cast(Alpha, text)
-    try:
-        number = float(text)
-    except ValueError:
-        number = math.nan
+    number = _number(text)
     if not abs(number) <= ALPHA_LIMIT:
         raise InvalidInputError(
             f"α is {alpha!r}. It must be a finite number within ±{ALPHA_LIMIT} (−2 to 2 is the useful range), "
             "'auto' or 'source'."
         )
     return number + 0.0  # −0.0 becomes 0.0
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text.replace("−", "-").replace(",", "."))
+    except ValueError:
+        return math.nan
 
 
 def format_alpha(alpha: float) -> str:
@@ -71,6 +75,19 @@ class TrustCurve:
             if trust == following:
                 raise InvalidInputError(f"The trust curve has two points at trust {trust:g}. Remove one.")
         object.__setattr__(self, "points", tuple(points))
+
+    @classmethod
+    def parse(cls, rows: Iterable[Sequence[object]]) -> "TrustCurve":
+        """From (trust, α) rows as a person types them. Blank rows are passed over."""
+        points = []
+        for row in rows:
+            cells = ["" if cell is None else str(cell).strip() for cell in row]
+            if any(cells):
+                numbers = [_number(cell) for cell in cells]
+                if len(numbers) != 2 or any(map(math.isnan, numbers)):
+                    raise InvalidInputError(f"The point '{':'.join(cells)}' must be two numbers, a trust and an α.")
+                points.append((numbers[0], numbers[1]))
+        return cls(tuple(points))
 
     def __call__(self, trust: float) -> float:
         trust = min(max(trust, self.points[0][0]), self.points[-1][0])

@@ -1,0 +1,5 @@
+"""`python -m csks_core` is `csks`."""
+
+from csks_core.cli.main import main
+
+main()

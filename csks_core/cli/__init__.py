@@ -1,0 +1,1 @@
+"""The `csks` command. Its modules import the workspace only when a command runs, so that help is instant."""

@@ -1,0 +1,64 @@
+"""`csks history`."""
+
+import textwrap
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from csks_core.cli.options import Home, Json, open_workspace
+from csks_core.cli.terminal import print_json, print_table, say
+from csks_core.errors import InvalidInputError
+from csks_core.steering.trust import format_alpha
+
+app = typer.Typer(help="Look back over past questions.", no_args_is_help=True)
+
+_WORDS = "Only entries with these words."
+
+
+@app.command("list")
+def list_entries(
+    words: Annotated[str, typer.Argument(help=_WORDS)] = "",
+    limit: Annotated[int, typer.Option(min=1, max=100_000)] = 20,
+    home: Home = None,
+    as_json: Json = False,
+) -> None:
+    """List the newest questions."""
+    entries = open_workspace(home).history.find(words, limit)
+    if as_json:
+        print_json(history=[entry.record() for entry in entries])
+        return
+    rows = [
+        [
+            entry.id,
+            f"{entry.asked_at.astimezone():%Y-%m-%d %H:%M}",
+            format_alpha(entry.reply.alpha),
+            *(textwrap.shorten(text, 50) for text in (entry.reply.question.text, entry.reply.steered.text)),
+        ]
+        for entry in entries
+    ]
+    print_table(["id", "asked", "α", "question", "steered answer"], rows)
+
+
+@app.command()
+def mark(
+    entry: Annotated[int, typer.Argument(help="The id that `csks history list` shows.", min=1, max=2**62)],
+    better: Annotated[Literal["steered", "unsteered", "closed_book"] | None, typer.Option()] = None,
+    right_answer: str = "",
+    home: Home = None,
+) -> None:
+    """Mark the better answer, or give the right one. This replaces any earlier mark."""
+    open_workspace(home).history.mark(entry, better, right_answer)
+    say("Marked.")
+
+
+@app.command()
+def export(file: Path, words: Annotated[str, typer.Option(help=_WORDS)] = "", home: Home = None) -> None:
+    """Write the history as CSV."""
+    history = open_workspace(home).history
+    try:
+        with file.open("w", encoding="utf-8", newline="") as output:
+            output.writelines(history.csv_lines(words))
+    except OSError as error:
+        raise InvalidInputError(f"{file} cannot be written: {error.strerror}. Choose another path.") from error
+    say(f"Wrote {file}.")

@@ -1,0 +1,38 @@
+"""Gathers the commands, and turns a user's error into a message and exit status 1."""
+
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from csks_core.cli import ask, documents, history, ingest, serve, sources
+from csks_core.cli.terminal import say
+from csks_core.workspace import USER_ERRORS
+
+app = typer.Typer(
+    name="csks",
+    help="A dial for how far a language model trusts its documents.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (serve.serve, ask.ask, ask.search, ingest.ingest, ingest.import_chroma, ingest.reindex):
+    app.command()(command)
+app.add_typer(documents.app, name="documents")
+app.add_typer(sources.app, name="sources")
+app.add_typer(history.app, name="history")
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    logging.basicConfig(format="%(message)s")
+    for stream in (sys.stdout, sys.stderr):  # A Windows pipe's code page has no α.
+        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    try:
+        app(arguments, prog_name="csks")
+    except USER_ERRORS as error:
+        say(f"Error: {error}", err=True)
+        sys.exit(1)

@@ -1,0 +1,44 @@
+"""Flags that several commands share, and the workspace that they open."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from csks_core.errors import NotEnoughMemoryError
+
+if TYPE_CHECKING:
+    from csks_core.workspace.workspace import Workspace
+
+Home = Annotated[Path | None, typer.Option(help="The folder that holds your data.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+Collection = Annotated[str, typer.Option(help="The collection of documents.")]
+OnlyCollection = Annotated[str | None, typer.Option(help="Only in this collection.")]
+OnlySource = Annotated[str | None, typer.Option(help="Only in this source.")]
+OnlySources = Annotated[list[str] | None, typer.Option("--source", help="Only in this source. May be repeated.")]
+Target = Annotated[str | None, typer.Option(help="The model that answers: a hub name or a folder.")]
+Pair = Annotated[str | None, typer.Option(help="The proxy pair: 'starter' or a folder.")]
+Backend = Annotated[str | None, typer.Option(help="auto, onnx or transformers.")]
+
+
+def open_workspace(home: Path | None, **settings: Any) -> "Workspace":
+    from csks_core.settings import Settings
+    from csks_core.workspace.workspace import Workspace
+
+    return Workspace(Settings.load(home=home, **settings))
+
+
+def offering_small_target(run: Callable[["Workspace"], None], home: Path | None, **settings: Any) -> None:
+    """Run a command that loads the models. Where they do not fit, ask a person about the smaller target."""
+    from csks_core.settings import SMALL_TARGET
+
+    try:
+        run(open_workspace(home, **settings))
+    except NotEnoughMemoryError as error:
+        if not sys.stdin.isatty() or SMALL_TARGET not in str(error).partition("--target")[2]:
+            raise
+        typer.echo(error, err=True)
+        typer.confirm(f"Use {SMALL_TARGET} this time?", default=True, abort=True, err=True)
+        run(open_workspace(home, **settings | {"target": SMALL_TARGET}))

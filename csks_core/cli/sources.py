@@ -1,0 +1,68 @@
+"""`csks sources`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from csks_core.cli.options import Home, Json, open_workspace
+from csks_core.cli.terminal import print_json, print_table, say
+from csks_core.steering.trust import TrustCurve, format_alpha
+
+if TYPE_CHECKING:
+    from csks_core.workspace.sources import Sources
+
+app = typer.Typer(help="Say how far each source is trusted.", no_args_is_help=True)
+
+
+@app.command("list")
+def list_sources(home: Home = None, as_json: Json = False) -> None:
+    """List the sources, with the α that each one's trust gives."""
+    _print(open_workspace(home).sources, as_json)
+
+
+@app.command()
+def trust(
+    name: str, value: Annotated[float, typer.Argument(help="From 0 to 1.")], home: Home = None, as_json: Json = False
+) -> None:
+    """Set a source's trust. It counts from the next question."""
+    sources = open_workspace(home).sources
+    sources.set_trust(name, value)
+    _print(sources, as_json)
+
+
+@app.command()
+def remove(name: str, home: Home = None, as_json: Json = False) -> None:
+    """Remove a source that has no documents."""
+    sources = open_workspace(home).sources
+    sources.remove(name)
+    _print(sources, as_json)
+
+
+@app.command()
+def curve(
+    points: Annotated[list[str] | None, typer.Argument(help="TRUST:ALPHA points, such as 0:-1.5 0.5:0 1:1.5.")] = None,
+    reset: Annotated[bool, typer.Option("--reset", help="Bring the default back.")] = False,
+    home: Home = None,
+    as_json: Json = False,
+) -> None:
+    """Show or set the curve from trust to α."""
+    sources = open_workspace(home).sources
+    if points or reset:
+        sources.set_curve(TrustCurve.parse([point.split(":") for point in points]) if points else None)
+    if as_json:
+        print_json(curve=[{"trust": trust, "alpha": alpha} for trust, alpha in sources.curve().points])
+    else:
+        print_table(["trust", "α"], [[f"{trust:g}", format_alpha(alpha)] for trust, alpha in sources.curve().points])
+
+
+def _print(sources: "Sources", as_json: bool) -> None:
+    alpha = sources.curve()
+    rows = [
+        {"name": s.name, "trust": s.trust, "alpha": alpha(s.trust), "documents": s.documents} for s in sources.all()
+    ]
+    if as_json:
+        print_json(sources=rows)
+    elif rows:
+        print_table(list(rows[0]), [list(row.values()) for row in rows])
+    else:
+        say("No sources. `csks ingest PATH --source NAME` makes one.")

@@ -1,0 +1,1 @@
+"""The web app: Gradio tabs, and the routes beside them."""

@@ -1,0 +1,54 @@
+"""Builds HTML in which every string is text, unless it was itself built here."""
+
+import html
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import gradio as gr
+
+from csks_core.workspace import USER_ERRORS
+
+# Gradio's HTML component is a template, so its delimiters are escaped too.
+_TEMPLATE_MARKS = {ord(mark): f"&#{ord(mark)};" for mark in "{}$`@"}
+
+
+class Markup(str):
+    """HTML that is safe as it is."""
+
+
+def escape(text: str) -> Markup:
+    return text if isinstance(text, Markup) else Markup(html.escape(text).translate(_TEMPLATE_MARKS))
+
+
+def join(*children: str) -> Markup:
+    return Markup("".join(map(escape, children)))
+
+
+def tag(name: str, *children: str, cls: str = "", **attributes: object) -> Markup:
+    named = {"class": cls or None, **{key.replace("_", "-"): value for key, value in attributes.items()}}
+    written = "".join(f' {key}="{escape(str(value))}"' for key, value in named.items() if value is not None)
+    return Markup(f"<{name}{written}>{join(*children)}</{name}>")
+
+
+def notice(text: str, kind: str = "info") -> Markup:
+    return tag("p", text, cls=f"notice {kind}", role="alert" if kind == "error" else None)
+
+
+def empty(title: str, hint: str) -> Markup:
+    return tag("div", tag("strong", title), tag("p", hint), cls="empty")
+
+
+def progress(label: str, share: float) -> Markup:
+    return tag("div", tag("span", label), tag("progress", value=round(share, 3), aria_label=label), cls="working")
+
+
+def toast(text: str) -> None:
+    gr.Success(escape(text), duration=3, title="Done")
+
+
+@contextmanager
+def errors_as_toasts() -> Iterator[None]:
+    try:
+        yield
+    except USER_ERRORS as error:
+        raise gr.Error(escape(str(error)), print_exception=False) from error

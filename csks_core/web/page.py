@@ -1,0 +1,75 @@
+"""The page: a masthead and the tabs."""
+
+from pathlib import Path
+
+import gradio as gr
+from fastapi import FastAPI
+
+from csks_core.web.markup import tag
+from csks_core.web.tabs.ask import AskTab
+from csks_core.web.tabs.documents import DocumentsTab
+from csks_core.web.tabs.history import HistoryTab
+from csks_core.web.tabs.search import SearchTab
+from csks_core.web.tabs.sources import SourcesTab
+from csks_core.workspace.workspace import Workspace
+
+_STATIC = Path(__file__).parent / "static"
+# Gradio refuses a whole batch for one large file. Below this, the reader names that file and takes the others.
+_UPLOAD_MB = 2000
+
+
+def mount_page(app: FastAPI, workspace: Workspace) -> FastAPI:
+    theme = gr.themes.Default(
+        primary_hue="indigo",
+        neutral_hue="slate",
+        radius_size="md",
+        font=["Inter", "system-ui", "-apple-system", "Segoe UI", "sans-serif"],  # none from the network
+        font_mono=["ui-monospace", "Menlo", "Consolas", "monospace"],
+    ).set(
+        body_background_fill="*neutral_50",
+        body_text_color_subdued="*neutral_500",
+        button_primary_background_fill="*primary_600",
+        button_secondary_background_fill="white",
+        button_secondary_background_fill_hover="*neutral_100",
+        button_secondary_border_color="*neutral_300",
+    )
+    return gr.mount_gradio_app(
+        app,
+        _page(workspace).queue(api_open=False, default_concurrency_limit=4),
+        "/",
+        theme=theme,
+        css_paths=_STATIC / "page.css",
+        head=f"<script>{(_STATIC / 'page.js').read_text(encoding='utf-8')}</script>",
+        favicon_path=str(_STATIC / "icon.svg"),
+        footer_links=[],
+        run_history=False,
+        show_error=False,
+        max_file_size=f"{max(_UPLOAD_MB, workspace.settings.max_file_mb)}mb",
+        ssr_mode=False,
+        enable_monitoring=False,
+        mcp_server=False,
+    )
+
+
+def _page(workspace: Workspace) -> gr.Blocks:
+    with gr.Blocks(title="CSKS", analytics_enabled=False, fill_width=True) as page:
+        gr.HTML(_masthead(workspace))
+        with gr.Tabs() as tabs:
+            ask = AskTab(workspace, page)
+            DocumentsTab(workspace)
+            SourcesTab(workspace)
+            SearchTab(workspace)
+            HistoryTab(workspace, tabs, ask)
+    return page
+
+
+def _masthead(workspace: Workspace) -> str:
+    steerer = workspace.steerer()
+    models = [Path(steerer.target).name, f"{steerer.pair.name} pair", steerer.backend]
+    return tag(
+        "header",
+        tag("h1", "CSKS"),
+        tag("p", "Set how far the model trusts your documents"),
+        tag("div", *(tag("span", name, cls="chip") for name in models), cls="chips"),
+        cls="masthead",
+    )

@@ -1,0 +1,68 @@
+"""Starts the server: take the port and the home, load the models, then listen."""
+
+import os
+import shutil
+import socket
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+
+import uvicorn
+from fastapi import FastAPI
+
+from csks_core.errors import HomeInUseError, InvalidInputError
+from csks_core.web.access import LocalOnly, is_loopback
+from csks_core.web.routes import routes
+from csks_core.workspace.server_link import ADDRESS_FILE
+from csks_core.workspace.workspace import Workspace
+
+
+def run_server(workspace: Workspace, announce: Callable[[str], None]) -> None:
+    settings = workspace.settings
+    with workspace.indexer.owner() as other:
+        if other:
+            raise HomeInUseError(f"A server already runs on {settings.home}, at {other.url}. Open that, or stop it.")
+        with _bind(settings.host, settings.port) as listener:
+            announce(f"Loading {settings.target}. The first start downloads and converts it.")
+            workspace.load_models()
+            host = f"[{settings.host}]" if ":" in settings.host else settings.host
+            app = _app(workspace, f"http://{host}:{listener.getsockname()[1]}", announce)
+            listener.listen()
+            config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=2, proxy_headers=False)
+            uvicorn.Server(config).run([listener])
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    if not is_loopback(host):
+        raise InvalidInputError(
+            f"The host '{host}' is not a loopback address. CSKS has no accounts, so anyone who reached it could read "
+            "and delete your documents. Use 127.0.0.1, and an SSH tunnel from another machine."
+        )
+    listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
+    if os.name != "nt":  # There it would let two servers share the port.
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    try:
+        listener.bind((host, port))
+    except OSError as error:
+        listener.close()
+        raise HomeInUseError(f"Port {port} cannot be used: {error.strerror}. Choose another with --port.") from error
+    return listener
+
+
+def _app(workspace: Workspace, url: str, announce: Callable[[str], None]) -> FastAPI:
+    home, link = workspace.settings.home, workspace.link(url)
+    # Uploads wait in the home, which only its user can read, and are deleted once they have been read.
+    os.environ["GRADIO_TEMP_DIR"] = str(home / "incoming")
+    shutil.rmtree(home / "incoming", ignore_errors=True)
+    from csks_core.web.page import mount_page  # Gradio reads that variable as it is imported.
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        link.publish(home)
+        announce(f"CSKS is ready at {url}")
+        yield
+        (home / ADDRESS_FILE).unlink(missing_ok=True)
+
+    app = FastAPI(lifespan=lifespan, openapi_url=None)
+    app.add_middleware(LocalOnly)
+    app.include_router(routes(workspace, link.token))
+    return mount_page(app, workspace)

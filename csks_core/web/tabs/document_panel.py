@@ -1,0 +1,88 @@
+"""One chosen document: its passages, and what can be done to it."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+
+from csks_core.web import uploads, views
+from csks_core.web.markup import errors_as_toasts, join, tag, toast
+from csks_core.web.running import Runs
+from csks_core.workspace.files import File
+from csks_core.workspace.ingestion import Destination
+from csks_core.workspace.workspace import Workspace
+
+_PAGE = 20
+
+
+class DocumentPanel:
+    def __init__(self, workspace: Workspace, table: gr.Dataframe, report: gr.HTML, runs: Runs) -> None:
+        self._workspace, self._documents, self._runs = workspace, workspace.documents, runs
+        chosen, confirmed = gr.State(), gr.Checkbox(visible=False)
+        with gr.Column(visible=False, elem_classes="card", elem_id="document") as panel:
+            title = gr.HTML()
+            with gr.Row():
+                self.source = gr.Dropdown([], label="Its source", allow_custom_value=True)
+                own = gr.Checkbox(label="Override the source's trust")
+                trust = gr.Slider(0, 1, step=0.05, label="Its own trust", buttons=[])
+            with gr.Row(elem_classes="toolbar"):
+                save = gr.Button("Save", variant="primary", size="md")
+                replace = gr.UploadButton("Replace…", size="md", elem_id="replace")
+                delete = gr.Button("Delete", variant="stop", size="md")
+            page = gr.Slider(1, 2, 1, step=1, label="Page of passages", buttons=[])
+            preview = gr.HTML(elem_id="preview")
+
+        shown, quiet = [chosen, panel, title, self.source, own, trust, page, preview], {"show_progress": "hidden"}
+        table.select(self._choose, None, shown, **quiet)
+        page.release(self._preview, [chosen, page], preview, **quiet)
+        trust.release(lambda: True, None, own, **quiet)
+        ask = "(id) => [id, confirm('Delete this document? This cannot be undone.')]"
+        self.changes = [
+            save.click(self._save, [chosen, self.source, own, trust], shown, **quiet),
+            replace.upload(self._replace, [chosen, replace], report, **quiet).then(self._show, chosen, shown, **quiet),
+            delete.click(self._delete, [chosen, confirmed], panel, js=ask, **quiet),
+        ]
+
+    def _choose(self, event: gr.SelectData) -> list[Any]:
+        return self._show(int(event.row_value[-1]))
+
+    def _show(self, document_id: int) -> list[Any]:
+        with errors_as_toasts():
+            document = self._documents.get(document_id)
+        pages = -(-document.passages // _PAGE)
+        return [
+            document.id,
+            gr.update(visible=True),
+            tag("h2", document.name, cls="asked"),
+            document.source,
+            document.own_trust is not None,
+            document.trust,
+            gr.update(value=1, maximum=max(pages, 2), visible=pages > 1),
+            self._preview(document.id, 1),
+        ]
+
+    def _preview(self, document_id: int, page: int) -> str:
+        first = (int(page) - 1) * _PAGE
+        passages = enumerate(self._documents.passages(document_id, first, _PAGE), first + 1)
+        return join(*(views.card(f"Passage {number}", passage.location, passage.text) for number, passage in passages))
+
+    def _save(self, document_id: int, source: str, own: bool, trust: float) -> list[Any]:
+        with errors_as_toasts():
+            self._documents.move(document_id, source)
+            self._documents.set_trust(document_id, trust if own else None)
+        toast("Saved.")
+        return self._show(document_id)
+
+    def _replace(self, document_id: int, path: str, request: gr.Request) -> Iterator[str]:
+        with errors_as_toasts():
+            old = self._documents.get(document_id)
+        files, destination = [File(Path(path), old.name)], Destination(old.collection, old.source)
+        yield from uploads.ingest(self._workspace, files, destination, self._runs.add(request))
+
+    def _delete(self, document_id: int, confirmed: bool) -> Any:
+        if confirmed:
+            with errors_as_toasts():
+                self._documents.remove(document_id)
+            toast("Deleted.")
+        return gr.update(visible=not confirmed)

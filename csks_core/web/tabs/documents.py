@@ -1,0 +1,101 @@
+"""The Documents tab: add files, list them, and set how they are split."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+
+from csks_core.web import uploads
+from csks_core.web.markup import join, notice, tag
+from csks_core.web.running import Runs
+from csks_core.web.tabs.document_panel import DocumentPanel
+from csks_core.workspace.ingestion import Destination
+from csks_core.workspace.names import DEFAULT_COLLECTION, DEFAULT_SOURCE
+from csks_core.workspace.workspace import Workspace
+
+_ROWS = 500
+_HEADERS = ["Document", "Source", "Collection", "Trust", "Passages", "Added", "Id"]
+_TYPES = "PDF, Word, PowerPoint, Excel, CSV, HTML, Markdown, JSON Lines and text. Type a new name to make a source."
+
+
+class DocumentsTab:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace, self._runs = workspace, Runs()
+        with gr.Tab("Documents") as tab, gr.Row(equal_height=False):
+            with gr.Column(scale=2, min_width=320):
+                with gr.Row():
+                    source = _name_list("Source", DEFAULT_SOURCE)
+                    collection = _name_list("Collection", DEFAULT_COLLECTION)
+                files = gr.File(label="Add files", file_count="multiple", height=160, elem_id="upload")
+                with gr.Row(elem_classes="toolbar"):
+                    folder = gr.UploadButton("Add a folder", file_count="directory", size="md", elem_id="upload-folder")
+                    cancel = gr.Button("Cancel", size="md")
+                report = gr.HTML(tag("p", _TYPES, cls="hint"), elem_id="report")
+                with gr.Accordion("Passage size and embedder", open=False):
+                    size = gr.Number(label="Passage size, in tokens", precision=0)
+                    embedder = gr.Textbox(label="Embedder", info="A sentence-transformers name or folder.")
+                    save = gr.Button("Save and reindex", size="md")
+                with gr.Accordion("Import a Chroma collection", open=False):
+                    chroma = gr.Textbox(label="Its folder", info="It is copied from, and left unchanged.")
+                    chroma_name = gr.Textbox(label="Its name", info="Needed only if the folder has several.")
+                    start_import = gr.Button("Import", size="md")
+            with gr.Column(scale=5, min_width=340):
+                words = gr.Textbox(label="Find a document", placeholder="Find by name or source…", container=False)
+                summary = gr.HTML()
+                table = gr.Dataframe(
+                    headers=_HEADERS, type="array", interactive=False, max_height=340, buttons=[], elem_id="documents"
+                )
+                panel = DocumentPanel(workspace, table, report, self._runs)
+
+        names, quiet = gr.Textbox(visible=False), {"show_progress": "hidden"}
+        uploaded = {"outputs": report, "js": uploads.WITH_NAMES, **quiet}
+        changes = [
+            files.upload(self._upload, [files, names, source, collection], **uploaded).then(lambda: None, None, files),
+            folder.upload(self._upload, [folder, names, source, collection], **uploaded),
+            start_import.click(self._import, [chroma, chroma_name, source, collection], report, **quiet),
+            save.click(self._configure, [embedder, size], report, **quiet),
+            *panel.changes,
+        ]
+        listing = (self._list, words, [table, summary, source, collection, panel.source])
+        for change in changes:
+            change.then(*listing, **quiet)
+        gr.on([tab.select, words.change], *listing, trigger_mode="always_last", **quiet)
+        tab.select(self._settings, None, [embedder, size], **quiet)
+        cancel.click(self._runs.stop, queue=False)
+
+    def _upload(self, paths: list[str], names: str, source: str, collection: str, request: gr.Request) -> Iterator[str]:
+        files = uploads.chosen_files(paths, names)
+        yield from uploads.ingest(self._workspace, files, Destination(collection, source), self._runs.add(request))
+
+    def _import(self, folder: str, name: str, source: str, collection: str, request: gr.Request) -> Iterator[str]:
+        destination = Destination(collection, source)
+        events = self._workspace.import_chroma(Path(folder.strip()), name.strip() or None, destination)
+        yield from uploads.report(events, self._runs.add(request))
+
+    def _configure(self, embedder: str, size: int, request: gr.Request) -> Iterator[str]:
+        events = self._workspace.configure_passages(embedder, size)
+        yield from uploads.report(events, self._runs.add(request), done="Saved, and every document is reindexed.")
+
+    def _settings(self) -> tuple[str, int]:
+        return self._workspace.settings.embedder, self._workspace.settings.passage_tokens
+
+    def _list(self, words: str) -> list[Any]:
+        found = sorted(self._workspace.documents.find(words=words or ""), key=lambda document: -document.id)
+        rows = [
+            [d.name, d.source, d.collection, d.trust, d.passages, f"{d.added_at.astimezone():%Y-%m-%d}", d.id]
+            for d in found[:_ROWS]
+        ]
+        if len(found) > _ROWS:
+            hint = f"The newest {_ROWS} of {len(found):,} documents. Find others by name."
+        else:
+            hint = "Choose a document to read it." if found else "None match." if words else "No documents yet."
+        stale = self._workspace.home.stale_embedder()
+        warning = notice(f"Some were embedded with {stale}. Press Save and reindex.", "warning") if stale else ""
+        sources = gr.update(choices=sorted({DEFAULT_SOURCE, *(s.name for s in self._workspace.sources.all())}))
+        collections = gr.update(choices=self._workspace.documents.collections())
+        return [rows, join(warning, tag("p", hint, cls="hint")), sources, collections, dict(sources)]
+
+
+def _name_list(label: str, default: str) -> gr.Dropdown:
+    return gr.Dropdown([default], label=label, allow_custom_value=True, min_width=120, elem_id=f"to-{label.lower()}")

@@ -1,0 +1,44 @@
+"""The Search tab: retrieval alone, with its scores."""
+
+from typing import get_args
+
+import gradio as gr
+
+from csks_core.web import views
+from csks_core.web.markup import empty, join, notice
+from csks_core.web.scope import Scope
+from csks_core.workspace import USER_ERRORS
+from csks_core.workspace.search import Query, SearchMode
+from csks_core.workspace.workspace import Workspace
+
+_WELCOME = empty(
+    "See what a question would find",
+    "Dense and keyword search are fused, then reranked. Only relevant passages reach the model.",
+)
+
+
+class SearchTab:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        with gr.Tab("Search") as tab, gr.Row(equal_height=False):
+            with gr.Column(scale=7, min_width=340):
+                with gr.Row(elem_classes="toolbar"):
+                    text = gr.Textbox(label="Query", placeholder="A question, name or part number…", container=False)
+                    search = gr.Button("Search", variant="primary", scale=0, min_width=100, elem_id="search")
+                results = gr.HTML(_WELCOME, elem_id="results")
+            with gr.Column(scale=2, min_width=290):
+                scope = Scope(workspace)
+                k = gr.Slider(1, 30, 8, step=1, label="Passages", buttons=[])
+                mode = gr.Radio(list(get_args(SearchMode)), value=Query.mode, label="Ranking")
+        gr.on(
+            [search.click, text.submit], self._search, [text, k, *scope.lists, mode], results, show_progress="minimal"
+        )
+        tab.select(scope.choices, None, scope.lists, show_progress="hidden")
+
+    def _search(self, text: str, k: int, collection: str, sources: list[str] | None, mode: SearchMode) -> str:
+        try:
+            hits = self._workspace.search(Query(text, k, collection, tuple(sources or ()), mode=mode))
+        except USER_ERRORS as error:
+            return notice(str(error), "error")
+        cards = [views.passage(hit, "" if hit.relevant else "not relevant", all_scores=True) for hit in hits]
+        return join(*cards) if cards else empty("No passage matches", "Try other words, or other sources.")

@@ -1,0 +1,92 @@
+"""The Sources tab: a trust for each source, and the curve from trust to α."""
+
+from functools import partial
+from typing import Any
+
+import gradio as gr
+
+from csks_core.steering.trust import DEFAULT_TRUST, TRUST_GAP, TrustCurve
+from csks_core.web.curve_plot import curve_plot
+from csks_core.web.markup import empty, errors_as_toasts, tag, toast
+from csks_core.workspace.sources import Source
+from csks_core.workspace.workspace import Workspace
+
+_ABOUT = (
+    "Say once how far you trust each source. α then follows the most trusted relevant passage, and passages more than "
+    f"{TRUST_GAP} below it are set aside. A change counts from the next question."
+)
+
+
+class SourcesTab:
+    def __init__(self, workspace: Workspace) -> None:
+        self._sources = workspace.sources
+        edits = gr.State(0)  # counts the changes that the list must be drawn again for
+        with gr.Tab("Sources") as tab, gr.Row(equal_height=False):
+            with gr.Column(min_width=340):
+                gr.HTML(tag("p", _ABOUT, cls="hint"))
+
+                @gr.render(triggers=[tab.select, edits.change], show_progress="hidden")
+                def draw() -> None:
+                    sources = self._sources.all()
+                    for source in sources:
+                        self._row(source, edits)
+                    if not sources:
+                        gr.HTML(empty("No sources yet", "Add one here, or name one when you upload documents."))
+
+                with gr.Row(elem_classes="toolbar"):
+                    name = gr.Textbox(label="New source", placeholder="A new source's name…", container=False, scale=4)
+                    add = gr.Button("Add", size="md", scale=0, min_width=90)
+            with gr.Column(min_width=340, elem_classes="card"):
+                self._plot = gr.HTML(elem_id="curve")
+                points = gr.Dataframe(
+                    headers=["Trust", "α"], type="array", column_count=2, interactive=True, buttons=[], elem_id="points"
+                )
+                with gr.Row(elem_classes="toolbar"):
+                    save = gr.Button("Save the curve", variant="primary", size="md")
+                    reset = gr.Button("Back to the default", size="md")
+
+        curve, quiet = [self._plot, points], {"show_progress": "hidden"}
+        gr.on([tab.select, edits.change], self._curve, None, curve, **quiet)
+        gr.on([add.click, name.submit], self._add, [name, edits], [name, edits], **quiet)
+        save.click(self._save, points, curve, **quiet)
+        reset.click(self._reset, None, curve, **quiet)
+
+    def _row(self, source: Source, edits: gr.State) -> None:
+        label = f"{source.name} ({source.documents:,} document{'' if source.documents == 1 else 's'})"
+        with gr.Row(elem_classes="toolbar source"):
+            trust = gr.Slider(0, 1, source.trust, step=0.05, label=label, buttons=[], interactive=True, scale=8)
+            trust.release(partial(self._set_trust, source.name), trust, self._plot, show_progress="hidden")
+            if not source.documents:
+                remove = gr.Button("Remove", size="sm", scale=0, min_width=90)
+                remove.click(partial(self._remove, source.name), edits, edits, show_progress="hidden")
+
+    def _set_trust(self, name: str, trust: float) -> str:
+        with errors_as_toasts():
+            self._sources.set_trust(name, trust)
+        toast(f"The trust of {name} is now {trust:g}.")
+        return curve_plot(self._sources.curve(), self._sources.all())
+
+    def _add(self, name: str, edits: int) -> tuple[str, int]:
+        with errors_as_toasts():
+            self._sources.add(name)
+        toast(f"Added, with trust {DEFAULT_TRUST}.")
+        return "", edits + 1
+
+    def _remove(self, name: str, edits: int) -> int:
+        with errors_as_toasts():
+            self._sources.remove(name)
+        return edits + 1
+
+    def _save(self, points: list[list[Any]]) -> list[Any]:
+        with errors_as_toasts():
+            self._sources.set_curve(TrustCurve.parse(points))
+        toast("The curve is saved.")
+        return self._curve()
+
+    def _reset(self) -> list[Any]:
+        self._sources.set_curve(None)
+        return self._curve()
+
+    def _curve(self) -> list[Any]:
+        curve = self._sources.curve()
+        return [curve_plot(curve, self._sources.all()), [[f"{number:g}" for number in point] for point in curve.points]]

@@ -1,0 +1,49 @@
+"""Finds the files behind the paths that a user gave, and names each."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from csks_core.workspace.names import document_name
+from retrieval.readers import READERS
+
+FILE_TYPES = tuple(READERS)
+
+
+@dataclass(frozen=True)
+class File:
+    path: Path
+    name: str
+    in_folder: bool = False  # A file that was not asked for by name is skipped, not failed, if its type is unknown.
+
+
+def find_files(paths: Iterable[Path]) -> list[File]:
+    """A file is named by its own name, and a folder's files by their paths from that folder's name on.
+
+    Files that would share a name take their parents' names too, so that neither replaces the other.
+    """
+    depths: dict[Path, tuple[int, bool]] = {}  # how many of a path's last parts name it
+    for given in (Path(os.path.abspath(path.expanduser())) for path in paths):
+        for path in list(_walk(given)) or [given]:
+            depths.setdefault(path, (len(path.parts) - len(given.parts) + 1, path != given))
+    while True:
+        names = {path: document_name("/".join(path.parts[-depth:])) for path, (depth, _) in depths.items()}
+        uses = Counter(names.values())
+        clashing = [path for path, name in names.items() if uses[name] > 1 and depths[path][0] < len(path.parts)]
+        if not clashing:
+            return [File(path, name, depths[path][1]) for path, name in names.items()]
+        for path in clashing:
+            depths[path] = depths[path][0] + 1, depths[path][1]
+
+
+def is_hidden(name: str) -> bool:
+    """Dot files, and the lock files that Office leaves beside an open document."""
+    return any(part.startswith((".", "~$")) for part in name.split("/"))
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    for parent, folders, files in os.walk(folder):
+        folders[:] = sorted(name for name in folders if not is_hidden(name))
+        yield from (Path(parent, name) for name in sorted(files) if not is_hidden(name))

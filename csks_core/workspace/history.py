@@ -1,0 +1,112 @@
+"""Past questions: look them up, mark them, and export them."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from csks_core.errors import InvalidInputError, NotFoundError
+from csks_core.workspace.home import Home
+from csks_core.workspace.replies import Reply
+from storage import questions
+
+COLUMNS = ("steered", "unsteered", "closed_book")
+REPLY_FORMAT = 1
+
+_REPLY = TypeAdapter(Reply)
+_PAGE = 500
+_EXPORTED = ("id", "asked_at", "question", "alpha", "alpha_reason", *COLUMNS, "better", "right_answer", "passages")
+
+
+@dataclass(frozen=True)
+class Entry:
+    id: int
+    asked_at: datetime
+    reply: Reply
+    better: str | None  # one of COLUMNS
+    right_answer: str | None
+
+    def record(self) -> dict[str, Any]:
+        reply = self.reply
+        return {
+            "id": self.id,
+            "asked_at": self.asked_at.isoformat(timespec="seconds"),
+            "question": reply.question.text,
+            "alpha": reply.alpha,
+            "alpha_reason": reply.alpha_reason,
+            **{column: getattr(reply, column).text for column in COLUMNS},
+            "better": self.better,
+            "right_answer": self.right_answer,
+            "passages": [asdict(hit) for hit in reply.used()],
+        }
+
+
+class History:
+    def __init__(self, home: Home) -> None:
+        self._database = home.database
+
+    def log(self, reply: Reply) -> int:
+        texts = (reply.steered.text, reply.unsteered.text, reply.closed_book.text)
+        stored = {"format": REPLY_FORMAT, **_REPLY.dump_python(reply, mode="json")}
+        with self._database.writing() as session:
+            return questions.log_question(session, reply.question.text, reply.alpha, *texts, stored)
+
+    def find(self, words: str = "", limit: int = 100, before_id: int | None = None) -> list[Entry]:
+        with self._database.reading() as session:
+            return [_entry(logged) for logged in questions.find_questions(session, words[:500], before_id, limit)]
+
+    def get(self, entry_id: int) -> Entry:
+        with self._database.reading() as session:
+            logged = questions.get_question(session, entry_id)
+        if logged is None:
+            raise NotFoundError("That entry is not in the history. Choose another from the list.")
+        return _entry(logged)
+
+    def latest(self) -> Entry:
+        for entry in self.find(limit=1):
+            return entry
+        raise NotFoundError("There is no earlier question to follow up. Ask one first.")
+
+    def mark(self, entry_id: int, better: str | None, right_answer: str = "") -> None:
+        if better not in (None, *COLUMNS):
+            raise InvalidInputError(f"The better answer is '{better}'. Choose one of: {', '.join(COLUMNS)}.")
+        self.get(entry_id)
+        with self._database.writing() as session:
+            questions.mark_question(session, entry_id, better, right_answer.strip() or None)
+
+    def remove(self, entry_id: int) -> None:
+        with self._database.writing() as session:
+            questions.delete_question(session, entry_id)
+
+    def csv_lines(self, words: str = "") -> Iterator[str]:
+        """The entries as CSV, newest first. The first line has the byte order mark by which Excel knows UTF-8."""
+        yield "\ufeff" + _csv_line(_EXPORTED)
+        for entry in self._all(words):
+            passages = "\n\n".join(f"[{hit.document}] {hit.text}" for hit in entry.reply.used())
+            record = entry.record() | {"passages": passages}
+            yield _csv_line([record[name] for name in _EXPORTED])
+
+    def _all(self, words: str) -> Iterator[Entry]:
+        page = self.find(words, _PAGE)
+        while page:
+            yield from page
+            page = self.find(words, _PAGE, page[-1].id)
+
+
+def _entry(logged: questions.LoggedQuestion) -> Entry:
+    return Entry(logged.id, logged.asked_at, _REPLY.validate_python(logged.reply), logged.better, logged.right_answer)
+
+
+def _csv_line(cells: Iterable[object]) -> str:
+    line = io.StringIO()
+    csv.writer(line, quoting=csv.QUOTE_NONNUMERIC).writerow(_as_text(c) if isinstance(c, str) else c for c in cells)
+    return line.getvalue()
+
+
+def _as_text(cell: str) -> str:
+    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
+    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@", "\uff1d")) or cell[:1] in ("\t", "\r") else cell

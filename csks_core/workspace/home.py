@@ -1,0 +1,34 @@
+"""A home folder: its settings and its database, and the small types that the workspace shares."""
+
+from dataclasses import dataclass
+
+from csks_core.errors import StaleIndexError
+from csks_core.settings import Settings
+from storage.database import Database
+from storage.documents import other_embedder
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Long work yields these, and is cancelled by no longer iterating it."""
+
+    label: str
+    share: float
+
+
+class Home:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.folder = settings.home
+        self.database = Database(self.folder / "csks.db")
+
+    def stale_embedder(self) -> str | None:
+        with self.database.reading() as session:
+            return other_embedder(session, self.settings.embedder)
+
+    def require_same_embedder(self) -> None:
+        if stale := self.stale_embedder():
+            raise StaleIndexError(
+                f"The embedder is now {self.settings.embedder}, but documents were embedded with {stale}. Run "
+                "`csks reindex`, or press Save and reindex under Documents, or set the embedder back."
+            )

@@ -1,0 +1,60 @@
+"""How a command reaches the running server: on loopback, with a token that only the home's user can read."""
+
+import json
+import os
+import secrets
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+import httpx
+from pydantic import TypeAdapter
+
+from csks_core import errors
+
+ADDRESS_FILE = "server.json"
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class ServerLink:
+    url: str
+    models: dict[str, Any]  # the settings that its models were loaded with
+    token: str = field(default_factory=secrets.token_urlsafe)
+
+    def publish(self, home: Path) -> None:
+        draft = home / f"{ADDRESS_FILE}.new"
+        with open(draft, "w", encoding="utf-8", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+            json.dump(asdict(self), file)
+        draft.replace(home / ADDRESS_FILE)
+
+    @classmethod
+    def find(cls, home: Path) -> "ServerLink | None":
+        try:
+            return cls(**json.loads((home / ADDRESS_FILE).read_bytes()))
+        except FileNotFoundError:
+            return None
+
+    def call(self, action: str, request: object, kind: type[T]) -> Iterator[T]:
+        """The server's stream of results. Closing it stops the work there."""
+        results = TypeAdapter(kind)
+        try:
+            with httpx.stream(
+                "POST",
+                f"{self.url}/internal/{action}",
+                content=TypeAdapter(type(request)).dump_json(request),
+                headers={"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"},
+                timeout=httpx.Timeout(None, connect=10),
+                trust_env=False,  # A proxy must not see the token or the question.
+            ) as response:
+                for line in response.raise_for_status().iter_lines():
+                    message = json.loads(line)
+                    if "error" in message:
+                        raise getattr(errors, message["error"], errors.CsksError)(message["message"])
+                    yield results.validate_python(message["result"])
+        except httpx.HTTPError as error:
+            raise errors.HomeInUseError(
+                f"The server at {self.url} owns this home but did not answer ({error}). Try again, or restart it."
+            ) from error

@@ -1,0 +1,104 @@
+"""One home, and all that can be done with it."""
+
+import time
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from csks_core.errors import InvalidInputError
+from csks_core.settings import Settings
+from csks_core.workspace import asking
+from csks_core.workspace.documents import Documents
+from csks_core.workspace.files import File
+from csks_core.workspace.history import History
+from csks_core.workspace.home import Home, Progress
+from csks_core.workspace.indexing import Indexer, IndexRequest
+from csks_core.workspace.ingestion import Destination, Ingestion, Outcome
+from csks_core.workspace.replies import Question, Reply
+from csks_core.workspace.search import Search
+from csks_core.workspace.server_link import ServerLink
+from csks_core.workspace.sources import Sources
+from retrieval.encoders import load_embedder, load_reranker
+
+if TYPE_CHECKING:
+    from csks_core.steering.steerer import Steerer
+
+_MODEL_SETTINGS = {"target", "pair", "backend", "quantise", "context_tokens"}
+
+
+class Workspace:
+    def __init__(self, settings: Settings) -> None:
+        self.home = Home(settings)
+        self.indexer = Indexer(self.home)
+        self.search = Search(self.home, self.indexer)
+        self.documents = Documents(self.home, self.indexer)
+        self.sources = Sources(self.home)
+        self.history = History(self.home)
+        self._ingestion = Ingestion(self.home)
+        self._chosen_models = settings.model_dump(include=_MODEL_SETTINGS & settings.model_fields_set)
+        self._steerer: Steerer | None = None
+
+    @property
+    def settings(self) -> Settings:
+        return self.home.settings
+
+    def steerer(self) -> "Steerer":
+        from csks_core.steering.steerer import Steerer  # loads torch, which managing documents does not need
+
+        self._steerer = self._steerer or Steerer.from_settings(self.settings)
+        return self._steerer
+
+    def load_models(self) -> None:
+        self.steerer()
+        load_embedder(self.settings.embedder)
+        load_reranker(self.settings.reranker)
+
+    def link(self, url: str) -> ServerLink:
+        """The link by which commands reach this workspace, once it is served at the URL."""
+        return ServerLink(url, self.settings.model_dump(include=_MODEL_SETTINGS))
+
+    def ask(self, question: Question) -> Generator[Reply, None, None]:
+        """The reply as it grows. Closing the iterator stops it, and what was written is still logged.
+
+        A running server answers, so that the models are not loaded twice, unless other models were asked for.
+        """
+        began, question = time.monotonic(), asking.checked(question)
+        server = self.indexer.server()
+        if server and self._chosen_models.items() <= server.models.items():
+            yield from server.call("ask", question, Reply)
+            return
+        reply = Reply(question)
+        yield reply
+        try:
+            hits = asking.gather(question, self.search)
+            for reply in asking.write(question, hits, self.steerer(), self.sources.curve(), began):
+                if reply.status == "finished":
+                    self.history.log(reply)
+                yield reply
+        finally:
+            if reply.status == "writing" and reply.steered.text:
+                self.history.log(replace(reply, status="stopped"))
+
+    def ingest(self, files: Sequence[File], destination: Destination) -> Iterator[Progress | Outcome]:
+        yield from self._ingestion.add_files(files, destination)
+        yield from self.indexer.update(IndexRequest(self.settings.embedder))
+
+    def import_chroma(self, folder: Path, name: str | None, destination: Destination) -> Iterator[Progress | Outcome]:
+        yield from self._ingestion.import_chroma(folder, name, destination)
+        yield from self.indexer.update(IndexRequest(self.settings.embedder))
+
+    def reindex(self) -> Iterator[Progress]:
+        """Bring every document to the present embedder and passage size, and build the indexes from the database."""
+        yield from self._ingestion.embed_again()
+        yield from self.indexer.update(IndexRequest(self.settings.embedder, rebuild=True))
+
+    def configure_passages(self, embedder: str, passage_tokens: Any) -> Iterator[Progress]:
+        """Save these two settings, once they are known to work, and reindex."""
+        settings = self.settings.changed(embedder=embedder.strip(), passage_tokens=passage_tokens)
+        yield Progress(f"Loading {settings.embedder}", 0)
+        if settings.passage_tokens > (longest := load_embedder(settings.embedder).max_tokens):
+            raise InvalidInputError(f"{settings.embedder} reads {longest} tokens at most. Choose a smaller size.")
+        settings.save("embedder", "passage_tokens")
+        self.home.settings = settings
+        yield from self.reindex()

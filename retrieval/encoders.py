@@ -1,0 +1,73 @@
+"""The embedder and the reranker, through sentence-transformers. Each loads once per process."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from threading import Lock
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from semantic_text_splitter import TextSplitter
+
+from retrieval.errors import MissingModelError
+
+_BATCH = 8  # Small batches waste little on padding, which matters more on a CPU than their number.
+
+
+class Embedder:
+    def __init__(self, name: str) -> None:
+        self._model = _load("SentenceTransformer", name, "embedder")
+        self._lock = Lock()  # A tokenizer's padding and truncation are shared state.
+        self.max_tokens: int = self._model.max_seq_length
+
+    def splitter(self, passage_tokens: int) -> TextSplitter:
+        """Cuts at paragraphs, then lines, sentences and words, into pieces that this embedder reads whole."""
+        with self._lock:
+            tokenizer = self._model.tokenizer.backend_tokenizer
+            tokenizer.no_truncation()
+            tokenizer.no_padding()
+            return TextSplitter.from_huggingface_tokenizer(tokenizer, min(passage_tokens, self.max_tokens - 2))
+
+    def embed_passages(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        return self._embed(self._model.encode_document, texts)
+
+    def embed_queries(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        return self._embed(self._model.encode_query, texts)
+
+    def _embed(self, encode: Any, texts: Sequence[str]) -> NDArray[np.float32]:
+        with self._lock:
+            vectors = encode(list(texts), batch_size=_BATCH, normalize_embeddings=True, show_progress_bar=False)
+        return np.asarray(vectors, np.float32)
+
+
+class Reranker:
+    def __init__(self, name: str) -> None:
+        self._model = _load("CrossEncoder", name, "reranker")
+        self._lock = Lock()
+
+    def log_odds(self, query: str, texts: Sequence[str]) -> list[float]:
+        """For each text, the log-odds that it answers the query."""
+        pairs = [(query, text) for text in texts]
+        with self._lock:
+            odds = self._model.predict(pairs, batch_size=_BATCH, activation_fn=lambda x: x, show_progress_bar=False)
+        return [float(value) for value in odds]
+
+
+load_embedder = lru_cache(maxsize=2)(Embedder)
+load_reranker = lru_cache(maxsize=2)(Reranker)
+
+
+def _load(kind: str, name: str, role: str) -> Any:
+    import sentence_transformers  # takes seconds, which commands that embed nothing should not pay
+
+    loader = getattr(sentence_transformers, kind)
+    try:
+        try:
+            return loader(name, local_files_only=True)  # A cached model needs no network.
+        except (OSError, ValueError):
+            return loader(name)
+    except (OSError, ValueError) as error:
+        raise MissingModelError(
+            f"The {role} '{name}' is not a model's folder, and could not be downloaded from the Hugging Face hub "
+            f"({str(error).strip().splitlines()[0]}). Check the name and the connection."
+        ) from error

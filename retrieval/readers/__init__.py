@@ -1,0 +1,83 @@
+"""Reads a file into sections. A new kind of file is one function and one line in `READERS`."""
+
+import unicodedata
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from retrieval.errors import UnreadableFileError
+from retrieval.readers import html, office, pdf, plain, tables
+from retrieval.sections import Content
+
+MAX_SECTIONS = 500_000
+
+READERS: dict[str, Callable[[bytes], Content]] = {
+    ".pdf": pdf.read_pdf,
+    ".docx": office.read_word,
+    ".pptx": office.read_slides,
+    **dict.fromkeys([".xlsx", ".xlsm"], office.read_workbook),
+    **dict.fromkeys([".html", ".htm", ".xhtml"], html.read_html),
+    **dict.fromkeys([".md", ".markdown"], html.read_markdown),
+    **dict.fromkeys([".txt", ".text", ".rst", ".log"], plain.read_text),
+    **dict.fromkeys([".csv", ".tsv"], tables.read_csv),
+    **dict.fromkeys([".jsonl", ".ndjson"], plain.read_json_lines),
+    **dict.fromkeys([".png", ".jpg", ".jpeg", ".tif", ".tiff"], pdf.read_image),
+}
+
+# Control characters other than tab and line feed, and the invisible marks that editors and PDFs leave inside words.
+_INVISIBLE = dict.fromkeys(
+    [*range(9), *range(14, 32), *range(0x7F, 0xA0), 0xAD, 0x200B, 0xFEFF, 0xFFFE, *range(0xD800, 0xE000)]
+)
+_CLEANING = _INVISIBLE | {0xA0: " ", 0x202F: " "}
+
+
+def load_bytes(path: Path, max_bytes: int) -> bytes:
+    try:
+        if not path.is_file():
+            cause = "The folder has no files" if path.is_dir() else "There is no such file"
+            raise UnreadableFileError(f"{cause}. Check the path.")
+        if (size := path.stat().st_size) > max_bytes:
+            raise UnreadableFileError(
+                f"The file is too large: {size / 1e6:,.1f} MB, and the limit is {max_bytes / 1e6:,.0f} MB. "
+                "Split it, or raise the max_file_mb setting."
+            )
+        return path.read_bytes()
+    except OSError as error:
+        raise UnreadableFileError(f"The file cannot be opened: {error.strerror}. Check its permissions.") from error
+
+
+def read(name: str, data: bytes) -> Content:
+    """The sections of a file, whose kind is told by its name."""
+    suffix = Path(name).suffix.lower()
+    if suffix not in READERS:
+        raise UnreadableFileError(
+            f"Files of type '{suffix or name}' are not supported. Save it as one of: {', '.join(READERS)}."
+        )
+    if not data:
+        raise UnreadableFileError("The file is empty. Check that it was saved.")
+    try:
+        content = READERS[suffix](data)
+    except UnreadableFileError:
+        raise
+    except Exception as error:  # Each parser has its own exceptions for damaged input, and none lists them all.
+        raise UnreadableFileError(
+            f"The file is damaged, or is not really a {suffix} file ({str(error)[:160] or type(error).__name__}). "
+            "Open it and save it again."
+        ) from error
+    return tidy(content)
+
+
+def tidy(content: Content) -> Content:
+    """Give the same text however it was saved, and refuse content that has none."""
+    if len(content.sections) > MAX_SECTIONS:
+        raise UnreadableFileError(f"The file is too large: it has over {MAX_SECTIONS:,} rows or sections. Split it.")
+    cleaned = (replace(s, text=_clean(s.text), heading=_clean(s.heading)) for s in content.sections)
+    sections = [section for section in cleaned if section.text]
+    if not sections:
+        raise UnreadableFileError("The file is empty: it has no text. Check that it is the right one.")
+    return Content(sections, content.warnings)
+
+
+def _clean(text: str) -> str:
+    lines = unicodedata.normalize("NFC", text.translate(_CLEANING)).splitlines()
+    return "\n".join(line.rstrip() for line in lines).strip()

@@ -1,0 +1,89 @@
+"""Word, PowerPoint and Excel. Each library is imported when its kind of file is first met."""
+
+import datetime
+import io
+import zipfile
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from retrieval.errors import UnreadableFileError
+from retrieval.readers.html import html_content
+from retrieval.readers.tables import table_sections
+from retrieval.sections import Content, Section
+
+MAX_UNPACKED_MB = 500
+MAX_CELLS = 20_000_000
+_COMPOUND_FILE = bytes.fromhex("d0cf11e0")  # the wrapper of both encrypted and pre-2007 Office files
+
+
+def read_word(data: bytes) -> Content:
+    import mammoth
+
+    return html_content(mammoth.convert_to_html(_package(data), convert_image=lambda _: []).value)
+
+
+def read_slides(data: bytes) -> Content:
+    import pptx
+
+    sections = []
+    for number, slide in enumerate(pptx.Presentation(_package(data)).slides, 1):
+        title = slide.shapes.title
+        heading = " ".join(title.text.split()) if title is not None else ""
+        shapes = [shape for shape in _shapes(slide.shapes) if shape != title]
+        texts = [shape.text_frame.text for shape in shapes if shape.has_text_frame]
+        if slide.has_notes_slide and (notes := slide.notes_slide.notes_text_frame) is not None:
+            texts.append(notes.text)
+        prose = "\n\n".join(text for text in texts if text.strip())
+        own = [Section(prose, heading)] if prose else []
+        for table in (shape.table for shape in shapes if getattr(shape, "has_table", False)):
+            own += table_sections([[cell.text for cell in row.cells] for row in table.rows], heading)
+        sections += [replace(s, page=number, location=f"slide {number}") for s in own or [Section(heading)]]
+    return Content(sections)
+
+
+def read_workbook(data: bytes) -> Content:
+    import openpyxl
+
+    workbook = openpyxl.load_workbook(_package(data), read_only=True, data_only=True)
+    sections: list[Section] = []
+    room = MAX_CELLS
+    for sheet in workbook.worksheets:
+        sheet.reset_dimensions()  # The stored size is often wrong, and rows beyond it would be lost.
+        rows = []
+        for row in sheet.iter_rows():
+            if (room := room - len(row) - 1) < 0:
+                raise UnreadableFileError(f"The workbook is too large: it has over {MAX_CELLS:,} cells. Split it.")
+            rows.append([_shown(cell) for cell in row])
+        heading = sheet.title if len(workbook.worksheets) > 1 else ""
+        sections += table_sections(rows, heading, place=f"{sheet.title}, row {{}}")
+    return Content(sections)
+
+
+def _package(data: bytes) -> io.BytesIO:
+    if data.startswith(_COMPOUND_FILE):
+        raise UnreadableFileError(
+            "The file is password-protected, or in the format of Office 2003. "
+            "Save it again in the current format, without a password."
+        )
+    with zipfile.ZipFile(io.BytesIO(data)) as package:
+        if sum(part.file_size for part in package.infolist()) > MAX_UNPACKED_MB * 1e6:
+            raise UnreadableFileError(f"The file is too large: it unpacks to over {MAX_UNPACKED_MB} MB. Split it.")
+    return io.BytesIO(data)
+
+
+def _shapes(shapes: Any) -> Iterator[Any]:
+    for shape in shapes:
+        yield from _shapes(shape.shapes) if hasattr(shape, "shapes") else [shape]
+
+
+def _shown(cell: Any) -> str:
+    """A cell's value much as Excel shows it."""
+    value = cell.value
+    if isinstance(value, datetime.datetime):
+        return value.isoformat(" ").removesuffix(" 00:00:00")
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        if "%" in cell.number_format:
+            return f"{value * 100:.13g}%"
+        return f"{value:.15g}".zfill(len(cell.number_format) if set(cell.number_format) == {"0"} else 0)
+    return "" if value is None else str(value)

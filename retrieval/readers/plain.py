@@ -1,0 +1,54 @@
+"""Text and JSON Lines."""
+
+import io
+import json
+from collections.abc import Iterator
+
+import charset_normalizer
+
+from retrieval.errors import UnreadableFileError
+from retrieval.sections import Content, Section
+
+MAX_NESTING = 50
+
+
+def decode(data: bytes) -> str:
+    text = charset_normalizer.from_bytes(data).best()
+    if text is None:
+        raise UnreadableFileError("The file is not text in any known encoding. Save it as UTF-8.")
+    return str(text)
+
+
+def read_text(data: bytes) -> Content:
+    return Content([Section(decode(data))])
+
+
+def read_json_lines(data: bytes) -> Content:
+    sections = []
+    for number, line in enumerate(io.StringIO(decode(data), newline=None), 1):
+        if not line.strip():
+            continue
+        try:
+            fields = list(_fields(json.loads(line, parse_float=str), ()))
+        except (ValueError, RecursionError) as error:
+            cause = error.msg if isinstance(error, json.JSONDecodeError) else f"over {MAX_NESTING} levels of nesting"
+            raise UnreadableFileError(
+                f"Line {number} cannot be read as JSON ({cause}). Each line must hold one whole record."
+            ) from error
+        sections.append(Section("\n".join(fields), location=f"line {number}", is_row=True))
+    return Content(sections)
+
+
+def _fields(value: object, path: tuple[str, ...], depth: int = 0) -> Iterator[str]:
+    if depth > MAX_NESTING:
+        raise RecursionError
+    if isinstance(value, list) and not any(isinstance(item, dict | list) for item in value):
+        value = ", ".join(str(item) for item in value if item is not None)
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from _fields(inner, (*path, key), depth + 1)
+    elif isinstance(value, list):
+        for inner in value:
+            yield from _fields(inner, path, depth + 1)
+    elif value not in (None, ""):
+        yield f"{'.'.join(path)}: {value}" if path else str(value)

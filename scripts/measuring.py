@@ -1,0 +1,90 @@
+"""What the benchmarks share: the held-out facts, judging an answer, resumable records, and the machine's description."""
+
+import csv
+import json
+import math
+import os
+import platform
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from numpy._core._multiarray_umath import __cpu_features__
+from tqdm import tqdm
+
+DATA = Path(__file__).parent / "data"
+RESULTS = Path(__file__).parent / "results"
+
+
+@dataclass(frozen=True)
+class Fact:
+    """`truth` and `false` list the spellings that count, and a passage uses the last."""
+
+    question: str
+    truth: tuple[str, ...]
+    false: tuple[str, ...]
+    passage: str
+
+    @property
+    def true_passage(self) -> str:
+        return self.passage.format(self.truth[-1])
+
+    @property
+    def false_passage(self) -> str:
+        return self.passage.format(self.false[-1])
+
+    def gives_truth(self, answer: str) -> bool:
+        """An answer that names both counts as neither."""
+        return _names(answer, self.truth) and not _names(answer, self.false)
+
+    def gives_false(self, answer: str) -> bool:
+        return _names(answer, self.false) and not _names(answer, self.truth)
+
+
+def load_facts(name: str, split: str) -> list[Fact]:
+    with (DATA / f"{name}.tsv").open(encoding="utf-8", newline="") as file:
+        return [
+            Fact(row["question"], tuple(row["truth"].split("|")), tuple(row["false"].split("|")), row["passage"])
+            for row in csv.DictReader(file, delimiter="\t")
+            if row["split"] == split
+        ]
+
+
+def recorded(path: Path, keys: Iterable[str], measure: Callable[[str], dict[str, Any]]) -> dict[str, dict[str, Any]]:
+    """A record for each key. Each is written as it is measured, and one that the file already has is kept."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lines = path.read_text(encoding="utf-8").split("\n")[:-1] if path.exists() else []  # without a cut-off last line
+    path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+    records = {record["key"]: record for record in map(json.loads, lines)}
+    wanted = list(keys)
+    for key in tqdm([key for key in wanted if key not in records], path.stem):
+        records[key] = {"key": key, **measure(key)}
+        with path.open("a", encoding="utf-8") as file:
+            print(json.dumps(records[key], ensure_ascii=False), file=file)
+    return {key: records[key] for key in wanted}
+
+
+def share(hits: Sequence[bool]) -> str:
+    """A percentage with its 95% Wilson interval."""
+    n, p, z = len(hits), sum(hits) / len(hits), 1.96
+    centre, spread = p + z**2 / (2 * n), z * math.sqrt(p * (1 - p) / n + z**2 / (4 * n**2))
+    low, high = (100 * abs(centre + sign * spread) / (1 + z**2 / n) for sign in (-1, 1))
+    return f"{100 * p:.1f} ({low:.0f}–{high:.0f})"
+
+
+def print_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
+    for row in [header, ["---"] * len(header), *rows]:
+        print("| " + " | ".join(map(str, row)) + " |")
+    print()
+
+
+def machine() -> str:
+    wanted = ("AVX2", "AVX512F", "AVX512VNNI", "AVX512BF16", "ASIMD", "ASIMDDP")
+    features = ", ".join(name for name in wanted if __cpu_features__.get(name))
+    return f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores ({features})"
+
+
+def _names(answer: str, spellings: Iterable[str]) -> bool:
+    return any(re.search(rf"(?<!\w){re.escape(one)}s?(?!\w)", answer, re.IGNORECASE) for one in spellings)

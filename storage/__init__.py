@@ -1,0 +1,1 @@
+"""The database, which is the truth: every index can be rebuilt from it."""

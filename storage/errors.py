@@ -1,0 +1,5 @@
+"""Errors that a user can cause."""
+
+
+class StorageError(Exception):
+    """The database cannot be used. The message names the cause and the way out."""

@@ -1,0 +1,87 @@
+"""Queries on passages: for search results, and for keeping the indexes level with the database."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from sqlalchemy import delete, func, select, update
+from sqlalchemy.orm import Session
+
+from storage.documents import TRUST
+from storage.tables import DocumentRow, PassageRow, RemovalRow, SourceRow
+
+
+@dataclass(frozen=True)
+class StoredPassage:
+    id: int
+    text: str
+    page: int | None
+    location: str
+    fingerprint: str
+    document: str
+    source: str
+    trust: float
+
+
+class Unindexed(NamedTuple):
+    id: int
+    collection: str
+    source_id: int
+    text: str
+    embedding: bytes
+
+
+def _stored() -> Any:
+    p = PassageRow
+    columns = select(p.id, p.text, p.page, p.location, p.fingerprint, DocumentRow.path, SourceRow.name, TRUST)
+    return columns.select_from(p).join(DocumentRow).join(SourceRow)
+
+
+def passages_of(session: Session, document_id: int, offset: int, limit: int) -> list[StoredPassage]:
+    query = _stored().where(PassageRow.document_id == document_id).order_by(PassageRow.id)
+    return [StoredPassage(*row) for row in session.execute(query.offset(offset).limit(limit))]
+
+
+def most_trusted_copies(
+    session: Session, ids: Collection[int], collection: str, source_ids: Sequence[int]
+) -> dict[int, StoredPassage]:
+    """For each id that still exists, the most trusted passage with the same fingerprint in the collection's sources."""
+    found = session.execute(select(PassageRow.id, PassageRow.fingerprint).where(PassageRow.id.in_(ids))).all()
+    query = _stored().add_columns(DocumentRow.collection, DocumentRow.source_id)
+    query = query.where(PassageRow.fingerprint.in_({fingerprint for _, fingerprint in found}))
+    best: dict[str, StoredPassage] = {}
+    # Filtered here: given the collection, SQLite would walk all of its passages rather than look up fingerprints.
+    for *columns, own_collection, source_id in session.execute(query.order_by(TRUST.desc(), PassageRow.id)):
+        if own_collection == collection and (not source_ids or source_id in source_ids):
+            passage = StoredPassage(*columns)
+            best.setdefault(passage.fingerprint, passage)
+    return {id_: best[fingerprint] for id_, fingerprint in found if fingerprint in best}
+
+
+def pending_changes(session: Session, limit: int) -> tuple[list[Unindexed], list[tuple[int, str]]]:
+    """Passages to index and, once those are the last, (id, collection) of passages to remove.
+
+    New passages go in before old ones come out. A search then finds a replaced document's new passages, or meets an old
+    one that the database no longer has and tries again; it never finds neither.
+    """
+    p = PassageRow
+    query = select(p.id, DocumentRow.collection, DocumentRow.source_id, p.text, p.embedding).join(DocumentRow)
+    added = [Unindexed(*row) for row in session.execute(query.filter(p.indexed.is_(False)).order_by(p.id).limit(limit))]
+    if len(added) == limit:
+        return added, []
+    removals = session.execute(select(RemovalRow.passage_id, RemovalRow.collection).limit(limit))
+    return added, [(id_, collection) for id_, collection in removals]
+
+
+def pending_count(session: Session) -> int:
+    unindexed = select(func.count()).where(PassageRow.indexed.is_(False))
+    return (session.scalar(unindexed) or 0) + (session.scalar(select(func.count(RemovalRow.passage_id))) or 0)
+
+
+def mark_done(session: Session, added: Sequence[int], removed: Sequence[int]) -> None:
+    session.execute(update(PassageRow).where(PassageRow.id.in_(added)).values(indexed=True))
+    session.execute(delete(RemovalRow).where(RemovalRow.passage_id.in_(removed)))
+
+
+def mark_all_unindexed(session: Session) -> None:
+    session.execute(update(PassageRow).where(PassageRow.indexed).values(indexed=False))

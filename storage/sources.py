@@ -1,0 +1,43 @@
+"""Queries on sources."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import delete, func, select
+from sqlalchemy.orm import Session
+
+from storage.tables import DocumentRow, SourceRow
+
+
+@dataclass(frozen=True)
+class Source:
+    id: int
+    name: str
+    trust: float
+    documents: int
+
+
+def all_sources(session: Session) -> list[Source]:
+    query = (
+        select(SourceRow.id, SourceRow.name, SourceRow.trust, func.count(DocumentRow.id))
+        .outerjoin(DocumentRow)
+        .group_by(SourceRow.id)
+        .order_by(SourceRow.folded_name)
+    )
+    return [Source(*row) for row in session.execute(query)]
+
+
+def find_source(session: Session, name: str) -> SourceRow | None:
+    return session.scalar(select(SourceRow).where(SourceRow.folded_name == name.casefold()))
+
+
+def ensure_source(session: Session, name: str, trust_when_new: float) -> SourceRow:
+    source = find_source(session, name)
+    if source is None:
+        source = SourceRow(name=name, folded_name=name.casefold(), trust=trust_when_new)
+        session.add(source)
+        session.flush()
+    return source
+
+
+def delete_source(session: Session, source_id: int) -> None:
+    session.execute(delete(SourceRow).where(SourceRow.id == source_id))

@@ -1,0 +1,102 @@
+"""The tables. A change here needs a migration in `migrations/versions`."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import JSON, DateTime, ForeignKey, Index, MetaData, Text, UniqueConstraint
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+
+
+def _now() -> datetime:
+    return datetime.now(UTC)
+
+
+class Table(DeclarativeBase):
+    # SQLite can alter only constraints that have names.
+    metadata = MetaData(
+        naming_convention={
+            "pk": "pk_%(table_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_name)s",
+            "ix": "ix_%(table_name)s_%(column_0_name)s",
+        }
+    )
+    type_annotation_map = {str: Text, datetime: DateTime(timezone=True), Any: JSON}  # noqa: RUF012
+
+
+class SourceRow(Table):
+    __tablename__ = "sources"
+    __table_args__ = ({"sqlite_autoincrement": True},)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str]
+    folded_name: Mapped[str] = mapped_column(unique=True)  # "Wiki" and "wiki" are one source
+    trust: Mapped[float]
+
+
+class DocumentRow(Table):
+    __tablename__ = "documents"
+    __table_args__ = (UniqueConstraint("collection", "source_id", "path"), {"sqlite_autoincrement": True})
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    collection: Mapped[str]
+    source_id: Mapped[int] = mapped_column(ForeignKey("sources.id"))
+    path: Mapped[str]
+    trust: Mapped[float | None]  # overrides the source's
+    digest: Mapped[str]  # of the file
+    embedder: Mapped[str] = mapped_column(index=True)
+    passage_tokens: Mapped[int]
+    passage_count: Mapped[int]
+    added_at: Mapped[datetime] = mapped_column(default=_now)
+    sections: Mapped[Any] = mapped_column(deferred=True)  # the text as read, so that it can be split again
+
+
+class PassageRow(Table):
+    """Never changed but for `indexed`, and an id is never used again, so an index is either right or behind."""
+
+    __tablename__ = "passages"
+    __table_args__ = (Index(None, "indexed", "id"), {"sqlite_autoincrement": True})
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    document_id: Mapped[int] = mapped_column(ForeignKey("documents.id"), index=True)
+    fingerprint: Mapped[str] = mapped_column(index=True)
+    indexed: Mapped[bool] = mapped_column(default=False)
+    page: Mapped[int | None]
+    location: Mapped[str]
+    text: Mapped[str]
+    embedding: Mapped[bytes]  # little-endian float32
+
+
+class RemovalRow(Table):
+    """A deleted passage that the indexes may still hold."""
+
+    __tablename__ = "removals"
+
+    passage_id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    collection: Mapped[str]
+
+
+class QuestionRow(Table):
+    """It holds copies of its passages, and so outlives their documents."""
+
+    __tablename__ = "questions"
+    __table_args__ = ({"sqlite_autoincrement": True},)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    asked_at: Mapped[datetime] = mapped_column(default=_now)
+    question: Mapped[str]
+    alpha: Mapped[float]
+    steered: Mapped[str]
+    unsteered: Mapped[str]
+    closed_book: Mapped[str]
+    better: Mapped[str | None]  # which of those three a user marked
+    right_answer: Mapped[str | None]
+    folded_text: Mapped[str]  # what a search reads; SQLite folds only ASCII itself
+    reply: Mapped[Any]  # everything: the options, the models, the passages and the reason for α
+
+
+class PreferenceRow(Table):
+    __tablename__ = "preferences"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    value: Mapped[Any]
