@@ -26,7 +26,7 @@ class Entry(NamedTuple):
 def open_chroma(folder: Path) -> Any:
     import chromadb  # takes a second, which commands that do not search should not pay
 
-    return chromadb.PersistentClient(folder, chromadb.Settings(anonymized_telemetry=False))
+    return chromadb.PersistentClient(folder, chromadb.config.Settings(anonymized_telemetry=False))
 
 
 class Indexes:

@@ -1,4 +1,4 @@
-"""What the benchmarks share: the held-out facts, judging an answer, resumable records, and the machine's description."""
+"""What the benchmarks share: the held-out facts, judging an answer, resumable records, and naming the machine."""
 
 import csv
 import json

@@ -71,7 +71,7 @@ def find_documents(
     ]
     query = query.where(*(column == value for column, value in wanted if value is not None))
     rows = session.execute(query.order_by(d.collection, SourceRow.folded_name, d.path))
-    return [Document(*row[:7], row[7].replace(tzinfo=UTC), *row[8:]) for row in rows]  # type: ignore[call-arg]
+    return [Document(*row[:7], row[7].replace(tzinfo=UTC), *row[8:]) for row in rows]
 
 
 def collections(session: Session) -> list[str]:

@@ -21,7 +21,8 @@ def model_folder(model: str) -> Path:
         # Optional files come first, so that having the required ones means that the download finished.
         for name in _OPTIONAL:
             _fetch(model, name)
-    return [_require(model, name) for name in _REQUIRED][0].parent
+    paths = [_require(model, name) for name in _REQUIRED]
+    return paths[0].parent
 
 
 def weight_files(model: str) -> list[Path]:
@@ -29,7 +30,7 @@ def weight_files(model: str) -> list[Path]:
     index = _on_disk(model, _SHARD_INDEX)
     if index is None and (single := _fetch(model, _WEIGHTS)):
         return [single]
-    shards = json.loads(_require(model, _SHARD_INDEX, label="safetensors weights").read_bytes())["weight_map"]
+    shards = json.loads(_require(model, _SHARD_INDEX, label="safetensors file").read_bytes())["weight_map"]
     return [_require(model, name) for name in sorted(set(shards.values()))]
 
 
@@ -56,6 +57,9 @@ def _fetch(model: str, name: str) -> Path | None:
     except RemoteEntryNotFoundError:
         return None
     except (HfHubHTTPError, EntryNotFoundError, OSError, ValueError) as error:
+        # A mirror of the hub may answer a bare 404, which the client reports as a failed connection.
+        if isinstance(error.__cause__, HfHubHTTPError) and error.__cause__.response.status_code == 404:
+            return None
         raise ModelNotFoundError(
             f"The model '{model}' is not a folder, and could not be downloaded from the Hugging Face hub "
             f"({str(error).strip().splitlines()[0]}). Check the name and the connection; a gated model also needs "
@@ -67,5 +71,5 @@ def _require(model: str, name: str, label: str = "") -> Path:
     if path := _fetch(model, name):
         return path
     raise ModelNotFoundError(
-        f"The model '{model}' has no {label or name}. Give the hub name or the folder of a transformers model."
+        f"No {label or name} was found for the model '{model}'. Give the hub name or folder of a transformers model."
     )

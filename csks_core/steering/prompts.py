@@ -77,7 +77,7 @@ class PromptEncoder:
         """The ids that the chat template gives, except that a control token typed by a user is spelled out."""
         text, from_user = self._render(prompt)
         encoding = self.tokenizer(text, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
-        ids = []
+        ids: list[int] = []
         for token_id, (start, end) in zip(encoding["input_ids"], encoding["offset_mapping"], strict=True):
             typed = token_id in self._spelled_out and (start + end) // 2 < len(text) and from_user[(start + end) // 2]
             ids += self._spelled_out[token_id] if typed else [token_id]

@@ -69,7 +69,7 @@ def check_question(question: str) -> str:
 
 
 def well_formed(text: str) -> str:
-    """Without the lone surrogates that stray bytes on a command line turn into, which no tokenizer or database takes."""
+    """Without the lone surrogates that a command line's stray bytes become, which no tokenizer or database takes."""
     return text.encode(errors="replace").decode()
 
 

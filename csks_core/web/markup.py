@@ -3,10 +3,14 @@
 import html
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import gradio as gr
 
 from csks_core.workspace import USER_ERRORS
+
+# For an event whose outputs show their own progress, or need none.
+QUIET: dict[str, Any] = {"show_progress": "hidden"}
 
 # Gradio's HTML component is a template, so its delimiters are escaped too.
 _TEMPLATE_MARKS = {ord(mark): f"&#{ord(mark)};" for mark in "{}$`@"}

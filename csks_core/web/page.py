@@ -18,7 +18,7 @@ _STATIC = Path(__file__).parent / "static"
 _UPLOAD_MB = 2000
 
 
-def mount_page(app: FastAPI, workspace: Workspace) -> FastAPI:
+def mount_page(app: FastAPI, workspace: Workspace) -> None:
     theme = gr.themes.Default(
         primary_hue="indigo",
         neutral_hue="slate",
@@ -33,7 +33,7 @@ def mount_page(app: FastAPI, workspace: Workspace) -> FastAPI:
         button_secondary_background_fill_hover="*neutral_100",
         button_secondary_border_color="*neutral_300",
     )
-    return gr.mount_gradio_app(
+    gr.mount_gradio_app(
         app,
         _page(workspace).queue(api_open=False, default_concurrency_limit=4),
         "/",
@@ -52,7 +52,8 @@ def mount_page(app: FastAPI, workspace: Workspace) -> FastAPI:
 
 
 def _page(workspace: Workspace) -> gr.Blocks:
-    with gr.Blocks(title="CSKS", analytics_enabled=False, fill_width=True) as page:
+    page = gr.Blocks(title="CSKS", analytics_enabled=False, fill_width=True)
+    with page:
         gr.HTML(_masthead(workspace))
         with gr.Tabs() as tabs:
             ask = AskTab(workspace, page)

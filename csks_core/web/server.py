@@ -65,4 +65,5 @@ def _app(workspace: Workspace, url: str, announce: Callable[[str], None]) -> Fas
     app = FastAPI(lifespan=lifespan, openapi_url=None)
     app.add_middleware(LocalOnly)
     app.include_router(routes(workspace, link.token))
-    return mount_page(app, workspace)
+    mount_page(app, workspace)
+    return app

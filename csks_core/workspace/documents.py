@@ -46,7 +46,7 @@ class Documents:
         if len(fitting) > 1:
             listed = "".join(f"\n  ./{d.name} (source {d.source}, collection {d.collection})" for d in fitting[:20])
             raise AmbiguousNameError(
-                f"'{name}' fits {len(fitting)} documents. Give the path as shown here, --source or --collection:{listed}"
+                f"'{name}' fits {len(fitting)} documents. Give the path as shown, --source or --collection:{listed}"
             )
         return fitting[0]
 

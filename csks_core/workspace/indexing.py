@@ -1,4 +1,4 @@
-"""Keeps the indexes level with the database. Embedded Chroma is not safe across processes, so one owns them at a time."""
+"""Keeps the indexes level with the database. Chroma is not safe across processes, so one owns them at a time."""
 
 import logging
 import shutil

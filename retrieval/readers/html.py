@@ -37,7 +37,8 @@ def html_content(markup: str) -> Content:
     parser = lxml.html.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True)
     root = lxml.html.document_fromstring(markup.encode(errors="ignore"), parser)
     sections: list[Section] = []
-    heading, heading_used, prose = "", True, []
+    prose: list[str] = []
+    heading, heading_used = "", True
 
     def close_prose() -> None:
         nonlocal heading_used

@@ -23,7 +23,7 @@ _INT8_ARITHMETIC = 4  # MatMulNBits' accuracy level
 class DecoderGraph:
     """Inputs: input_ids [rows, new], last_positions [rows], longest [], and past_N [rows, heads, capacity, size].
 
-    Outputs: logits [rows, adapters, vocabulary] after each row's last token, and present_N, which share past_N's memory.
+    Outputs: logits [rows, adapters, vocabulary] after each row's last token, and present_N, in past_N's memory.
     """
 
     def __init__(

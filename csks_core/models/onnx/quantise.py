@@ -31,7 +31,7 @@ def _quantise_slab(weight: torch.Tensor, bits: int) -> Quantised:
     zero = (-low / step).round()
 
     def levels(scale: torch.Tensor) -> torch.Tensor:
-        return (blocks / scale).round_().clamp_(-zero, top - zero)
+        return torch.div(blocks, scale).round_().clamp_(-zero, top - zero)
 
     scales = torch.stack([step * fraction for fraction in _RANGES[bits]])
     errors = torch.stack([(levels(scale) * scale - blocks).square_().sum(-1, keepdim=True) for scale in scales])

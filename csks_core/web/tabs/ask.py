@@ -7,7 +7,7 @@ from typing import Any
 import gradio as gr
 
 from csks_core.web import uploads, views
-from csks_core.web.markup import empty, notice, tag
+from csks_core.web.markup import QUIET, empty, notice, tag
 from csks_core.web.running import Runs
 from csks_core.web.tabs.ask_form import FIXED, AskForm, Values, on_dial
 from csks_core.workspace import USER_ERRORS
@@ -66,14 +66,14 @@ class AskTab:
         self._stop.click(self._runs.stop, queue=False)
         self._stop.click(self._uploads.stop, queue=False)
         page.unload(self._runs.stop)
-        form.origin.input(form.panels_for, form.origin, form.panels, show_progress="hidden")
+        form.origin.input(form.panels_for, form.origin, form.panels, **QUIET)
 
         names, scope = gr.Textbox(visible=False), form.scope
         uploaded = [form.upload, names, scope.collection]
-        form.upload.upload(
-            self._upload, uploaded, [form.store, self._stop], js=uploads.WITH_NAMES, show_progress="hidden"
-        ).then(scope.choices, None, scope.lists, show_progress="hidden")
-        gr.on([page.load, tab.select], self._refresh, None, [form.store, *scope.lists], show_progress="hidden")
+        form.upload.upload(self._upload, uploaded, [form.store, self._stop], js=uploads.WITH_NAMES, **QUIET).then(
+            scope.choices, None, scope.lists, **QUIET
+        )
+        gr.on([page.load, tab.select], self._refresh, None, [form.store, *scope.lists], **QUIET)
 
     def answer(self, question: Question, request: gr.Request, first: Values | None = None) -> Iterator[Values]:
         """Stream a reply into the page. `first` holds other widgets' changes, drawn with the first frame."""
@@ -97,7 +97,7 @@ class AskTab:
 
     def _on(self, triggers: list[Any], handler: Callable[..., Iterator[Values]]) -> None:
         inputs = {*self.form.inputs, self._last, self._follow_up}
-        gr.on(triggers, handler, inputs, self.outputs, show_progress="hidden", trigger_mode="multiple")
+        gr.on(triggers, handler, inputs, self.outputs, **QUIET, trigger_mode="multiple")
 
     def _frame(self, reply: Reply) -> Values:
         return {

@@ -78,9 +78,10 @@ class AskForm:
         self.panels = [self.documents_panel, self.pasted_panel]
 
     def question(self, values: Values) -> Question:
-        fields = {name: values[widget] for name, widget in self._plain.items() if values[widget] is not None}
+        fields: dict[str, Any] = {"text": ""}
+        fields |= {name: values[widget] for name, widget in self._plain.items() if values[widget] is not None}
         return Question(
-            **{"text": ""} | fields,
+            **fields,
             alpha=values[self.alpha] if values[self.mode] == FIXED else values[self.mode],
             context=(values[self.context] or "") if values[self.origin] == PASTED else None,
             sources=tuple(values[self.scope.sources] or ()),

@@ -7,7 +7,7 @@ from typing import Any
 import gradio as gr
 
 from csks_core.web import uploads, views
-from csks_core.web.markup import errors_as_toasts, join, tag, toast
+from csks_core.web.markup import QUIET, errors_as_toasts, join, tag, toast
 from csks_core.web.running import Runs
 from csks_core.workspace.files import File
 from csks_core.workspace.ingestion import Destination
@@ -33,15 +33,15 @@ class DocumentPanel:
             page = gr.Slider(1, 2, 1, step=1, label="Page of passages", buttons=[])
             preview = gr.HTML(elem_id="preview")
 
-        shown, quiet = [chosen, panel, title, self.source, own, trust, page, preview], {"show_progress": "hidden"}
-        table.select(self._choose, None, shown, **quiet)
-        page.release(self._preview, [chosen, page], preview, **quiet)
-        trust.release(lambda: True, None, own, **quiet)
+        shown = [chosen, panel, title, self.source, own, trust, page, preview]
+        table.select(self._choose, None, shown, **QUIET)
+        page.release(self._preview, [chosen, page], preview, **QUIET)
+        trust.release(lambda: True, None, own, **QUIET)
         ask = "(id) => [id, confirm('Delete this document? This cannot be undone.')]"
         self.changes = [
-            save.click(self._save, [chosen, self.source, own, trust], shown, **quiet),
-            replace.upload(self._replace, [chosen, replace], report, **quiet).then(self._show, chosen, shown, **quiet),
-            delete.click(self._delete, [chosen, confirmed], panel, js=ask, **quiet),
+            save.click(self._save, [chosen, self.source, own, trust], shown, **QUIET),
+            replace.upload(self._replace, [chosen, replace], report, **QUIET).then(self._show, chosen, shown, **QUIET),
+            delete.click(self._delete, [chosen, confirmed], panel, js=ask, **QUIET),
         ]
 
     def _choose(self, event: gr.SelectData) -> list[Any]:

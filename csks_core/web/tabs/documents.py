@@ -7,7 +7,7 @@ from typing import Any
 import gradio as gr
 
 from csks_core.web import uploads
-from csks_core.web.markup import join, notice, tag
+from csks_core.web.markup import QUIET, join, notice, tag
 from csks_core.web.running import Runs
 from csks_core.web.tabs.document_panel import DocumentPanel
 from csks_core.workspace.ingestion import Destination
@@ -48,20 +48,20 @@ class DocumentsTab:
                 )
                 panel = DocumentPanel(workspace, table, report, self._runs)
 
-        names, quiet = gr.Textbox(visible=False), {"show_progress": "hidden"}
-        uploaded = {"outputs": report, "js": uploads.WITH_NAMES, **quiet}
+        names = gr.Textbox(visible=False)
+        uploaded = {"outputs": report, "js": uploads.WITH_NAMES, **QUIET}
         changes = [
             files.upload(self._upload, [files, names, source, collection], **uploaded).then(lambda: None, None, files),
             folder.upload(self._upload, [folder, names, source, collection], **uploaded),
-            start_import.click(self._import, [chroma, chroma_name, source, collection], report, **quiet),
-            save.click(self._configure, [embedder, size], report, **quiet),
+            start_import.click(self._import, [chroma, chroma_name, source, collection], report, **QUIET),
+            save.click(self._configure, [embedder, size], report, **QUIET),
             *panel.changes,
         ]
         listing = (self._list, words, [table, summary, source, collection, panel.source])
         for change in changes:
-            change.then(*listing, **quiet)
-        gr.on([tab.select, words.change], *listing, trigger_mode="always_last", **quiet)
-        tab.select(self._settings, None, [embedder, size], **quiet)
+            change.then(*listing, **QUIET)
+        gr.on([tab.select, words.change], *listing, trigger_mode="always_last", **QUIET)
+        tab.select(self._settings, None, [embedder, size], **QUIET)
         cancel.click(self._runs.stop, queue=False)
 
     def _upload(self, paths: list[str], names: str, source: str, collection: str, request: gr.Request) -> Iterator[str]:

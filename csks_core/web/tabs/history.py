@@ -10,7 +10,7 @@ import gradio as gr
 
 from csks_core.steering.trust import format_alpha
 from csks_core.web import views
-from csks_core.web.markup import errors_as_toasts, join, tag, toast
+from csks_core.web.markup import QUIET, errors_as_toasts, join, tag, toast
 from csks_core.web.routes import HISTORY_CSV
 from csks_core.web.tabs.ask import TAB_ID, AskTab
 from csks_core.web.tabs.ask_form import Values, alpha_slider, on_dial
@@ -53,13 +53,13 @@ class HistoryTab:
                         alpha = alpha_slider("Another α")
                         again = gr.Button("Ask again", size="md")
 
-        listing, quiet = (self._list, words, [table, summary, export]), {"show_progress": "hidden"}
-        gr.on([tab.select, words.change], *listing, trigger_mode="always_last", **quiet)
-        table.select(self._choose, None, [chosen, panel, shown, better, right, alpha], **quiet)
-        save.click(self._mark, [chosen, better, right], **quiet).then(*listing, **quiet)
+        listing = (self._list, words, [table, summary, export])
+        gr.on([tab.select, words.change], *listing, trigger_mode="always_last", **QUIET)
+        table.select(self._choose, None, [chosen, panel, shown, better, right, alpha], **QUIET)
+        save.click(self._mark, [chosen, better, right], **QUIET).then(*listing, **QUIET)
         confirm = "(id) => [id, confirm('Delete this entry? This cannot be undone.')]"
-        delete.click(self._delete, [chosen, confirmed], panel, js=confirm, **quiet).then(*listing, **quiet)
-        again.click(self._ask_again, [chosen, alpha], [tabs, *ask.outputs], **quiet)
+        delete.click(self._delete, [chosen, confirmed], panel, js=confirm, **QUIET).then(*listing, **QUIET)
+        again.click(self._ask_again, [chosen, alpha], [tabs, *ask.outputs], **QUIET)
 
     def _list(self, words: str) -> list[Any]:
         entries = self._history.find(words or "", _ROWS)

@@ -5,7 +5,7 @@ from typing import get_args
 import gradio as gr
 
 from csks_core.web import views
-from csks_core.web.markup import empty, join, notice
+from csks_core.web.markup import QUIET, empty, join, notice
 from csks_core.web.scope import Scope
 from csks_core.workspace import USER_ERRORS
 from csks_core.workspace.search import Query, SearchMode
@@ -33,7 +33,7 @@ class SearchTab:
         gr.on(
             [search.click, text.submit], self._search, [text, k, *scope.lists, mode], results, show_progress="minimal"
         )
-        tab.select(scope.choices, None, scope.lists, show_progress="hidden")
+        tab.select(scope.choices, None, scope.lists, **QUIET)
 
     def _search(self, text: str, k: int, collection: str, sources: list[str] | None, mode: SearchMode) -> str:
         try:

@@ -7,7 +7,7 @@ import gradio as gr
 
 from csks_core.steering.trust import DEFAULT_TRUST, TRUST_GAP, TrustCurve
 from csks_core.web.curve_plot import curve_plot
-from csks_core.web.markup import empty, errors_as_toasts, tag, toast
+from csks_core.web.markup import QUIET, empty, errors_as_toasts, tag, toast
 from csks_core.workspace.sources import Source
 from csks_core.workspace.workspace import Workspace
 
@@ -24,15 +24,7 @@ class SourcesTab:
         with gr.Tab("Sources") as tab, gr.Row(equal_height=False):
             with gr.Column(min_width=340):
                 gr.HTML(tag("p", _ABOUT, cls="hint"))
-
-                @gr.render(triggers=[tab.select, edits.change], show_progress="hidden")
-                def draw() -> None:
-                    sources = self._sources.all()
-                    for source in sources:
-                        self._row(source, edits)
-                    if not sources:
-                        gr.HTML(empty("No sources yet", "Add one here, or name one when you upload documents."))
-
+                gr.render(triggers=[tab.select, edits.change], **QUIET)(lambda: self._rows(edits))
                 with gr.Row(elem_classes="toolbar"):
                     name = gr.Textbox(label="New source", placeholder="A new source's name…", container=False, scale=4)
                     add = gr.Button("Add", size="md", scale=0, min_width=90)
@@ -45,20 +37,27 @@ class SourcesTab:
                     save = gr.Button("Save the curve", variant="primary", size="md")
                     reset = gr.Button("Back to the default", size="md")
 
-        curve, quiet = [self._plot, points], {"show_progress": "hidden"}
-        gr.on([tab.select, edits.change], self._curve, None, curve, **quiet)
-        gr.on([add.click, name.submit], self._add, [name, edits], [name, edits], **quiet)
-        save.click(self._save, points, curve, **quiet)
-        reset.click(self._reset, None, curve, **quiet)
+        curve = [self._plot, points]
+        gr.on([tab.select, edits.change], self._curve, None, curve, **QUIET)
+        gr.on([add.click, name.submit], self._add, [name, edits], [name, edits], **QUIET)
+        save.click(self._save, points, curve, **QUIET)
+        reset.click(self._reset, None, curve, **QUIET)
+
+    def _rows(self, edits: gr.State) -> None:
+        sources = self._sources.all()
+        for source in sources:
+            self._row(source, edits)
+        if not sources:
+            gr.HTML(empty("No sources yet", "Add one here, or name one when you upload documents."))
 
     def _row(self, source: Source, edits: gr.State) -> None:
         label = f"{source.name} ({source.documents:,} document{'' if source.documents == 1 else 's'})"
         with gr.Row(elem_classes="toolbar source"):
             trust = gr.Slider(0, 1, source.trust, step=0.05, label=label, buttons=[], interactive=True, scale=8)
-            trust.release(partial(self._set_trust, source.name), trust, self._plot, show_progress="hidden")
+            trust.release(partial(self._set_trust, source.name), trust, self._plot, **QUIET)
             if not source.documents:
                 remove = gr.Button("Remove", size="sm", scale=0, min_width=90)
-                remove.click(partial(self._remove, source.name), edits, edits, show_progress="hidden")
+                remove.click(partial(self._remove, source.name), edits, edits, **QUIET)
 
     def _set_trust(self, name: str, trust: float) -> str:
         with errors_as_toasts():
