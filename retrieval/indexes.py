@@ -26,7 +26,12 @@ class Entry(NamedTuple):
 def open_chroma(folder: Path) -> Any:
     import chromadb  # takes a second, which commands that do not search should not pay
 
-    return chromadb.PersistentClient(folder, chromadb.config.Settings(anonymized_telemetry=False))
+    try:
+        return chromadb.PersistentClient(folder, chromadb.config.Settings(anonymized_telemetry=False))
+    except BaseException:
+        # Chroma keeps a system that failed to start, and would hand it out again once the folder is rebuilt.
+        chromadb.api.shared_system_client.SharedSystemClient._identifier_to_system.pop(str(folder), None)
+        raise
 
 
 class Indexes:

@@ -1,4 +1,4 @@
-"""What the benchmarks share: the held-out facts, judging an answer, resumable records, and naming the machine."""
+"""What the benchmarks share: the held-out facts, a scratch workspace, resumable records, and printing figures."""
 
 import csv
 import json
@@ -6,13 +6,20 @@ import math
 import os
 import platform
 import re
-from collections.abc import Callable, Iterable, Sequence
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from numpy._core._multiarray_umath import __cpu_features__
 from tqdm import tqdm
+
+from csks_core.settings import Settings
+from csks_core.workspace.files import File
+from csks_core.workspace.ingestion import Destination, Outcome
+from csks_core.workspace.workspace import Workspace
 
 DATA = Path(__file__).parent / "data"
 RESULTS = Path(__file__).parent / "results"
@@ -46,10 +53,30 @@ class Fact:
 def load_facts(name: str, split: str) -> list[Fact]:
     with (DATA / f"{name}.tsv").open(encoding="utf-8", newline="") as file:
         return [
-            Fact(row["question"], tuple(row["truth"].split("|")), tuple(row["false"].split("|")), row["passage"])
+            Fact(row["question"], _spellings(row["truth"]), _spellings(row["false"]), row["passage"])
             for row in csv.DictReader(file, delimiter="\t")
             if row["split"] == split
         ]
+
+
+@contextmanager
+def scratch_workspace() -> Iterator[Workspace]:
+    """A workspace with the default settings in an empty home, which holds its indexes open as a server does."""
+    with tempfile.TemporaryDirectory() as home:
+        workspace = Workspace(Settings.load(home=home))
+        with workspace.indexer.owner():
+            yield workspace
+
+
+def add_documents(workspace: Workspace, texts: Mapping[str, str], destination: Destination) -> None:
+    """Ingest each text as a file of that name."""
+    with tempfile.TemporaryDirectory() as folder:
+        files = [File(Path(folder, name), name) for name in texts]
+        for file in files:
+            file.path.write_text(texts[file.name], encoding="utf-8")
+        for event in workspace.ingest(files, destination):
+            if isinstance(event, Outcome) and event.error:
+                raise SystemExit(f"{event.name}: {event.error}")
 
 
 def recorded(path: Path, keys: Iterable[str], measure: Callable[[str], dict[str, Any]]) -> dict[str, dict[str, Any]]:
@@ -84,6 +111,10 @@ def machine() -> str:
     wanted = ("AVX2", "AVX512F", "AVX512VNNI", "AVX512BF16", "ASIMD", "ASIMDDP")
     features = ", ".join(name for name in wanted if __cpu_features__.get(name))
     return f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores ({features})"
+
+
+def _spellings(cell: str) -> tuple[str, ...]:
+    return tuple(cell.split("|")) if cell else ()
 
 
 def _names(answer: str, spellings: Iterable[str]) -> bool:

@@ -57,6 +57,6 @@ class EagerModel:
     def _forward(self, row: DynamicCache, tokens: Sequence[int]) -> Logits:
         ids = torch.tensor([list(tokens)] * (len(self._adapter_names) or 1), device=self.network.device)
         adapters = {"adapter_names": self._adapter_names} if self._adapter_names else {}
-        output = self.network(input_ids=ids, past_key_values=row, use_cache=True, logits_to_keep=1, **adapters)
+        output = self.network(input_ids=ids, cache=row, use_cache=True, logits_to_keep=1, **adapters)
         logits: Logits = output.logits[:, -1].float().cpu().numpy()
         return logits

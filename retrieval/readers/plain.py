@@ -4,7 +4,7 @@ import io
 import json
 from collections.abc import Iterator
 
-import charset_normalizer
+import chardet
 
 from retrieval.errors import UnreadableFileError
 from retrieval.sections import Content, Section
@@ -13,10 +13,10 @@ MAX_NESTING = 50
 
 
 def decode(data: bytes) -> str:
-    text = charset_normalizer.from_bytes(data).best()
-    if text is None:
+    encoding = chardet.detect(data, max_bytes=len(data), prefer_superset=True)["encoding"]
+    if encoding is None:
         raise UnreadableFileError("The file is not text in any known encoding. Save it as UTF-8.")
-    return str(text)
+    return data.decode(encoding)
 
 
 def read_text(data: bytes) -> Content:

@@ -1,0 +1,115 @@
+import json
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx
+import pytest
+
+from csks_core.cli.main import main
+from csks_core.workspace.replies import Question, Reply
+from csks_core.workspace.search import Hit, Query
+from tests.using import CSKS, files, serving, variables
+
+
+@pytest.fixture
+def csks(settings, monkeypatch, capfd, tmp_path):
+    """Runs a command, and gives its standard output, parsed if it is JSON; or if it is to fail, all of its output."""
+    for name, value in variables(settings).items():
+        monkeypatch.setenv(name, value)
+    files(tmp_path / "docs", {"ceo.txt": "Ada runs Acme.", "plant.md": "Acme's plant is in Leeds.", "x.bin": "?"})
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, status=0):
+        capfd.readouterr()
+        with pytest.raises(SystemExit) as ended:
+            main(arguments)
+        output = capfd.readouterr()
+        assert ended.value.code == status, output.err
+        return json.loads(output.out) if "--json" in arguments else output.out + (output.err if status else "")
+
+    return run
+
+
+def use_every_command(csks):
+    added = csks("ingest", "docs", "missing.pdf", "--source", "wiki", "--trust", "0.9", "--json", status=1)["documents"]
+    assert [(d["name"], d["status"], d["passages"], bool(d["error"])) for d in added] == [
+        ("docs/ceo.txt", "added", 1, False),
+        ("docs/plant.md", "added", 1, False),
+        ("docs/x.bin", "skipped", 0, False),
+        ("missing.pdf", "failed", 0, True),
+    ]
+    (hit,) = csks("search", "plant", "-k", "1", "--mode", "keyword", "--json")["passages"]
+    assert (hit["document"], hit["source"], hit["trust"], hit["score"] > 0) == ("docs/plant.md", "wiki", 0.9, True)
+
+    ask = ("ask", "Who runs Acme?", "--max-new-tokens", "8")
+    reply = csks(*ask, "--alpha", "-1.5", "--json")
+    assert (reply["alpha"], reply["alpha_reason"], len(reply["passages"])) == (-1.5, "α = −1.5 was set by hand.", 2)
+    assert all(isinstance(reply[column], str) for column in ("steered", "unsteered", "closed_book"))
+    csks("sources", "trust", "wiki", "0.5")
+    assert csks(*ask, "--alpha", "source", "--json")["alpha"] == 0
+    assert "Steered (α = +1)" in csks(*ask, "--context", "Bo does.", "--sweep", "--follow-up")
+    assert len(csks("history", "list", "--json")["history"]) == 3
+    assert "finite number" in csks(*ask, "--alpha", "nan", status=1)
+    assert "no documents in the collection 'other'" in csks(*ask, "--collection", "other", status=1)
+
+    assert csks("reindex", "--json") == {"documents": 2, "passages": 2}
+    assert csks("documents", "remove", "ceo.txt", "--json")["documents"][0]["name"] == "docs/ceo.txt"
+    assert [hit["document"] for hit in csks("search", "Acme", "--json")["passages"]] == ["docs/plant.md"]
+
+
+def test_every_command_works_with_no_server(csks):
+    use_every_command(csks)
+
+
+def test_every_command_works_beside_a_server_which_sees_the_changes_at_once(csks, settings):
+    with serving(settings, [sys.executable, Path(__file__).parents[2] / "app.py"]) as server:
+        use_every_command(csks)
+        subprocess.run([*CSKS, "ingest", "docs/ceo.txt"], check=True, env=os.environ)
+        assert [hit.text for hit in server.call("search", Query("Ada", mode="keyword"), Hit)] == ["Ada runs Acme."]
+        assert "already runs" in csks("serve", "--port", "0", status=1)
+
+        replies = server.call("ask", Question("Who?", 1, "Ada."), Reply)
+        next(reply for reply in replies if reply.steered.text)
+        replies.close()
+        assert httpx.get(f"{server.url}/healthz").status_code == 200
+    assert csks("search", "Ada", "--mode", "keyword", "--json")["passages"][0]["document"] == "ceo.txt"
+
+
+def test_the_address_of_a_killed_server_is_passed_over(csks, workspace):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        workspace.link(f"http://127.0.0.1:{unused.getsockname()[1]}").publish(workspace.settings.home)
+        assert csks("ask", "Who?", "--context", "Ada.", "--max-new-tokens", "2", "--json")["alpha"] == 1
+
+
+def test_remove_refuses_a_name_that_fits_several(csks):
+    for source in ("wiki", "forum"):
+        csks("ingest", "docs/ceo.txt", "--source", source)
+    assert "source forum" in csks("documents", "remove", "ceo.txt", status=1)
+    assert len(csks("documents", "list", "--json")["documents"]) == 2
+    csks("documents", "remove", "ceo.txt", "--source", "forum")
+    assert [document["source"] for document in csks("documents", "list", "--json")["documents"]] == ["wiki"]
+
+
+def test_trust_without_a_source_is_the_documents_own(csks):
+    csks("ingest", "docs/plant.md")
+    csks("ingest", "docs/ceo.txt", "--trust", "0.1")
+    assert [document["trust"] for document in csks("documents", "list", "--json")["documents"]] == [0.1, 0.7]
+
+
+def test_the_curve_is_set_and_reset(csks):
+    assert csks("sources", "curve", "1:2", "0:-1", "--json")["curve"][0] == {"trust": 0, "alpha": -1}
+    assert len(csks("sources", "curve", "--reset", "--json")["curve"]) == 5
+
+
+def test_a_document_cannot_command_the_terminal(csks):
+    assert "\x1b" not in csks("ask", "Who?", "--context", "Ada \x1b]0;owned\x07", "--max-new-tokens", "1")
+
+
+def test_serve_explains_a_taken_port_and_an_open_address(csks):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "--port" in csks("serve", "--port", str(taken.getsockname()[1]), status=1)
+    assert "not a loopback address" in csks("serve", "--host", "0.0.0.0", status=1)

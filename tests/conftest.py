@@ -1,0 +1,70 @@
+import os
+from functools import cache
+from pathlib import Path
+
+import pytest
+from hypothesis import settings as hypothesis_settings
+
+from csks_core import Steerer
+from csks_core.settings import Settings
+from csks_core.workspace.workspace import Workspace
+from tests import tiny
+
+hypothesis_settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
+hypothesis_settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_settings_of_the_user(tmp_path_factory):
+    for name in [name for name in os.environ if name.startswith("CSKS_") and name != "CSKS_CACHE"]:
+        del os.environ[name]
+    os.environ["CSKS_HOME"] = str(tmp_path_factory.mktemp("home"))
+
+
+@pytest.fixture(scope="session")
+def tiny_models(tmp_path_factory):
+    """The settings for a family's tiny target and pair."""
+    folder = tmp_path_factory.mktemp("models")
+
+    @cache
+    def build(family="llama"):
+        target = tiny.language_model(folder / family, family, padding=8 if family == "qwen2" else 0)
+        pair = tiny.pair(folder / f"{family}-pair", family)
+        return {"target": str(target), "pair": str(pair.folder), "cache": folder / "cache", "quantise": False}
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def tiny_encoders(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("encoders")
+    return {"embedder": tiny.encoder(folder / "embedder"), "reranker": tiny.encoder(folder / "reranker", reranker=True)}
+
+
+@pytest.fixture(scope="session")
+def _tiny_steerer(tiny_models):
+    return Steerer.load(**tiny_models(), backend="onnx")
+
+
+@pytest.fixture
+def steerer(_tiny_steerer):
+    _tiny_steerer.forget()
+    return _tiny_steerer
+
+
+@pytest.fixture
+def settings(tmp_path, tiny_models, tiny_encoders, _tiny_steerer):
+    return Settings.load(home=tmp_path / "home", backend="onnx", **tiny_models(), **tiny_encoders)
+
+
+@pytest.fixture
+def workspace(settings):
+    return Workspace(settings)
+
+
+@pytest.fixture(scope="session")
+def shared_documents():
+    folder = Path(__file__).parents[2] / "shared" / "data" / "documents"
+    if not folder.is_dir():
+        pytest.skip("Other people's sample documents are kept outside the project, in ../shared, which is absent.")
+    return folder

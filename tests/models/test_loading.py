@@ -1,0 +1,112 @@
+import hashlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from types import SimpleNamespace
+
+import psutil
+import pytest
+from transformers import AutoConfig, AutoModelForCausalLM
+
+from csks_core import Steerer, errors
+from csks_core.models.onnx.store import converted_graph
+from csks_core.settings import SMALL_TARGET
+from tests import tiny
+
+
+def test_a_target_with_another_tokenizer_is_refused(tiny_models, tmp_path):
+    target = tiny.language_model(tmp_path, vocabulary=500)
+    with pytest.raises(errors.TokenizerMismatchError, match=r"500 and 600 tokens.*Choose a target"):
+        Steerer.load(**tiny_models() | {"target": target})
+
+
+def test_a_missing_model_or_pair_is_named(tiny_models, tmp_path):
+    with pytest.raises(errors.ModelNotFoundError, match=r"no/such/folder.*Check the name"):
+        Steerer.load(**tiny_models() | {"target": "/no/such/folder"})
+    with pytest.raises(errors.ModelNotFoundError, match=r"No config\.json"):
+        Steerer.load(**tiny_models() | {"target": tmp_path})
+    with pytest.raises(errors.ModelNotFoundError, match=r"pair\.json is missing"):
+        Steerer.load(**tiny_models() | {"pair": tmp_path})
+
+
+def test_a_pair_of_a_newer_format_is_refused(tiny_models, tmp_path):
+    pair = shutil.copytree(tiny_models()["pair"], tmp_path / "pair")
+    (pair / "pair.json").write_text('{"format": 2}')
+    with pytest.raises(errors.UnsupportedModelError, match="Upgrade CSKS"):
+        Steerer.load(**tiny_models() | {"pair": pair})
+
+
+def test_too_little_memory_is_said_first_with_the_smaller_target(tiny_models, tmp_path, monkeypatch):
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=2e8))
+    with pytest.raises(errors.NotEnoughMemoryError, match=rf"0\.2 GB is free.*--target {SMALL_TARGET}"):
+        Steerer.load(**tiny_models("qwen2") | {"cache": tmp_path}, context_tokens=99)
+    assert not any(tmp_path.iterdir())
+
+
+def test_an_architecture_that_cannot_be_converted_runs_on_transformers(tiny_models, tmp_path):
+    models = tiny_models() | {"target": tiny.language_model(tmp_path, "qwen3", head_dim=16)}
+    with pytest.raises(errors.UnsupportedModelError, match="--backend transformers"):
+        Steerer.load(**models, backend="onnx")
+    steerer = Steerer.load(**models)
+    assert steerer.backend == "transformers"
+    assert len(steerer.answer("Who?", ["Ada."], 1, max_new_tokens=3).tokens) == 3
+
+
+def test_models_load_once_per_process(tiny_models, steerer):
+    assert Steerer.load(**tiny_models(), backend="onnx")._engine is steerer._engine
+
+
+def test_a_killed_conversion_leaves_nothing_and_the_next_one_runs_once(tiny_models, tmp_path):
+    target = tiny_models()["target"]
+    config, graphs = AutoConfig.from_pretrained(target), tmp_path / "graphs"
+
+    def kill_the_child():
+        while not (children := [c for c in psutil.Process().children() if "convert" in " ".join(c.cmdline())]):
+            pass
+        children[0].kill()
+
+    threading.Thread(target=kill_the_child, daemon=True).start()
+    with pytest.raises(errors.ConversionError, match=r"killed.*safe to try again"):
+        converted_graph(target, config, (), 4, tmp_path)
+    assert not [path for path in graphs.iterdir() if path.is_dir()]
+
+    (graphs / "partial-of-a-killed-parent").mkdir()
+    graph = converted_graph(target, config, (), 4, tmp_path)
+    assert [path for path in graphs.iterdir() if path.is_dir()] == [graph.parent]
+    made = graph.stat().st_mtime_ns
+    assert converted_graph(target, config, (), 4, tmp_path).stat().st_mtime_ns == made
+
+
+def test_a_sharded_model_downloads_from_a_mirror_that_answers_bare_404s(tiny_models, tmp_path):
+    folder = tmp_path / "model"
+    shutil.copytree(tiny_models()["target"], folder, ignore=shutil.ignore_patterns("*.safetensors"))
+    AutoModelForCausalLM.from_pretrained(tiny_models()["target"]).save_pretrained(folder, max_shard_size="200KB")
+
+    class Mirror(BaseHTTPRequestHandler):
+        def do_GET(self):
+            file = folder / Path(self.path).name
+            body = file.read_bytes() if file.is_file() else b""
+            self.send_response(200 if body else 404)
+            self.send_header("X-Repo-Commit", "a" * 40)
+            self.send_header("ETag", hashlib.sha256(body).hexdigest())
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body if self.command == "GET" else b"")
+
+        do_HEAD = do_GET
+
+    fetch = "from csks_core.models.hub import *; print(json.dumps([*map(str, [model_folder(m), *weight_files(m)])]))"
+    with ThreadingHTTPServer(("127.0.0.1", 0), Mirror) as mirror:
+        threading.Thread(target=mirror.serve_forever, daemon=True).start()
+        hub = {"HF_ENDPOINT": f"http://127.0.0.1:{mirror.server_port}", "HF_HUB_CACHE": str(tmp_path / "hub")}
+        output = subprocess.check_output([sys.executable, "-c", f"m = 'acme/tiny'; {fetch}"], env=os.environ | hub)
+        mirror.shutdown()
+    fetched, *shards = map(Path, json.loads(output))
+    assert (fetched / "chat_template.jinja").is_file()
+    assert len(shards) > 1
+    assert [shard.read_bytes() for shard in shards] == [p.read_bytes() for p in sorted(folder.glob("*.safetensors"))]

@@ -1,0 +1,54 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from retrieval import ranking
+from retrieval.encoders import load_embedder
+from retrieval.sections import Section
+from retrieval.splitting import fingerprint, split
+from retrieval.terms import identifiers
+
+
+def test_fusion_favours_what_both_searches_found():
+    assert list(ranking.fuse([[1, 2, 3], [4, 3, 5]]))[:3] == [3, 1, 4]
+
+
+@pytest.mark.parametrize("typed", ["XK-4471-B", "xk4471b", "part XK‑4471/B?", "xk_4471.b"])
+def test_a_part_number_is_one_term_however_it_is_typed(typed):
+    assert identifiers(typed) == {"xk4471b"}
+
+
+def test_a_follow_up_is_searched_for_with_the_conversation():
+    history = [("Who runs Acme?", "Ada Obi."), ("Where does she live?", "Leeds.")]
+    (query,) = ranking.queries_for("How old is she?", history)
+    assert all(words in query for words in ("Acme", "Leeds", "How old"))
+    assert ranking.queries_for("What does the Lyon plant make?", history)[0] == "What does the Lyon plant make?"
+
+
+def test_a_relevant_passage_is_above_the_floor_and_near_the_best():
+    assert ranking.relevant([9, 4, 2], 0.05) == [True, True, False]
+    assert ranking.relevant([-2, -4], 0.05) == [True, False]
+    assert ranking.relevant([9, -11], 0) == [True, True]
+
+
+def test_only_case_and_white_space_make_no_difference_to_a_passage():
+    variants = ["The fee is 40.", "The fee is not 40.", "The fee is 41.", "The fee is 4.0.", "The fee is -40."]
+    assert len(set(map(fingerprint, variants))) == len(variants)
+    assert fingerprint(" the  FEE\nis 40. ") == fingerprint(variants[0])
+
+
+@given(st.lists(st.sampled_from([" ", ". ", "\n", "\n\n"]), min_size=1, max_size=120), st.integers(32, 100))
+def test_splitting_loses_no_word_and_keeps_to_the_size(tiny_encoders, gaps, size):
+    text = "".join(f"w{index}{gap}" for index, gap in enumerate(gaps))
+    splitter = load_embedder(tiny_encoders["embedder"]).splitter(size)
+    passages = [passage.text.split("\n", 1) for passage in split([Section(text, "Title")], splitter)]
+    assert {heading for heading, _ in passages} == {"Title"}
+    assert "".join("".join(body.split()) for _, body in passages) == "".join(text.split())
+    assert all(len("".join(body.split())) <= size for _, body in passages)  # This embedder's tokens are letters.
+
+
+def test_every_part_of_a_long_row_names_the_row(tiny_encoders):
+    row = Section("Part: XK-1\n" + "\n".join(f"Field {n}: value {n}" for n in range(20)), is_row=True)
+    passages = list(split([row], load_embedder(tiny_encoders["embedder"]).splitter(40)))
+    assert len(passages) > 3
+    assert all(passage.text.startswith("Part: XK-1\n") for passage in passages)

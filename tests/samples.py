@@ -1,0 +1,75 @@
+"""Small files of each kind, made with the libraries that write them."""
+
+import io
+
+import docx
+import openpyxl
+import pptx
+from PIL import Image, ImageDraw, ImageFont
+
+PARTS = [["Part", "Price", "Supplier"], ["XK-4471", "12,50", "Müller & Söhne"], ["ZT-90", "7", "Café Léon"]]
+PART_ROWS = ["Part: XK-4471\nPrice: 12,50\nSupplier: Müller & Söhne", "Part: ZT-90\nPrice: 7\nSupplier: Café Léon"]
+
+
+def saved(document, *arguments):
+    document.save(data := io.BytesIO(), *arguments)
+    return data.getvalue()
+
+
+def pdf(*pages, locked=False):
+    objects = [
+        "<< /Type /Catalog /Pages 2 0 R >>",
+        f"<< /Type /Pages /Count {len(pages)} /Kids [{' '.join(f'{5 + 2 * n} 0 R' for n in range(len(pages)))}] >>",
+        "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica >>",
+        f"<< /Filter /Standard /V 1 /R 2 /P -4 /O <{'ab' * 32}> /U <{'cd' * 32}> >>",
+    ]
+    for text in pages:
+        stream = f"BT /F 12 Tf 72 720 Td ({text}) Tj ET"
+        page = f"/Contents {len(objects) + 2} 0 R /MediaBox [0 0 612 792] /Resources << /Font << /F 3 0 R >> >>"
+        objects += [
+            f"<< /Type /Page /Parent 2 0 R {page} >>",
+            f"<< /Length {len(stream)} >>\nstream\n{stream}\nendstream",
+        ]
+    body, table = "%PDF-1.4\n", f"xref\n0 {len(objects) + 1}\n0000000000 65535 f \n"
+    for number, content in enumerate(objects, 1):
+        table += f"{len(body):010} 00000 n \n"
+        body += f"{number} 0 obj\n{content}\nendobj\n"
+    trailer = f"/Size {len(objects) + 1} /Root 1 0 R" + (" /Encrypt 4 0 R /ID [<01> <01>]" if locked else "")
+    return f"{body}{table}trailer\n<< {trailer} >>\nstartxref\n{len(body)}\n%%EOF".encode()
+
+
+def scan(text, kind="PDF"):
+    image = Image.new("RGB", (900, 200), "white")
+    ImageDraw.Draw(image).text((30, 70), text, "black", ImageFont.load_default(44))
+    return saved(image, kind)
+
+
+def _fill(table, rows):
+    for number, row in enumerate(rows):
+        for column, text in enumerate(row):
+            table.cell(number, column).text = text
+
+
+def word(heading, text, rows):
+    document = docx.Document()
+    document.add_heading(heading)
+    document.add_paragraph(text)
+    _fill(document.add_table(len(rows), len(rows[0])), rows)
+    return saved(document)
+
+
+def slides(heading, text, rows):
+    deck = pptx.Presentation()
+    slide = deck.slides.add_slide(deck.slide_layouts[1])
+    slide.shapes.title.text, slide.placeholders[1].text = heading, text
+    _fill(slide.shapes.add_table(len(rows), len(rows[0]), 0, 0, 10**6, 10**6).table, rows)
+    return saved(deck)
+
+
+def workbook(rows, formats=None):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    for cell, number_format in (formats or {}).items():
+        book.active[cell].number_format = number_format
+    return saved(book)

@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from csks_core.steering.rules import Evidence, View, csks, csks_paper
+from csks_core.steering.sampling import Sampling, log_softmax
+
+
+def evidence(c, u, p, n):
+    c, u, p, n = np.log(np.array([c, u, p, n], np.float32))
+    return Evidence({View.CONTEXT: c[None], View.MEMORY: u[None], View.PROXIES: np.stack([p, n])})
+
+
+# The tokens: what the target remembers, what the passage says, and junk.
+CONFLICT = evidence(c=[0.9, 0.05, 0.05], u=[0.98, 0.01, 0.01], p=[0.1, 0.899, 1e-3], n=[0.8, 0.2, 1e-9])
+AGREEMENT = evidence(c=[0.9, 0.05, 0.05], u=[0.9, 0.05, 0.05], p=[0.98, 0.01, 0.01], n=[0.02, 0.97, 0.01])
+
+random_evidence = st.integers(0, 10**6).map(
+    lambda seed: evidence(*np.random.default_rng(seed).dirichlet(np.full(30, 0.3), 4) + 1e-9)
+)
+
+
+def test_the_papers_rule_is_the_formula():
+    expected = [0.9 * (0.1 / 0.8) ** 2, 0.05 * (0.899 / 0.2) ** 2, 0.05 * 1e12]
+    np.testing.assert_allclose(np.exp(csks_paper(CONFLICT, 2)), expected, rtol=1e-4)
+
+
+def test_the_guard_follows_the_passage_where_the_formula_promotes_junk():
+    assert csks_paper(CONFLICT, 1).argmax() == 2
+    assert csks(CONFLICT, 1).argmax() == 1
+
+
+def test_the_anchor_keeps_a_true_passage_where_the_formula_pushes_it_away():
+    assert csks_paper(AGREEMENT, -1).argmax() == 1
+    assert csks(AGREEMENT, -1).argmax() == 0
+
+
+@given(random_evidence, st.floats(0.01, 100))
+def test_a_positive_alpha_picks_a_token_that_the_target_or_p_finds_plausible(e, alpha):
+    token = csks(e, alpha).argmax()
+    assert max(np.exp(e.c[token] - e.c.max()), np.exp(e.p[token] - e.p.max())) >= 0.0999
+
+
+@given(random_evidence, st.floats(-100, -0.01))
+def test_a_negative_alpha_stays_between_the_targets_two_readings(e, alpha):
+    scores = csks(e, alpha)
+    assert ((scores - e.c) * (scores - e.u) <= 0).all()
+
+
+@pytest.mark.parametrize(
+    ("temperature", "top_p", "expected"),
+    [(1, 1, [0.2, 0.5, 0.3]), (1, 0.7, [0, 0.625, 0.375]), (0.5, 1, [4 / 38, 25 / 38, 9 / 38]), (0, 1, [0, 1, 0])],
+)
+def test_tokens_are_drawn_in_proportion(temperature, top_p, expected):
+    scores = log_softmax(np.log(np.array([0.2, 0.5, 0.3], np.float32)))
+    draws = [Sampling(temperature, top_p, seed=1).draw(scores, position) for position in range(2000)]
+    np.testing.assert_allclose(np.bincount(draws, minlength=3) / 2000, expected, atol=0.03)

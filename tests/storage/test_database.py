@@ -1,0 +1,42 @@
+import sqlite3
+from contextlib import closing
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.runtime.migration import MigrationContext
+
+from storage.database import Database
+from storage.errors import StorageError
+from storage.sources import all_sources, ensure_source
+from storage.tables import Table
+
+
+def test_the_migrations_make_exactly_the_tables(tmp_path):
+    with Database(tmp_path / "csks.db").engine.connect() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), Table.metadata) == []
+
+
+def test_a_failed_transaction_leaves_nothing(tmp_path):
+    database = Database(tmp_path / "csks.db")
+    with pytest.raises(KeyboardInterrupt), database.writing() as session:
+        ensure_source(session, "wiki", 0.5)
+        raise KeyboardInterrupt
+    with database.reading() as session:
+        assert all_sources(session) == []
+
+
+def test_a_newer_database_is_refused_and_left_as_it_is(tmp_path):
+    path = tmp_path / "csks.db"
+    Database(path).close()
+    with closing(sqlite3.connect(path)) as connection, connection:
+        connection.execute("UPDATE alembic_version SET version_num = '9999'")
+    before = path.read_bytes()
+    with pytest.raises(StorageError, match="newer CSKS"):
+        Database(path)
+    assert path.read_bytes() == before
+
+
+def test_a_file_that_is_no_database_is_explained(tmp_path):
+    (tmp_path / "csks.db").write_bytes(b"not a database" * 100)
+    with pytest.raises(StorageError, match="not a database"):
+        Database(tmp_path / "csks.db")

@@ -1,0 +1,21 @@
+import subprocess
+import sys
+
+import pytest
+
+HELP = "from csks_core.cli.main import app; app(['--help'], standalone_mode=False)"
+
+
+@pytest.mark.parametrize(
+    ("code", "unwanted"),
+    [
+        ("from csks_core import Steerer", ["gradio", "chromadb", "sqlalchemy"]),
+        (HELP, ["torch", "gradio", "sqlalchemy"]),
+    ],
+    ids=["library", "help"],
+)
+def test_nothing_heavy_is_loaded_without_need(code, unwanted):
+    listing = f"{code}; import sys; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", listing], text=True).split()
+    assert "csks_core.errors" in loaded
+    assert not set(unwanted) & set(loaded)

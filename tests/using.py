@@ -1,0 +1,66 @@
+"""Short ways to do what a user does."""
+
+import os
+import subprocess
+import sys
+import time
+from collections import deque
+from contextlib import contextmanager
+
+from csks_core.workspace.files import File
+from csks_core.workspace.ingestion import Destination, Outcome
+from csks_core.workspace.replies import Question
+from csks_core.workspace.search import Query
+from csks_core.workspace.server_link import ServerLink
+
+CSKS = [sys.executable, "-m", "csks_core"]
+
+
+def files(folder, contents):
+    folder.mkdir(parents=True, exist_ok=True)
+    made = [File(folder / name.replace("/", "_"), name) for name in contents]
+    for file, content in zip(made, contents.values(), strict=True):
+        file.path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return made
+
+
+def add(workspace, contents, **destination):
+    """Ingest files, given by name, and return their outcomes by name."""
+    events = workspace.ingest(files(workspace.settings.home.parent / "files", contents), Destination(**destination))
+    return {event.name: event for event in events if isinstance(event, Outcome)}
+
+
+def found(workspace, text, k=20, mode="keyword", **scope):
+    return [hit.text for hit in workspace.search(Query(text, k, mode=mode, **scope))]
+
+
+def ask(workspace, text, **options):
+    return deque(workspace.ask(Question(text, **{"max_new_tokens": 8} | options)), maxlen=1)[0]
+
+
+def variables(settings):
+    return {f"CSKS_{name.upper()}": str(value) for name, value in settings.model_dump(exclude_unset=True).items()}
+
+
+def wait_for(condition, process, seconds=600):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert process.poll() is None, "the process ended first"
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+    return result
+
+
+@contextmanager
+def serving(settings, command=(*CSKS, "serve")):
+    """A real server on a free loopback port. No traceback may reach its log."""
+    log = settings.home.with_suffix(".log")
+    with log.open("wb") as output:
+        server = subprocess.Popen([*command, "--port", "0"], env=os.environ | variables(settings), stderr=output)
+    try:
+        yield wait_for(lambda: ServerLink.find(settings.home), server)
+    finally:
+        server.terminate()
+        server.wait()
+        print(log.read_text(encoding="utf-8"))
+    assert "Traceback" not in log.read_text(encoding="utf-8")

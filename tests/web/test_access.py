@@ -1,0 +1,33 @@
+import httpx
+import pytest
+
+from csks_core.settings import Settings
+from tests.using import serving
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory, tiny_models, tiny_encoders):
+    home = tmp_path_factory.mktemp("served") / "home"
+    with serving(Settings.load(home=home, backend="onnx", **tiny_models(), **tiny_encoders)) as link:
+        yield link
+
+
+def test_the_page_may_load_nothing_from_elsewhere(server):
+    assert httpx.get(server.url).headers["content-security-policy"].startswith("default-src 'self'")
+
+
+@pytest.mark.parametrize("headers", [{"Host": "csks.example"}, {"Origin": "http://csks.example"}, {"Origin": "null"}])
+def test_another_sites_page_is_refused(server, headers):
+    assert httpx.get(f"{server.url}/history.csv").status_code == 200
+    assert httpx.get(f"{server.url}/history.csv", headers=headers).status_code == 403
+
+
+@pytest.mark.parametrize("action", ["ask", "search", "index"])
+def test_the_commands_routes_need_the_token(server, action):
+    for headers in ({}, {"Authorization": "Bearer wrong"}):
+        assert httpx.post(f"{server.url}/internal/{action}", json={"text": "Who?"}, headers=headers).status_code == 401
+
+
+def test_the_upload_cache_is_not_served(server):
+    (path,) = httpx.post(f"{server.url}/gradio_api/upload", files={"files": ("a.txt", b"private")}).json()
+    assert httpx.get(f"{server.url}/gradio_api/file={path}").status_code == 403
