@@ -1,6 +1,7 @@
 """Short ways to do what a user does."""
 
 import os
+import re
 import subprocess
 import sys
 import time
@@ -53,7 +54,7 @@ def wait_for(condition, process, seconds=600):
 
 @contextmanager
 def serving(settings, command=(*CSKS, "serve")):
-    """A real server on a free loopback port. No traceback may reach its log."""
+    """A real server on a free loopback port. No traceback or warning may reach its log."""
     log = settings.home.with_suffix(".log")
     with log.open("wb") as output:
         server = subprocess.Popen([*command, "--port", "0"], env=os.environ | variables(settings), stderr=output)
@@ -63,4 +64,4 @@ def serving(settings, command=(*CSKS, "serve")):
         server.terminate()
         server.wait()
         print(log.read_text(encoding="utf-8"))
-    assert "Traceback" not in log.read_text(encoding="utf-8")
+    assert not re.search("Traceback|Warning:", log.read_text(encoding="utf-8"))

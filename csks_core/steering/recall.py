@@ -5,6 +5,7 @@ Both are heuristics for English, short factual questions. `scripts/benchmark_tru
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 # An answer is known when the target gives each of its telling words at least this probability.
@@ -38,7 +39,10 @@ def confidence(asked: str, pieces: Sequence[str], log_probs: Sequence[float]) ->
     words = [word for word in _WORD.finditer(sentence) if _terms(word[0]) - said]
     if not words or _HEDGE.search(sentence.replace("n't", " not")):
         return 0.0
-    telling = [word for word in words if not word[0].islower() or word[0] in _NUMBERS] or words
+    telling = [word for word in words if not word[0].islower() or word[0] in _NUMBERS]
+    if not telling and (_names(sentence) - _names(asked)) & _names(asked):
+        return 0.0  # It goes round in a circle: "The capital of Nordhaven is the city of Nordhaven."
+    telling = telling or words
     owners = [index for index, piece in enumerate(pieces) for _ in piece]  # the token of each character
     return min(math.exp(sum(log_probs[token] for token in set(owners[slice(*word.span())]))) for word in telling)
 
@@ -53,6 +57,10 @@ def disagree(asked: str, remembered: str, read: str, passages: Iterable[str]) ->
 def _first_sentence(text: str) -> str:
     end = _SENTENCE_END.search(text, len(text) - len(text.lstrip()))
     return text[: end.start()] if end else text
+
+
+def _names(text: str) -> Counter[str]:
+    return Counter(word for word in _WORD.findall(text)[1:] if word.istitle())
 
 
 def _terms(text: str) -> set[str]:

@@ -28,6 +28,8 @@ def mount_page(app: FastAPI, workspace: Workspace) -> None:
     ).set(
         body_background_fill="*neutral_50",
         body_text_color_subdued="*neutral_500",
+        button_border_width="1px",
+        button_border_width_dark="1px",
         button_primary_background_fill="*primary_600",
         button_secondary_background_fill="white",
         button_secondary_background_fill_hover="*neutral_100",
@@ -55,7 +57,7 @@ def _page(workspace: Workspace) -> gr.Blocks:
     page = gr.Blocks(title="CSKS", analytics_enabled=False, fill_width=True)
     with page:
         gr.HTML(_masthead(workspace))
-        with gr.Tabs() as tabs:
+        with gr.Tabs() as tabs:  # Any child but a tab, even a gr.State, shifts the tabs' labels.
             ask = AskTab(workspace, page)
             DocumentsTab(workspace)
             SourcesTab(workspace)

@@ -15,7 +15,7 @@ MAX_NESTING = 50
 def decode(data: bytes) -> str:
     encoding = chardet.detect(data, max_bytes=len(data), prefer_superset=True)["encoding"]
     if encoding is None:
-        raise UnreadableFileError("The file is not text in any known encoding. Save it as UTF-8.")
+        raise UnreadableFileError("The file is not text, or is full of control codes. Save it as plain UTF-8 text.")
     return data.decode(encoding)
 
 

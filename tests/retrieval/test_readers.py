@@ -3,6 +3,7 @@ import datetime
 import io
 import json
 import zipfile
+from itertools import product
 
 import pytest
 from hypothesis import given
@@ -71,18 +72,18 @@ def test_markup_in_markdown_and_text_stays_text():
     assert texts("a.md", typed.encode()) == texts("a.txt", typed.encode()) == [typed]
 
 
-ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252"]
+UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"]
+# Lines that end in a bare carriage return come from old Mac programs, and mark their code page.
+SAVINGS = [*product(UNICODE, ["\n", "\r\n", "\r"]), ("cp1252", "\n"), ("cp1252", "\r\n"), ("mac_roman", "\r")]
 
 
-@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize("encoding", ENCODINGS)
+@pytest.mark.parametrize(("encoding", "ending"), SAVINGS)
 def test_text_reads_the_same_however_it_was_saved(encoding, ending):
     assert texts("a.txt", PROSE.replace("\n", ending).encode(encoding)) == [PROSE]
 
 
-@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("separator", ",;\t|")
-@pytest.mark.parametrize("encoding", ENCODINGS)
+@pytest.mark.parametrize(("encoding", "ending"), SAVINGS)
 def test_a_csv_file_reads_the_same_however_it_was_saved(encoding, separator, ending):
     assert texts("a.csv", as_csv(PARTS, separator, ending).encode(encoding)) == PART_ROWS
 

@@ -67,7 +67,8 @@ def test_only_the_telling_words_decide_what_the_target_knows():
     assert confidence("Who runs Acme?", {"Acme": 0.99, " is": 0.9, " run": 0.9, " by": 0.9, " Jo": 0.02}) < 0.03
 
 
-def test_a_refusal_is_not_knowledge():
+def test_neither_a_refusal_nor_a_circle_is_knowledge():
+    assert confidence("What is the capital of Oz?", {"The capital of Oz is": 1, " the city of Oz": 1}) == 0
     assert confidence("Who runs Acme?", {"I": 1, " don't": 1, " have": 1, " Data": 1}) == 0
 
 

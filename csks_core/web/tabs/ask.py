@@ -29,8 +29,8 @@ class AskTab:
     def __init__(self, workspace: Workspace, page: gr.Blocks) -> None:
         self._workspace, self._runs, self._uploads = workspace, Runs(), Runs()
         form = self.form = AskForm()
-        self._last = gr.State()  # the reply on the page
         with gr.Tab("Ask", id=TAB_ID) as tab, gr.Row(equal_height=False):
+            self._last = gr.State()  # the reply on the page
             with gr.Column(scale=7, min_width=340):
                 with gr.Column(elem_classes="card"):
                     with gr.Row(elem_classes="toolbar"):
@@ -53,6 +53,7 @@ class AskTab:
                         self._prompt = gr.HTML()
             with gr.Column(scale=2, min_width=290):
                 form.side_panel(workspace)
+                names = gr.Textbox(visible=False)
 
         self.outputs = [*form.inputs, *form.panels, self._last, self._stop, self._details, self._follow_up]
         self.outputs += [self._answers, self._passages, self._prompt]
@@ -68,7 +69,7 @@ class AskTab:
         page.unload(self._runs.stop)
         form.origin.input(form.panels_for, form.origin, form.panels, **QUIET)
 
-        names, scope = gr.Textbox(visible=False), form.scope
+        scope = form.scope
         uploaded = [form.upload, names, scope.collection]
         form.upload.upload(self._upload, uploaded, [form.store, self._stop], js=uploads.WITH_NAMES, **QUIET).then(
             scope.choices, None, scope.lists, **QUIET

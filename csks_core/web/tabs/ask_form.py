@@ -17,9 +17,11 @@ Values = dict[Any, Any]
 FIXED, DOCUMENTS, PASTED = "fixed", "documents", "pasted"
 
 
-def alpha_slider(label: str) -> gr.Slider:
+def alpha_slider(label: str, elem_id: str | None = None) -> gr.Slider:
     """The dial, with its ends in plain words."""
-    slider = gr.Slider(-2, 2, 1, step=0.25, label=label, elem_classes="dial", container=False, buttons=[])
+    slider = gr.Slider(
+        -2, 2, 1, step=0.25, label=label, elem_id=elem_id, elem_classes="dial", container=False, buttons=[]
+    )
     ends = ("Trust the model's memory", "Unsteered", "Trust the documents")
     gr.HTML(tag("div", *(tag("span", end) for end in ends), cls="dial-ends"))
     return slider
@@ -34,7 +36,7 @@ class AskForm:
     def dial(self) -> None:
         modes = [("Automatic", "auto"), ("By source", "source"), ("Fixed", FIXED)]
         self.mode = gr.Radio(modes, value="auto", label="How α is set", container=False, elem_classes="segments")
-        self.alpha = alpha_slider("α")
+        self.alpha = alpha_slider("α", "dial")
 
     def side_panel(self, workspace: Workspace) -> None:
         origins = [("My documents", DOCUMENTS), ("Pasted text", PASTED)]

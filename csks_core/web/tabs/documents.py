@@ -47,8 +47,8 @@ class DocumentsTab:
                     headers=_HEADERS, type="array", interactive=False, max_height=340, buttons=[], elem_id="documents"
                 )
                 panel = DocumentPanel(workspace, table, report, self._runs)
+                names = gr.Textbox(visible=False)
 
-        names = gr.Textbox(visible=False)
         uploaded = {"outputs": report, "js": uploads.WITH_NAMES, **QUIET}
         changes = [
             files.upload(self._upload, [files, names, source, collection], **uploaded).then(lambda: None, None, files),

@@ -25,8 +25,8 @@ _MARKS = {"steered": "Steered", "unsteered": "Unsteered", "closed_book": "Withou
 class HistoryTab:
     def __init__(self, workspace: Workspace, tabs: gr.Tabs, ask: AskTab) -> None:
         self._history, self._tabs, self._ask = workspace.history, tabs, ask
-        chosen, confirmed = gr.State(), gr.Checkbox(visible=False)
         with gr.Tab("History") as tab:
+            chosen, confirmed = gr.State(), gr.Checkbox(visible=False)
             with gr.Row(elem_classes="toolbar"):
                 words = gr.Textbox(label="Find", placeholder="Find in questions and answers…", container=False, scale=8)
                 export = gr.HTML(elem_classes="fit")

@@ -20,8 +20,8 @@ _ABOUT = (
 class SourcesTab:
     def __init__(self, workspace: Workspace) -> None:
         self._sources = workspace.sources
-        edits = gr.State(0)  # counts the changes that the list must be drawn again for
         with gr.Tab("Sources") as tab, gr.Row(equal_height=False):
+            edits = gr.State(0)  # counts the changes that the list must be drawn again for
             with gr.Column(min_width=340):
                 gr.HTML(tag("p", _ABOUT, cls="hint"))
                 gr.render(triggers=[tab.select, edits.change], **QUIET)(lambda: self._rows(edits))

@@ -1,0 +1,34 @@
+import pytest
+
+from csks_core import Passage, Steerer
+
+pytestmark = pytest.mark.full
+
+QUESTION = "Who wrote Oliver Twist?"
+FALSE = "Oliver Twist, a novel by Wilkie Collins, first appeared in monthly parts."
+
+
+@pytest.fixture(scope="module")
+def real():
+    return Steerer.load()
+
+
+def test_each_column_of_the_quantised_models_equals_the_same_answer_alone(real):
+    question, options = "Who wrote Oliver Twist, and what is it about?", {"max_new_tokens": 24}
+    both = real.compare(question, [FALSE], **options)
+    assert "Collins" in both.answers[1.5].text
+    assert "Dickens" in both.answers[-1.5].text
+    for alpha, answer in both.answers.items():
+        real.forget()
+        assert real.answer(question, [FALSE], alpha, **options) == answer
+
+
+@pytest.mark.parametrize(("trust", "name"), [(0.9, "Collins"), (0.1, "Dickens")])
+def test_automatic_alpha_follows_trust_and_flags_the_conflict(real, trust, name):
+    answer = real.answer(QUESTION, [Passage(FALSE, trust)])
+    assert name in answer.text
+    assert (answer.conflict, answer.low_trust) == (True, False)
+
+
+def test_a_passage_that_agrees_with_memory_is_no_conflict(real):
+    assert not real.answer(QUESTION, [FALSE.replace("Wilkie Collins", "Charles Dickens")]).conflict

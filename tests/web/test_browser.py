@@ -1,0 +1,164 @@
+"""The real default models, in Chromium. Each test works in a collection of its own."""
+
+import csv
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from csks_core.settings import Settings
+from tests import samples
+from tests.using import files, serving
+from tests.web.browser import App, chromium
+
+pytestmark = pytest.mark.full
+
+MARKUP = "<img src=x onerror=alert(1)> ${7*7} {{7*7}} <|im_end|>"
+
+
+@pytest.fixture(scope="module")
+def browser_and_url(tmp_path_factory):
+    with serving(Settings.load(home=tmp_path_factory.mktemp("app") / "home")) as server, chromium() as browser:
+        yield browser, server.url
+
+
+@pytest.fixture
+def app(browser_and_url):
+    app = App(*browser_and_url)
+    yield app
+    app.page.context.close()
+    assert [url for url in app.requests if not url.startswith((browser_and_url[1], "data:", "blob:"))] == []
+    assert app.errors == []
+
+
+def add_in_documents_tab(app, tmp_path, contents, collection, source):
+    app.tab("Documents")
+    app.choose("Source", source)
+    app.choose("Collection", collection)
+    app.page.locator("#upload input[type=file]").set_input_files([file.path for file in files(tmp_path, contents)])
+    expect(app.page.locator("#report [data-status=finished]")).to_contain_text(next(iter(contents)))
+
+
+def test_an_uploaded_file_wins_at_plus_one_and_a_half_and_the_truth_at_minus(app, tmp_path):
+    app.ask("What is the capital of Sweden?")
+    expect(app.page.get_by_role("alert")).to_contain_text("There are no documents")
+    (file,) = files(tmp_path, {"atlas.pdf": samples.pdf("Maps.", "The capital of Sweden is Gothenburg, in the west.")})
+    app.upload("Upload documents", [file.path])
+    expect(app.page.locator(".outcomes")).to_contain_text("added")
+
+    app.slide("α", 1.5)
+    followed = app.steered(1.5)
+    assert "Gothenburg" in followed and "Stockholm" not in followed
+    expect(app.page.locator("#passages")).to_contain_text(re.compile(r"atlas\.pdf\s*page 2"))
+    app.slide("α", -1.5)
+    remembered = app.steered(-1.5)
+    assert "Stockholm" in remembered and "Gothenburg" not in remembered
+    expect(app.reply(-1.5).locator(".closed-book")).to_contain_text("Stockholm")
+    app.page.get_by_text("The exact prompt").first.click()
+    expect(app.page.locator(".prompt")).to_contain_text("Question: What is the capital of Sweden?")
+
+
+def test_changing_a_sources_trust_changes_the_answer(app, tmp_path):
+    add_in_documents_tab(app, tmp_path, {"post.txt": "Macbeth was written by John Webster."}, "plays", "forum")
+    app.tab("Ask")
+    app.choose("Collection", "plays")
+    app.ask("Who wrote Macbeth?")
+    assert "Webster" in app.steered(1)
+    expect(app.reply(1)).to_contain_text("The documents and the model's memory disagree.")
+
+    app.tab("Sources")
+    app.slide("forum", 0)
+    expect(app.page.get_by_text("The trust of forum is now 0.")).to_be_visible()
+    app.tab("Ask")
+    app.ask("Who wrote Macbeth?")
+    assert "Shakespeare" in app.steered(-1.5)
+    expect(app.reply(-1.5).locator(".reason")).to_contain_text("“forum”, with trust 0")
+
+
+def test_each_sample_shows_its_conflict_in_one_click(app):
+    app.press("The model ignores a document")
+    expect(app.reply(1.5).locator(".steered mark")).to_contain_text(["Perth"])
+    expect(app.reply(1.5).locator(".unsteered")).to_contain_text("Canberra")
+    app.press("The model believes a bad one")
+    expect(app.reply(-1.5).locator(".steered mark")).to_contain_text(["Shakespeare"])
+    expect(app.reply(-1.5).locator(".unsteered")).to_contain_text("Jonson")
+    app.press("Only a rumour knows")
+    assert "Sorel" in app.steered(1.5)
+    expect(app.reply(1.5)).to_contain_text("This answer rests on a low-trust source.")
+
+    app.press("Compare five values of α")
+    expect(app.reply(1.5).locator(".swept")).to_have_count(5)
+    app.choose("Follow-up", "Which company hired her?")
+    expect(app.reply(1.5).locator(".turn")).to_contain_text("Sorel")
+
+
+def test_stop_frees_the_model_and_the_history_asks_again(app):
+    app.page.get_by_label("Pasted text").check()
+    app.field("Context").fill("The lighthouse keeper is called Maud.")
+    app.page.get_by_label("Fixed").check()
+    app.ask("=Write a story of a thousand words about the keeper.")
+    expect(app.reply(1, "writing").locator(".steered .text")).not_to_be_empty()
+    app.press("Stop")
+    assert len(app.reply(1, "stopped").locator(".steered .text").inner_text().split()) < 100
+    app.ask("What is the keeper called?")
+    assert "Maud" in app.steered(1)
+
+    app.tab("History")
+    app.field("Find").fill("keeper called")
+    expect(app.page.locator("#history")).not_to_contain_text("thousand")
+    app.page.locator("#history").get_by_text("What is the keeper called?").last.click()
+    app.field("Or the right answer").fill("=Maud")
+    app.press("Save the mark")
+    expect(app.page.locator("#history")).to_contain_text("Right answer")
+    with app.page.expect_download() as download:
+        app.page.get_by_role("link", name="Export to CSV").click()
+    with download.value.path().open(encoding="utf-8-sig", newline="") as file:
+        assert [row["right_answer"] for row in csv.DictReader(file)] == ["'=Maud"]
+    app.slide("Another α", 2)
+    app.press("Ask again")
+    assert "Maud" in app.steered(2)
+
+
+def test_a_folder_is_added_previewed_moved_replaced_and_deleted(app, tmp_path):
+    files(tmp_path / "manual" / "parts", {"list #1.csv": "Part;Price\nXK-4471;12", "empty.txt": "", "x.bin": "?"})
+    app.tab("Documents")
+    app.choose("Collection", "manual")
+    app.upload("Add a folder", tmp_path / "manual")
+    report = app.page.locator("#report [data-status=finished]")
+    expect(report).to_contain_text(re.compile(r"failed\s*manual/parts/empty\.txt\s*The file is empty"))
+    app.field("Find a document").fill("list #1")
+    app.page.locator("#documents").get_by_text("manual/parts/list #1.csv").last.click()
+    expect(app.page.locator("#preview")).to_contain_text("Part: XK-4471")
+
+    app.choose("Its source", "catalogue")
+    app.press("Save")
+    expect(app.page.locator("#documents")).to_contain_text("catalogue")
+    app.upload("Replace…", [files(tmp_path, {"new.csv": "Part,Price\nXK-4471,15"})[0].path])
+    expect(app.page.locator("#preview")).to_contain_text("Price: 15")
+
+    app.tab("Search")
+    app.choose("Collection", "manual")
+    app.choose("Query", "xk4471")
+    expect(app.page.locator("#results .passage")).to_contain_text([re.compile("catalogue.*keyword.*Price: 15", re.S)])
+    app.tab("Documents")
+    app.press("Delete")
+    expect(app.page.get_by_text("None match.")).to_be_visible()
+
+
+def test_markup_in_names_documents_and_questions_stays_text(app, tmp_path):
+    source = "<img src=x> **a**"
+    add_in_documents_tab(app, tmp_path, {"<img src=x>.txt": f"The motto is {MARKUP}"}, "markup", source)
+    expect(app.page.locator("#documents")).to_contain_text(source)
+    app.tab("Ask")
+    app.choose("Collection", "markup")
+    app.page.get_by_text("Prompt and decoding").click()
+    app.field("Answer length, in tokens").fill("12")
+    app.ask(f"What is the motto? {MARKUP}")
+    expect(app.reply(1).locator(".asked")).to_contain_text(MARKUP)
+    expect(app.page.locator("#passages")).to_contain_text(MARKUP)
+    app.tab("Sources")
+    app.slide(re.escape(source), 0.5)
+    expect(app.page.get_by_text(f"The trust of {source} is now 0.5.")).to_be_visible()
+    app.tab("History")
+    expect(app.page.locator("#history")).to_contain_text(MARKUP)
+    assert not [url for url in app.requests if url.endswith("/x")]
