@@ -27,9 +27,9 @@ class DocumentPanel:
                 own = gr.Checkbox(label="Override the source's trust")
                 trust = gr.Slider(0, 1, step=0.05, label="Its own trust", buttons=[])
             with gr.Row(elem_classes="toolbar"):
-                save = gr.Button("Save", variant="primary", size="md")
-                replace = gr.UploadButton("Replace…", size="md", elem_id="replace")
-                delete = gr.Button("Delete", variant="stop", size="md")
+                save = gr.Button("Save", variant="primary", size="md", scale=0, min_width=100)
+                replace = gr.UploadButton("Replace…", size="md", scale=0, min_width=110)
+                delete = gr.Button("Delete", size="md", scale=0, min_width=100)
             page = gr.Slider(1, 2, 1, step=1, label="Page of passages", buttons=[])
             preview = gr.HTML(elem_id="preview")
 

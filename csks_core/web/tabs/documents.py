@@ -23,14 +23,14 @@ class DocumentsTab:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._runs = workspace, Runs()
         with gr.Tab("Documents") as tab, gr.Row(equal_height=False):
-            with gr.Column(scale=2, min_width=320):
+            with gr.Column(scale=2, min_width=320, elem_id="adding"):
                 with gr.Row():
                     source = _name_list("Source", DEFAULT_SOURCE)
                     collection = _name_list("Collection", DEFAULT_COLLECTION)
                 files = gr.File(label="Add files", file_count="multiple", height=160, elem_id="upload")
                 with gr.Row(elem_classes="toolbar"):
                     folder = gr.UploadButton("Add a folder", file_count="directory", size="md", elem_id="upload-folder")
-                    cancel = gr.Button("Cancel", size="md")
+                    cancel = gr.Button("Cancel", size="md", elem_id="cancel")
                 report = gr.HTML(tag("p", _TYPES, cls="hint"), elem_id="report")
                 with gr.Accordion("Passage size and embedder", open=False):
                     size = gr.Number(label="Passage size, in tokens", precision=0)

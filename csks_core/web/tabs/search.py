@@ -5,7 +5,7 @@ from typing import get_args
 import gradio as gr
 
 from csks_core.web import views
-from csks_core.web.markup import QUIET, empty, join, notice
+from csks_core.web.markup import QUIET, empty, join, notice, tag
 from csks_core.web.scope import Scope
 from csks_core.workspace import USER_ERRORS
 from csks_core.workspace.search import Query, SearchMode
@@ -15,6 +15,7 @@ _WELCOME = empty(
     "See what a question would find",
     "Dense and keyword search are fused, then reranked. Only relevant passages reach the model.",
 )
+_NONE_RELEVANT = "No passage is relevant, so the model would answer from memory. These came nearest."
 
 
 class SearchTab:
@@ -41,4 +42,6 @@ class SearchTab:
         except USER_ERRORS as error:
             return notice(str(error), "error")
         cards = [views.passage(hit, "" if hit.relevant else "not relevant", all_scores=True) for hit in hits]
-        return join(*cards) if cards else empty("No passage matches", "Try other words, or other sources.")
+        if not cards:
+            return empty("No passage matches", "Try other words, or other sources.")
+        return join("" if hits[0].relevant else tag("p", _NONE_RELEVANT, cls="hint section"), *cards)

@@ -30,6 +30,7 @@ class SourcesTab:
                     add = gr.Button("Add", size="md", scale=0, min_width=90)
             with gr.Column(min_width=340, elem_classes="card"):
                 self._plot = gr.HTML(elem_id="curve")
+                gr.HTML(tag("p", "Double-click a cell to change it. A cell's menu adds and deletes rows.", cls="hint"))
                 points = gr.Dataframe(
                     headers=["Trust", "α"], type="array", column_count=2, interactive=True, buttons=[], elem_id="points"
                 )
