@@ -22,6 +22,8 @@ def load_multihop(path: Path) -> Multihop:
     for row in [json.loads(line) for line in text.split("\n") if line] if path.suffix == ".jsonl" else json.loads(text):
         if "paragraphs" in row:
             own = {Paragraph(p["title"], p["paragraph_text"]): p["is_supporting"] for p in row["paragraphs"]}
+        elif "context" not in row:
+            continue  # A question without its paragraphs cannot be found.
         else:
             titles = {title for title, _ in row["supporting_facts"]}
             own = {Paragraph(title, " ".join(sentences)): title in titles for title, sentences in row["context"]}
