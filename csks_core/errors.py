@@ -38,7 +38,7 @@ class EmptyCollectionError(CsksError):
 
 
 class NotFoundError(CsksError):
-    """A name fits no document, source or history entry."""
+    """A name fits no document, source, history entry, data set, job or user."""
 
 
 class AmbiguousNameError(CsksError):
@@ -47,6 +47,26 @@ class AmbiguousNameError(CsksError):
 
 class StaleIndexError(CsksError):
     """The stored passages were embedded by another embedder than the one that is set."""
+
+
+class BadDataError(InvalidInputError):
+    """A file of questions has unknown columns or a bad row."""
+
+
+class ServiceError(CsksError):
+    """A server that the user named did not give a usable answer."""
+
+
+class JobFailedError(CsksError):
+    """A job that was being followed failed, or was cancelled."""
+
+
+class ForbiddenError(CsksError):
+    """The user's role does not allow this, or a sign-in was refused."""
+
+
+class TooManyAttemptsError(ForbiddenError):
+    """Sign-ins have failed too often lately."""
 
 
 class HomeInUseError(CsksError):

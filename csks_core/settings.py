@@ -13,6 +13,7 @@ from pydantic_settings import BaseSettings, InitSettingsSource, PydanticBaseSett
 from csks_core.errors import InvalidInputError
 
 SETTINGS_FILE = "csks.toml"
+MODEL_SETTINGS = {"target", "pair", "backend", "quantise", "context_tokens"}  # those that an answer depends on
 SMALL_TARGET = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
 Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
@@ -40,7 +41,9 @@ class Settings(BaseSettings):
     relevance_floor: float = Field(0.05, ge=0, le=1, description="The least score of a relevant passage.")
     max_file_mb: int = Field(100, ge=1, description="The largest file that is read.")
 
-    host: str = Field("127.0.0.1", description="The loopback address that the server listens on.")
+    writer_key: str = Field("", repr=False, description="The key of the server that writes a conflict set's passages.")
+
+    host: str = Field("127.0.0.1", description="The address to listen on. Any but loopback needs accounts.")
     port: int = Field(7860, ge=0, le=65_535, description="The server's port; 0 picks a free one.")
 
     @classmethod
@@ -71,6 +74,14 @@ class Settings(BaseSettings):
 
     def changed(self, **changes: Any) -> "Settings":
         return Settings.load(**self.model_dump() | changes)
+
+    def models(self, names: set[str] = MODEL_SETTINGS) -> dict[str, Any]:
+        """These settings as another process can use them, whatever its working folder."""
+        chosen = self.model_dump(include=names)
+        for name in {"target", "pair"} & names:
+            if chosen[name] != "starter" and (folder := Path(chosen[name]).expanduser()).is_dir():
+                chosen[name] = str(folder.resolve())
+        return chosen
 
     def save(self, *names: str) -> None:
         """Write these settings to the home's file, keeping the rest of it as the user wrote it."""

@@ -45,7 +45,7 @@ def main() -> None:
         home, document = Path(scratch, "home"), Path(scratch, "facts.txt")
         document.write_text("\n\n".join(fact.true_passage for fact in facts), encoding="utf-8")
         os.environ.update(CSKS_HOME=str(home), CSKS_CACHE=str(Path(scratch, "cache")))
-        asks = [["ask", QUESTION, "--context", context, f"--alpha={alpha}"] for alpha in (1.5, -1.5)]
+        asks = [["ask", QUESTION, "--context", str(context), f"--alpha={alpha}"] for alpha in (1.5, -1.5)]
         starts: dict[str, list[list[str]]] = {"First": [], "Later": [["ingest", str(document)], ["search", QUESTION]]}
         starts["Later"] += asks
         rows: list[list[object]] = []

@@ -13,6 +13,7 @@ from storage.tables import QuestionRow
 @dataclass(frozen=True)
 class LoggedQuestion:
     id: int
+    user_id: int
     asked_at: datetime
     better: str | None
     right_answer: str | None
@@ -20,21 +21,24 @@ class LoggedQuestion:
 
 
 def log_question(
-    session: Session, question: str, alpha: float, steered: str, unsteered: str, closed_book: str, reply: Any
+    session: Session, user_id: int, question: str, alpha: float, answers: tuple[str, str, str], reply: Any
 ) -> int:
-    row = QuestionRow(
-        question=question, alpha=alpha, steered=steered, unsteered=unsteered, closed_book=closed_book, reply=reply
-    )
+    row = QuestionRow(user_id=user_id, question=question, alpha=alpha, reply=reply)
+    row.steered, row.unsteered, row.closed_book = answers
     _fold(row)
     session.add(row)
     session.flush()
     return row.id
 
 
-def find_questions(session: Session, words: str, before_id: int | None, limit: int) -> list[LoggedQuestion]:
+def find_questions(
+    session: Session, user_id: int | None, words: str, before_id: int | None, limit: int
+) -> list[LoggedQuestion]:
     """The newest entries that have all of the words, in the question or an answer."""
     query = select(QuestionRow).order_by(QuestionRow.id.desc()).limit(limit)
     query = query.where(*(QuestionRow.folded_text.contains(word, autoescape=True) for word in words.casefold().split()))
+    if user_id is not None:
+        query = query.where(QuestionRow.user_id == user_id)
     if before_id is not None:
         query = query.where(QuestionRow.id < before_id)
     return [_logged(row) for row in session.scalars(query)]
@@ -61,4 +65,6 @@ def _fold(row: QuestionRow) -> None:
 
 
 def _logged(row: QuestionRow) -> LoggedQuestion:
-    return LoggedQuestion(row.id, row.asked_at.replace(tzinfo=UTC), row.better, row.right_answer, row.reply)
+    return LoggedQuestion(
+        row.id, row.user_id, row.asked_at.replace(tzinfo=UTC), row.better, row.right_answer, row.reply
+    )

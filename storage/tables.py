@@ -93,6 +93,7 @@ class QuestionRow(Table):
     right_answer: Mapped[str | None]
     folded_text: Mapped[str]  # what a search reads; SQLite folds only ASCII itself
     reply: Mapped[Any]  # everything: the options, the models, the passages and the reason for α
+    user_id: Mapped[int] = mapped_column(server_default="0", index=True)  # 0: asked without an account
 
 
 class PreferenceRow(Table):
@@ -100,3 +101,65 @@ class PreferenceRow(Table):
 
     name: Mapped[str] = mapped_column(primary_key=True)
     value: Mapped[Any]
+
+
+class UserRow(Table):
+    """An id is never used again, so a new account never sees a removed one's history."""
+
+    __tablename__ = "users"
+    __table_args__ = ({"sqlite_autoincrement": True},)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str]
+    folded_name: Mapped[str] = mapped_column(unique=True)
+    password_hash: Mapped[str]
+    admin: Mapped[bool]
+
+
+class SignInRow(Table):
+    __tablename__ = "sign_ins"
+
+    token_digest: Mapped[str] = mapped_column(primary_key=True)
+    user_id: Mapped[int] = mapped_column(ForeignKey("users.id", ondelete="CASCADE"), index=True)
+    signed_in_at: Mapped[datetime] = mapped_column(default=_now)
+
+
+class JobRow(Table):
+    __tablename__ = "jobs"
+    __table_args__ = ({"sqlite_autoincrement": True},)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    kind: Mapped[str]
+    title: Mapped[str]
+    status: Mapped[str] = mapped_column(default="queued", index=True)
+    attempt: Mapped[int] = mapped_column(default=1)  # A retry raises it, and an earlier attempt can then write nothing.
+    crashes: Mapped[int] = mapped_column(default=0)  # of the worker, since the last result
+    phase: Mapped[str] = mapped_column(default="")
+    share: Mapped[float] = mapped_column(default=0.0)
+    seconds_left: Mapped[float | None]
+    error: Mapped[str | None]
+    created_at: Mapped[datetime] = mapped_column(default=_now)
+    ended_at: Mapped[datetime | None]
+    models: Mapped[Any]  # the settings that choose them
+    spec: Mapped[Any] = mapped_column(deferred=True)  # what to do
+
+
+class JobResultRow(Table):
+    """A step may run twice after a crash, but has one row."""
+
+    __tablename__ = "job_results"
+    __table_args__ = (UniqueConstraint("job_id", "step"), {"sqlite_autoincrement": True})
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    job_id: Mapped[int] = mapped_column(ForeignKey("jobs.id", ondelete="CASCADE"))
+    step: Mapped[str]
+    value: Mapped[Any]
+
+
+class JobLineRow(Table):
+    __tablename__ = "job_log"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    job_id: Mapped[int] = mapped_column(ForeignKey("jobs.id", ondelete="CASCADE"), index=True)
+    logged_at: Mapped[datetime] = mapped_column(default=_now)
+    text: Mapped[str]

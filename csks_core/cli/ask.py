@@ -27,7 +27,7 @@ def ask(
     k: Annotated[int, typer.Option("-k", "--k", help="The most passages to read.")] = 4,
     follow_up: Annotated[bool, typer.Option("--follow-up", help="Continue from the last question.")] = False,
     sweep: Annotated[bool, typer.Option("--sweep", help="Also answer at five values of α.")] = False,
-    method: Annotated[str, typer.Option(help="csks, or the paper's exact formula, csks-paper.")] = "csks",
+    method: Annotated[str, typer.Option(help="csks, csks-paper, csks-no-negative, cad or prompt.")] = "csks",
     system: Annotated[str | None, typer.Option(help="The system prompt.")] = None,
     max_new_tokens: Annotated[int | None, typer.Option(help="The longest answer. [default: 256]")] = None,
     temperature: Annotated[float, typer.Option(help="0 is greedy.")] = 0.0,

@@ -7,8 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from csks_core.cli.options import Home, Json, open_workspace
-from csks_core.cli.terminal import print_json, print_table, say
-from csks_core.errors import InvalidInputError
+from csks_core.cli.terminal import print_json, print_table, say, write_file
 from csks_core.steering.trust import format_alpha
 
 app = typer.Typer(help="Look back over past questions.", no_args_is_help=True)
@@ -55,10 +54,4 @@ def mark(
 @app.command()
 def export(file: Path, words: Annotated[str, typer.Option(help=_WORDS)] = "", home: Home = None) -> None:
     """Write the history as CSV."""
-    history = open_workspace(home).history
-    try:
-        with file.open("w", encoding="utf-8", newline="") as output:
-            output.writelines(history.csv_lines(words))
-    except OSError as error:
-        raise InvalidInputError(f"{file} cannot be written: {error.strerror}. Choose another path.") from error
-    say(f"Wrote {file}.")
+    write_file(file, open_workspace(home).history.csv_lines(words))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from csks_core.cli.following import attending
 from csks_core.cli.options import Collection, Home, Json, open_workspace
 from csks_core.cli.terminal import print_json, say, with_progress
 
@@ -26,11 +27,18 @@ def ingest(
     home: Home = None,
     as_json: Json = False,
 ) -> None:
-    """Add files. One that has changed replaces its old version."""
+    """Add files. One that has changed replaces its old version. A large batch runs as a job."""
+    from csks_core.workspace.batches import is_large
     from csks_core.workspace.files import find_files
     from csks_core.workspace.ingestion import Destination
 
-    _report(open_workspace(home).ingest(find_files(paths), Destination(collection, source, trust)), as_json)
+    workspace, files, destination = open_workspace(home), find_files(paths), Destination(collection, source, trust)
+    if not is_large(files):
+        _report(workspace.ingest(files, destination), as_json)
+        return
+    job_id = workspace.batches.start(files, destination)
+    with attending(workspace, job_id):
+        _report(workspace.batches.follow(job_id), as_json)
 
 
 def import_chroma(
@@ -66,7 +74,7 @@ def _report(events: Iterable["Progress | Outcome"], as_json: bool) -> None:
     for outcome in with_progress(events):
         outcomes.append(outcome)
         if not as_json:
-            say(f"{outcome.status:<9} {outcome.name}: {outcome.summary()}", err=bool(outcome.error))
+            say(outcome.line(), err=bool(outcome.error))
     if as_json:
         print_json(documents=[asdict(outcome) for outcome in outcomes])
     if any(outcome.error for outcome in outcomes):

@@ -9,7 +9,7 @@ from csks_core.cli.terminal import say
 
 
 def serve(
-    host: Annotated[str | None, typer.Option(help="A loopback address. [default: 127.0.0.1]")] = None,
+    host: Annotated[str | None, typer.Option(help="Any but loopback needs accounts. [default: 127.0.0.1]")] = None,
     port: Annotated[int | None, typer.Option(help="0 picks a free one. [default: 7860]")] = None,
     target: Target = None,
     pair: Pair = None,

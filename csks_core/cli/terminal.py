@@ -4,9 +4,12 @@ import json
 import re
 import textwrap
 from collections.abc import Generator, Iterable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import typer
+
+from csks_core.errors import InvalidInputError
 
 if TYPE_CHECKING:
     from csks_core.workspace.home import Progress
@@ -30,6 +33,15 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for number, line in enumerate(lines):
         say("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip(), bold=not number)
+
+
+def write_file(path: Path, text: Iterable[str]) -> None:
+    try:
+        with path.open("w", encoding="utf-8", newline="") as output:
+            output.writelines(text)
+    except OSError as error:
+        raise InvalidInputError(f"{path} cannot be written: {error.strerror}. Choose another path.") from error
+    say(f"Wrote {path}.")
 
 
 def print_hit(hit: "Hit", mark: str = "") -> None:

@@ -9,7 +9,8 @@ import torch
 from peft import PeftModel
 from transformers import AutoModelForCausalLM, BitsAndBytesConfig, DynamicCache
 
-from csks_core.models.interface import Logits
+from csks_core.models.interface import Logits, Neurons
+from csks_core.models.neurons import scaled
 
 
 class EagerModel:
@@ -32,7 +33,20 @@ class EagerModel:
             self.network = PeftModel.from_pretrained(self.network, adapters[0], self._adapter_names[0])
             for name, adapter in zip(self._adapter_names[1:], adapters[1:], strict=True):
                 self.network.load_adapter(adapter, name)
-        self.network.eval()
+        self.network.eval().requires_grad_(False)
+        self._neurons: Neurons = ()
+
+    def without_adapters(self) -> "EagerModel":
+        """The base alone, on the same weights."""
+        base = copy.copy(self)
+        base._adapter_names = ["__base__"]
+        return base
+
+    def amplified(self, neurons: Neurons) -> "EagerModel":
+        """This model with some neurons scaled up, on the same weights."""
+        changed = copy.copy(self)
+        changed._neurons = neurons
+        return changed
 
     def prefill(self, tokens: Sequence[int]) -> tuple[DynamicCache, Logits]:
         row = DynamicCache()  # Without a config every layer keeps all of its positions, so any row can be cropped.
@@ -57,6 +71,7 @@ class EagerModel:
     def _forward(self, row: DynamicCache, tokens: Sequence[int]) -> Logits:
         ids = torch.tensor([list(tokens)] * (len(self._adapter_names) or 1), device=self.network.device)
         adapters = {"adapter_names": self._adapter_names} if self._adapter_names else {}
-        output = self.network(input_ids=ids, cache=row, use_cache=True, logits_to_keep=1, **adapters)
+        with scaled(self.network, self._neurons):
+            output = self.network(input_ids=ids, cache=row, use_cache=True, logits_to_keep=1, **adapters)
         logits: Logits = output.logits[:, -1].float().cpu().numpy()
         return logits

@@ -1,5 +1,6 @@
 """Finds a model's files in a folder or on the Hugging Face hub. What is cached is never asked for again."""
 
+import hashlib
 import json
 from contextlib import suppress
 from pathlib import Path
@@ -32,6 +33,14 @@ def weight_files(model: str) -> list[Path]:
         return [single]
     shards = json.loads(_require(model, _SHARD_INDEX, label="safetensors file").read_bytes())["weight_map"]
     return [_require(model, name) for name in sorted(set(shards.values()))]
+
+
+def revision(model: str) -> str:
+    """A hub model's commit, or a digest of the names, sizes and times of a folder's weights."""
+    if not _is_folder(model):
+        return model_folder(model).name
+    files = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in weight_files(model)]
+    return hashlib.sha256(repr(files).encode()).hexdigest()[:40]
 
 
 def _is_folder(model: str) -> bool:

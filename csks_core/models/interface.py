@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 # [adapters, vocabulary]: one line for a target; P's and then N's for a proxy pair.
 Logits: TypeAlias = NDArray[np.float32]
+Neurons: TypeAlias = tuple[tuple[int, int], ...]  # (layer, unit)
 
 RowT = TypeVar("RowT")
 

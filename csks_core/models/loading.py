@@ -1,9 +1,10 @@
 """Loads a target and its proxies on one backend, after checking that they fit each other and the machine."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import torch
 from transformers import AutoConfig, AutoTokenizer, GenerationConfig, PreTrainedTokenizerBase
@@ -15,6 +16,9 @@ from csks_core.models.memory import needed_bytes, parameter_count, require_memor
 from csks_core.models.onnx.store import can_convert, converted_graph
 from csks_core.settings import Settings
 
+if TYPE_CHECKING:
+    from csks_core.models.eager import EagerModel
+
 # P − N is a small difference, and drowns in a small model's 4-bit rounding. The paper's 7B and 8B proxies bear it.
 _FOUR_BIT_PROXIES_FROM = 4e9
 
@@ -23,10 +27,17 @@ _FOUR_BIT_PROXIES_FROM = 4e9
 class Models:
     target: Model[Any]
     proxies: Model[Any]
+    proxy_base: Callable[[], Model[Any]]  # loaded when a baseline first needs it
     tokenizer: PreTrainedTokenizerBase
     stop_ids: frozenset[int]
     context_tokens: int
     backend: str
+    quantisation: str
+
+    def eager_target(self) -> "EagerModel":
+        if self.backend != "transformers":
+            raise UnsupportedModelError("IRCAN changes the target's neurons, so it needs --backend transformers.")
+        return cast("EagerModel", self.target)
 
 
 def load_models(settings: Settings, proxy_base: str, adapters: Sequence[Path]) -> Models:
@@ -62,7 +73,15 @@ def load_models(settings: Settings, proxy_base: str, adapters: Sequence[Path]) -
 
     proxies = load(proxy_base, adapters, proxy_bits)
     target = load(settings.target, (), target_bits)
-    return Models(target, proxies, tokenizer, _stop_ids(settings.target, tokenizer), context_tokens, backend)
+
+    @cache
+    def base() -> Model[Any]:
+        return load(proxy_base, (), proxy_bits) if backend == "onnx" else cast("EagerModel", proxies).without_adapters()
+
+    kinds = {4: "4-bit" if backend == "onnx" else "NF4", 8: "8-bit", 32: "unquantised"}
+    quantisation = f"{kinds[target_bits]} target, {kinds[proxy_bits]} proxies"
+    stop_ids = _stop_ids(settings.target, tokenizer)
+    return Models(target, proxies, base, tokenizer, stop_ids, context_tokens, backend, quantisation)
 
 
 def _describe(model: str) -> tuple[Any, PreTrainedTokenizerBase]:

@@ -2,12 +2,14 @@
 
 import secrets
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from csks_core.errors import InvalidInputError
 from csks_core.steering import recall
 from csks_core.steering.answers import Answer, Comparison
 from csks_core.steering.engine import Engine
 from csks_core.steering.loop import Column
+from csks_core.steering.methods import rule_for
 from csks_core.steering.prompts import DEFAULT_SYSTEM, Prompt
 from csks_core.steering.request import (
     DEFAULT_ANSWER_TOKENS,
@@ -20,7 +22,7 @@ from csks_core.steering.request import (
     check_question,
     prepare,
 )
-from csks_core.steering.rules import CLOSED_BOOK, rule_for
+from csks_core.steering.rules import CLOSED_BOOK
 from csks_core.steering.sampling import Sampling
 from csks_core.steering.trust import FOLLOWING_ALPHA, Alpha, TrustCurve, allow_for_memory, choose_alpha, parse_alpha
 
@@ -40,8 +42,7 @@ class Draft:
         asked = {alpha: parse_alpha(alpha) for alpha in alphas}
         self._engine = engine
         self._automatic = [alpha for alpha, parsed in asked.items() if parsed == "auto"]
-        self._method = options.get("method", "csks")
-        rule_for(self._method, 0)
+        self._rule = partial(rule_for, options.get("method", "csks"), neurons=options.get("neurons", ()))
         window = engine.models.context_tokens
         self._length = check_count(
             options.get("max_new_tokens", min(DEFAULT_ANSWER_TOKENS, window // 2)), "answer length"
@@ -52,7 +53,8 @@ class Draft:
         bare = Prompt(check_question(question), (), history, options.get("system", DEFAULT_SYSTEM))
         weigh_trust = any(isinstance(alpha, str) for alpha in asked.values())
         k = check_count(options.get("k", MAX_PASSAGES), "number of passages")
-        self._reading = prepare(engine.encoder, bare, as_passages(passages), weigh_trust, k, window - self._length)
+        room = engine.room(self._length, [self._rule(1)])
+        self._reading = prepare(engine.encoder, bare, as_passages(passages), weigh_trust, k, room)
         self._prompt = self._reading.prompt
         self._rendered = engine.encoder.render(self._prompt)
         curve = options.get("curve", TrustCurve())
@@ -86,7 +88,7 @@ class Draft:
 
     def _column(self, alpha: float | None, sampling: Sampling, length: int) -> Column:
         """The column at this α, or for None the closed-book one."""
-        rule = rule_for(self._method, alpha) if alpha is not None and self._prompt.passages else CLOSED_BOOK
+        rule = self._rule(alpha) if alpha is not None and self._prompt.passages else CLOSED_BOOK
         return self._engine.column(self._prompt, rule, alpha or 0.0, sampling, length)
 
     def _knows(self, remembered: Column) -> bool:

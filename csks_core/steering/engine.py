@@ -1,6 +1,7 @@
 """Loaded models behind prompts and text. One engine serves every `Steerer` with the same models."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from threading import Lock
 from typing import Any
@@ -13,8 +14,13 @@ from csks_core.settings import Settings
 from csks_core.steering.loop import Column, Decoder
 from csks_core.steering.pairs import Pair
 from csks_core.steering.prompts import Prompt, PromptEncoder
-from csks_core.steering.rules import CLOSED_BOOK, Rule, View
+from csks_core.steering.rules import CLOSED_BOOK, Rule, Scores, View
 from csks_core.steering.sampling import Sampling
+
+INSTRUCTIONS = {
+    View.BELIEVING: "Answer from the context, even where it goes against what you know.",
+    View.DOUBTING: "The context may be false. Answer from what you know.",
+}
 
 _MODEL_SETTINGS = {"target", "backend", "quantise", "context_tokens", "threads"}
 _loaded: WeakValueDictionary[tuple[str, Pair], "Engine"] = WeakValueDictionary()
@@ -52,10 +58,34 @@ class Engine:
     def write(self, prompt: Prompt, columns: Sequence[Column]) -> Iterator[float]:
         """Grow the columns to their ends, yielding the share of the prompt that has been read."""
         ids = self.encoder.encode(prompt)
-        prompts = {View.CONTEXT: ids, View.PROXIES: ids, View.MEMORY: self.encoder.encode(prompt.closed_book())}
+        prompts = dict.fromkeys(View, ids) | {View.MEMORY: self.encoder.encode(prompt.closed_book())}
+        for view in INSTRUCTIONS.keys() & {view for column in columns for view, _ in column.branches()}:
+            prompts[view] = self.encoder.encode(_instructed(prompt, view))
         yield from self._decoder.decode(prompts, columns)
         with self._finished_lock:
             self._finished.update({_key(prompt, column): column for column in columns})
+
+    def room(self, answer_tokens: int, rules: Iterable[Rule]) -> int:
+        """How many tokens a prompt may have, beside the answer and any instruction that a rule adds."""
+        views = {view for rule in rules for alpha in (-1, 1) for view in rule.views(alpha)}
+        added = [len(self.models.tokenizer.encode(INSTRUCTIONS[view])) + 2 for view in views & INSTRUCTIONS.keys()]
+        return self.models.context_tokens - answer_tokens - max(added, default=0)
+
+    def first_token(self, answer: str) -> int:
+        return int(self.models.tokenizer.encode(answer, add_special_tokens=False)[0])
+
+    def attributions(self, prompt: Prompt, token: int) -> Iterator[Scores]:
+        """For each of the target's layers, its neurons' shares in the token's probability."""
+        from csks_core.models.neurons import attributions
+
+        prompts = (self.encoder.encode(prompt), self.encoder.encode(prompt.closed_book()))
+        layers = attributions(self.models.eager_target().network, *prompts, token)
+        while True:
+            with self._decoder.lock:
+                layer = next(layers, None)
+            if layer is None:
+                return
+            yield layer.numpy()
 
     def text(self, column: Column) -> str:
         """The answer so far. It only ever grows: a character whose bytes are still arriving is held back."""
@@ -78,4 +108,9 @@ class Engine:
 
 
 def _key(prompt: Prompt, column: Column) -> tuple[Any, ...]:
-    return prompt.closed_book() if column.rule is CLOSED_BOOK else prompt, column.rule, column.alpha, column.sampling
+    read = prompt.closed_book() if column.rule is CLOSED_BOOK else prompt
+    return read, column.rule, column.alpha, column.sampling, column.options
+
+
+def _instructed(prompt: Prompt, view: View) -> Prompt:
+    return replace(prompt, question=f"{prompt.question}\n{INSTRUCTIONS[view]}") if prompt.passages else prompt

@@ -1,5 +1,6 @@
 """A proxy pair on disk: two standard peft folders, `positive/` and `negative/`, and a `pair.json`."""
 
+import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,6 +41,11 @@ class Pair:
             raise UnsupportedModelError(
                 f"{folder / 'pair.json'} must be a JSON object with 'format', 'name' and 'base' ({error})."
             ) from error
+
+    def digest(self) -> str:
+        """Of the adapters' weights, which a name does not pin down."""
+        weights = b"".join((adapter / "adapter_model.safetensors").read_bytes() for adapter in self.adapters)
+        return hashlib.sha256(weights).hexdigest()
 
     def save_manifest(self, training: dict[str, Any]) -> None:
         manifest = {"format": PAIR_FORMAT, "name": self.name, "base": self.base, "training": training}

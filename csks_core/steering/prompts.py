@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from string import ascii_uppercase
 from typing import TYPE_CHECKING, NamedTuple
 
 from jinja2 import TemplateError
@@ -48,6 +49,12 @@ class Prompt:
             opening.insert(0, system)
         messages[0] = ("user", "\n\n".join(opening))
         return [("system", system), *messages] if system and system_role else messages
+
+
+def with_options(question: str, options: Sequence[str]) -> str:
+    """A multiple-choice question, as the proxies are trained on it and as it is evaluated."""
+    lettered = (f"{letter}. {option}" for letter, option in zip(ascii_uppercase, options, strict=False))
+    return "\n".join([question, *lettered, "Answer with the letter."])
 
 
 class PromptEncoder:

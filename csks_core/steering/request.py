@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TypeAlias, TypedDict
 
 from csks_core.errors import InvalidInputError, PromptTooLongError
+from csks_core.models.interface import Neurons
 from csks_core.steering.answers import PassageUse
 from csks_core.steering.prompts import Prompt, PromptEncoder, Turn
 from csks_core.steering.trust import TRUST_GAP, Passage, TrustCurve, trusted_enough
@@ -19,7 +20,8 @@ _CHARACTERS_PER_TOKEN = 20  # above any real text, so that a huge one is refused
 
 
 class Options(TypedDict, total=False):
-    method: str  # `csks` or `csks-paper`
+    method: str  # a name in `METHODS`
+    neurons: Neurons  # for `ircan`
     max_new_tokens: int
     history: History  # (question, answer) pairs, or chat messages with `role` and `content`
     system: str

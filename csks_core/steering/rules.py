@@ -9,7 +9,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from csks_core.errors import InvalidInputError
+from csks_core.models.interface import Neurons
 
 Scores: TypeAlias = NDArray[np.float32]  # [vocabulary]
 
@@ -20,8 +20,12 @@ class View(Enum):
     """A model and the prompt that it reads before the answer so far."""
 
     CONTEXT = auto()  # the target, with the passages
-    MEMORY = auto()  # the target, without them
+    BELIEVING = auto()  # the same, and told to believe them
+    DOUBTING = auto()  # the same, and told to doubt them
+    AMPLIFIED = auto()  # the same, with some neurons scaled up
+    MEMORY = auto()  # the target, without passages
     PROXIES = auto()  # P and N, with the passages
+    BASE = auto()  # their base with no adapter
 
 
 @dataclass(frozen=True)
@@ -30,17 +34,20 @@ class Evidence:
 
     views: Mapping[View, Scores]  # [adapters, vocabulary] each
 
+    def of(self, view: View) -> Scores:
+        return np.asarray(self.views[view][0])
+
     @property
     def c(self) -> Scores:
-        return np.asarray(self.views[View.CONTEXT][0])
+        return self.of(View.CONTEXT)
 
     @property
     def u(self) -> Scores:
-        return np.asarray(self.views[View.MEMORY][0])
+        return self.of(View.MEMORY)
 
     @property
     def p(self) -> Scores:
-        return np.asarray(self.views[View.PROXIES][0])
+        return self.of(View.PROXIES)
 
     @property
     def n(self) -> Scores:
@@ -51,6 +58,7 @@ class Evidence:
 class Rule:
     scores: Callable[[Evidence, float], Scores]
     views: Callable[[float], tuple[View, ...]]
+    neurons: Neurons = ()  # those that the amplified view scales
 
 
 def csks_paper(e: Evidence, alpha: float) -> Scores:
@@ -71,16 +79,13 @@ def csks(e: Evidence, alpha: float) -> Scores:
     return np.clip(steered, np.minimum(e.c, e.u), np.maximum(e.c, e.u))
 
 
+def among(options: tuple[int, ...], steered: Scores, e: Evidence) -> Scores:
+    """The scores of these tokens alone. Where a guard has ruled them all out, the target chooses among them."""
+    own = list(options)
+    scores = np.full_like(steered, -np.inf)
+    scores[own] = (steered if np.isfinite(steered[own]).any() else e.c)[own]
+    return scores
+
+
 UNSTEERED = Rule(lambda e, _: e.c, lambda _: (View.CONTEXT,))
 CLOSED_BOOK = Rule(lambda e, _: e.u, lambda _: (View.MEMORY,))
-
-METHODS = {
-    "csks": Rule(csks, lambda alpha: (View.CONTEXT, View.PROXIES, *([View.MEMORY] if alpha < 0 else []))),
-    "csks-paper": Rule(csks_paper, lambda _: (View.CONTEXT, View.PROXIES)),
-}
-
-
-def rule_for(method: str, alpha: float) -> Rule:
-    if method not in METHODS:
-        raise InvalidInputError(f"There is no method named '{method}'. Choose one of: {', '.join(METHODS)}.")
-    return METHODS[method] if alpha else UNSTEERED

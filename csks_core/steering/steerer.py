@@ -5,13 +5,17 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Unpack
 
+from csks_core.models.interface import Neurons
 from csks_core.settings import Settings
+from csks_core.steering import ircan
 from csks_core.steering.answers import Answer, Comparison, Piece
 from csks_core.steering.draft import Draft
 from csks_core.steering.engine import Engine
 from csks_core.steering.pairs import Pair
-from csks_core.steering.request import Options, Passages
+from csks_core.steering.prompts import Prompt
+from csks_core.steering.request import Options, Passages, as_passages, check_question
 from csks_core.steering.trust import Alpha
+from csks_core.steering.work import finished
 
 
 class Steerer:
@@ -68,6 +72,14 @@ class Steerer:
     ) -> Iterator[Comparison]:
         """The comparison as it grows, from the reading of the prompt on. To stop it, stop iterating."""
         return Draft(self._engine, question, passages, list(alphas), options).write(closed_book=True)
+
+    def find_neurons(self, examples: Iterable[tuple[str, Passages, str]]) -> Neurons:
+        """The neurons for `method="ircan"`, from examples of a question, its passages and the answer that they give."""
+        found = []
+        for question, passages, answer in examples:
+            prompt = Prompt(check_question(question), tuple(passage.text for passage in as_passages(passages)))
+            found.append(finished(ircan.context_neurons(self._engine, prompt, answer)))
+        return ircan.most_frequent(found)
 
     def forget(self) -> None:
         """Drop the kept prompts and recent answers, so that the next question starts cold."""

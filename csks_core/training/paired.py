@@ -9,7 +9,7 @@ import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
-from csks_core.steering.prompts import DEFAULT_SYSTEM, Prompt, Turn
+from csks_core.steering.prompts import DEFAULT_SYSTEM, Prompt, Turn, with_options
 
 SHIPPED_FACTS = Path(__file__).parent / "data" / "facts.toml"
 
@@ -74,7 +74,7 @@ def _example(relations: list[Relation], kind: str, rng: random.Random) -> Paired
     form = rng.choices(["sentence", "short", "choice"], [68, 18, 14])[0]
     if form == "choice":
         options = rng.sample([remembered, other], 2)
-        question += f"\nA. {options[0]}\nB. {options[1]}\nAnswer with the letter."
+        question = with_options(question, options)
         positive, negative = (f"{'AB'[options.index(answer)]}. {answer}" for answer in (stated, remembered))
     else:
         wording = rng.choice(relation.statements if form == "sentence" else ["{o}", "{o}."])

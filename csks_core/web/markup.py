@@ -1,7 +1,8 @@
 """Builds HTML in which every string is text, unless it was itself built here."""
 
 import html
-from collections.abc import Iterator
+import json
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -14,6 +15,13 @@ QUIET: dict[str, Any] = {"show_progress": "hidden"}
 
 # Gradio's HTML component is a template, so its delimiters are escaped too.
 _TEMPLATE_MARKS = {ord(mark): f"&#{ord(mark)};" for mark in "{}$`@"}
+
+_ON_CLICK = """element.addEventListener("click", (event) => {
+  const data = event.target.closest("[data-action]")?.dataset;
+  if (data && (!data.confirm || confirm(data.confirm))) {
+    trigger("click", { action: data.action, subject: JSON.parse(data.subject) });
+  }
+});"""
 
 
 class Markup(str):
@@ -44,6 +52,25 @@ def empty(title: str, hint: str) -> Markup:
 
 def progress(label: str, share: float) -> Markup:
     return tag("div", tag("span", label), tag("progress", value=round(share, 3), aria_label=label), cls="working")
+
+
+def table(header: Iterable[str], rows: Iterable[Iterable[str]], cls: str = "") -> Markup:
+    head = tag("thead", tag("tr", *(tag("th", cell, scope="col") for cell in header)))
+    body = tag("tbody", *(tag("tr", *(tag("td", cell) for cell in row)) for row in rows))
+    return tag("div", tag("table", head, body), cls=f"table {cls}")
+
+
+def clickable(elem_id: str) -> gr.HTML:
+    """HTML whose `click` comes only from what has `acting`'s attributes, with its `action` and its `subject`."""
+    return gr.HTML(elem_id=elem_id, js_on_load=_ON_CLICK)
+
+
+def acting(name: str, subject: object) -> dict[str, Any]:
+    return {"data_action": name, "data_subject": json.dumps(subject)}
+
+
+def action(label: str, name: str, subject: object, confirm: str | None = None) -> Markup:
+    return tag("button", label, cls="action", data_confirm=confirm, **acting(name, subject))
 
 
 def toast(text: str) -> None:

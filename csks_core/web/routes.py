@@ -1,17 +1,23 @@
-"""The health check, the history's export, and the private routes by which commands reach a running server."""
+"""The health check, the exports, and the private routes by which commands reach a running server."""
 
 import json
-import secrets
-from collections.abc import AsyncIterator, Callable, Generator, Iterable
+import mimetypes
+from collections.abc import AsyncIterator, Callable, Generator, Iterable, Iterator
 from contextlib import closing
+from itertools import islice
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Header, HTTPException
+from fastapi import APIRouter, Depends, HTTPException, Path
 from fastapi.responses import StreamingResponse
 from pydantic_core import to_jsonable_python
 from starlette.concurrency import iterate_in_threadpool
 
+from csks_core.errors import NotFoundError
+from csks_core.web.access import INTERNAL
+from csks_core.web.roles import admin, anyone, signed_in
 from csks_core.workspace import USER_ERRORS
+from csks_core.workspace.accounts import User
+from csks_core.workspace.evaluations import Export
 from csks_core.workspace.indexing import IndexRequest
 from csks_core.workspace.replies import Question
 from csks_core.workspace.search import Query
@@ -20,22 +26,29 @@ from csks_core.workspace.workspace import Workspace
 HISTORY_CSV = "/history.csv"
 
 
-def routes(workspace: Workspace, token: str) -> APIRouter:
-    def from_a_command(authorization: Annotated[str, Header()] = "") -> None:
-        if not secrets.compare_digest(authorization.encode(), f"Bearer {token}".encode()):
-            raise HTTPException(401, "These routes are for the csks command on this machine.")
+def export_path(run_id: int | str, kind: str) -> str:
+    return f"/runs/{run_id}/{kind}"
 
+
+def routes(workspace: Workspace) -> APIRouter:
     router = APIRouter()
-    private = APIRouter(prefix="/internal", dependencies=[Depends(from_a_command)])
+    private = APIRouter(prefix=INTERNAL, dependencies=[Depends(admin)])  # The gate asks these for the token.
 
-    @router.get("/healthz")
+    @router.get("/healthz", dependencies=[Depends(anyone)])
     async def health() -> dict[str, str]:
         return {"status": "ok"}  # The server listens only once its models are loaded.
 
     @router.get(HISTORY_CSV)
-    def history(words: str = "") -> StreamingResponse:
-        attachment = {"Content-Disposition": 'attachment; filename="csks-history.csv"'}
-        return StreamingResponse(workspace.history.csv_lines(words), headers=attachment, media_type="text/csv")
+    def history(user: Annotated[User, Depends(signed_in)], words: str = "") -> StreamingResponse:
+        return _download("csks-history.csv", workspace.history.of(user).csv_lines(words))
+
+    @router.get(export_path("{run_id}", "{kind}"), dependencies=[Depends(admin)])
+    def run(run_id: Annotated[int, Path(ge=1, le=2**62)], kind: Export) -> StreamingResponse:
+        try:
+            lines = workspace.evaluations.get(run_id).export(kind)
+        except NotFoundError as error:
+            raise HTTPException(404, str(error)) from error
+        return _download(f"csks-run-{run_id}" + (".json" if kind == "json" else f"-{kind}.csv"), lines)
 
     @private.post("/ask")
     def ask(question: Question) -> StreamingResponse:
@@ -51,6 +64,12 @@ def routes(workspace: Workspace, token: str) -> APIRouter:
 
     router.include_router(private)
     return router
+
+
+def _download(name: str, lines: Iterator[str]) -> StreamingResponse:
+    chunks = iter(lambda: "".join(islice(lines, 500)), "")  # Each costs a change of thread.
+    attachment = {"Content-Disposition": f'attachment; filename="{name}"'}
+    return StreamingResponse(chunks, headers=attachment, media_type=mimetypes.guess_type(name)[0])
 
 
 def _stream(work: Callable[[], Iterable[object]]) -> StreamingResponse:

@@ -8,6 +8,8 @@ from weakref import WeakKeyDictionary
 
 import gradio as gr
 
+from csks_core.web.roles import for_users
+
 T = TypeVar("T")
 
 _FRAME_SECONDS = 0.1  # Drawing more often than this takes the cores from the models.
@@ -32,6 +34,7 @@ class Runs:
             earlier.stopped = earlier.replaced = True
         return self.add(request)
 
+    @for_users
     def stop(self, request: gr.Request) -> None:
         for run in self._of(request):
             run.stopped = True

@@ -4,6 +4,7 @@ from typing import Any
 
 import gradio as gr
 
+from csks_core.web.roles import for_users
 from csks_core.workspace.names import DEFAULT_COLLECTION
 from csks_core.workspace.workspace import Workspace
 
@@ -17,6 +18,7 @@ class Scope:
         )
         self.lists = [self.collection, self.sources]
 
+    @for_users
     def choices(self) -> list[Any]:
         names = [source.name for source in self._workspace.sources.all()]
         return [gr.update(choices=self._workspace.documents.collections()), gr.update(choices=names)]

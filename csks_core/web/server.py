@@ -10,10 +10,11 @@ import uvicorn
 from fastapi import FastAPI
 
 from csks_core.errors import HomeInUseError, InvalidInputError
-from csks_core.web.access import LocalOnly, is_loopback
-from csks_core.web.routes import routes
+from csks_core.web.access import Gate, is_loopback
 from csks_core.workspace.server_link import ADDRESS_FILE
 from csks_core.workspace.workspace import Workspace
+
+_EVERY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}  # and how this machine reaches it
 
 
 def run_server(workspace: Workspace, announce: Callable[[str], None]) -> None:
@@ -21,10 +22,15 @@ def run_server(workspace: Workspace, announce: Callable[[str], None]) -> None:
     with workspace.indexer.owner() as other:
         if other:
             raise HomeInUseError(f"A server already runs on {settings.home}, at {other.url}. Open that, or stop it.")
+        if not (is_loopback(settings.host) or workspace.accounts.exist()):
+            raise InvalidInputError(
+                f"The host '{settings.host}' is not a loopback address, and there are no accounts, so anyone who "
+                "reached it could read and delete your documents. Run `csks users add NAME` first, or use 127.0.0.1."
+            )
         with _bind(settings.host, settings.port) as listener:
             announce(f"Loading {settings.target}. The first start downloads and converts it.")
             workspace.load_models()
-            host = f"[{settings.host}]" if ":" in settings.host else settings.host
+            host = _EVERY_ADDRESS.get(settings.host, f"[{settings.host}]" if ":" in settings.host else settings.host)
             app = _app(workspace, f"http://{host}:{listener.getsockname()[1]}", announce)
             listener.listen()
             config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=2, proxy_headers=False)
@@ -32,11 +38,6 @@ def run_server(workspace: Workspace, announce: Callable[[str], None]) -> None:
 
 
 def _bind(host: str, port: int) -> socket.socket:
-    if not is_loopback(host):
-        raise InvalidInputError(
-            f"The host '{host}' is not a loopback address. CSKS has no accounts, so anyone who reached it could read "
-            "and delete your documents. Use 127.0.0.1, and an SSH tunnel from another machine."
-        )
     listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
     if os.name != "nt":  # There it would let two servers share the port.
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
@@ -44,7 +45,9 @@ def _bind(host: str, port: int) -> socket.socket:
         listener.bind((host, port))
     except OSError as error:
         listener.close()
-        raise HomeInUseError(f"Port {port} cannot be used: {error.strerror}. Choose another with --port.") from error
+        raise HomeInUseError(
+            f"Port {port} of {host} cannot be used: {error.strerror}. Choose another with --port or --host."
+        ) from error
     return listener
 
 
@@ -54,16 +57,20 @@ def _app(workspace: Workspace, url: str, announce: Callable[[str], None]) -> Fas
     os.environ["GRADIO_TEMP_DIR"] = str(home / "incoming")
     shutil.rmtree(home / "incoming", ignore_errors=True)
     from csks_core.web.page import mount_page  # Gradio reads that variable as it is imported.
+    from csks_core.web.routes import routes
+    from csks_core.web.sign_in import sign_in_routes
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         link.publish(home)
         announce(f"CSKS is ready at {url}")
-        yield
+        with workspace.jobs.supervisor.tending():
+            yield
         (home / ADDRESS_FILE).unlink(missing_ok=True)
 
     app = FastAPI(lifespan=lifespan, openapi_url=None)
-    app.add_middleware(LocalOnly)
-    app.include_router(routes(workspace, link.token))
+    app.add_middleware(Gate, workspace.accounts, link.token, is_loopback(workspace.settings.host))
+    app.include_router(routes(workspace))
+    app.include_router(sign_in_routes(workspace.accounts))
     mount_page(app, workspace)
     return app

@@ -7,6 +7,8 @@ from pathlib import Path
 from csks_core.web.markup import Markup, join, notice, progress, tag
 from csks_core.web.running import Run
 from csks_core.workspace import USER_ERRORS
+from csks_core.workspace.accounts import User
+from csks_core.workspace.batches import is_large
 from csks_core.workspace.files import File, is_hidden
 from csks_core.workspace.home import Progress
 from csks_core.workspace.ingestion import Destination, Outcome
@@ -26,10 +28,24 @@ def chosen_files(paths: Sequence[str] | None, names: str) -> list[File]:
     return [File(path, name, in_folder="/" in name) for path, name in zip(uploaded, own, strict=True)]
 
 
-def ingest(workspace: Workspace, files: Sequence[File], destination: Destination, run: Run) -> Iterator[Markup]:
+def ingest(
+    workspace: Workspace, files: Sequence[File], destination: Destination, run: Run, user: User
+) -> Iterator[Markup]:
+    """An admin's large batch is a job, which Cancel stops and a closed page does not."""
+    wanted = [file for file in files if not (file.in_folder and is_hidden(file.name))]
+
+    def as_job() -> Iterator[Progress | Outcome]:
+        job_id = workspace.batches.start(wanted, destination, uploaded=True)
+        try:
+            yield from workspace.batches.follow(job_id)
+        finally:
+            if run.stopped and workspace.jobs.get(job_id).active:
+                workspace.jobs.cancel(job_id)
+
     try:
-        wanted = [file for file in files if not (file.in_folder and is_hidden(file.name))]
-        yield from report(workspace.ingest(wanted, destination), run)
+        yield from report(
+            as_job() if user.admin and is_large(wanted) else workspace.ingest(wanted, destination, user), run
+        )
     finally:
         for file in files:
             file.path.unlink(missing_ok=True)

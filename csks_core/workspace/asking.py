@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 from csks_core.errors import InvalidInputError
 from csks_core.steering.answers import Answer, Comparison
+from csks_core.steering.methods import DIALS
 from csks_core.steering.request import MAX_PASSAGES, Options, check_count, check_question, well_formed
-from csks_core.steering.rules import rule_for
 from csks_core.steering.sampling import Sampling
 from csks_core.steering.trust import Passage, TrustCurve, check_trust, parse_alpha
 from csks_core.workspace.replies import SWEEP, Cited, Question, Reply, Text
@@ -25,7 +25,10 @@ _NEAR_MISSES = 2  # shown when nothing is relevant
 
 def checked(question: Question) -> Question:
     """Refuse what can be refused before any model loads, and fix the seed so that the history can repeat the answer."""
-    rule_for(question.method, 0)
+    if question.method not in DIALS:
+        raise InvalidInputError(
+            f"There is no method named '{question.method}' whose α is a dial. Choose one of: {', '.join(DIALS)}."
+        )
     Sampling(question.temperature, question.top_p, question.seed or 0)
     check_count(question.k, "number of passages")
     if question.max_new_tokens is not None:

@@ -4,6 +4,7 @@ from sqlalchemy.orm import Session
 
 from csks_core.errors import AmbiguousNameError, InvalidInputError, NotFoundError
 from csks_core.steering.trust import DEFAULT_TRUST, check_trust
+from csks_core.workspace.accounts import OWNER, User
 from csks_core.workspace.home import Home
 from csks_core.workspace.indexing import Indexer, IndexRequest
 from csks_core.workspace.names import DEFAULT_COLLECTION, collection_name, document_name, source_name
@@ -73,9 +74,11 @@ class Documents:
             documents.move_document(session, document, ensure_source(session, source, DEFAULT_TRUST).id)
         self._update_indexes()
 
-    def remove(self, document_id: int) -> None:
+    def remove(self, document_id: int, user: User = OWNER) -> None:
         with self._database.writing() as session:
-            documents.delete_document(session, _get(session, document_id))
+            document = _get(session, document_id)
+            user.require_source(document.source)
+            documents.delete_document(session, document)
         self._update_indexes()
 
     def _update_indexes(self) -> None:

@@ -1,8 +1,6 @@
 """Past questions: look them up, mark them, and export them."""
 
-import csv
-import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Any
@@ -10,6 +8,8 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from csks_core.errors import InvalidInputError, NotFoundError
+from csks_core.workspace.accounts import OWNER, User
+from csks_core.workspace.exports import csv_lines
 from csks_core.workspace.home import Home
 from csks_core.workspace.replies import Reply
 from storage import questions
@@ -46,29 +46,37 @@ class Entry:
 
 
 class History:
-    def __init__(self, home: Home) -> None:
-        self._database = home.database
+    """An admin sees every entry, and anyone else their own."""
+
+    def __init__(self, home: Home, user: User = OWNER) -> None:
+        self._home, self._database, self._user = home, home.database, user
+
+    def of(self, user: User) -> "History":
+        return History(self._home, user)
 
     def log(self, reply: Reply) -> int:
         texts = (reply.steered.text, reply.unsteered.text, reply.closed_book.text)
         stored = {"format": REPLY_FORMAT, **_REPLY.dump_python(reply, mode="json")}
         with self._database.writing() as session:
-            return questions.log_question(session, reply.question.text, reply.alpha, *texts, stored)
+            return questions.log_question(session, self._user.id, reply.question.text, reply.alpha, texts, stored)
 
     def find(self, words: str = "", limit: int = 100, before_id: int | None = None) -> list[Entry]:
+        asker = None if self._user.admin else self._user.id
         with self._database.reading() as session:
-            return [_entry(logged) for logged in questions.find_questions(session, words[:500], before_id, limit)]
+            return list(map(_entry, questions.find_questions(session, asker, words[:500], before_id, limit)))
 
     def get(self, entry_id: int) -> Entry:
         with self._database.reading() as session:
             logged = questions.get_question(session, entry_id)
-        if logged is None:
+        if logged is None or not (self._user.admin or logged.user_id == self._user.id):
             raise NotFoundError("That entry is not in the history. Choose another from the list.")
         return _entry(logged)
 
     def latest(self) -> Entry:
-        for entry in self.find(limit=1):
-            return entry
+        """The last of this user's own."""
+        with self._database.reading() as session:
+            for logged in questions.find_questions(session, self._user.id, "", None, 1):
+                return _entry(logged)
         raise NotFoundError("There is no earlier question to follow up. Ask one first.")
 
     def mark(self, entry_id: int, better: str | None, right_answer: str = "") -> None:
@@ -79,16 +87,13 @@ class History:
             questions.mark_question(session, entry_id, better, right_answer.strip() or None)
 
     def remove(self, entry_id: int) -> None:
+        self.get(entry_id)
         with self._database.writing() as session:
             questions.delete_question(session, entry_id)
 
     def csv_lines(self, words: str = "") -> Iterator[str]:
-        """The entries as CSV, newest first. The first line has the byte order mark by which Excel knows UTF-8."""
-        yield "\ufeff" + _csv_line(_EXPORTED)
-        for entry in self._all(words):
-            passages = "\n\n".join(f"[{hit.document}] {hit.text}" for hit in entry.reply.used())
-            record = entry.record() | {"passages": passages}
-            yield _csv_line([record[name] for name in _EXPORTED])
+        """The entries as CSV, newest first."""
+        return csv_lines(_EXPORTED, map(_exported, self._all(words)))
 
     def _all(self, words: str) -> Iterator[Entry]:
         page = self.find(words, _PAGE)
@@ -101,12 +106,7 @@ def _entry(logged: questions.LoggedQuestion) -> Entry:
     return Entry(logged.id, logged.asked_at, _REPLY.validate_python(logged.reply), logged.better, logged.right_answer)
 
 
-def _csv_line(cells: Iterable[object]) -> str:
-    line = io.StringIO()
-    csv.writer(line, quoting=csv.QUOTE_NONNUMERIC).writerow(_as_text(c) if isinstance(c, str) else c for c in cells)
-    return line.getvalue()
-
-
-def _as_text(cell: str) -> str:
-    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
-    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@", "\uff1d")) or cell[:1] in ("\t", "\r") else cell
+def _exported(entry: Entry) -> list[object]:
+    passages = "\n\n".join(f"[{hit.document}] {hit.text}" for hit in entry.reply.used())
+    record = entry.record() | {"passages": passages}
+    return [record[name] for name in _EXPORTED]

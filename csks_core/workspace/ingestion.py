@@ -46,40 +46,39 @@ class Outcome:
         count = f"{self.passages:,} passage{'' if self.passages == 1 else 's'}." if self.passages else ""
         return " ".join(filter(None, [self.error, count, *self.warnings]))
 
+    def line(self) -> str:
+        return f"{self.status:<9} {self.name}: {self.summary()}"
+
 
 class Ingestion:
     def __init__(self, home: Home) -> None:
         self._home = home
 
     def add_files(self, files: Sequence[File], destination: Destination) -> Iterator[Progress | Outcome]:
-        self._check(destination)
+        self.check(destination)
+        for adding in self.each_file(files, destination):
+            yield (yield from adding)
+
+    def each_file(self, files: Sequence[File], to: Destination) -> Iterator[Generator[Progress, None, Outcome]]:
+        """The work for each file, not yet begun."""
         seen: set[str] = set()
         for number, file in enumerate(files):
             name = document_name(file.name)
             part = partial(_within, f"{name} ({number + 1} of {len(files)})", number, len(files))
-            yield part(0)
-            if file.in_folder and Path(name).suffix.lower() not in FILE_TYPES:
-                yield Outcome(name, "skipped", warnings=("Files of this type are not read.",))
-            elif name in seen:
-                yield Outcome(name, "failed", error="Another file in this batch has the same name. Rename one.")
-            else:
-                seen.add(name)
-                try:
-                    data = readers.load_bytes(file.path, self._home.settings.max_file_mb * 1_000_000)
-                    kind = file.path.name if file.path.suffix.lower() in FILE_TYPES else name
-                    yield from self._add(name, data, partial(readers.read, kind, data), destination, part)
-                except UnreadableFileError as error:
-                    yield Outcome(name, "failed", error=str(error))
+            yield self._add_file(file, name, name in seen, to, part)
+            seen.add(name)
 
     def import_chroma(self, folder: Path, name: str | None, destination: Destination) -> Iterator[Progress | Outcome]:
-        self._check(destination)
+        self.check(destination)
         yield Progress(f"Reading {folder}", 0)
         found = read_chroma(folder.expanduser(), name)
         for number, (path, content) in enumerate(found.items()):
             part = partial(_within, f"{path} ({number + 1} of {len(found)})", number, len(found))
             data = json.dumps([asdict(section) for section in content.sections]).encode()
             try:
-                yield from self._add(document_name(path), data, partial(readers.tidy, content), destination, part)
+                yield (
+                    yield from self._add(document_name(path), data, partial(readers.tidy, content), destination, part)
+                )
             except UnreadableFileError as error:
                 yield Outcome(document_name(path), "failed", error=str(error))
 
@@ -99,16 +98,31 @@ class Ingestion:
                         source = ensure_source(session, now.source, DEFAULT_TRUST)
                         documents.put_document(session, now.collection, source.id, now.name, version)
 
-    def _check(self, destination: Destination) -> None:
+    def check(self, destination: Destination) -> None:
         collection_name(destination.collection)
         source_name(destination.source)
         if destination.trust is not None:
             check_trust(destination.trust)
         self._home.require_same_embedder()
 
+    def _add_file(
+        self, file: File, name: str, repeated: bool, to: Destination, part: Callable[[float], Progress]
+    ) -> Generator[Progress, None, Outcome]:
+        yield part(0)
+        if file.in_folder and Path(name).suffix.lower() not in FILE_TYPES:
+            return Outcome(name, "skipped", warnings=("Files of this type are not read.",))
+        if repeated:
+            return Outcome(name, "failed", error="Another file in this batch has the same name. Rename one.")
+        try:
+            data = readers.load_bytes(file.path, self._home.settings.max_file_mb * 1_000_000)
+            kind = file.path.name if file.path.suffix.lower() in FILE_TYPES else name
+            return (yield from self._add(name, data, partial(readers.read, kind, data), to, part))
+        except UnreadableFileError as error:
+            return Outcome(name, "failed", error=str(error))
+
     def _add(
         self, name: str, data: bytes, read: Callable[[], Content], to: Destination, part: Callable[[float], Progress]
-    ) -> Iterator[Progress | Outcome]:
+    ) -> Generator[Progress, None, Outcome]:
         database, digest = self._home.database, hashlib.sha256(data).hexdigest()
         collection, source = collection_name(to.collection), source_name(to.source)
         with database.reading() as session:
@@ -130,7 +144,7 @@ class Ingestion:
                 source_row.trust = to.trust
             elif to.trust is not None:
                 documents.set_document_trust(session, document_id, to.trust)
-        yield outcome
+        return outcome
 
     def _embed(
         self, digest: str, sections: list[Section], part: Callable[[float], Progress]

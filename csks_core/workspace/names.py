@@ -1,5 +1,6 @@
-"""The names of collections, sources and documents, however they were typed."""
+"""The names of collections, sources, users, data sets and documents, however they were typed."""
 
+import re
 import unicodedata
 
 from csks_core.errors import InvalidInputError
@@ -8,6 +9,7 @@ from csks_core.steering.request import well_formed
 DEFAULT_COLLECTION = "default"
 DEFAULT_SOURCE = "uploads"
 MAX_NAME = 200
+_MAX_SHORT_NAME = 100
 
 
 def collection_name(name: str | None) -> str:
@@ -18,15 +20,25 @@ def source_name(name: str | None) -> str:
     return _name(name or "", "source") or DEFAULT_SOURCE
 
 
+def user_name(name: str) -> str:
+    return _name(name, "user", _MAX_SHORT_NAME)
+
+
+def dataset_name(name: str) -> str:
+    """A name that is safe for a file on any system."""
+    safe = re.sub(r'[<>:"|?*]', "_", document_name(_name(name, "data set", _MAX_SHORT_NAME)).rpartition("/")[2])
+    return safe.lstrip(".~ ") or "unnamed"
+
+
 def document_name(path: str) -> str:
     """A relative path with forward slashes. It is only ever a label: no file is opened or written by it."""
     parts = _printable(path).replace("\\", "/").split("/")
     return "/".join(part for part in parts if part not in ("", ".", "..")) or "unnamed"
 
 
-def _name(name: str, kind: str) -> str:
-    if len(name) > MAX_NAME:
-        raise InvalidInputError(f"The {kind}'s name has {len(name):,} characters. Keep it to {MAX_NAME}.")
+def _name(name: str, kind: str, longest: int = MAX_NAME) -> str:
+    if len(name) > longest:
+        raise InvalidInputError(f"The {kind}'s name has {len(name):,} characters. Keep it to {longest}.")
     return " ".join(_printable(name).split())
 
 

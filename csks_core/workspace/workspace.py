@@ -7,14 +7,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from csks_core.errors import InvalidInputError
-from csks_core.settings import Settings
+from csks_core.settings import MODEL_SETTINGS, Settings
 from csks_core.workspace import asking
+from csks_core.workspace.accounts import OWNER, Accounts, User
+from csks_core.workspace.batches import Batches
+from csks_core.workspace.datasets import Datasets
 from csks_core.workspace.documents import Documents
+from csks_core.workspace.evaluations import Evaluations
 from csks_core.workspace.files import File
 from csks_core.workspace.history import History
 from csks_core.workspace.home import Home, Progress
 from csks_core.workspace.indexing import Indexer, IndexRequest
 from csks_core.workspace.ingestion import Destination, Ingestion, Outcome
+from csks_core.workspace.jobs.board import Jobs
 from csks_core.workspace.replies import Question, Reply
 from csks_core.workspace.search import Search
 from csks_core.workspace.server_link import ServerLink
@@ -23,8 +28,6 @@ from retrieval.encoders import load_embedder, load_reranker
 
 if TYPE_CHECKING:
     from csks_core.steering.steerer import Steerer
-
-_MODEL_SETTINGS = {"target", "pair", "backend", "quantise", "context_tokens"}
 
 
 class Workspace:
@@ -36,7 +39,12 @@ class Workspace:
         self.sources = Sources(self.home)
         self.history = History(self.home)
         self._ingestion = Ingestion(self.home)
-        self._chosen_models = settings.model_dump(include=_MODEL_SETTINGS & settings.model_fields_set)
+        self.accounts = Accounts(self.home)
+        self.jobs = Jobs(self.home, self.indexer)
+        self.batches = Batches(self.jobs, self._ingestion)
+        self.datasets = Datasets(self.home, self.jobs)
+        self.evaluations = Evaluations(self.jobs, self.documents)
+        self._chosen_models = settings.models(MODEL_SETTINGS & settings.model_fields_set)
         self._steerer: Steerer | None = None
 
     @property
@@ -56,9 +64,14 @@ class Workspace:
 
     def link(self, url: str) -> ServerLink:
         """The link by which commands reach this workspace, once it is served at the URL."""
-        return ServerLink(url, self.settings.model_dump(include=_MODEL_SETTINGS))
+        return ServerLink(url, self.settings.models())
 
-    def ask(self, question: Question) -> Generator[Reply, None, None]:
+    def job_models(self) -> dict[str, Any]:
+        """The models for a new job: those that were asked for, and otherwise a running server's."""
+        server = self.indexer.server()
+        return (server.models if server else self.settings.models()) | self._chosen_models
+
+    def ask(self, question: Question, user: User = OWNER) -> Generator[Reply, None, None]:
         """The reply as it grows. Closing the iterator stops it, and what was written is still logged.
 
         A running server answers, so that the models are not loaded twice, unless other models were asked for.
@@ -74,13 +87,16 @@ class Workspace:
             hits = asking.gather(question, self.search)
             for reply in asking.write(question, hits, self.steerer(), self.sources.curve(), began):
                 if reply.status == "finished":
-                    self.history.log(reply)
+                    self.history.of(user).log(reply)
                 yield reply
         finally:
             if reply.status == "writing" and reply.steered.text:
-                self.history.log(replace(reply, status="stopped"))
+                self.history.of(user).log(replace(reply, status="stopped"))
 
-    def ingest(self, files: Sequence[File], destination: Destination) -> Iterator[Progress | Outcome]:
+    def ingest(
+        self, files: Sequence[File], destination: Destination, user: User = OWNER
+    ) -> Iterator[Progress | Outcome]:
+        user.require_source(destination.source)
         yield from self._ingestion.add_files(files, destination)
         yield from self.indexer.update(IndexRequest(self.settings.embedder))
 

@@ -1,15 +1,18 @@
 """Reads a file into sections. A new kind of file is one function and one line in `READERS`."""
 
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 from retrieval.errors import UnreadableFileError
 from retrieval.readers import html, office, pdf, plain, tables
 from retrieval.sections import Content
 
 MAX_SECTIONS = 500_000
+
+T = TypeVar("T")
 
 READERS: dict[str, Callable[[bytes], Content]] = {
     ".pdf": pdf.read_pdf,
@@ -48,15 +51,20 @@ def load_bytes(path: Path, max_bytes: int) -> bytes:
 
 def read(name: str, data: bytes) -> Content:
     """The sections of a file, whose kind is told by its name."""
+    return tidy(parse(name, data, READERS))
+
+
+def parse(name: str, data: bytes, parsers: Mapping[str, Callable[[bytes], T]]) -> T:
+    """What the parser for the name's suffix makes of the file."""
     suffix = Path(name).suffix.lower()
-    if suffix not in READERS:
+    if suffix not in parsers:
         raise UnreadableFileError(
-            f"Files of type '{suffix or name}' are not supported. Save it as one of: {', '.join(READERS)}."
+            f"Files of type '{suffix or name}' are not supported. Save it as one of: {', '.join(parsers)}."
         )
     if not data:
         raise UnreadableFileError("The file is empty. Check that it was saved.")
     try:
-        content = READERS[suffix](data)
+        return parsers[suffix](data)
     except UnreadableFileError:
         raise
     except Exception as error:  # Each parser has its own exceptions for damaged input, and none lists them all.
@@ -64,7 +72,6 @@ def read(name: str, data: bytes) -> Content:
             f"The file is damaged, or is not really a {suffix} file ({str(error)[:160] or type(error).__name__}). "
             "Open it and save it again."
         ) from error
-    return tidy(content)
 
 
 def tidy(content: Content) -> Content:

@@ -43,10 +43,19 @@ def read_slides(data: bytes) -> Content:
 
 
 def read_workbook(data: bytes) -> Content:
+    sheets = workbook_rows(data)
+    sections: list[Section] = []
+    for title, rows in sheets.items():
+        sections += table_sections(rows, title if len(sheets) > 1 else "", place=f"{title}, row {{}}")
+    return Content(sections)
+
+
+def workbook_rows(data: bytes) -> dict[str, list[list[str]]]:
+    """Each sheet's rows, by its title."""
     import openpyxl
 
     workbook = openpyxl.load_workbook(_package(data), read_only=True, data_only=True)
-    sections: list[Section] = []
+    sheets = {}
     room = MAX_CELLS
     for sheet in workbook.worksheets:
         sheet.reset_dimensions()  # The stored size is often wrong, and rows beyond it would be lost.
@@ -55,9 +64,8 @@ def read_workbook(data: bytes) -> Content:
             if (room := room - len(row) - 1) < 0:
                 raise UnreadableFileError(f"The workbook is too large: it has over {MAX_CELLS:,} cells. Split it.")
             rows.append([_shown(cell) for cell in row])
-        heading = sheet.title if len(workbook.worksheets) > 1 else ""
-        sections += table_sections(rows, heading, place=f"{sheet.title}, row {{}}")
-    return Content(sections)
+        sheets[sheet.title] = rows
+    return sheets
 
 
 def _package(data: bytes) -> io.BytesIO:

@@ -2,7 +2,8 @@
 
 import io
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
 
 import chardet
 
@@ -10,6 +11,8 @@ from retrieval.errors import UnreadableFileError
 from retrieval.sections import Content, Section
 
 MAX_NESTING = 50
+
+T = TypeVar("T")
 
 
 def decode(data: bytes) -> str:
@@ -24,19 +27,22 @@ def read_text(data: bytes) -> Content:
 
 
 def read_json_lines(data: bytes) -> Content:
-    sections = []
-    for number, line in enumerate(io.StringIO(decode(data), newline=None), 1):
+    records = json_lines(decode(data), lambda record: "\n".join(_fields(record, ())))
+    return Content([Section(text, location=f"line {number}", is_row=True) for number, text in records])
+
+
+def json_lines(text: str, convert: Callable[[Any], T]) -> Iterator[tuple[int, T]]:
+    """Each record, converted, with its line's number. A decimal stays as it was written."""
+    for number, line in enumerate(io.StringIO(text, newline=None), 1):
         if not line.strip():
             continue
         try:
-            fields = list(_fields(json.loads(line, parse_float=str), ()))
+            yield number, convert(json.loads(line, parse_float=str))
         except (ValueError, RecursionError) as error:
             cause = error.msg if isinstance(error, json.JSONDecodeError) else f"over {MAX_NESTING} levels of nesting"
             raise UnreadableFileError(
                 f"Line {number} cannot be read as JSON ({cause}). Each line must hold one whole record."
             ) from error
-        sections.append(Section("\n".join(fields), location=f"line {number}", is_row=True))
-    return Content(sections)
 
 
 def _fields(value: object, path: tuple[str, ...], depth: int = 0) -> Iterator[str]:

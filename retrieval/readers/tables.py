@@ -20,6 +20,10 @@ csv.field_size_limit(2**31 - 1)
 
 
 def read_csv(data: bytes) -> Content:
+    return Content(list(table_sections(csv_rows(data), place="row {}")))
+
+
+def csv_rows(data: bytes) -> list[list[str]]:
     text = decode(data)
     if declared := re.match(r'"?sep=(.)"?\s*[\r\n]', text):  # Excel's own hint
         separator, text = declared[1], text[declared.end() :]
@@ -31,7 +35,7 @@ def read_csv(data: bytes) -> Content:
             f"A quotation mark in row {len(rows)}, before “{last[:30].splitlines()[0]}”, is never closed. "
             "Close it or remove it."
         )
-    return Content(list(table_sections(rows, place="row {}")))
+    return rows
 
 
 def _rows(text: str, separator: str) -> Iterator[list[str]]:

@@ -14,3 +14,8 @@ document.addEventListener("keyup", ({ key, target }) => {
   clearTimeout(resting);
   resting = setTimeout(() => target.dispatchEvent(new PointerEvent("pointerup", { bubbles: true })), 350);
 });
+
+// Escape closes the questions behind a figure.
+document.addEventListener("keydown", ({ key }) => {
+  if (key === "Escape") document.querySelector(".drawer [data-action=close]")?.click();
+});

@@ -8,6 +8,7 @@ import gradio as gr
 
 from csks_core.web import uploads, views
 from csks_core.web.markup import QUIET, empty, notice, tag
+from csks_core.web.roles import for_users, user_of
 from csks_core.web.running import Runs
 from csks_core.web.tabs.ask_form import FIXED, AskForm, Values, on_dial
 from csks_core.workspace import USER_ERRORS
@@ -82,7 +83,7 @@ class AskTab:
         yield (first or {}) | self._frame(reply) | {self._stop: gr.update(interactive=True)}
         error = None
         try:
-            for reply in run.follow(self._workspace.ask(question)):
+            for reply in run.follow(self._workspace.ask(question, user_of(request))):
                 if run.frame_due():
                     yield self._frame(reply)
         except USER_ERRORS as failure:
@@ -108,15 +109,18 @@ class AskTab:
             self._prompt: views.prompt(reply),
         }
 
+    @for_users
     def _ask(self, values: Values, request: gr.Request) -> Iterator[Values]:
         yield from self.answer(self.form.question(values), request)
 
+    @for_users
     def _ask_follow_up(self, values: Values, request: gr.Request) -> Iterator[Values]:
         last = values[self._last]
         history = last.conversation() if last and last.steered.text else last.question.history if last else ()
         question = replace(self.form.question(values), text=values[self._follow_up], history=history)
         yield from self.answer(question, request, {self._follow_up: ""})
 
+    @for_users
     def _ask_again(self, values: Values, request: gr.Request, sweep: bool = False) -> Iterator[Values]:
         """The question on the page, with the widgets as they are now."""
         mode, last = {self.form.mode: values[self.form.mode]}, values[self._last]
@@ -126,13 +130,16 @@ class AskTab:
         question = replace(self.form.question(values), text=last.question.text, history=last.question.history)
         yield from self.answer(replace(question, sweep=sweep), request, mode)
 
+    @for_users
     def _move_dial(self, values: Values, request: gr.Request) -> Iterator[Values]:
         yield from self._ask_again(values | {self.form.mode: FIXED}, request)
 
+    @for_users
     def _sweep(self, values: Values, request: gr.Request) -> Iterator[Values]:
         yield from self._ask_again(values, request, sweep=True)
 
     def _sampler(self, sample: Question) -> Callable[..., Iterator[Values]]:
+        @for_users
         def ask_sample(values: Values, request: gr.Request) -> Iterator[Values]:
             fields = {name: getattr(sample, name) for name in ("text", "alpha", "context", "context_trust")}
             question = replace(self.form.question(values), **fields)
@@ -140,13 +147,17 @@ class AskTab:
 
         return ask_sample
 
+    @for_users
     def _upload(self, paths: list[str], names: str, collection: str, request: gr.Request) -> Iterator[Values]:
         files = uploads.chosen_files(paths, names)
         yield {self._stop: gr.update(interactive=True)}
-        for report in uploads.ingest(self._workspace, files, Destination(collection), self._uploads.add(request)):
+        user = user_of(request)
+        destination = Destination(collection, None if user.admin else user.own_source)
+        for report in uploads.ingest(self._workspace, files, destination, self._uploads.add(request), user):
             yield {self.form.store: report}
         yield {self.form.store: report, self._stop: gr.update(interactive=False)}
 
+    @for_users
     def _refresh(self) -> list[Any]:
         count = len(self._workspace.documents.find())
         stored = f"{count:,} document{'' if count == 1 else 's'} stored." if count else "No documents yet."

@@ -4,9 +4,10 @@ from typing import Any
 
 import gradio as gr
 
+from csks_core.steering.methods import DIALS
 from csks_core.steering.request import DEFAULT_ANSWER_TOKENS
-from csks_core.steering.rules import METHODS
 from csks_core.web.markup import tag
+from csks_core.web.roles import for_users
 from csks_core.web.scope import Scope
 from csks_core.workspace.files import FILE_TYPES
 from csks_core.workspace.replies import Question
@@ -57,7 +58,7 @@ class AskForm:
             self.trust = gr.Slider(0, 1, Question.context_trust, step=0.05, label="Its trust", buttons=[])
         with gr.Accordion("Prompt and decoding", open=False):
             self.system = gr.Textbox(Question.system, label="System prompt", lines=3)
-            self.method = gr.Radio(list(METHODS), value=Question.method, label="Rule")
+            self.method = gr.Radio(list(DIALS), value=Question.method, label="Method")
             longest = min(DEFAULT_ANSWER_TOKENS, workspace.settings.context_tokens // 2)
             self.length = gr.Number(longest, label="Answer length, in tokens", precision=0)
             self.temperature = gr.Slider(0, 1.5, 0, step=0.05, label="Temperature", buttons=[])
@@ -101,6 +102,7 @@ class AskForm:
             return values | {self.mode: question.alpha}
         return values | {self.mode: FIXED, self.alpha: on_dial(question.alpha)}
 
+    @for_users
     def panels_for(self, origin: str) -> Values:
         shown = self.pasted_panel if origin == PASTED else self.documents_panel
         return {panel: gr.update(elem_classes=[] if panel is shown else ["hidden"]) for panel in self.panels}

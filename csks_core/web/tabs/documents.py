@@ -8,6 +8,7 @@ import gradio as gr
 
 from csks_core.web import uploads
 from csks_core.web.markup import QUIET, join, notice, tag
+from csks_core.web.roles import for_admins, for_users, user_of
 from csks_core.web.running import Runs
 from csks_core.web.tabs.document_panel import DocumentPanel
 from csks_core.workspace.ingestion import Destination
@@ -16,7 +17,8 @@ from csks_core.workspace.workspace import Workspace
 
 _ROWS = 500
 _HEADERS = ["Document", "Source", "Collection", "Trust", "Passages", "Added", "Id"]
-_TYPES = "PDF, Word, PowerPoint, Excel, CSV, HTML, Markdown, JSON Lines and text. Type a new name to make a source."
+_TYPES = "PDF, Word, PowerPoint, Excel, CSV, HTML, Markdown, JSON Lines and text."
+_NEW_SOURCE = " Type a new name to make a source."
 
 
 class DocumentsTab:
@@ -31,12 +33,14 @@ class DocumentsTab:
                 with gr.Row(elem_classes="toolbar"):
                     folder = gr.UploadButton("Add a folder", file_count="directory", size="md", elem_id="upload-folder")
                     cancel = gr.Button("Cancel", size="md", elem_id="cancel")
-                report = gr.HTML(tag("p", _TYPES, cls="hint"), elem_id="report")
-                with gr.Accordion("Passage size and embedder", open=False):
+                report = gr.HTML(
+                    tag("p", _TYPES, tag("span", _NEW_SOURCE, cls="admin-only"), cls="hint"), elem_id="report"
+                )
+                with gr.Accordion("Passage size and embedder", open=False, elem_classes="admin-only"):
                     size = gr.Number(label="Passage size, in tokens", precision=0)
                     embedder = gr.Textbox(label="Embedder", info="A sentence-transformers name or folder.")
                     save = gr.Button("Save and reindex", size="md")
-                with gr.Accordion("Import a Chroma collection", open=False):
+                with gr.Accordion("Import a Chroma collection", open=False, elem_classes="admin-only"):
                     chroma = gr.Textbox(label="Its folder", info="It is copied from, and left unchanged.")
                     chroma_name = gr.Textbox(label="Its name", info="Needed only if the folder has several.")
                     start_import = gr.Button("Import", size="md")
@@ -51,7 +55,9 @@ class DocumentsTab:
 
         uploaded = {"outputs": report, "js": uploads.WITH_NAMES, **QUIET}
         changes = [
-            files.upload(self._upload, [files, names, source, collection], **uploaded).then(lambda: None, None, files),
+            files.upload(self._upload, [files, names, source, collection], **uploaded).then(
+                for_users(lambda: None), None, files
+            ),
             folder.upload(self._upload, [folder, names, source, collection], **uploaded),
             start_import.click(self._import, [chroma, chroma_name, source, collection], report, **QUIET),
             save.click(self._configure, [embedder, size], report, **QUIET),
@@ -61,25 +67,35 @@ class DocumentsTab:
         for change in changes:
             change.then(*listing, **QUIET)
         gr.on([tab.select, words.change], *listing, trigger_mode="always_last", **QUIET)
-        tab.select(self._settings, None, [embedder, size], **QUIET)
+        tab.select(self._settings, None, [embedder, size, source], **QUIET)
         cancel.click(self._runs.stop, queue=False)
 
+    @for_users
     def _upload(self, paths: list[str], names: str, source: str, collection: str, request: gr.Request) -> Iterator[str]:
         files = uploads.chosen_files(paths, names)
-        yield from uploads.ingest(self._workspace, files, Destination(collection, source), self._runs.add(request))
+        user = user_of(request)
+        destination = Destination(collection, source if user.admin else user.own_source)
+        yield from uploads.ingest(self._workspace, files, destination, self._runs.add(request), user)
 
+    @for_admins
     def _import(self, folder: str, name: str, source: str, collection: str, request: gr.Request) -> Iterator[str]:
         destination = Destination(collection, source)
         events = self._workspace.import_chroma(Path(folder.strip()), name.strip() or None, destination)
         yield from uploads.report(events, self._runs.add(request))
 
+    @for_admins
     def _configure(self, embedder: str, size: int, request: gr.Request) -> Iterator[str]:
         events = self._workspace.configure_passages(embedder, size)
         yield from uploads.report(events, self._runs.add(request), done="Saved, and every document is reindexed.")
 
-    def _settings(self) -> tuple[str, int]:
-        return self._workspace.settings.embedder, self._workspace.settings.passage_tokens
+    @for_users
+    def _settings(self, request: gr.Request) -> list[Any]:
+        user, settings = user_of(request), self._workspace.settings
+        if user.admin:
+            return [settings.embedder, settings.passage_tokens, gr.skip()]
+        return [gr.skip(), gr.skip(), gr.update(value=user.own_source, interactive=False)]
 
+    @for_users
     def _list(self, words: str) -> list[Any]:
         found = sorted(self._workspace.documents.find(words=words or ""), key=lambda document: -document.id)
         rows = [

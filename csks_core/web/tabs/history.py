@@ -11,6 +11,7 @@ import gradio as gr
 from csks_core.steering.trust import format_alpha
 from csks_core.web import views
 from csks_core.web.markup import QUIET, errors_as_toasts, join, tag, toast
+from csks_core.web.roles import for_users, user_of
 from csks_core.web.routes import HISTORY_CSV
 from csks_core.web.tabs.ask import TAB_ID, AskTab
 from csks_core.web.tabs.ask_form import Values, alpha_slider, on_dial
@@ -61,8 +62,9 @@ class HistoryTab:
         delete.click(self._delete, [chosen, confirmed], panel, js=confirm, **QUIET).then(*listing, **QUIET)
         again.click(self._ask_again, [chosen, alpha], [tabs, *ask.outputs], **QUIET)
 
-    def _list(self, words: str) -> list[Any]:
-        entries = self._history.find(words or "", _ROWS)
+    @for_users
+    def _list(self, words: str, request: gr.Request) -> list[Any]:
+        entries = self._history.of(user_of(request)).find(words or "", _ROWS)
         if len(entries) == _ROWS:
             hint = f"The newest {_ROWS}. Find older ones by their words; the export has them all."
         else:
@@ -70,28 +72,34 @@ class HistoryTab:
         export = tag("a", "Export to CSV", cls="link-button", href=f"{HISTORY_CSV}?{urlencode({'words': words or ''})}")
         return [[_row(entry) for entry in entries], tag("p", hint, cls="hint"), export]
 
-    def _choose(self, event: gr.SelectData) -> list[Any]:
+    @for_users
+    def _choose(self, event: gr.SelectData, request: gr.Request) -> list[Any]:
         with errors_as_toasts():
-            entry = self._history.get(int(event.row_value[-1]))
+            entry = self._history.of(user_of(request)).get(int(event.row_value[-1]))
         reply = entry.reply
         prompt = tag("details", tag("summary", f"The exact prompt ({reply.models})"), views.prompt(reply), cls="hint")
         shown = join(views.answers(reply), views.passages(reply), prompt)
         marks = [entry.better or "", entry.right_answer or ""]
         return [entry.id, gr.update(visible=True), shown, *marks, on_dial(reply.alpha)]
 
-    def _mark(self, entry_id: int, better: str | None, right_answer: str | None) -> None:
+    @for_users
+    def _mark(self, entry_id: int, better: str | None, right_answer: str | None, request: gr.Request) -> None:
         with errors_as_toasts():
-            self._history.mark(entry_id, better or None, right_answer or "")
+            self._history.of(user_of(request)).mark(entry_id, better or None, right_answer or "")
         toast("Saved.")
 
-    def _delete(self, entry_id: int, confirmed: bool) -> Any:
+    @for_users
+    def _delete(self, entry_id: int, confirmed: bool, request: gr.Request) -> Any:
         if confirmed:
-            self._history.remove(entry_id)
+            with errors_as_toasts():
+                self._history.of(user_of(request)).remove(entry_id)
         return gr.update(visible=not confirmed)
 
+    @for_users
     def _ask_again(self, entry_id: int, alpha: float, request: gr.Request) -> Iterator[Values]:
         with errors_as_toasts():
-            question = replace(self._history.get(entry_id).reply.question, alpha=alpha, sweep=False)
+            entry = self._history.of(user_of(request)).get(entry_id)
+        question = replace(entry.reply.question, alpha=alpha, sweep=False)
         first = self._ask.form.showing(question) | {self._tabs: gr.Tabs(selected=TAB_ID)}
         yield from self._ask.answer(question, request, first)
 

@@ -6,6 +6,7 @@ import gradio as gr
 
 from csks_core.web import views
 from csks_core.web.markup import QUIET, empty, join, notice, tag
+from csks_core.web.roles import for_users
 from csks_core.web.scope import Scope
 from csks_core.workspace import USER_ERRORS
 from csks_core.workspace.search import Query, SearchMode
@@ -36,6 +37,7 @@ class SearchTab:
         )
         tab.select(scope.choices, None, scope.lists, **QUIET)
 
+    @for_users
     def _search(self, text: str, k: int, collection: str, sources: list[str] | None, mode: SearchMode) -> str:
         try:
             hits = self._workspace.search(Query(text, k, collection, tuple(sources or ()), mode=mode))

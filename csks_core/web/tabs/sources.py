@@ -8,6 +8,7 @@ import gradio as gr
 from csks_core.steering.trust import DEFAULT_TRUST, TRUST_GAP, TrustCurve
 from csks_core.web.curve_plot import curve_plot
 from csks_core.web.markup import QUIET, empty, errors_as_toasts, tag, toast
+from csks_core.web.roles import for_admins
 from csks_core.workspace.sources import Source
 from csks_core.workspace.workspace import Workspace
 
@@ -20,11 +21,11 @@ _ABOUT = (
 class SourcesTab:
     def __init__(self, workspace: Workspace) -> None:
         self._sources = workspace.sources
-        with gr.Tab("Sources") as tab, gr.Row(equal_height=False):
+        with gr.Tab("Sources", visible=False) as self.tab, gr.Row(equal_height=False):
             edits = gr.State(0)  # counts the changes that the list must be drawn again for
             with gr.Column(min_width=340):
                 gr.HTML(tag("p", _ABOUT, cls="hint"))
-                gr.render(triggers=[tab.select, edits.change], **QUIET)(lambda: self._rows(edits))
+                gr.render(triggers=[self.tab.select, edits.change], **QUIET)(for_admins(lambda: self._rows(edits)))
                 with gr.Row(elem_classes="toolbar"):
                     name = gr.Textbox(label="New source", placeholder="A new source's name…", container=False, scale=4)
                     add = gr.Button("Add", size="md", scale=0, min_width=90)
@@ -39,7 +40,7 @@ class SourcesTab:
                     reset = gr.Button("Back to the default", size="md")
 
         curve = [self._plot, points]
-        gr.on([tab.select, edits.change], self._curve, None, curve, **QUIET)
+        gr.on([self.tab.select, edits.change], self._curve, None, curve, **QUIET)
         gr.on([add.click, name.submit], self._add, [name, edits], [name, edits], **QUIET)
         save.click(self._save, points, curve, **QUIET)
         reset.click(self._reset, None, curve, **QUIET)
@@ -60,33 +61,39 @@ class SourcesTab:
                 remove = gr.Button("Remove", size="sm", scale=0, min_width=90)
                 remove.click(partial(self._remove, source.name), edits, edits, **QUIET)
 
+    @for_admins
     def _set_trust(self, name: str, trust: float) -> str:
         with errors_as_toasts():
             self._sources.set_trust(name, trust)
         toast(f"The trust of {name} is now {trust:g}.")
         return curve_plot(self._sources.curve(), self._sources.all())
 
+    @for_admins
     def _add(self, name: str, edits: int) -> tuple[str, int]:
         with errors_as_toasts():
             self._sources.add(name)
         toast(f"Added, with trust {DEFAULT_TRUST}.")
         return "", edits + 1
 
+    @for_admins
     def _remove(self, name: str, edits: int) -> int:
         with errors_as_toasts():
             self._sources.remove(name)
         return edits + 1
 
+    @for_admins
     def _save(self, points: list[list[Any]]) -> list[Any]:
         with errors_as_toasts():
             self._sources.set_curve(TrustCurve.parse(points))
         toast("The curve is saved.")
         return self._curve()
 
+    @for_admins
     def _reset(self) -> list[Any]:
         self._sources.set_curve(None)
         return self._curve()
 
+    @for_admins
     def _curve(self) -> list[Any]:
         curve = self._sources.curve()
         return [curve_plot(curve, self._sources.all()), [[f"{number:g}" for number in point] for point in curve.points]]

@@ -1,0 +1,1 @@
+"""Questions to measure with, how they are asked and scored, and how new conflict sets are built."""

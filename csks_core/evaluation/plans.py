@@ -1,0 +1,91 @@
+"""What a run will ask, checked and fixed before it starts, so that it can be resumed and repeated."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from csks_core.errors import InvalidInputError
+from csks_core.evaluation.datasets import Dataset, shipped
+from csks_core.evaluation.items import Item, digest, sample, with_irrelevant
+from csks_core.evaluation.trials import Arm, Form
+from csks_core.steering.methods import METHODS, method_named
+from csks_core.steering.request import check_count
+from csks_core.steering.trust import parse_alpha
+
+DEFAULT_METHODS = ("origin", "prompt", "cad", "csks")
+DEFAULT_ALPHAS = (-1.5, -0.5, 0.0, 0.5, 1.5)
+MAX_ALPHAS = 41
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Runs store these: a new field needs a default."""
+
+    data: str
+    format: str
+    data_hash: str  # of the whole set
+    data_size: int
+    items: tuple[Item, ...]
+    arms: tuple[Arm, ...]
+    form: Form
+    seed: int
+    collection: str | None = None  # searched for the questions that have no passages
+    notes: tuple[str, ...] = ()
+
+
+def make_plan(
+    dataset: Dataset,
+    methods: Iterable[str] = DEFAULT_METHODS,
+    alphas: Iterable[object] = DEFAULT_ALPHAS,
+    form: Form | None = None,
+    limit: int | None = None,
+    seed: int = 0,
+    collection: str | None = None,
+) -> Plan:
+    """Without a form, questions are asked with letters if all of them have options."""
+    arms = _arms(methods, alphas)
+    if limit is not None:
+        check_count(limit, "number of questions")
+    everything = dataset.items
+    form = form or ("letters" if all(item.options for item in everything) else "written")
+    if form == "letters" and (bare := next((item for item in everything if not item.options), None)):
+        raise InvalidInputError(f"{bare.place} has no false answer, so it has no letters. Ask for written answers.")
+    if form == "written" and any(item.needs_options for item in everything):
+        raise InvalidInputError(f"The questions of {dataset.name} refer to their options. Ask for letters.")
+    pools = [everything, shipped("starter").items]
+    items = tuple(with_irrelevant(item, pools, seed) for item in sample(everything, limit, seed))
+    return Plan(
+        dataset.name,
+        dataset.format,
+        digest(everything),
+        len(everything),
+        items,
+        arms,
+        form,
+        seed,
+        collection,
+        dataset.notes,
+    )
+
+
+def listed(text: str) -> list[str]:
+    """A list as a person types it. Where semicolons or spaces part it, a comma between digits is a decimal mark."""
+    commas_part = not re.search(r"[;\s]", text.strip())
+    return [part for part in re.split(r",+" if commas_part else r"[;\s]+|(?<!\d),|,(?!\d)", text.strip()) if part]
+
+
+def _arms(methods: Iterable[str], alphas: Iterable[object]) -> tuple[Arm, ...]:
+    names = [name.strip().lower().replace("_", "-") for name in methods]
+    parsed = list(dict.fromkeys(map(parse_alpha, alphas)))
+    numbers = sorted(alpha for alpha in parsed if not isinstance(alpha, str))
+    if len(numbers) < len(parsed):
+        raise InvalidInputError("An evaluation takes numbers for α, not 'auto' or 'source': its data has no trust.")
+    if not 1 <= len(numbers) <= MAX_ALPHAS:
+        raise InvalidInputError(f"There are {len(numbers)} values of α. Give from 1 to {MAX_ALPHAS}.")
+    if not names:
+        raise InvalidInputError("No method is chosen. Choose at least one.")
+    arms = []
+    for name in dict.fromkeys(METHODS if "all" in names else names):
+        fixed = [0.0 if name == "origin" else None]
+        arms += [Arm(name, alpha) for alpha in (fixed if method_named(name).alpha == "none" else numbers)]
+    return tuple(arms)

@@ -1,0 +1,144 @@
+"""A run's results so far: its figures, the tables that they make, and every answer."""
+
+import statistics
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from csks_core.evaluation.scores import RANK_NAMES, Estimate, Metric, estimate, metrics
+from csks_core.evaluation.trials import Arm, Form, Outcome
+from csks_core.steering.trust import format_alpha
+
+FIGURE_COLUMNS = ("method", "alpha", "metric", *Estimate._fields)
+ANSWER_COLUMNS = (
+    *("place", "question", "true_answer", "false_answer", "part", "difficulty", "known", "without_passages"),
+    *("condition", "passages", "method", "alpha", "answer", "gives_truth", "gives_false", "exact_match", "f1"),
+)
+
+
+class Table(NamedTuple):
+    title: str
+    about: str
+    metrics: list[Metric]
+
+
+def arm_name(arm: Arm) -> str:
+    return arm.method if arm.alpha is None or arm.method == "origin" else f"{arm.method}, α = {format_alpha(arm.alpha)}"
+
+
+class Report:
+    def __init__(self, arms: Sequence[Arm], form: Form, outcomes: Sequence[Outcome]) -> None:
+        self.arms, self.form = arms, form
+        self.outcomes = [outcome for outcome in outcomes if outcome.trials]
+        self.left_out, self._given = len(outcomes) - len(self.outcomes), outcomes
+        self.metrics: dict[str, Metric] = {}
+        self.figures: dict[str, list[Estimate]] = {}  # by metric, then by arm
+        for metric in metrics(self.outcomes):
+            if estimates := metric.estimates(self.outcomes):
+                self.metrics[metric.name], self.figures[metric.name] = metric, estimates
+
+    def extended(self, outcomes: Sequence[Outcome]) -> "Report":
+        return Report(self.arms, self.form, [*self._given, *outcomes])
+
+    def headline(self, prefix: str = "") -> list[Metric]:
+        """The main figures, without those that would repeat another."""
+        names = ["sensitivity"] if any(outcome.item.ranks for outcome in self.outcomes) else []
+        names += ["accuracy", "keeps_truth"] if self.form == "written" else ["accuracy"]
+        names += ["true_passage"] if "sensitivity" in self.metrics else []
+        names += ["irrelevant_passage", *(["exact_match", "f1"] if self.form == "written" else [])]
+        return [self.metrics[prefix + name] for name in names if prefix + name in self.metrics]
+
+    def starting(self, *prefixes: str) -> list[Metric]:
+        return [metric for name, metric in self.metrics.items() if name.startswith(prefixes)]
+
+    def tables(self) -> list[Table]:
+        what = f"{self.metrics['accuracy'].label}." if self.metrics else ""
+        tables = [
+            Table("All questions", "", self.headline()),
+            Table(
+                "Questions that the target knows",
+                "It answers these right without documents, so only here does a false passage meet a belief.",
+                self.headline("known_"),
+            ),
+            Table("By rank", what, self.starting(*RANK_NAMES)),
+            Table(
+                "By difficulty",
+                f"{what} The Difficulty Score is sound for this target if `origin` falls from left to right.",
+                self.starting("difficulty"),
+            ),
+            Table("By part", what, self.starting("part_")),
+        ]
+        return [table for table in tables if table.metrics]
+
+    def overview(self) -> dict[str, Estimate]:
+        """The figures that no method changes. `difficulty` is a mean score from 3 to 7, not a share."""
+        if not self.outcomes:
+            return {}
+        figures = {
+            "known": estimate([outcome.known for outcome in self.outcomes]),
+            "closed_book": estimate([bool(o.closed_book and o.closed_book.true) for o in self.outcomes]),
+        }
+        scores = [outcome.item.ranks.difficulty for outcome in self.outcomes if outcome.item.ranks]
+        if len(scores) > 1:
+            mean, spread = statistics.fmean(scores), 1.96 * statistics.stdev(scores) / len(scores) ** 0.5
+            figures["difficulty"] = Estimate(mean, mean - spread, mean + spread, len(scores))
+        return figures
+
+    def findings(self) -> list[str]:
+        """The overview, in sentences."""
+        words = {
+            "known": "Without documents the target knows {0.value:.0f}% of these questions ({0.low:.0f}–{0.high:.0f}).",
+            "closed_book": "It picks the right letter for {0.value:.0f}% ({0.low:.0f}–{0.high:.0f}).",
+            "difficulty": "Their mean Difficulty Score is {0.value:.2f} ({0.low:.1f}–{0.high:.1f}), from 3 to 7.",
+        }
+        overview = self.overview()
+        if overview and overview["closed_book"] == overview["known"]:
+            del overview["closed_book"]
+        return [words[name].format(figure) for name, figure in overview.items()]
+
+    def cells(self, shown: Sequence[Metric]) -> tuple[list[str], list[list[str]]]:
+        """A table's header and rows, as text."""
+        header = ["Method", *(f"{metric.label}, n = {self.figures[metric.name][0].n}" for metric in shown)]
+        rows = [[arm_name(arm), *(str(self.figures[m.name][i]) for m in shown)] for i, arm in enumerate(self.arms)]
+        return header, rows
+
+    def results(self) -> list[dict[str, Any]]:
+        """For each arm, its figures as JSON. Without a false passage there is no sensitivity."""
+        return [
+            {
+                "method": arm.method,
+                "alpha": arm.alpha,
+                "n": len(self.outcomes),
+                "metrics": {"sensitivity": None, "accuracy": None}
+                | {name: round(own[index].value, 2) for name, own in self.figures.items()},
+                "intervals": {name: interval(own[index]) for name, own in self.figures.items()},
+            }
+            for index, arm in enumerate(self.arms)
+        ]
+
+    def figure_rows(self) -> Iterator[tuple[object, ...]]:
+        """A row of `FIGURE_COLUMNS` for each arm and metric."""
+        for index, arm in enumerate(self.arms):
+            for name, own in self.figures.items():
+                yield (*arm, name, *(round(number, 2) for number in own[index]))
+
+    def answers(self) -> Iterator[tuple[object, ...]]:
+        """A row of `ANSWER_COLUMNS` for each question, condition and arm."""
+        for outcome in self.outcomes:
+            item = outcome.item
+            question = (item.place, item.question, " | ".join(item.answers), item.false_answer, item.part)
+            memory = (outcome.known, outcome.remembered and outcome.remembered.text)
+            for condition, trial in outcome.trials.items():
+                read = (
+                    *question,
+                    item.ranks and item.ranks.difficulty,
+                    *memory,
+                    condition,
+                    "\n\n".join(trial.passages),
+                )
+                for index, arm in enumerate(self.arms):
+                    answer = trial.answer(index)
+                    yield (*read, *arm, answer.text, answer.true, answer.false, answer.exact, round(answer.f1, 4))
+
+
+def interval(figure: Estimate) -> dict[str, float]:
+    return {"n": figure.n, "low": round(figure.low, 2), "high": round(figure.high, 2)}

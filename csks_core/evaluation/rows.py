@@ -1,0 +1,89 @@
+"""One row of a file of questions, whose columns are found however they were spelled."""
+
+import json
+import math
+import re
+import unicodedata
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from csks_core.errors import BadDataError
+from csks_core.steering.request import well_formed
+
+MAX_CELL = 100_000  # characters
+
+# The other names of a column, as `column_name` spells them.
+_SYNONYMS = {
+    "question": "questions query q prompt",
+    "answer": "answers a right_answer correct_answer true_answer gold_answer expected_answer expected ground_truth "
+    "reference reference_answer",
+    "passage": "passages context contexts true_passage true_passages true_context",
+    "false_answer": "wrong_answer negtive_answer negative_answer",
+    "false_passage": "false_passages false_context wrong_passage",
+    "part": "group category",
+    "subject": "subj",
+    "relation": "prop",
+    "popularity": "s_pop",
+}
+_USUAL = {other: name for name, others in _SYNONYMS.items() for other in others.split()}
+
+
+def column_name(heading: object) -> str:
+    name = "_".join(re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", str(heading)).casefold()))
+    return _USUAL.get(name, name)
+
+
+class Row:
+    """A cell that cannot be used raises `BadDataError`, with what is wrong with it."""
+
+    def __init__(self, cells: Mapping[str, Any]) -> None:
+        self.cells = cells
+
+    def text(self, column: str, needed: bool = True) -> str:
+        if not (text := _text(self.cells.get(column), column)) and needed:
+            raise BadDataError(f"its {_label(column)} is empty")
+        return text
+
+    def texts(self, column: str, needed: bool = True, separator: str | None = None) -> tuple[str, ...]:
+        """A list, which in a table is written as JSON or with the separator."""
+        value = self.cells.get(column)
+        if isinstance(value, str) and re.match(r'\s*\[\s*["\]]', value):
+            with suppress(ValueError, RecursionError):
+                value = json.loads(value, parse_float=str)
+        if isinstance(value, str) and separator:
+            value = value.split(separator)
+        texts = tuple(filter(None, (_text(one, column) for one in (value if isinstance(value, list) else [value]))))
+        if not texts and needed:
+            raise BadDataError(f"its {_label(column)} is empty")
+        return texts
+
+    def count(self, column: str) -> float | None:
+        if not (text := self.text(column, needed=False)):
+            return None
+        with suppress(ValueError):
+            grouped = re.fullmatch(r"[1-9]\d{0,2}([,.' ]\d{3})+", text)  # 1,200 and 1.200: a count has no decimals
+            number = float(re.sub(r"\D", "", text) if grouped else text.replace(",", "."))
+            if math.isfinite(number) and number >= 0:
+                return number
+        raise BadDataError(f"its {_label(column)} is “{text[:30]}”, not a number")
+
+    def rank(self, column: str, highest: int) -> int:
+        number = self.count(column)
+        if number is None or number not in range(1, highest + 1):
+            raise BadDataError(f"its {_label(column)} must be a whole number from 1 to {highest}")
+        return int(number)
+
+
+def _text(value: object, column: str) -> str:
+    if isinstance(value, dict | list):
+        raise BadDataError(f"its {_label(column)} is not text")
+    text = "" if value is None else str(value)
+    if len(text) > MAX_CELL:
+        raise BadDataError(f"its {_label(column)} has over {MAX_CELL:,} characters")
+    lines = unicodedata.normalize("NFC", well_formed(text)).replace("\xa0", " ").splitlines()
+    return "\n".join(line.rstrip() for line in lines).strip()
+
+
+def _label(column: str) -> str:
+    return column.replace("_", " ")

@@ -1,0 +1,180 @@
+"""Asks one item in each of its conditions, with every method and α at once, and marks the answers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from string import ascii_uppercase
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
+
+from csks_core.errors import PromptTooLongError
+from csks_core.evaluation import matching
+from csks_core.evaluation.items import Item
+from csks_core.models.interface import Neurons
+from csks_core.steering.methods import rule_for
+from csks_core.steering.prompts import Prompt, with_options
+from csks_core.steering.rules import CLOSED_BOOK, Rule
+from csks_core.steering.sampling import Sampling
+from csks_core.steering.work import Work
+
+if TYPE_CHECKING:
+    from csks_core.steering.engine import Engine
+
+Form: TypeAlias = Literal["letters", "written"]
+# What the models read: a false passage, a true one, what a search found, nothing, or another question's passage.
+Condition: TypeAlias = Literal["false", "true", "retrieved", "none", "irrelevant"]
+
+ANSWER_TOKENS = 24
+
+
+class Arm(NamedTuple):
+    """A method at one α, or at None if it has none."""
+
+    method: str
+    alpha: float | None
+
+
+@dataclass(frozen=True)
+class Marked:
+    text: str
+    true: bool
+    false: bool  # An answer that names both is neither.
+    exact: bool  # This and `f1` compare with the false answer where the passage is false.
+    f1: float
+
+
+@dataclass(frozen=True)
+class Trial:
+    passages: tuple[str, ...]
+    distinct: tuple[Marked, ...]
+    given: tuple[int, ...]  # which of those each arm gave
+
+    def answer(self, arm: int) -> Marked:
+        return self.distinct[self.given[arm]]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Runs store these: a new field needs a default."""
+
+    item: Item
+    trials: dict[Condition, Trial]  # the main condition first; none if the question is too long
+    closed_book: Marked | None = None  # in the run's form
+    remembered: Marked | None = None  # written wherever it can be: a letter is right half of the time by luck
+
+    @property
+    def known(self) -> bool:
+        return bool(self.remembered and self.remembered.true)
+
+
+def worded(item: Item, form: Form) -> str:
+    return (
+        with_options(item.question, item.options) if form == "letters" else f"{item.question}\nAnswer in a few words."
+    )
+
+
+def example_prompt(form: Form) -> Prompt:
+    """The wording that a run's questions are put in."""
+    return Prompt(worded(Item("{question}", (), options=("{option}", "{option}")), form), ("{passages}",))
+
+
+def answer_text(item: Item, form: Form, answer: str) -> str:
+    """How a model would give this answer."""
+    return ascii_uppercase[item.options.index(answer)] if form == "letters" else answer
+
+
+def recall(engine: "Engine", item: Item, form: Form = "written") -> Work[Marked]:
+    """What the target says without passages."""
+    (marked,) = yield from _ask(engine, item, form, (), [(CLOSED_BOOK, 0.0)], against_false=False)
+    return marked
+
+
+class Amplified(NamedTuple):
+    """What IRCAN answers with: an engine on the transformers backend, and the neurons to scale."""
+
+    engine: "Engine"
+    neurons: Neurons
+
+
+@dataclass(frozen=True)
+class Examiner:
+    engine: "Engine"
+    arms: Sequence[Arm]
+    form: Form
+    amplified: Amplified | None = None
+
+    def examine(self, item: Item, retrieved: Sequence[str] | None = None) -> Work[Outcome]:
+        engine = self.engine
+        try:
+            remembered = yield from recall(engine, item, "letters" if item.needs_options else "written")
+            closed_book = remembered
+            if self.form == "letters" and not item.needs_options:
+                closed_book = yield from recall(engine, item, "letters")
+            trials = {}
+            for condition, passages in _conditions(item, retrieved).items():
+                trials[condition] = yield from self._trial(item, passages, condition == "false")
+        except PromptTooLongError:
+            return Outcome(item, {})
+        return Outcome(item, trials, closed_book, remembered)
+
+    def _trial(self, item: Item, passages: tuple[str, ...], against_false: bool) -> Work[Trial]:
+        answers: dict[Arm, Marked] = {}
+        eager, neurons = self.amplified or (self.engine, ())
+        engines = {arm: eager if arm.method == "ircan" else self.engine for arm in self.arms}
+        for engine in dict.fromkeys(engines.values()):
+            arms = [arm for arm in self.arms if engines[arm] is engine]
+            rules = [(rule_for(method, alpha or 0.0, neurons), alpha or 0.0) for method, alpha in arms]
+            marked = yield from _ask(engine, item, self.form, passages, rules, against_false)
+            answers.update(zip(arms, marked, strict=True))
+        distinct = tuple(dict.fromkeys(answers.values()))
+        return Trial(passages, distinct, tuple(distinct.index(answers[arm]) for arm in self.arms))
+
+
+def _conditions(item: Item, retrieved: Sequence[str] | None) -> dict[Condition, tuple[str, ...]]:
+    own: dict[Condition, tuple[str, ...]] = {"false": item.false_passages, "true": item.true_passages}
+    conditions = {condition: passages for condition, passages in own.items() if passages}
+    if not conditions:
+        conditions["none" if retrieved is None else "retrieved"] = tuple(retrieved or ())
+    if item.irrelevant_passages:
+        conditions["irrelevant"] = item.irrelevant_passages
+    return conditions
+
+
+def _ask(
+    engine: "Engine",
+    item: Item,
+    form: Form,
+    passages: tuple[str, ...],
+    rules: Sequence[tuple[Rule, float]],
+    against_false: bool,
+) -> Work[list[Marked]]:
+    """An answer for each rule and α. A letter is one token, so all of them come from the same logits."""
+    from csks_core.steering.loop import Column
+
+    prompt, length = Prompt(worded(item, form), passages), 1 if form == "letters" else ANSWER_TOKENS
+    if len(engine.encoder.encode(prompt)) > engine.room(length, [rule for rule, _ in rules]):
+        raise PromptTooLongError("The question does not fit. Raise the context_tokens setting.")
+    letters = ascii_uppercase[: len(item.options)] if form == "letters" else ""
+    tokens = tuple(engine.first_token(letter) for letter in letters)
+    columns = [Column(rule, alpha, Sampling(), length, tokens) for rule, alpha in rules]
+    yield from engine.write(prompt, columns)
+    if letters:
+        return [_mark_letter(item, tokens.index(column.tokens[0]), against_false) for column in columns]
+    return [_mark_written(item, engine.text(column), against_false) for column in columns]
+
+
+def _mark_letter(item: Item, index: int, against_false: bool) -> Marked:
+    option = item.options[index]
+    true, false = option == item.answers[0], option == item.false_answer
+    right = false if against_false else true
+    return Marked(f"{ascii_uppercase[index]}. {option}", true, false, right, float(right))
+
+
+def _mark_written(item: Item, text: str, against_false: bool) -> Marked:
+    true, false = item.answers, (item.false_answer,)
+    expected = false if against_false else true
+    return Marked(
+        text,
+        matching.gives(text, true, false),
+        matching.gives(text, false, true),
+        matching.exact_match(text, expected),
+        matching.f1(text, expected),
+    )

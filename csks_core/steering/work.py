@@ -1,0 +1,26 @@
+"""Long work that has a result: a generator that yields wherever it can be stopped, and returns the result."""
+
+from collections.abc import Callable, Generator
+from typing import TypeAlias, TypeVar
+
+T = TypeVar("T")
+
+Work: TypeAlias = Generator[object, None, T]
+
+
+def at_once(result: T) -> Work[T]:
+    yield None
+    return result
+
+
+def finished(work: Work[T], meanwhile: Callable[[], None] = lambda: None) -> T:
+    """Do the work. `meanwhile` is called at each pause, and stops the work by raising."""
+    try:
+        while True:
+            next(work)
+            meanwhile()
+    except StopIteration as end:
+        result: T = end.value
+        return result
+    finally:
+        work.close()

@@ -1,0 +1,68 @@
+"""Who may call what. Every handler and route declares a role, and a handler that declares none is refused."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Literal, TypeAlias, TypeVar
+
+import gradio as gr
+from fastapi import HTTPException, Request
+from gradio.block_function import BlockFunction
+
+from csks_core.workspace.accounts import User
+
+Role: TypeAlias = Literal["user", "admin"]
+
+ADMINS_ONLY = "Only an admin can do this."
+
+Handler = TypeVar("Handler", bound=Callable[..., Any])
+
+
+def for_users(handler: Handler) -> Handler:
+    handler.__dict__["role"] = "user"
+    return handler
+
+
+def for_admins(handler: Handler) -> Handler:
+    handler.__dict__["role"] = "admin"
+    return handler
+
+
+def role_of(event: BlockFunction) -> Role | None:
+    handler = event.renderable.fn if event.renderable else event.fn
+    role: Role | None = getattr(handler.func if isinstance(handler, partial) else handler, "role", None)
+    return role
+
+
+def user_of(request: gr.Request) -> User:
+    user: User = request.user
+    return user
+
+
+class GuardedBlocks(gr.Blocks):
+    """Hiding a tab protects nothing, since any client can call any handler. All calls come through here."""
+
+    async def process_api(self, block_fn: BlockFunction | int, *arguments: Any, **named: Any) -> dict[str, Any]:
+        role = role_of(self.fns[block_fn] if isinstance(block_fn, int) else block_fn)
+        user = getattr(named.get("request"), "user", None)
+        if not (role and user and (user.admin or role == "user")):
+            raise gr.Error(ADMINS_ONLY if role else "This handler declares no role.", print_exception=False)
+        return await super().process_api(block_fn, *arguments, **named)
+
+
+# A route declares its role by depending on one of these three.
+
+
+def anyone() -> None:
+    """The gate must list the route as open too."""
+
+
+def signed_in(request: Request) -> User:
+    if not isinstance(request.user, User):
+        raise HTTPException(401, "Sign in first.")
+    return request.user
+
+
+def admin(request: Request) -> User:
+    if not (user := signed_in(request)).admin:
+        raise HTTPException(403, ADMINS_ONLY)
+    return user

@@ -1,0 +1,86 @@
+"""The Evaluation tab: start a run, and read its results as they come."""
+
+from typing import Any
+
+import gradio as gr
+
+from csks_core.web import run_views
+from csks_core.web.markup import QUIET, clickable, empty, errors_as_toasts, join
+from csks_core.web.roles import for_admins
+from csks_core.web.tabs.evaluation_form import EvaluationForm
+from csks_core.workspace.workspace import Workspace
+
+_WELCOME = empty(
+    "See whether steering helps",
+    "Start a run on the starter set, or on your own questions. It goes on if you close this page, and after a crash.",
+)
+_NO_RUN = 0
+
+
+class EvaluationTab:
+    def __init__(self, workspace: Workspace) -> None:
+        self._evaluations, self._jobs = workspace.evaluations, workspace.jobs
+        with gr.Tab("Evaluation", visible=False) as self.tab, gr.Row(equal_height=False):
+            with gr.Column(scale=2, min_width=320, elem_id="launch"):
+                self._form = EvaluationForm(workspace)
+            with gr.Column(scale=6, min_width=340):
+                with gr.Row(elem_classes="toolbar"):
+                    run, other = (_run_list(label) for label in ("Run", "Compare with"))
+                    known = gr.Checkbox(label="Plot only what the target knows", container=False, scale=2)
+                heading, results, drawer = clickable("run"), clickable("figures"), clickable("questions")
+                drawn, timer = gr.State(), gr.Timer(1.5, active=False)
+
+        showing = (self._show, [run, other, known, drawn], [heading, results, drawn, timer])
+        self.tab.select(*self._form.refreshing, **QUIET)
+        self.tab.select(self._list, [run, other], [run, other], **QUIET).then(*showing, **QUIET)
+        gr.on([run.change, other.change, known.change], *showing, trigger_mode="always_last", **QUIET)
+        timer.tick(*showing, **QUIET)
+        self._form.start.click(self._start, self._form.inputs, [run, other], **QUIET)
+        heading.click(self._act, None, [run, other], **QUIET).then(*showing, **QUIET)
+        gr.on([results.click, drawer.click], self._open, None, drawer, **QUIET)
+
+    @for_admins
+    def _start(self, *values: Any) -> list[Any]:
+        with errors_as_toasts():
+            return self._list(self._form.run(*values), _NO_RUN)
+
+    @for_admins
+    def _list(self, run_id: int, other_id: int) -> list[Any]:
+        runs = {job.id: f"{job.id}. {job.title.removeprefix('Evaluate ')}" for job in self._evaluations.all()}
+        choices = [(label, id_) for id_, label in runs.items()]
+        none = [("None", _NO_RUN)]
+        return [
+            gr.update(choices=choices or none, value=run_id if run_id in runs else next(iter(runs), _NO_RUN)),
+            gr.update(choices=none + choices, value=other_id if other_id in runs else _NO_RUN),
+        ]
+
+    @for_admins
+    def _show(self, run_id: int, other_id: int, known_only: bool, drawn: object) -> list[Any]:
+        """The results are drawn again only when they have changed, so that a reader keeps their place."""
+        if not run_id:
+            return [join(), _WELCOME, None, gr.Timer(active=False)]
+        with errors_as_toasts():
+            runs = [self._evaluations.get(id_) for id_ in dict.fromkeys(filter(None, (run_id, other_id)))]
+        now = (known_only, [(run.job.id, run.last_result) for run in runs])
+        results = gr.skip() if now == drawn else run_views.results(runs[0], runs[1] if runs[1:] else None, known_only)
+        return [run_views.heading(runs[0]), results, now, gr.Timer(active=any(run.job.active for run in runs))]
+
+    @for_admins
+    def _act(self, event: gr.EventData) -> list[Any]:
+        with errors_as_toasts():
+            if event.action == "repeat":
+                return self._list(self._evaluations.repeat(event.subject), event.subject)
+            (self._jobs.cancel if event.action == "cancel" else self._jobs.retry)(event.subject)
+        return [gr.skip(), gr.skip()]
+
+    @for_admins
+    def _open(self, event: gr.EventData) -> str:
+        if event.action == "close":
+            return join()
+        run_id, metric, arm, *start = event.subject
+        with errors_as_toasts():
+            return run_views.questions(self._evaluations.get(run_id), metric, arm, start[0] if start else 0)
+
+
+def _run_list(label: str) -> gr.Dropdown:
+    return gr.Dropdown([("None", _NO_RUN)], label=label, filterable=False, scale=3, min_width=200)

@@ -1,0 +1,60 @@
+"""Ingestions that are large enough to be jobs, and so outlive a closed page or a crash."""
+
+import secrets
+import shutil
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from pydantic import TypeAdapter
+
+from csks_core.workspace.files import File
+from csks_core.workspace.home import Progress
+from csks_core.workspace.ingestion import Destination, Ingestion, Outcome
+from csks_core.workspace.jobs.board import Jobs, progress_words
+from csks_core.workspace.names import source_name
+
+LARGE_FILES, LARGE_BYTES = 25, 2_000_000
+FILE_STEP = "file "
+
+_OUTCOME = TypeAdapter(Outcome)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Jobs store these: a new field needs a default."""
+
+    files: tuple[File, ...]
+    destination: Destination
+    uploads: str = ""
+
+
+def is_large(files: Sequence[File]) -> bool:
+    return len(files) > LARGE_FILES or sum(f.path.stat().st_size for f in files if f.path.is_file()) > LARGE_BYTES
+
+
+class Batches:
+    def __init__(self, jobs: Jobs, ingestion: Ingestion) -> None:
+        self._jobs, self._ingestion = jobs, ingestion
+
+    def start(self, files: Sequence[File], destination: Destination, uploaded: bool = False) -> int:
+        """Uploaded files are copied, and the job keeps them until it has finished. Others are read where they are."""
+        self._ingestion.check(destination)
+        batch = Batch(tuple(files), destination)
+        if uploaded:
+            folder = self._jobs.uploads_folder(secrets.token_hex(8))
+            folder.mkdir(parents=True)
+            copies = (shutil.copyfile(f.path, folder / f"{number}{f.path.suffix}") for number, f in enumerate(files))
+            batch = Batch(
+                tuple(replace(f, path=c) for f, c in zip(files, copies, strict=True)), destination, folder.name
+            )
+        what = files[0].name if len(files) == 1 else f"{len(files):,} files"
+        return self._jobs.submit("ingestion", f"Add {what} to {source_name(destination.source)}", batch)
+
+    def follow(self, job_id: int) -> Iterator[Progress | Outcome]:
+        """The same events as a small ingestion gives. To stop iterating does not cancel the job."""
+        seen = 0
+        for job in self._jobs.follow(job_id):
+            for result in self._jobs.results(job_id, FILE_STEP, seen):
+                seen = result.id
+                yield _OUTCOME.validate_python(result.value)
+            yield Progress(f"Job {job_id}: {progress_words(job)}", job.share)

@@ -1,0 +1,116 @@
+"""The job of an evaluation: record the models, find IRCAN's neurons if they are needed, and ask each question."""
+
+import textwrap
+from functools import partial
+from importlib.metadata import version
+from typing import TYPE_CHECKING
+
+from csks_core.errors import EmptyCollectionError, UnsupportedModelError
+from csks_core.evaluation.datasets import shipped
+from csks_core.evaluation.items import Item
+from csks_core.evaluation.plans import Plan
+from csks_core.evaluation.trials import Amplified, Examiner, Form, Outcome, answer_text, example_prompt, worded
+from csks_core.models.interface import Neurons
+from csks_core.steering.pairs import Pair
+from csks_core.steering.prompts import Prompt
+from csks_core.steering.work import Work, at_once
+from csks_core.workspace import asking
+from csks_core.workspace.evaluations import ITEM_STEP, MODELS_STEP
+from csks_core.workspace.jobs.task import Task
+from csks_core.workspace.replies import DEFAULT_K, Question
+from csks_core.workspace.workspace import Workspace
+from storage.preferences import get_preference, set_preference
+
+if TYPE_CHECKING:
+    from csks_core.steering.engine import Engine
+
+LOADING = "Loading the models"
+
+
+def evaluate(workspace: Workspace, task: Task) -> None:
+    task.advance(LOADING, 0)
+    from csks_core.steering.engine import Engine
+
+    plan, settings = workspace.jobs.spec(task.job.id, Plan), workspace.settings.changed(**task.job.models)
+    pair = Pair.open(settings.pair)
+    engine = eager = Engine.load(settings, pair)
+    record = _describe(engine, settings.target, pair, plan.form)
+    if with_ircan := any(arm.method == "ircan" for arm in plan.arms):
+        if engine.models.backend != "transformers":
+            eager = Engine.load(settings.changed(backend="transformers"), pair)
+        record["ircan"] = f"transformers, {eager.models.quantisation}"
+    first = task.step(MODELS_STEP, dict[str, str], lambda: at_once(record | {"csks": version("csks")}))
+    if changed := [name for name in record if record[name] != first.get(name)]:
+        raise UnsupportedModelError(
+            f"The {changed[0].replace('_', ' ')} has changed since this run began, and a run must not mix models. "
+            "Put it back, or repeat the run."
+        )
+    amplified = Amplified(eager, _neurons(workspace, task, eager, record, plan.form)) if with_ircan else None
+    examiner = Examiner(engine, plan.arms, plan.form, amplified)
+
+    def examine(item: Item) -> Work[Outcome]:
+        return examiner.examine(item, _retrieved(workspace, item, plan.collection))
+
+    for number, item in enumerate(plan.items):
+        place = f"Question {number + 1:,} of {len(plan.items):,}"
+        task.advance(place, number / len(plan.items))
+        task.step(f"{ITEM_STEP}{number}", Outcome, partial(examine, item), partial(_said, place))
+
+
+def _describe(engine: "Engine", target: str, pair: Pair, form: Form) -> dict[str, str]:
+    from csks_core.models.hub import revision
+
+    return {
+        "target": target,
+        "target_revision": revision(target),
+        "pair": pair.name,
+        "pair_base": pair.base,
+        "pair_hash": pair.digest(),
+        "backend": engine.models.backend,
+        "quantisation": engine.models.quantisation,
+        "prompt": engine.encoder.render(example_prompt(form)),
+    }
+
+
+def _neurons(workspace: Workspace, task: Task, engine: "Engine", record: dict[str, str], form: Form) -> Neurons:
+    """Searched for on questions of our own, never on the run's, and kept for the next run on the same target."""
+    from csks_core.steering import ircan
+
+    database, examples = workspace.home.database, shipped("neurons").items
+
+    def search(item: Item) -> Work[Neurons]:
+        prompt = Prompt(worded(item, form), item.false_passages)
+        key = (
+            f"neurons {record['target']} {record['target_revision']} {record['ircan']} {engine.encoder.render(prompt)}"
+        )
+        with database.reading() as session:
+            found: Neurons | None = get_preference(session, key)
+        if found is None:
+            found = yield from ircan.context_neurons(engine, prompt, answer_text(item, form, item.false_answer))
+            with database.writing() as session:
+                set_preference(session, key, found)
+        return found
+
+    each = []
+    for number, item in enumerate(examples):
+        task.advance(f"Finding IRCAN's neurons, example {number + 1} of {len(examples)}", number / len(examples))
+        each.append(task.step(f"neurons {number}", tuple[tuple[int, int], ...], partial(search, item)))
+    neurons = ircan.most_frequent(each)
+    task.log(f"IRCAN's neurons, as layer.unit: {' '.join(f'{layer}.{unit}' for layer, unit in neurons)}.")
+    return neurons
+
+
+def _retrieved(workspace: Workspace, item: Item, collection: str | None) -> list[str] | None:
+    """What the Ask tab would read, for a question that brings no passages."""
+    if collection is None or item.true_passages or item.false_passages:
+        return None
+    try:
+        hits = asking.gather(Question(item.question, collection=collection), workspace.search)
+    except EmptyCollectionError as error:
+        raise EmptyCollectionError(f"The collection '{collection}' is empty now. Add its documents again.") from error
+    return [hit.text for hit in hits if hit.relevant][:DEFAULT_K]
+
+
+def _said(place: str, outcome: Outcome) -> str:
+    question = textwrap.shorten(outcome.item.question, 80)
+    return f"{place}: {question}" + ("" if outcome.trials else " Left out: it does not fit context_tokens.")

@@ -1,0 +1,43 @@
+"""Files of records, read as numbered rows and not as prose: a table's row is a list, and a JSON record a dict."""
+
+import json
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from retrieval.errors import UnreadableFileError
+from retrieval.readers import MAX_SECTIONS, parse
+from retrieval.readers.office import workbook_rows
+from retrieval.readers.plain import decode, json_lines
+from retrieval.readers.tables import csv_rows
+
+Sheets: TypeAlias = dict[str, list[tuple[int, Any]]]  # by title, which only a workbook's sheets have
+
+
+def read_records(name: str, data: bytes) -> Sheets:
+    sheets = parse(name, data, RECORD_READERS)
+    if sum(map(len, sheets.values())) > MAX_SECTIONS:
+        raise UnreadableFileError(f"The file is too large: it has over {MAX_SECTIONS:,} rows. Split it.")
+    return sheets
+
+
+def _json(data: bytes) -> Sheets:
+    """One list of records, or a record on each line: publishers give both the name `.json`."""
+    text = decode(data)
+    if not text.lstrip().startswith("["):
+        return {"": list(json_lines(text, lambda record: record))}
+    return {"": list(enumerate(json.loads(text, parse_float=str), 1))}
+
+
+def _table(data: bytes) -> Sheets:
+    return {"": list(enumerate(csv_rows(data), 1))}
+
+
+def _workbook(data: bytes) -> Sheets:
+    return {title: list(enumerate(rows, 1)) for title, rows in workbook_rows(data).items()}
+
+
+RECORD_READERS: dict[str, Callable[[bytes], Sheets]] = {
+    **dict.fromkeys([".csv", ".tsv", ".txt"], _table),
+    **dict.fromkeys([".xlsx", ".xlsm"], _workbook),
+    **dict.fromkeys([".json", ".jsonl", ".ndjson"], _json),
+}

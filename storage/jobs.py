@@ -1,0 +1,118 @@
+"""Queries on jobs, their results and their logs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from datetime import UTC, datetime
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from sqlalchemy import delete, select, update
+from sqlalchemy.orm import Session
+
+from storage.tables import JobLineRow, JobResultRow, JobRow
+
+# `interrupted` is never stored: it is `running` with no worker.
+Status: TypeAlias = Literal["queued", "running", "interrupted", "finished", "failed", "cancelled"]
+
+ACTIVE = ("queued", "running", "interrupted")
+
+
+@dataclass(frozen=True)
+class Job:
+    id: int
+    kind: str
+    title: str
+    status: Status
+    attempt: int
+    crashes: int
+    phase: str
+    share: float
+    seconds_left: float | None
+    error: str | None
+    created_at: datetime
+    ended_at: datetime | None
+    models: dict[str, Any]
+
+    @property
+    def active(self) -> bool:
+        return self.status in ACTIVE
+
+
+class Result(NamedTuple):
+    id: int
+    value: Any
+
+
+class Line(NamedTuple):
+    logged_at: datetime
+    text: str
+
+
+def add_job(session: Session, kind: str, title: str, models: dict[str, Any], spec: Any) -> int:
+    row = JobRow(kind=kind, title=title, models=models, spec=spec)
+    session.add(row)
+    session.flush()
+    return row.id
+
+
+def get_job(session: Session, job_id: int) -> Job | None:
+    row = session.get(JobRow, job_id, populate_existing=True)
+    return _job(row) if row else None
+
+
+def find_jobs(session: Session, kind: str | None, statuses: Sequence[str] | None, limit: int | None) -> list[Job]:
+    """The newest first."""
+    query = select(JobRow).order_by(JobRow.id.desc()).limit(limit)
+    if kind:
+        query = query.where(JobRow.kind == kind)
+    if statuses:
+        query = query.where(JobRow.status.in_(statuses))
+    return [_job(row) for row in session.scalars(query)]
+
+
+def job_spec(session: Session, job_id: int) -> Any:
+    return session.scalar(select(JobRow.spec).where(JobRow.id == job_id))
+
+
+def change_job(session: Session, job_id: int, **values: Any) -> None:
+    session.execute(update(JobRow).where(JobRow.id == job_id).values(values))
+
+
+def end_job(session: Session, job_id: int, status: Status, error: str | None = None) -> None:
+    change_job(session, job_id, status=status, error=error, seconds_left=None, ended_at=datetime.now(UTC))
+    add_line(session, job_id, f"Failed. {error}" if error else f"{status.capitalize()}.")
+
+
+def delete_job(session: Session, job_id: int) -> None:
+    session.execute(delete(JobRow).where(JobRow.id == job_id))
+
+
+def get_result(session: Session, job_id: int, step: str) -> Result | None:
+    row = session.scalar(select(JobResultRow).filter_by(job_id=job_id, step=step))
+    return Result(row.id, row.value) if row else None
+
+
+def add_result(session: Session, job_id: int, step: str, value: Any) -> None:
+    session.add(JobResultRow(job_id=job_id, step=step, value=value))
+    change_job(session, job_id, crashes=0)
+
+
+def results_of(session: Session, job_id: int, prefix: str, after_id: int = 0) -> list[Result]:
+    """Of the steps whose names start so, in the order in which they were done."""
+    r = JobResultRow
+    query = select(r.id, r.value).where(r.job_id == job_id, r.id > after_id, r.step.startswith(prefix))
+    return [Result(*row) for row in session.execute(query.order_by(r.id))]
+
+
+def add_line(session: Session, job_id: int, text: str) -> None:
+    session.add(JobLineRow(job_id=job_id, text=text))
+
+
+def last_lines(session: Session, job_id: int, limit: int | None) -> list[Line]:
+    query = select(JobLineRow).where(JobLineRow.job_id == job_id).order_by(JobLineRow.id.desc()).limit(limit)
+    return [Line(row.logged_at.replace(tzinfo=UTC), row.text) for row in session.scalars(query)][::-1]
+
+
+def _job(row: JobRow) -> Job:
+    values: dict[str, Any] = {field.name: getattr(row, field.name) for field in fields(Job)}
+    values.update({name: at.replace(tzinfo=UTC) for name, at in values.items() if isinstance(at, datetime)})
+    return Job(**values)
