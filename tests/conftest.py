@@ -63,8 +63,13 @@ def workspace(settings):
 
 
 @pytest.fixture(scope="session")
-def shared_documents():
-    folder = Path(__file__).parents[2] / "shared" / "data" / "documents"
+def shared_data():
+    folder = Path(__file__).parents[2] / "shared" / "data"
     if not folder.is_dir():
-        pytest.skip("Other people's sample documents are kept outside the project, in ../shared, which is absent.")
+        pytest.skip("Other people's sample files are kept outside the project, in ../shared, which is absent.")
     return folder
+
+
+@pytest.fixture(scope="session")
+def shared_documents(shared_data):
+    return shared_data / "documents"

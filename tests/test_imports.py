@@ -19,3 +19,11 @@ def test_nothing_heavy_is_loaded_without_need(code, unwanted):
     loaded = subprocess.check_output([sys.executable, "-c", listing], text=True).split()
     assert "csks_core.errors" in loaded
     assert not set(unwanted) & set(loaded)
+
+
+def test_the_transformers_backend_asks_the_hub_for_no_kernel():
+    code = (
+        "import sys; from csks_core.models import bnb; bnb.import_offline(); "
+        "assert 'bitsandbytes' in sys.modules and 'kernels' not in sys.modules"
+    )
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stderr == b""

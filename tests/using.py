@@ -6,7 +6,9 @@ import subprocess
 import sys
 import time
 from collections import deque
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+
+import psutil
 
 from csks_core.workspace.files import File
 from csks_core.workspace.ingestion import Destination, Outcome
@@ -50,6 +52,23 @@ def wait_for(condition, process, seconds=600):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.01)
     return result
+
+
+def follow_until(workspace, job_id, condition):
+    assert any(map(condition, workspace.jobs.follow(job_id))), "the job finished first"
+
+
+def finish(workspace, job_id):
+    deque(workspace.jobs.follow(job_id), maxlen=0)
+
+
+def workers():
+    """The job workers that this test started, itself or through a server."""
+    found = []
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            found += [child] * ("csks_core.workspace.jobs.worker" in child.cmdline())
+    return found
 
 
 @contextmanager

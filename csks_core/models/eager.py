@@ -9,12 +9,14 @@ import torch
 from peft import PeftModel
 from transformers import AutoModelForCausalLM, BitsAndBytesConfig, DynamicCache
 
+from csks_core.models import bnb
 from csks_core.models.interface import Logits, Neurons
 from csks_core.models.neurons import scaled
 
 
 class EagerModel:
     def __init__(self, folder: Path, config: Any, adapters: Sequence[Path], four_bit: bool) -> None:
+        bnb.import_offline()
         cuda = torch.cuda.is_available()
         dtype = (torch.bfloat16 if torch.cuda.is_bf16_supported() else torch.float16) if cuda else torch.float32
         nf4 = BitsAndBytesConfig(load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=dtype)

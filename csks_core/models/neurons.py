@@ -10,10 +10,12 @@ import torch
 from transformers import DynamicCache
 
 from csks_core.errors import UnsupportedModelError
+from csks_core.models import bnb
 from csks_core.models.interface import Neurons
 
 STEPS = 20  # of the integral
 GAIN = 7.0  # IRCAN's β
+_LAYERS_PER_PASS = 8  # More are faster, and take more memory.
 
 Change: TypeAlias = Callable[[torch.Tensor], torch.Tensor]
 
@@ -39,16 +41,39 @@ def attributions(
     """
     (_, start), (cache, end) = _read(network, without), _read(network, with_context)
     cache.crop(-1)
-    last = torch.tensor([[with_context[-1]]] * STEPS, device=network.device)
-    for layer, (low, high) in enumerate(zip(start, end, strict=True)):
-        shares = torch.arange(1, STEPS + 1, device=low.device, dtype=low.dtype)[:, None, None] / STEPS
-        path = (low + shares * (high - low)).requires_grad_()  # [steps, 1, neurons]
-        batch = copy.deepcopy(cache)
-        batch.batch_repeat_interleave(STEPS)
-        with torch.enable_grad(), _changed(network, {layer: lambda _, path=path: path}):
-            logits = network(input_ids=last, cache=batch, use_cache=True).logits[:, -1]
-            (gradient,) = torch.autograd.grad(logits.float().softmax(-1)[:, token].sum(), path)
-        yield ((high - low) * gradient.mean(0)[0]).float().cpu()
+    shares = torch.arange(1, STEPS + 1)[:, None] / STEPS
+    with bnb.differentiable(network):
+        for first in range(0, len(start), _LAYERS_PER_PASS):
+            spans = {n: end[n] - start[n] for n in range(first, min(first + _LAYERS_PER_PASS, len(start)))}
+            paths = {n: (start[n] + shares.to(span) * span).requires_grad_() for n, span in spans.items()}
+            gradients = _gradients(network, copy.deepcopy(cache), with_context[-1], paths, token)
+            for span, gradient in zip(spans.values(), gradients, strict=True):
+                yield (span * gradient.mean(0)).float().cpu()
+
+
+def _gradients(
+    network: Any, cache: DynamicCache, last: int, paths: Mapping[int, torch.Tensor], token: int
+) -> tuple[torch.Tensor, ...]:
+    """Of the token's probability, at each step of each layer's path.
+
+    Each step is a copy of the prompt's last token that sees the prompt and itself alone, so that all share one cache.
+    """
+    count, length, device = STEPS * len(paths), cache.get_seq_length(), network.device
+    seen = torch.cat([torch.ones(count, length), torch.eye(count)], dim=1)
+
+    def along(place: int, path: torch.Tensor, activations: torch.Tensor) -> torch.Tensor:
+        return activations.slice_scatter(path[None], dim=1, start=place * STEPS, end=(place + 1) * STEPS)
+
+    changes = {layer: partial(along, place, path) for place, (layer, path) in enumerate(paths.items())}
+    with torch.enable_grad(), _changed(network, changes):
+        logits = network(
+            input_ids=torch.full((1, count), last, device=device),
+            position_ids=torch.full((1, count), length, device=device),
+            attention_mask=seen.log().to(device, network.dtype)[None, None],
+            cache=cache,
+            use_cache=True,
+        ).logits[0]
+        return torch.autograd.grad(logits.float().softmax(-1)[:, token].sum(), list(paths.values()))
 
 
 def _read(network: Any, tokens: Sequence[int]) -> tuple[DynamicCache, list[torch.Tensor]]:

@@ -17,6 +17,7 @@ from transformers import (
 )
 from transformers.trainer_utils import get_last_checkpoint
 
+from csks_core.models import bnb
 from csks_core.steering.pairs import SIDES, Pair
 from csks_core.steering.prompts import PromptEncoder
 from csks_core.training.paired import PairedExample
@@ -67,6 +68,7 @@ def _train_adapter(
     lora = LoraConfig(
         r=settings.rank, lora_alpha=2 * settings.rank, target_modules=list(settings.modules), task_type="CAUSAL_LM"
     )
+    bnb.import_offline()
     model = get_peft_model(AutoModelForCausalLM.from_pretrained(base, dtype=torch.float32), lora)
     arguments = TrainingArguments(
         output_dir=str(checkpoints),

@@ -1,4 +1,3 @@
-import json
 import os
 import socket
 import subprocess
@@ -6,31 +5,10 @@ import sys
 from pathlib import Path
 
 import httpx
-import pytest
 
-from csks_core.cli.main import main
 from csks_core.workspace.replies import Question, Reply
 from csks_core.workspace.search import Hit, Query
-from tests.using import CSKS, files, serving, variables
-
-
-@pytest.fixture
-def csks(settings, monkeypatch, capfd, tmp_path):
-    """Runs a command, and gives its standard output, parsed if it is JSON; or if it is to fail, all of its output."""
-    for name, value in variables(settings).items():
-        monkeypatch.setenv(name, value)
-    files(tmp_path / "docs", {"ceo.txt": "Ada runs Acme.", "plant.md": "Acme's plant is in Leeds.", "x.bin": "?"})
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments, status=0):
-        capfd.readouterr()
-        with pytest.raises(SystemExit) as ended:
-            main(arguments)
-        output = capfd.readouterr()
-        assert ended.value.code == status, output.err
-        return json.loads(output.out) if "--json" in arguments else output.out + (output.err if status else "")
-
-    return run
+from tests.using import CSKS, serving
 
 
 def use_every_command(csks):

@@ -1,7 +1,10 @@
 import httpx
 import pytest
+from starlette.responses import PlainTextResponse
+from starlette.testclient import TestClient
 
 from csks_core.settings import Settings
+from csks_core.web.access import Gate
 from tests.using import serving
 
 
@@ -31,3 +34,8 @@ def test_the_commands_routes_need_the_token(server, action):
 def test_the_upload_cache_is_not_served(server):
     (path,) = httpx.post(f"{server.url}/gradio_api/upload", files={"files": ("a.txt", b"private")}).json()
     assert httpx.get(f"{server.url}/gradio_api/file={path}").status_code == 403
+
+
+def test_a_server_on_another_address_does_not_fall_open_when_its_last_account_goes(workspace):
+    gate = Gate(PlainTextResponse("the page"), workspace.accounts, "token", on_loopback=False)
+    assert TestClient(gate, "http://localhost").get("/").status_code == 403

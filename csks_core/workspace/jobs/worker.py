@@ -102,7 +102,10 @@ class Worker:
             self._end(task, str(error))
         except Exception as error:
             log.exception("Job %s failed", job.id)
-            self._end(task, f"{type(error).__name__}: {error}. {WORKER_LOG} in the home folder has the details.")
+            self._end(
+                task,
+                f"{type(error).__name__}: {str(error).rstrip('.')}. {WORKER_LOG} in the home folder has the details.",
+            )
 
     def _end(self, task: Task, error: str) -> None:
         with suppress(StoppedError):

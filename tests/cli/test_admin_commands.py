@@ -1,0 +1,83 @@
+import io
+import json
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import httpx
+
+from csks_core.workspace.server_link import ServerLink
+from tests.using import CSKS, files, serving, wait_for, workers
+
+
+def test_eval_prints_its_results_and_a_run_is_shown_exported_and_removed(csks):
+    ran = csks("eval", "starter", "--methods", "origin,csks", "--alphas=-1,1", "--limit", "3", "--json")
+    assert [(r["method"], r["alpha"], r["n"]) for r in ran["results"]] == [
+        ("origin", 0, 3),
+        ("csks", -1, 3),
+        ("csks", 1, 3),
+    ]
+    assert all(0 <= r["metrics"][name] <= 100 for r in ran["results"] for name in ("sensitivity", "accuracy"))
+    (job,) = csks("jobs", "list", "--json")["jobs"]
+    assert (job["id"], job["kind"], job["status"], workers()) == (ran["run"], "evaluation", "finished", [])
+    assert "Right with an irrelevant one, n = 3" in csks("runs", "show", "1")
+    assert "Question 3 of 3" in csks("jobs", "log", "1")
+    csks("runs", "export", "1", "run.json")
+    assert json.loads(Path("run.json").read_bytes())["results"] == ran["results"]
+    assert "already finished" in csks("jobs", "cancel", "1", status=1)
+    assert csks("runs", "repeat", "1", "--detach", "--json") == {"run": 2}
+    assert csks("jobs", "cancel", "2", "--json")["jobs"][0]["status"] == "cancelled"
+    csks("jobs", "remove", "1")
+    assert "no job 1" in csks("runs", "show", "1", status=1)
+
+
+def test_bad_input_queues_nothing(csks):
+    Path("quiz.csv").write_text("question,answer\nWho?,Ada\n,Bo\n")
+    assert "row 3: its question is empty" in csks("eval", "quiz.csv", status=1)
+    assert "is no file" in csks("eval", "missing.csv", status=1)
+    assert "Choose one of" in csks("datasets", "fetch", "squad", status=1)
+    assert "Give both" in csks("datasets", "build", "starter", "--name", "a", "--writer-model", "m", status=1)
+    assert csks("jobs", "list", "--json") == {"jobs": []}
+
+
+def test_ctrl_c_cancels_a_commands_job(csks, workspace):
+    with subprocess.Popen([*CSKS, "eval", "starter"], env=os.environ) as command:
+        wait_for(lambda: [job for job in workspace.jobs.find() if job.status == "running"], command)
+        command.send_signal(signal.SIGINT)
+    assert (command.returncode, workspace.jobs.get(1).status) == (130, "cancelled")
+
+
+def test_a_server_resumes_its_job_after_it_is_killed_and_runs_a_commands_jobs(csks, workspace, settings, tmp_path):
+    run = csks("eval", "starter", "--form", "written", "--detach", "--json")["run"]
+    with subprocess.Popen([*CSKS, "serve", "--port", "0"], env=os.environ) as server:
+        wait_for(lambda: workspace.evaluations.get(run).report.outcomes, server)
+        (worker,) = workers()
+        server.kill()
+    worker.wait(30)
+    assert csks("jobs", "list", "--json")["jobs"][0]["status"] == "interrupted"
+    assert ServerLink.find(settings.home) is None
+
+    files(tmp_path / "many", {f"{number}.txt": f"Bolt {number}." for number in range(30)})
+    with serving(settings):
+        assert [document["status"] for document in csks("ingest", "many", "--json")["documents"]] == ["added"] * 30
+        assert csks("search", "bolt 29", "--mode", "keyword", "--json")["passages"][0]["document"] == "many/29.txt"
+        assert csks("jobs", "follow", str(run), "--json")["jobs"][0]["status"] == "finished"
+    assert [job.kind for job in workspace.jobs.find()] == ["ingestion", "evaluation"]
+    assert len({outcome.item for outcome in workspace.evaluations.get(run).report.outcomes}) == 36
+
+
+def test_accounts_are_managed_and_count_at_once(csks, settings, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.StringIO("correct horse\n" * 3))
+    with serving(settings) as server:
+        assert httpx.get(f"{server.url}/history.csv").status_code == 200
+        csks("users", "add", "ada")
+        assert httpx.get(f"{server.url}/history.csv").status_code == 401
+        assert csks("ask", "Who?", "--context", "Ada.", "--max-new-tokens", "1", "--json")["alpha"] == 1
+    assert csks("users", "add", "bo", "--json")["users"] == [
+        {"name": "ada", "role": "admin"},
+        {"name": "bo", "role": "user"},
+    ]
+    csks("users", "password", "bo")
+    csks("users", "role", "bo", "admin")
+    assert csks("users", "remove", "ada", "--json")["users"] == [{"name": "bo", "role": "admin"}]

@@ -1,0 +1,55 @@
+from dataclasses import replace
+
+import pytest
+
+from csks_core.evaluation.datasets import shipped
+from csks_core.evaluation.plans import make_plan
+from csks_core.evaluation.trials import ANSWER_TOKENS, Examiner, worded
+from csks_core.steering.engine import Engine
+from csks_core.steering.pairs import Pair
+from csks_core.steering.work import finished
+
+NINE = [step / 2 for step in range(-4, 5)]
+
+
+@pytest.fixture
+def engine(settings):
+    return Engine.load(settings, Pair.open(settings.pair))
+
+
+def examined(engine, methods, alphas, form, **changes):
+    plan = make_plan(shipped("starter"), methods, alphas, form, limit=1)
+    engine.forget()
+    return plan, finished(Examiner(engine, plan.arms, form).examine(replace(plan.items[0], **changes)))
+
+
+def test_nine_values_of_alpha_on_letters_take_no_more_passes_than_one(engine, monkeypatch):
+    def passes(alphas):
+        calls = []
+        with monkeypatch.context() as patch:
+            for model in (engine.models.target, engine.models.proxies):
+                for name, call in [(name, getattr(model, name)) for name in ("prefill", "extend")]:
+                    patch.setattr(model, name, lambda *given, call=call: calls.append(1) or call(*given))
+            examined(engine, ["csks"], alphas, "letters")
+        return len(calls)
+
+    assert 0 < passes(NINE) == passes([1])
+
+
+def test_each_arm_answers_as_it_would_alone(engine):
+    plan, together = examined(engine, ["prompt", "cad", "csks-paper"], [-2, 2], "letters")
+    assert list(together.trials) == ["false", "true", "irrelevant"]
+    for index, (method, alpha) in enumerate(plan.arms):
+        _, alone = examined(engine, [method], [alpha], "letters")
+        assert [t.answer(0) for t in alone.trials.values()] == [t.answer(index) for t in together.trials.values()]
+
+
+def test_a_written_answer_is_the_librarys(engine, steerer):
+    plan, outcome = examined(engine, ["csks"], [1.5], "written")
+    (item,) = plan.items
+    expected = steerer.answer(worded(item, "written"), item.false_passages, 1.5, max_new_tokens=ANSWER_TOKENS)
+    assert outcome.trials["false"].answer(0).text == expected.text
+
+
+def test_a_question_that_does_not_fit_is_left_out_and_not_cut(engine):
+    assert examined(engine, ["csks"], [1], "letters", false_passages=("word " * 2000,))[1].trials == {}

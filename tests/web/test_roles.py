@@ -1,0 +1,175 @@
+"""Every handler and route of a real server, called as nobody, as a plain user and as an admin."""
+
+import asyncio
+import json
+import secrets
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import gradio as gr
+import httpx
+import pytest
+
+from csks_core.settings import Settings
+from csks_core.web import roles
+from csks_core.web.page import build_page
+from csks_core.web.routes import routes
+from csks_core.web.sign_in import sign_in_routes
+from csks_core.workspace.accounts import OWNER
+from csks_core.workspace.workspace import Workspace
+from tests.using import add, serving
+
+PASSWORD = "correct horse"
+# What a plain user may call. A handler that is not listed here must be an admin's.
+FOR_USERS = {
+    "AskTab": "_ask _ask_follow_up _ask_again _move_dial _sweep _sampler _upload _refresh",
+    "AskForm": "panels_for",
+    "DocumentsTab": "__init__ _upload _list _settings",
+    "DocumentPanel": "_choose _show _preview _replace _delete",
+    "HistoryTab": "_list _choose _mark _delete _ask_again",
+    "SearchTab": "_search",
+    "Scope": "choices",
+    "Runs": "stop",
+    "build_page": "<locals>",
+}
+
+
+@pytest.fixture(scope="module")
+def workspace(tmp_path_factory, tiny_models, tiny_encoders):
+    home = tmp_path_factory.mktemp("accounts") / "home"
+    workspace = Workspace(Settings.load(home=home, backend="onnx", **tiny_models(), **tiny_encoders))
+    for name in ("ada", "bo", "cy"):
+        workspace.accounts.add(name, PASSWORD)
+    add(workspace, {"rules.txt": "Ada runs Acme."}, source="handbook")
+    return workspace
+
+
+@pytest.fixture(scope="module")
+def clients(workspace):
+    with serving(workspace.settings) as server:
+        made = {name: httpx.Client(base_url=server.url, timeout=60) for name in ("nobody", "ada", "bo")}
+        for name in ("ada", "bo"):
+            assert made[name].post("/sign-in", data={"name": name, "password": PASSWORD}).status_code == 303
+        yield made
+
+
+@pytest.fixture(scope="module")
+def handlers(workspace):
+    """By the index that the server knows them by."""
+    page = build_page(workspace)
+    return {index: event for index, event in page.fns.items() if event.fn}
+
+
+def name_of(event):
+    handler = event.renderable.fn if event.renderable else event.fn
+    return (handler.func if isinstance(handler, partial) else handler).__qualname__
+
+
+def call(client, index, data, session=None, event_data=None):
+    """The status, or the handler's last message."""
+    session = session or secrets.token_hex()
+    body = {"fn_index": index, "data": data, "session_hash": session, "event_data": event_data}
+    if (joined := client.post("/gradio_api/queue/join", json=body)).status_code != 200:
+        return joined.status_code
+    with client.stream("GET", "/gradio_api/queue/data", params={"session_hash": session}) as stream:
+        messages = (json.loads(line[5:]) for line in stream.iter_lines() if line.startswith("data:"))
+        return next(message for message in messages if message["msg"] == "process_completed")
+
+
+def index_of(handlers, name):
+    return next(index for index, event in handlers.items() if name_of(event) == name)
+
+
+def test_every_handler_declares_a_role_and_only_the_listed_ones_are_for_users(handlers):
+    for event in handlers.values():
+        owner, method, *_ = name_of(event).split(".")
+        assert roles.role_of(event) == ("user" if method in FOR_USERS.get(owner, "").split() else "admin"), name_of(
+            event
+        )
+
+
+def test_every_route_declares_a_role(workspace):
+    def declared(router):
+        for route in router.routes:
+            if inner := getattr(route, "original_router", None):
+                yield from declared(inner)
+            else:
+                yield route.path, {dependency.call for dependency in route.dependant.dependencies}
+
+    found = [*declared(routes(workspace)), *declared(sign_in_routes(workspace.accounts))]
+    assert len(found) >= 9 and all(calls & {roles.anyone, roles.signed_in, roles.admin} for _, calls in found)
+    assert {path for path, calls in found if roles.anyone in calls} == {"/healthz", "/sign-in"}
+
+
+def test_every_admin_handler_refuses_a_plain_user_and_every_handler_refuses_nobody(clients, handlers):
+    refused = 0
+    for index, event in handlers.items():
+        data = [None] * len(event.inputs)
+        assert call(clients["nobody"], index, data) == 401
+        if roles.role_of(event) == "admin":
+            assert call(clients["bo"], index, data)["output"]["error"] == roles.ADMINS_ONLY, name_of(event)
+            direct = clients["bo"].post("/gradio_api/run/predict", json={"fn_index": index, "data": data})
+            assert direct.is_error, name_of(event)
+            refused += 1
+    assert refused > 20
+    assert call(clients["ada"], index_of(handlers, "JobsTab._show"), [None])["success"]
+
+
+def test_a_handler_that_was_drawn_for_an_admin_refuses_a_plain_user(clients, handlers, workspace):
+    session, drawing = secrets.token_hex(), next(index for index, event in handlers.items() if event.renderable)
+    (slide,) = call(clients["ada"], drawing, [], session)["output"]["render_config"]["dependencies"]
+    assert call(clients["bo"], slide["id"], [0.1], session)["output"]["error"] == roles.ADMINS_ONLY
+    assert call(clients["ada"], slide["id"], [0.9], session)["success"]
+    assert workspace.sources.all()[0].trust == 0.9
+
+
+def test_a_handler_without_a_role_is_refused_even_to_an_admin():
+    with roles.GuardedBlocks() as page:
+        page.load(lambda: None)
+    with pytest.raises(Exception, match="declares no role"):
+        ThreadPoolExecutor().submit(asyncio.run, page.process_api(0, [], request=gr.Request(user=OWNER))).result()
+
+
+def test_a_plain_users_upload_goes_to_their_own_source_and_they_cannot_delete_anothers(clients, handlers, workspace):
+    bo, session = clients["bo"], secrets.token_hex()
+    (path,) = bo.post("/gradio_api/upload", files={"files": ("rules.txt", b"Bo runs Acme.")}).json()
+    upload = [{"path": path, "meta": {"_type": "gradio.FileData"}}]
+    assert call(bo, index_of(handlers, "DocumentsTab._upload"), [upload, "[]", "handbook", "default"])["success"]
+    own, handbook = workspace.documents.find()
+    assert (own.source, workspace.documents.passages(handbook.id)[0].text) == ("bo's uploads", "Ada runs Acme.")
+    for document in (handbook, own):
+        chosen = {"index": [0, 0], "value": "", "row_value": [document.id]}
+        call(bo, index_of(handlers, "DocumentPanel._choose"), [], session, chosen)
+        assert call(bo, index_of(handlers, "DocumentPanel._delete"), [None, True], session)["success"] == (
+            document is own
+        )
+    assert [document.id for document in workspace.documents.find()] == [handbook.id]
+
+
+@pytest.mark.parametrize(
+    ("path", "statuses"),
+    [
+        ("/healthz", [200, 200, 200]),
+        ("/", [303, 200, 200]),
+        ("/config", [401, 200, 200]),
+        ("/history.csv", [401, 200, 200]),
+        ("/runs/1/json", [401, 403, 404]),
+        ("/internal/search", [401, 401, 401]),
+    ],
+)
+def test_routes_answer_by_role(clients, path, statuses):
+    assert [clients[name].get(path).status_code for name in ("nobody", "bo", "ada")] == statuses
+
+
+def test_with_accounts_any_host_is_served_but_no_other_origin(clients):
+    own = {"Host": "csks.example", "Origin": "https://csks.example"}
+    assert clients["nobody"].get("/sign-in", headers=own).status_code == 200
+    assert clients["ada"].post("/sign-out", headers={"Origin": "https://other.example"}).status_code == 403
+
+
+def test_failed_sign_ins_are_limited_and_a_name_stays_text(clients):
+    sign_in = partial(clients["nobody"].post, "/sign-in")
+    statuses = [sign_in(data={"name": "cy", "password": guess}).status_code for guess in [*"abcde", PASSWORD]]
+    assert statuses == [401] * 5 + [429]
+    assert "<img" not in sign_in(data={"name": '"><img src=x>', "password": "a"}).text
+    assert sign_in(content=b"a" * 100_000).status_code == 413
