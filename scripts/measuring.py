@@ -2,7 +2,6 @@
 
 import csv
 import json
-import math
 import os
 import platform
 import re
@@ -16,6 +15,7 @@ from typing import Any
 from numpy._core._multiarray_umath import __cpu_features__
 from tqdm import tqdm
 
+from csks_core.evaluation.scores import estimate
 from csks_core.settings import Settings
 from csks_core.workspace.files import File
 from csks_core.workspace.ingestion import Destination, Outcome
@@ -95,16 +95,15 @@ def recorded(path: Path, keys: Iterable[str], measure: Callable[[str], dict[str,
 
 def share(hits: Sequence[bool]) -> str:
     """A percentage with its 95% Wilson interval."""
-    n, p, z = len(hits), sum(hits) / len(hits), 1.96
-    centre, spread = p + z**2 / (2 * n), z * math.sqrt(p * (1 - p) / n + z**2 / (4 * n**2))
-    low, high = (100 * abs(centre + sign * spread) / (1 + z**2 / n) for sign in (-1, 1))
-    return f"{100 * p:.1f} ({low:.0f}–{high:.0f})"
+    return str(estimate(hits))
+
+
+def markdown_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
+    return "".join(f"| {' | '.join(map(str, row))} |\n" for row in [header, ["---"] * len(header), *rows])
 
 
 def print_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
-    for row in [header, ["---"] * len(header), *rows]:
-        print("| " + " | ".join(map(str, row)) + " |")
-    print()
+    print(markdown_table(header, rows))
 
 
 def machine() -> str:

@@ -1,0 +1,87 @@
+"""Writes docs/results.md: our counterparts of the paper's tables and α curves.
+
+A run whose figures are in scripts/results/evaluation.json, at this size, is not made again; delete its entry, or the
+file, to measure anew. The others run as jobs in the home, so the script goes on where it was stopped.
+"""
+
+import argparse
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from measuring import RESULTS, machine
+from results_page import CURVES, Summary, curves, page
+
+from csks_core.cli.following import follow
+from csks_core.cli.options import open_workspace
+from csks_core.evaluation.plans import Plan, make_plan
+from csks_core.evaluation.trials import Form
+from csks_core.steering.methods import METHODS
+from csks_core.workspace.workspace import Workspace
+
+DOCS = Path(__file__).parents[1] / "docs"
+FIGURES = RESULTS / "evaluation.json"
+NINE = tuple(step / 2 for step in range(-4, 5))
+THREE = (-1.5, 0.0, 1.5)
+
+
+class Wanted(NamedTuple):
+    data: str
+    methods: tuple[str, ...]
+    alphas: tuple[float, ...]
+    form: Form
+
+
+RUNS = {
+    "popqa": Wanted("csks/popqa-scored.json", ("all",), NINE, "letters"),
+    "musique": Wanted("csks/musique-scored.json", ("all",), NINE, "letters"),
+    "dynamicqa": Wanted("dynamicqa", ("all",), NINE, "letters"),
+    "starter": Wanted("starter", ("all",), NINE, "letters"),
+    "mmlu": Wanted("mmlu", ("origin", "csks-paper", "csks"), NINE, "letters"),
+    "2wiki": Wanted("2wiki", tuple(method for method in METHODS if method != "ircan"), (-1.0, 1.0), "written"),
+    "popqa written": Wanted(
+        "csks/popqa-scored.json", ("origin", "prompt", "cad", "mean", "csks-paper", "csks"), THREE, "written"
+    ),
+    "musique written": Wanted("csks/musique-scored.json", ("origin", "csks"), THREE, "written"),
+    "dynamicqa written": Wanted("dynamicqa", ("origin", "csks"), THREE, "written"),
+}
+
+
+def measure(workspace: Workspace, plan: Plan) -> Summary:
+    """From an earlier run of the same plan on the same models, if the home has one."""
+    evaluations, models = workspace.evaluations, workspace.job_models()
+    earlier = (job for job in evaluations.all() if job.models == models)
+    job = next((job for job in earlier if replace(evaluations.get(job.id).plan, collection=None) == plan), None)
+    run_id = job.id if job else evaluations.start(plan, models)
+    if not job or job.status != "finished":
+        workspace.jobs.retry(run_id)
+        follow(workspace, run_id)
+    summary = evaluations.get(run_id).summary()
+    return {name: summary[name] for name in ("record", "overview", "results")} | {"machine": machine()}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder with " + ", ".join({w.data: 0 for w in RUNS.values()}))
+    parser.add_argument("--limit", type=int, default=30, help="questions in each run")
+    parser.add_argument("--home", type=Path, help="where the jobs run")
+    parser.add_argument("--only", choices=RUNS, nargs="+", help="measure these, and leave the page as it is")
+    arguments = parser.parse_args()
+    workspace = open_workspace(arguments.home)
+    summaries = json.loads(FIGURES.read_bytes()) if FIGURES.exists() else {}
+    for name in arguments.only or RUNS:
+        wanted, record = RUNS[name], summaries.get(name, {}).get("record")
+        if record and record["questions"] == min(arguments.limit, record["data_size"]):
+            continue
+        dataset = workspace.datasets.find(wanted.data if name == "starter" else str(arguments.data / wanted.data))
+        summaries[name] = measure(workspace, make_plan(dataset, *wanted[1:], arguments.limit))
+        lines = (f"{json.dumps(key)}: {json.dumps(value, separators=',:')}" for key, value in summaries.items())
+        FIGURES.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+    if not arguments.only:
+        (DOCS / "results.md").write_text(page(summaries), encoding="utf-8")
+        (DOCS / CURVES).write_text(curves(summaries), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()
