@@ -3,11 +3,11 @@ import json
 import os
 import signal
 import subprocess
+from functools import partial
 from pathlib import Path
 
 import httpx
 
-from csks_core.workspace.server_link import ServerLink
 from tests.using import CSKS, files, serving, wait_for, workers
 
 
@@ -42,7 +42,8 @@ def test_bad_input_queues_nothing(csks):
 
 
 def test_ctrl_c_cancels_a_commands_job(csks, workspace):
-    with subprocess.Popen([*CSKS, "eval", "starter"], env=os.environ) as command:
+    heeding = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # A shell's background job ignores it.
+    with subprocess.Popen([*CSKS, "eval", "starter"], env=os.environ, preexec_fn=heeding) as command:
         wait_for(lambda: [job for job in workspace.jobs.find() if job.status == "running"], command)
         command.send_signal(signal.SIGINT)
     assert (command.returncode, workspace.jobs.get(1).status) == (130, "cancelled")
@@ -56,7 +57,7 @@ def test_a_server_resumes_its_job_after_it_is_killed_and_runs_a_commands_jobs(cs
         server.kill()
     worker.wait(30)
     assert csks("jobs", "list", "--json")["jobs"][0]["status"] == "interrupted"
-    assert ServerLink.find(settings.home) is None
+    assert not workspace.jobs.served()
 
     files(tmp_path / "many", {f"{number}.txt": f"Bolt {number}." for number in range(30)})
     with serving(settings):

@@ -107,7 +107,9 @@ def test_a_build_keeps_what_the_target_knows_survives_a_failure_and_runs_as_an_e
 
 
 def test_a_large_upload_outlives_its_files_and_a_kill(workspace, tmp_path):
-    texts = {f"{n}.csv": "Name,Kind\n" + f"item{n},part\n" * 100 for n in range(30)} | {"empty.txt": ""}
+    texts = {f"{n}.csv": "Name,Size\n" + "".join(f"item{n},{size}\n" for size in range(20)) for n in range(30)} | {
+        "empty.txt": ""
+    }
     uploaded = files(tmp_path / "in", texts)
     job = workspace.batches.start(uploaded, Destination(source="wiki"), uploaded=True)
     for file in uploaded:
@@ -116,6 +118,6 @@ def test_a_large_upload_outlives_its_files_and_a_kill(workspace, tmp_path):
     workers()[0].kill()
     outcomes = [event for event in workspace.batches.follow(job) if isinstance(event, Outcome)]
     assert [(o.name, bool(o.error)) for o in outcomes] == [(name, not text) for name, text in texts.items()]
-    assert [document.passages for document in workspace.documents.find()] == [100] * 30
-    assert found(workspace, "item29", k=1) == ["Name: item29\nKind: part"]
+    assert [document.passages for document in workspace.documents.find()] == [20] * 30
+    assert found(workspace, "item29 7", k=1) == ["Name: item29\nSize: 7"]
     assert list((workspace.settings.home / "jobs").iterdir()) == []

@@ -18,7 +18,7 @@ def chromium():
 
 
 class App:
-    def __init__(self, browser, url, **context):
+    def __init__(self, browser, url, account=None, **context):
         self.page = browser.new_context(**{"viewport": {"width": 1360, "height": 900}} | context).new_page()
         self.page.set_default_timeout(60_000)
         self.requests, self.errors = [], []
@@ -26,6 +26,9 @@ class App:
         self.page.on("pageerror", lambda error: self.errors.append(error))
         self.page.on("dialog", lambda dialog: dialog.accept())
         self.page.goto(url)
+        if account:
+            self.field("Name").fill(account[0])
+            self.choose("Password", account[1])
         expect(self.page.get_by_text(re.compile("No documents yet|stored")).first).to_be_visible()
 
     def tab(self, name):
