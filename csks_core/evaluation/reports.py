@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from csks_core.evaluation.scores import RANK_NAMES, Estimate, Metric, estimate, metrics
 from csks_core.evaluation.trials import Arm, Form, Outcome
+from csks_core.steering.methods import DIALS
 from csks_core.steering.trust import format_alpha
 
 FIGURE_COLUMNS = ("method", "alpha", "metric", *Estimate._fields)
@@ -62,7 +63,7 @@ class Report:
             Table("By rank", what, self.starting(*RANK_NAMES)),
             Table(
                 "By difficulty",
-                f"{what} The Difficulty Score is sound for this target if `origin` falls from left to right.",
+                f"{what} The Difficulty Score is sound here if the plain target's figure falls to the right.",
                 self.starting("difficulty"),
             ),
             Table("By part", what, self.starting("part_")),
@@ -95,10 +96,16 @@ class Report:
             del overview["closed_book"]
         return [words[name].format(figure) for name, figure in overview.items()]
 
+    def listed_arms(self) -> list[tuple[int, Arm]]:
+        """For a table, with their indexes. A dial at α = 0 would only repeat `origin`."""
+        with_origin = any(arm.method == "origin" for arm in self.arms)
+        repeats = [Arm(method, 0.0) for method in DIALS if with_origin]
+        return [(index, arm) for index, arm in enumerate(self.arms) if arm not in repeats]
+
     def cells(self, shown: Sequence[Metric]) -> tuple[list[str], list[list[str]]]:
         """A table's header and rows, as text."""
         header = ["Method", *(f"{metric.label}, n = {self.figures[metric.name][0].n}" for metric in shown)]
-        rows = [[arm_name(arm), *(str(self.figures[m.name][i]) for m in shown)] for i, arm in enumerate(self.arms)]
+        rows = [[arm_name(arm), *(str(self.figures[m.name][i]) for m in shown)] for i, arm in self.listed_arms()]
         return header, rows
 
     def results(self) -> list[dict[str, Any]]:

@@ -9,7 +9,7 @@ from csks_core.web import job_views
 from csks_core.web.markup import Markup, action, empty, join, notice, table, tag
 from csks_core.web.routes import export_path
 from csks_core.web.score_plots import alpha_plot, figure_link, legend, rank_plot
-from csks_core.workspace.evaluations import Run
+from csks_core.workspace.evaluations import Run, run_name
 
 PAGE = 50  # of questions
 
@@ -20,18 +20,18 @@ def heading(run: Run) -> Markup:
     job = run.job
     links = (tag("a", label, cls="action", href=export_path(job.id, kind)) for kind, label in _EXPORTS.items())
     buttons = tag("div", *job_views.buttons(job), action("Repeat", "repeat", job.id), *links, cls="chips")
-    title = tag("header", tag("h2", f"Run {job.id}: {job.title}", cls="asked"), job_views.chip(job), buttons)
+    title = tag("header", tag("h2", f"Run {job.id}: {run_name(job)}", cls="asked"), job_views.chip(job), buttons)
     return tag("div", title, job_views.state(job), cls="run-heading", data_status=job.status, data_run=job.id)
 
 
-def results(run: Run, other: Run | None, known_only: bool) -> Markup:
+def results(run: Run, other: Run | None, subset: str) -> Markup:
     report, runs = run.report, [run, *([other] if other else [])]
     notes = join(*(notice(note, "warning") for note in run.notes()))
     if not report.outcomes:
         return join(notes, empty("No results yet", "They fill in as questions are answered. You can close this page."))
-    headline = report.headline("known_" if known_only else "")
+    headline = report.headline(subset)
     plots = [alpha_plot(runs, metric.name) for metric in _plotted(headline)]
-    if not known_only and (ranks := [own for kind in RANK_NAMES if (own := report.starting(kind))]):
+    if not subset and (ranks := [own for kind in RANK_NAMES if (own := report.starting(kind))]):
         plots.append(rank_plot(run, "Accuracy by rank", ranks, lambda metric: metric.label.split()[0]))
         plots.append(rank_plot(run, "Accuracy by difficulty", [report.starting("difficulty")], lambda m: m.label[-1]))
     return join(
@@ -61,7 +61,11 @@ def questions(run: Run, name: str, arm: int, start: int) -> Markup:
             tag("h2", f"{metric.label}: {figure}", cls="asked"),
             tag("div", *buttons, action("Close", "close", None), cls="chips"),
         ),
-        tag("p", f"Run {run.job.id}, {arm_name(run.plan.arms[arm])}, n = {figure.n}.{known} Misses first.", cls="hint"),
+        tag(
+            "p",
+            f"Run {run.job.id}, {arm_name(run.plan.arms[arm])}, n = {figure.n}.{known} The lowest first.",
+            cls="hint",
+        ),
         *(_question(outcome, trial, metric, arm) for outcome, trial in counted[start : start + PAGE]),
         cls="drawer",
         aria_label="The questions behind the figure",
@@ -77,7 +81,7 @@ def _plotted(headline: Sequence[Metric]) -> list[Metric]:
 def _question(outcome: Outcome, trial: Trial, metric: Metric, arm: int) -> Markup:
     item, answer = outcome.item, trial.answer(arm)
     worth = metric.worth(answer)
-    verdict, colour = {1.0: ("hit", "finished"), 0.0: ("miss", "failed")}.get(worth, (f"{worth:.2f}", ""))
+    verdict, colour = {1.0: ("counts", "counted"), 0.0: ("does not", "")}.get(worth, (f"{worth:.2f}", ""))
     facts = {
         "Answer": answer.text or "(nothing)",
         "True answer": item.answers[0],
@@ -99,7 +103,7 @@ def _table(run: Run, one: Table) -> Markup:
     header = ["Method", *(join(m.label, tag("small", f"n = {figures[m.name][0].n}")) for m in one.metrics)]
     rows = [
         [arm_name(arm), *(_cell(run, metric.name, index) for metric in one.metrics)]
-        for index, arm in enumerate(run.plan.arms)
+        for index, arm in run.report.listed_arms()
     ]
     return join(tag("h3", one.title, cls="section"), tag("p", one.about, cls="hint"), table(header, rows))
 
@@ -122,7 +126,7 @@ def _comparison(run: Run, other: Run, headline: Sequence[Metric]) -> Markup:
 
     rows = [
         [arm_name(arm), *(cell(metric.name, index, other.plan.arms.index(arm)) for metric in shared)]
-        for index, arm in enumerate(run.plan.arms)
+        for index, arm in run.report.listed_arms()
         if shared and arm in other.plan.arms
     ]
     names = [f"Run {one.job.id}" for one in (run, other)]

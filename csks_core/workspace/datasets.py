@@ -1,6 +1,9 @@
 """A home's data sets for evaluation: the shipped one, and those that were uploaded, fetched or built."""
 
 import secrets
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +13,7 @@ from csks_core.evaluation.datasets import Dataset, from_sheets, joined, shipped
 from csks_core.evaluation.items import Item, sample
 from csks_core.evaluation.public import PUBLIC_SETS, PublicSet
 from csks_core.steering.request import check_count
-from csks_core.workspace.files import find_files, is_hidden
+from csks_core.workspace.files import File, find_files, is_hidden
 from csks_core.workspace.home import Home
 from csks_core.workspace.jobs.board import Jobs
 from csks_core.workspace.names import dataset_name
@@ -72,6 +75,32 @@ class Datasets:
         draft.write_bytes(content if isinstance(content, bytes) else content.read_bytes())
         draft.replace(self.folder / name)
         return dataset
+
+    def add_files(self, files: Sequence[File]) -> Dataset:
+        """Several files, such as MMLU's tasks, make one set."""
+        if len(files) == 1:
+            return self.add(files[0].name, files[0].path)
+        if len(names := {dataset_name(file.name): file.path for file in files}) != len(files) or not files:
+            raise InvalidInputError("Give one or more files, each with a name of its own.")
+        name = f"{Path(min(names)).stem} and {len(files) - 1} more"
+        with self.making(name) as draft:
+            for own, path in names.items():
+                shutil.copyfile(path, draft / own)
+        return self.open(name)
+
+    @contextmanager
+    def making(self, name: str) -> Iterator[Path]:
+        """A folder to fill, which becomes the set of this name once it is known to be readable."""
+        draft = self.folder / f".{name}"
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir(parents=True)
+        try:
+            yield draft
+            self.read(draft)
+            shutil.rmtree(self.folder / name, ignore_errors=True)
+            draft.rename(self.folder / name)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
 
     def fetch(self, name: str) -> int:
         """Queue the download of a public set."""

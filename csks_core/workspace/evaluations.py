@@ -22,6 +22,7 @@ Export: TypeAlias = Literal["json", "answers", "figures"]
 
 MODELS_STEP, ITEM_STEP = "models", "item "
 
+_VERB = "Evaluate "
 _OUTCOME = TypeAdapter(Outcome)
 
 
@@ -80,7 +81,7 @@ class Evaluations:
         if bare and not searched and collection != DEFAULT_COLLECTION:
             raise EmptyCollectionError(f"There are no documents in the collection '{collection}'. Choose another.")
         plan = replace(plan, collection=collection if searched else None)
-        title = f"Evaluate {len(plan.items):,} of {plan.data}, {'as letters' if plan.form == 'letters' else 'written'}"
+        title = f"{_VERB}{plan.data}, {plan.form}, n = {len(plan.items):,}"
         return self._jobs.submit("evaluation", title, plan, models)
 
     def repeat(self, run_id: int) -> int:
@@ -104,3 +105,7 @@ class Evaluations:
             models = run.models or next((result.value for result in self._jobs.results(run_id, MODELS_STEP)), {})
             run = self._read[run_id] = replace(run, job=job, models=models)
         return run
+
+
+def run_name(job: Job) -> str:
+    return job.title.removeprefix(_VERB)

@@ -14,6 +14,7 @@ from csks_core.evaluation.matching import gives, mentions
 from csks_core.evaluation.plans import listed, make_plan
 from csks_core.settings import Settings
 from csks_core.workspace.workspace import Workspace
+from tests.using import files
 
 ROWS = [["Who founded Acme?", "Zoë Müller|Müller"], ["When, roughly?", "1984"]]
 
@@ -87,6 +88,15 @@ def test_a_sets_name_cannot_lead_out_of_its_folder(datasets):
     for name, message in [("../csks.db", "does not name one data set"), ("mmlu", "csks datasets fetch mmlu")]:
         with pytest.raises(NotFoundError, match=message):
             datasets.open(name)
+
+
+def test_files_uploaded_together_are_one_set(datasets, tmp_path):
+    tasks = {"sociology_test.csv": "Which?,a,b,c,d,C", "formal_logic_test.csv": "What?,a,b,c,d,a"}
+    with pytest.raises(BadDataError, match=r"bad\.csv"):
+        datasets.add_files(files(tmp_path, tasks | {"bad.csv": "x"}))
+    dataset = datasets.add_files(files(tmp_path, tasks))
+    assert [item.part for item in dataset.items] == ["Humanities", "Social"]
+    assert datasets.names() == ["starter", "formal_logic_test and 1 more"]
 
 
 def test_popqa_is_read_as_its_publisher_gives_it(datasets):

@@ -8,6 +8,7 @@ from csks_core.web import run_views
 from csks_core.web.markup import QUIET, clickable, empty, errors_as_toasts, join
 from csks_core.web.roles import for_admins
 from csks_core.web.tabs.evaluation_form import EvaluationForm
+from csks_core.workspace.evaluations import run_name
 from csks_core.workspace.workspace import Workspace
 
 _WELCOME = empty(
@@ -15,6 +16,7 @@ _WELCOME = empty(
     "Start a run on the starter set, or on your own questions. It goes on if you close this page, and after a crash.",
 )
 _NO_RUN = 0
+_PLOTTED = [("All questions", ""), ("Those the target knows", "known_")]
 
 
 class EvaluationTab:
@@ -24,9 +26,9 @@ class EvaluationTab:
             with gr.Column(scale=2, min_width=320, elem_id="launch"):
                 self._form = EvaluationForm(workspace)
             with gr.Column(scale=6, min_width=340):
-                with gr.Row(elem_classes="toolbar"):
+                with gr.Row():
                     run, other = (_run_list(label) for label in ("Run", "Compare with"))
-                    known = gr.Checkbox(label="Plot only what the target knows", container=False, scale=2)
+                    known = gr.Dropdown(_PLOTTED, label="Plot", filterable=False, scale=2, min_width=180)
                 heading, results, drawer = clickable("run"), clickable("figures"), clickable("questions")
                 drawn, timer = gr.State(), gr.Timer(1.5, active=False)
 
@@ -46,7 +48,7 @@ class EvaluationTab:
 
     @for_admins
     def _list(self, run_id: int, other_id: int) -> list[Any]:
-        runs = {job.id: f"{job.id}. {job.title.removeprefix('Evaluate ')}" for job in self._evaluations.all()}
+        runs = {job.id: f"{job.id}. {run_name(job)}" for job in self._evaluations.all()}
         choices = [(label, id_) for id_, label in runs.items()]
         none = [("None", _NO_RUN)]
         return [
@@ -55,14 +57,14 @@ class EvaluationTab:
         ]
 
     @for_admins
-    def _show(self, run_id: int, other_id: int, known_only: bool, drawn: object) -> list[Any]:
+    def _show(self, run_id: int, other_id: int, subset: str, drawn: object) -> list[Any]:
         """The results are drawn again only when they have changed, so that a reader keeps their place."""
         if not run_id:
             return [join(), _WELCOME, None, gr.Timer(active=False)]
         with errors_as_toasts():
             runs = [self._evaluations.get(id_) for id_ in dict.fromkeys(filter(None, (run_id, other_id)))]
-        now = (known_only, [(run.job.id, run.last_result) for run in runs])
-        results = gr.skip() if now == drawn else run_views.results(runs[0], runs[1] if runs[1:] else None, known_only)
+        now = (subset, [(run.job.id, run.last_result) for run in runs])
+        results = gr.skip() if now == drawn else run_views.results(runs[0], runs[1] if runs[1:] else None, subset)
         return [run_views.heading(runs[0]), results, now, gr.Timer(active=any(run.job.active for run in runs))]
 
     @for_admins

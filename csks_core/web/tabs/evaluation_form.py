@@ -18,7 +18,7 @@ from csks_core.workspace.datasets import DATA_TYPES, STARTER, Build
 from csks_core.workspace.names import DEFAULT_COLLECTION
 from csks_core.workspace.workspace import Workspace
 
-_FORMS = [("As the data suits", ""), ("Letters", "letters"), ("Written", "written")]
+_FORMS = [("Auto", ""), ("Letters", "letters"), ("Written", "written")]
 _BUILDING = "From the chosen data's questions that the target knows. Without a server, the target writes the passages."
 
 
@@ -28,7 +28,7 @@ class EvaluationForm:
         with gr.Column(elem_classes="card"):
             self._data = _choice("Data", STARTER)
             about = gr.HTML(elem_id="data-about")
-            upload = gr.UploadButton("Upload questions", file_types=list(DATA_TYPES), size="md")
+            upload = gr.UploadButton("Upload questions", file_count="multiple", file_types=list(DATA_TYPES), size="md")
             methods = gr.CheckboxGroup(
                 list(METHODS), value=list(DEFAULT_METHODS), label="Methods", show_select_all=True, elem_id="methods"
             )
@@ -86,14 +86,14 @@ class EvaluationForm:
         return join(tag("p", dataset.summary(), cls="hint"), *(notice(note, "warning") for note in dataset.notes))
 
     @for_admins
-    def _upload(self, path: str, names: str) -> list[Any]:
-        (file,) = uploads.chosen_files([path], names)
+    def _upload(self, paths: list[str], names: str) -> list[Any]:
         try:
-            name = self._datasets.add(file.name, file.path).name
+            name = self._datasets.add_files(uploads.chosen_files(paths, names)).name
         except USER_ERRORS as error:
             return [gr.skip(), notice(str(error), "error")]
         finally:
-            Path(path).unlink(missing_ok=True)
+            for path in paths:
+                Path(path).unlink(missing_ok=True)
         return [gr.update(choices=self._datasets.names(), value=name), self._describe(name)]
 
     @for_admins
