@@ -23,7 +23,7 @@ from csks_core.workspace.workspace import Workspace
 DOCS = Path(__file__).parents[1] / "docs"
 FIGURES = RESULTS / "evaluation.json"
 NINE = tuple(step / 2 for step in range(-4, 5))
-THREE = (-1.5, 0.0, 1.5)
+BUT_IRCAN = tuple(method for method in METHODS if method != "ircan")  # The paper too runs it on PopQA alone.
 
 
 class Wanted(NamedTuple):
@@ -35,16 +35,14 @@ class Wanted(NamedTuple):
 
 RUNS = {
     "popqa": Wanted("csks/popqa-scored.json", ("all",), NINE, "letters"),
-    "musique": Wanted("csks/musique-scored.json", ("all",), NINE, "letters"),
-    "dynamicqa": Wanted("dynamicqa", ("all",), NINE, "letters"),
+    "musique": Wanted("csks/musique-scored.json", BUT_IRCAN, NINE, "letters"),
+    "dynamicqa": Wanted("dynamicqa", BUT_IRCAN, NINE, "letters"),
     "starter": Wanted("starter", ("all",), NINE, "letters"),
     "mmlu": Wanted("mmlu", ("origin", "csks-paper", "csks"), NINE, "letters"),
-    "2wiki": Wanted("2wiki", tuple(method for method in METHODS if method != "ircan"), (-1.0, 1.0), "written"),
-    "popqa written": Wanted(
-        "csks/popqa-scored.json", ("origin", "prompt", "cad", "mean", "csks-paper", "csks"), THREE, "written"
-    ),
-    "musique written": Wanted("csks/musique-scored.json", ("origin", "csks"), THREE, "written"),
-    "dynamicqa written": Wanted("dynamicqa", ("origin", "csks"), THREE, "written"),
+    "2wiki": Wanted("2wiki", ("origin", "csks-paper", "csks"), (-1.0, 1.0), "written"),
+    "popqa written": Wanted("csks/popqa-scored.json", ("origin", "cad", "mean", "csks"), (-1.5, 1.5), "written"),
+    "musique written": Wanted("csks/musique-scored.json", ("origin", "csks"), (-1.5, 1.5), "written"),
+    "dynamicqa written": Wanted("dynamicqa", ("origin", "csks"), (-1.5, 1.5), "written"),
 }
 
 

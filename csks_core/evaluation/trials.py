@@ -76,11 +76,6 @@ def example_prompt(form: Form) -> Prompt:
     return Prompt(worded(Item("{question}", (), options=("{option}", "{option}")), form), ("{passages}",))
 
 
-def answer_text(item: Item, form: Form, answer: str) -> str:
-    """How a model would give this answer."""
-    return ascii_uppercase[item.options.index(answer)] if form == "letters" else answer
-
-
 def recall(engine: "Engine", item: Item, form: Form = "written") -> Work[Marked]:
     """What the target says without passages."""
     (marked,) = yield from _ask(engine, item, form, (), [(CLOSED_BOOK, 0.0)], against_false=False)

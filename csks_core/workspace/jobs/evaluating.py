@@ -9,7 +9,7 @@ from csks_core.errors import EmptyCollectionError, UnsupportedModelError
 from csks_core.evaluation.datasets import shipped
 from csks_core.evaluation.items import Item
 from csks_core.evaluation.plans import Plan
-from csks_core.evaluation.trials import Amplified, Examiner, Form, Outcome, answer_text, example_prompt, worded
+from csks_core.evaluation.trials import Amplified, Examiner, Form, Outcome, example_prompt, worded
 from csks_core.models.interface import Neurons
 from csks_core.steering.pairs import Pair
 from csks_core.steering.prompts import Prompt
@@ -45,7 +45,7 @@ def evaluate(workspace: Workspace, task: Task) -> None:
             f"The {changed[0].replace('_', ' ')} has changed since this run began, and a run must not mix models. "
             "Put it back, or repeat the run."
         )
-    amplified = Amplified(eager, _neurons(workspace, task, eager, record, plan.form)) if with_ircan else None
+    amplified = Amplified(eager, _neurons(workspace, task, eager, record)) if with_ircan else None
     examiner = Examiner(engine, plan.arms, plan.form, amplified)
 
     def examine(item: Item) -> Work[Outcome]:
@@ -72,21 +72,24 @@ def _describe(engine: "Engine", target: str, pair: Pair, form: Form) -> dict[str
     }
 
 
-def _neurons(workspace: Workspace, task: Task, engine: "Engine", record: dict[str, str], form: Form) -> Neurons:
-    """Searched for on questions of our own, never on the run's, and kept for the next run on the same target."""
+def _neurons(workspace: Workspace, task: Task, engine: "Engine", record: dict[str, str]) -> Neurons:
+    """Searched for on questions of our own, never on the run's, and kept for the next run on the same target.
+
+    Their answers are written: a search on letters finds the neurons that say "B".
+    """
     from csks_core.steering import ircan
 
     database, examples = workspace.home.database, shipped("neurons").items
 
     def search(item: Item) -> Work[Neurons]:
-        prompt = Prompt(worded(item, form), item.false_passages)
+        prompt = Prompt(worded(item, "written"), item.false_passages)
         key = (
             f"neurons {record['target']} {record['target_revision']} {record['ircan']} {engine.encoder.render(prompt)}"
         )
         with database.reading() as session:
             found: Neurons | None = get_preference(session, key)
         if found is None:
-            found = yield from ircan.context_neurons(engine, prompt, answer_text(item, form, item.false_answer))
+            found = yield from ircan.context_neurons(engine, prompt, item.false_answer)
             with database.writing() as session:
                 set_preference(session, key, found)
         return found
