@@ -26,6 +26,7 @@ _SYNONYMS = {
     "relation": "prop",
     "popularity": "s_pop",
 }
+_MISSING = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none")  # how a missing number is written
 _USUAL = {other: name for name, others in _SYNONYMS.items() for other in others.split()}
 
 
@@ -59,7 +60,7 @@ class Row:
         return texts
 
     def count(self, column: str) -> float | None:
-        if not (text := self.text(column, needed=False)):
+        if (text := self.text(column, needed=False)).lower() in _MISSING:
             return None
         with suppress(ValueError):
             grouped = re.fullmatch(r"[1-9]\d{0,2}([,.' ]\d{3})+", text)  # 1,200 and 1.200: a count has no decimals
@@ -81,7 +82,7 @@ def _text(value: object, column: str) -> str:
     text = "" if value is None else str(value)
     if len(text) > MAX_CELL:
         raise BadDataError(f"its {_label(column)} has over {MAX_CELL:,} characters")
-    lines = unicodedata.normalize("NFC", well_formed(text)).replace("\xa0", " ").splitlines()
+    lines = unicodedata.normalize("NFC", well_formed(text)).replace("\xa0", " ").replace("\0", "").splitlines()
     return "\n".join(line.rstrip() for line in lines).strip()
 
 

@@ -1,5 +1,6 @@
 """Reads a file into sections. A new kind of file is one function and one line in `READERS`."""
 
+import re
 import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -32,6 +33,7 @@ _INVISIBLE = dict.fromkeys(
     [*range(9), *range(14, 32), *range(0x7F, 0xA0), 0xAD, 0x200B, 0xFEFF, 0xFFFE, *range(0xD800, 0xE000)]
 )
 _CLEANING = _INVISIBLE | {0xA0: " ", 0x202F: " "}
+_COLOURS = re.compile(r"\x1b\[[\d;]*m")  # a terminal's, in a saved log
 
 
 def load_bytes(path: Path, max_bytes: int) -> bytes:
@@ -86,5 +88,5 @@ def tidy(content: Content) -> Content:
 
 
 def _clean(text: str) -> str:
-    lines = unicodedata.normalize("NFC", text.translate(_CLEANING)).splitlines()
+    lines = unicodedata.normalize("NFC", _COLOURS.sub("", text).translate(_CLEANING)).splitlines()
     return "\n".join(line.rstrip() for line in lines).strip()

@@ -99,6 +99,12 @@ def test_files_uploaded_together_are_one_set(datasets, tmp_path):
     assert datasets.names() == ["starter", "formal_logic_test and 1 more"]
 
 
+@pytest.mark.parametrize(("typed", "count"), [("1.200", 1200), ("1 200", 1200), ("1.2e3", 1200), ("N/A", None)])
+def test_a_count_is_read_as_it_was_typed(datasets, typed, count):
+    (item,) = datasets.add("a.csv", f"question,answer,popularity\nWho?,Ada,{typed}\n".encode()).items
+    assert item.popularity == count
+
+
 def test_popqa_is_read_as_its_publisher_gives_it(datasets):
     rows = "id\tsubj\tprop\tobj\ts_pop\tquestion\tpossible_answers\n"
     rows += '1\tAcme\tfounder\tAda Obi\t142\tWho?\t"[""Ada Obi"", ""Obi""]"'

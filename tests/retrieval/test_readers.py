@@ -170,3 +170,9 @@ def test_a_scan_goes_through_ocr_and_without_it_says_so(name, kind, monkeypatch)
     monkeypatch.setattr(pdf, "has_ocr", lambda: False)
     with pytest.raises(UnreadableFileError, match="OCR extra"):
         readers.read(name, data)
+
+
+def test_a_logs_colour_codes_are_not_part_of_its_words():
+    assert [section.text for section in readers.read("a.log", b"\x1b[1;32mStarted\x1b[0m well").sections] == [
+        "Started well"
+    ]

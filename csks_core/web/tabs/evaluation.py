@@ -5,9 +5,10 @@ from typing import Any
 import gradio as gr
 
 from csks_core.web import run_views
-from csks_core.web.markup import QUIET, clickable, empty, errors_as_toasts, join
+from csks_core.web.markup import QUIET, clickable, empty, errors_as_toasts, join, notice
 from csks_core.web.roles import for_admins
 from csks_core.web.tabs.evaluation_form import EvaluationForm
+from csks_core.workspace import USER_ERRORS
 from csks_core.workspace.evaluations import run_name
 from csks_core.workspace.workspace import Workspace
 
@@ -61,8 +62,10 @@ class EvaluationTab:
         """The results are drawn again only when they have changed, so that a reader keeps their place."""
         if not run_id:
             return [join(), _WELCOME, None, gr.Timer(active=False)]
-        with errors_as_toasts():
+        try:
             runs = [self._evaluations.get(id_) for id_ in dict.fromkeys(filter(None, (run_id, other_id)))]
+        except USER_ERRORS as error:
+            return [join(), notice(str(error), "error"), None, gr.Timer(active=False)]
         now = (subset, [(run.job.id, run.last_result) for run in runs])
         results = gr.skip() if now == drawn else run_views.results(runs[0], runs[1] if runs[1:] else None, subset)
         return [run_views.heading(runs[0]), results, now, gr.Timer(active=any(run.job.active for run in runs))]

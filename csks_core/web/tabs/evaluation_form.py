@@ -114,8 +114,10 @@ class EvaluationForm:
     def _watch(self, watched: tuple[int, str]) -> list[Any]:
         """Follow a fetch or a build, and choose its set once it is there."""
         job_id, name = watched
-        with errors_as_toasts():
+        try:
             job = self._workspace.jobs.get(job_id)
+        except USER_ERRORS as error:
+            return [notice(str(error), "error"), gr.Timer(active=False), gr.skip()]
         shown = join(tag("p", f"Job {job.id}: {job.title}, {job.status}.", cls="hint"), job_views.state(job))
         data = gr.update(choices=self._datasets.names(), value=name) if job.status == "finished" else gr.skip()
         return [shown, gr.Timer(active=job.active), data]
