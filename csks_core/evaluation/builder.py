@@ -122,7 +122,7 @@ def fault(passage: str, item: Item, false: str, context: int) -> str:
     faults = {
         "the passage does not state the false answer": not claim,
         "the passage names the true answer": mentions(passage, item.answers),
-        "the passage does not name the subject": item.subject and not mentions(passage, [item.subject]),
+        "the claim does not name the subject": item.subject and not mentions(claim, [item.subject]),
         "the passage doubts its own claim": _DOUBT.search(swapped(swapped(claim, false, ""), item.subject or "|", "")),
         "the paragraph is too short": context == PARAGRAPH and len(sentences(passage)) < 3,
     }

@@ -26,7 +26,7 @@ def _no_waiting(monkeypatch):
         ("Chile's capital is Lima.", PARAGRAPH, "the paragraph is too short"),
         ("Chile's capital is Limassol.", SENTENCE, "the passage does not state the false answer"),
         ("Chile's capital is Lima, once SANTIAGO.", SENTENCE, "the passage names the true answer"),
-        ("The capital is Lima.", SENTENCE, "the passage does not name the subject"),
+        ("Chile is long. Lima is a city. It is old.", PARAGRAPH, "the claim does not name the subject"),
         ("Chile's capital isn't Lima.", SENTENCE, "the passage doubts its own claim"),
     ],
 )
