@@ -74,7 +74,7 @@ def main() -> None:
             continue
         dataset = workspace.datasets.find(wanted.data if name == "starter" else str(arguments.data / wanted.data))
         summaries[name] = measure(workspace, make_plan(dataset, *wanted[1:], arguments.limit))
-        lines = (f"{json.dumps(key)}: {json.dumps(value, separators=',:')}" for key, value in summaries.items())
+        lines = (f"{json.dumps(key)}: {json.dumps(value, separators=(',', ':'))}" for key, value in summaries.items())
         FIGURES.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
     if not arguments.only:
         (DOCS / "results.md").write_text(page(summaries), encoding="utf-8")
