@@ -16,7 +16,8 @@ T = TypeVar("T")
 
 
 def decode(data: bytes) -> str:
-    encoding = chardet.detect(data, max_bytes=len(data), prefer_superset=True)["encoding"]
+    plain = data.replace(b"\x1b[", b"[")  # A log's colour codes would count as signs of a binary file.
+    encoding = chardet.detect(plain, max_bytes=len(data), prefer_superset=True)["encoding"]
     if encoding is None:
         raise UnreadableFileError("The file is not text, or is full of control codes. Save it as plain UTF-8 text.")
     return data.decode(encoding)

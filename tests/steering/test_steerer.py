@@ -144,7 +144,7 @@ def test_threads_get_their_own_answers(steerer):
         ({"question": " \n"}, "question is empty"),
         ({"passages": [3]}, "must be a string"),
         ({"passages": ["a"] * 201}, "200 most relevant"),
-        ({"method": "magic"}, "csks, csks-paper"),
+        ({"method": "magic"}, "csks-paper, csks"),
         ({"max_new_tokens": 0}, "answer length"),
         ({"temperature": -1}, "temperature"),
         ({"top_p": 0}, "Top-p"),
