@@ -14,6 +14,7 @@ from csks_core.models.interface import Neurons
 Scores: TypeAlias = NDArray[np.float32]  # [vocabulary]
 
 PLAUSIBLE = math.log(0.1)
+NOISE = np.float32(math.log(0.01))
 
 
 class View(Enum):
@@ -68,15 +69,15 @@ def csks_paper(e: Evidence, alpha: float) -> Scores:
 
 def csks(e: Evidence, alpha: float) -> Scores:
     """The paper's formula, guarded for written answers."""
-    steered = csks_paper(e, alpha)
     if alpha > 0:
-        # P − N is largest on tokens that both proxies find absurd. The target alone would be too strict a judge:
-        # it is the one that refuses the passage's answer.
+        # P − N is largest on tokens that both proxies find absurd, and is noise where P has found nothing to follow.
+        shift = np.exp(e.p.max()) * (np.logaddexp(e.p, NOISE) - np.logaddexp(e.n, NOISE))
+        # The target alone would be too strict a judge: it is the one that refuses the passage's answer.
         plausible = (e.c >= e.c.max() + PLAUSIBLE) | (e.p >= e.p.max() + PLAUSIBLE)
-        return np.where(plausible, steered, np.float32(-np.inf))
+        return np.where(plausible, e.c + np.float32(alpha) * shift, np.float32(-np.inf))
     # A small N does not know the target's facts, so it pushes away from true passages too.
     # The answer may move toward what the target says without passages, and no further.
-    return np.clip(steered, np.minimum(e.c, e.u), np.maximum(e.c, e.u))
+    return np.clip(csks_paper(e, alpha), np.minimum(e.c, e.u), np.maximum(e.c, e.u))
 
 
 def among(options: tuple[int, ...], steered: Scores, e: Evidence) -> Scores:

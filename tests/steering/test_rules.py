@@ -31,6 +31,12 @@ def test_the_guard_follows_the_passage_where_the_formula_promotes_junk():
     assert csks(CONFLICT, 1).argmax() == 1
 
 
+def test_the_guard_keeps_what_the_target_knows_where_p_has_nothing_to_follow():
+    unsure = evidence(c=[0.8, 0.15, 0.05], u=[0.8, 0.15, 0.05], p=[0.001, 0.499, 0.5], n=[0.004, 0.296, 0.7])
+    assert csks_paper(unsure, 1.5).argmax() == 1
+    assert csks(unsure, 1.5).argmax() == 0
+
+
 def test_the_anchor_keeps_a_true_passage_where_the_formula_pushes_it_away():
     assert csks_paper(AGREEMENT, -1).argmax() == 1
     assert csks(AGREEMENT, -1).argmax() == 0
