@@ -6,17 +6,27 @@ import os
 import platform
 import re
 import tempfile
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from numpy._core._multiarray_umath import __cpu_features__
 from tqdm import tqdm
 
+from csks_core.evaluation.reports import arm_name
 from csks_core.evaluation.scores import estimate
+from csks_core.evaluation.trials import Arm
 from csks_core.settings import Settings
+from csks_core.steering.engine import Engine
+from csks_core.steering.loop import Column
+from csks_core.steering.methods import rule_for
+from csks_core.steering.pairs import Pair
+from csks_core.steering.prompts import Prompt
+from csks_core.steering.sampling import Sampling
 from csks_core.workspace.files import File
 from csks_core.workspace.ingestion import Destination, Outcome
 from csks_core.workspace.workspace import Workspace
@@ -48,6 +58,22 @@ class Fact:
 
     def gives_false(self, answer: str) -> bool:
         return _names(answer, self.false) and not _names(answer, self.truth)
+
+    def touched_by(self, text: str) -> bool:
+        return _names(text, self.truth + self.false)
+
+
+@cache
+def default_engine() -> Engine:
+    settings = Settings.load()
+    return Engine.load(settings, Pair.named_in(settings))
+
+
+def written(engine: Engine, question: str, passages: Sequence[str], arms: Sequence[Arm], tokens: int) -> dict[str, str]:
+    """The greedy answer of each method and α, to the prompt that the Ask tab would make."""
+    columns = [Column(rule_for(method, alpha or 0.0), alpha or 0.0, Sampling(), tokens) for method, alpha in arms]
+    deque(engine.write(Prompt(question, tuple(passages)), columns), maxlen=0)
+    return {arm_name(arm): engine.text(column) for arm, column in zip(arms, columns, strict=True)}
 
 
 def load_facts(name: str, split: str) -> list[Fact]:
