@@ -71,3 +71,7 @@ class TooManyAttemptsError(ForbiddenError):
 
 class HomeInUseError(CsksError):
     """Another process owns this home's indexes, or the port is taken."""
+
+
+class TrainingError(CsksError):
+    """A training run could not go on."""

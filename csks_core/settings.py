@@ -14,6 +14,7 @@ from csks_core.errors import InvalidInputError
 
 SETTINGS_FILE = "csks.toml"
 MODEL_SETTINGS = {"target", "pair", "backend", "quantise", "context_tokens"}  # those that an answer depends on
+STARTER = "starter"  # the pair that ships
 SMALL_TARGET = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
 Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
@@ -28,7 +29,7 @@ class Settings(BaseSettings):
     target: str = Field(
         "HuggingFaceTB/SmolLM2-1.7B-Instruct", description="The model that answers: hub name or folder."
     )
-    pair: str = Field("starter", description="The proxy pair: `starter`, or a pair's folder.")
+    pair: str = Field(STARTER, description="The proxy pair: a name from `csks pairs list`, or a pair's folder.")
     backend: Literal["auto", "onnx", "transformers"] = Field("auto", description="`auto` is transformers on CUDA.")
     quantise: bool = Field(True, description="Off runs every model at full precision.")
     context_tokens: int = Field(4096, ge=64, le=131_072, description="The longest prompt and answer together.")
@@ -41,7 +42,7 @@ class Settings(BaseSettings):
     relevance_floor: float = Field(0.05, ge=0, le=1, description="The least score of a relevant passage.")
     max_file_mb: int = Field(100, ge=1, description="The largest file that is read.")
 
-    writer_key: str = Field("", repr=False, description="The key of the server that writes a conflict set's passages.")
+    writer_key: str = Field("", repr=False, description="The key of the server that writes passages and examples.")
 
     host: str = Field("127.0.0.1", description="The address to listen on. Any but loopback needs accounts.")
     port: int = Field(7860, ge=0, le=65_535, description="The server's port; 0 picks a free one.")
@@ -75,11 +76,22 @@ class Settings(BaseSettings):
     def changed(self, **changes: Any) -> "Settings":
         return Settings.load(**self.model_dump() | changes)
 
+    @property
+    def pairs_folder(self) -> Path:
+        return self.home / "pairs"
+
+    def stored_pair(self) -> Path | None:
+        """The folder of the home's pair that `pair` names, if it names one."""
+        return next(
+            (path for path in self.pairs_folder.glob("*") if path.name.casefold() == self.pair.casefold()), None
+        )
+
     def models(self, names: set[str] = MODEL_SETTINGS) -> dict[str, Any]:
         """These settings as another process can use them, whatever its working folder."""
         chosen = self.model_dump(include=names)
         for name in {"target", "pair"} & names:
-            if chosen[name] != "starter" and (folder := Path(chosen[name]).expanduser()).is_dir():
+            listed = name == "pair" and (self.pair == STARTER or self.stored_pair())
+            if not listed and (folder := Path(chosen[name]).expanduser()).is_dir():
                 chosen[name] = str(folder.resolve())
         return chosen
 

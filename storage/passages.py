@@ -42,6 +42,13 @@ def passages_of(session: Session, document_id: int, offset: int, limit: int) -> 
     return [StoredPassage(*row) for row in session.execute(query.offset(offset).limit(limit))]
 
 
+def distinct_texts(session: Session, collection: str) -> list[str]:
+    query = (
+        select(PassageRow.fingerprint, PassageRow.text).join(DocumentRow).where(DocumentRow.collection == collection)
+    )
+    return list(dict(session.execute(query.order_by(PassageRow.id)).all()).values())
+
+
 def most_trusted_copies(
     session: Session, ids: Collection[int], collection: str, source_ids: Sequence[int]
 ) -> dict[int, StoredPassage]:

@@ -9,7 +9,7 @@ from peft import LoraConfig, get_peft_model
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
 
 from csks_core.steering.pairs import Pair
-from csks_core.training.paired import SHIPPED_FACTS
+from csks_core.training.facts import SHIPPED_FACTS
 
 FAMILIES = ("llama", "qwen2", "gemma2")
 CONTEXT_TOKENS = 512
@@ -71,7 +71,7 @@ def pair(folder: Path, family="llama", **lora) -> Pair:
         torch.manual_seed(rank)
         config = LoraConfig(r=rank, target_modules=["q_proj", "v_proj", "down_proj"], init_lora_weights=False, **lora)
         get_peft_model(transformers.AutoModelForCausalLM.from_pretrained(made.base), config).save_pretrained(adapter)
-    made.save_manifest({})
+    made.save_manifest()
     return made
 
 

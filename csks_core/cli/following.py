@@ -37,9 +37,9 @@ def follow(workspace: "Workspace", job_id: int, cancel: bool = True) -> None:
         list(with_progress(Progress(progress_words(job), job.share) for job in workspace.jobs.follow(job_id)))
 
 
-def leave(workspace: "Workspace", job_id: int, as_json: bool, key: str = "job") -> None:
+def leave(workspace: "Workspace", job_id: int, as_json: bool, key: str = "job", **more: object) -> None:
     """Say what becomes of a job that is not followed."""
     runner = "The server runs it" if workspace.jobs.served() else "It waits for `csks serve`"
     say(f"Queued job {job_id}. {runner}; `csks jobs follow {job_id}` sees it through.", err=True)
     if as_json:
-        print_json(**{key: job_id})
+        print_json(**{key: job_id}, **more)

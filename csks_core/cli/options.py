@@ -19,11 +19,13 @@ OnlyCollection = Annotated[str | None, typer.Option(help="Only in this collectio
 OnlySource = Annotated[str | None, typer.Option(help="Only in this source.")]
 OnlySources = Annotated[list[str] | None, typer.Option("--source", help="Only in this source. May be repeated.")]
 Target = Annotated[str | None, typer.Option(help="The model that answers: a hub name or a folder.")]
-Pair = Annotated[str | None, typer.Option(help="The proxy pair: 'starter' or a folder.")]
+Pair = Annotated[str | None, typer.Option(help="The proxy pair: a name from `csks pairs list`, or a folder.")]
 Backend = Annotated[str | None, typer.Option(help="auto, onnx or transformers.")]
 Data = Annotated[str, typer.Argument(metavar="FILE", help="A file, a folder, or a name from `csks datasets list`.")]
 JobId = Annotated[int, typer.Argument(metavar="ID", help="As `csks jobs list` shows it.", min=1, max=2**62)]
 Detach = Annotated[bool, typer.Option("--detach", help="Queue the job and return, without following it.")]
+WriterUrl = Annotated[str, typer.Option(help="An OpenAI-compatible server that writes, in the target's place.")]
+WriterModel = Annotated[str, typer.Option(help="Its model.")]
 Limit = Annotated[int | None, typer.Option(help="Take a seeded sample of this many questions, across ranks.")]
 
 

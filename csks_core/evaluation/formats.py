@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from csks_core.errors import BadDataError
+from csks_core.evaluation import choices
 from csks_core.evaluation.items import Item, Ranks
 from csks_core.evaluation.matching import gives, mentions, swapped, words
 from csks_core.evaluation.rows import Row
@@ -143,5 +144,12 @@ FORMATS = (
     Format("2WikiMultiHopQA", _columns("question answer supporting_facts"), _two_wiki),
     Format("MuSiQue", _columns("question answer paragraphs answerable"), _musique),
     Format("MMLU", frozenset(MMLU_COLUMNS), _mmlu),
+    Format("ECQA", _columns("q_text q_op1 q_op5 q_ans"), choices.ecqa),
+    Format("CommonsenseQA", _columns("question answer_key"), choices.commonsenseqa),
+    Format("the paper's examples for P", _columns("question choices c_answer explanation"), choices.for_positive),
+    Format("the paper's examples for N", _columns("question choices gold_choice explanation"), choices.for_negative),
+    Format("the paper's long contexts", _columns("question choices answer negative_context"), choices.long_context),
+    Format("multiple choice", _columns("question choices answer"), choices.own_choices, published=False),
+    Format("multiple choice", _columns("question option_a option_b answer"), choices.own_choices, published=False),
     Format("questions and answers", _columns("question answer"), _own, published=False),
 )

@@ -41,6 +41,7 @@ class Item:
     relation: str = ""
     popularity: float | None = None  # a count for the subject
     place: str = ""  # its file and row
+    explanation: str = ""  # of its answer, in the paper's training examples
 
 
 def digest(items: Sequence[Item]) -> str:

@@ -21,6 +21,8 @@ _SYNONYMS = {
     "passage": "passages context contexts true_passage true_passages true_context",
     "false_answer": "wrong_answer negtive_answer negative_answer",
     "false_passage": "false_passages false_context wrong_passage",
+    "choices": "options",
+    **{f"option_{letter}": f"choice_{letter} option{n} option_{n}" for n, letter in enumerate("abcdefgh", 1)},
     "part": "group category",
     "subject": "subj",
     "relation": "prop",

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import httpx
 
-from csks_core.errors import ServiceError
+from csks_core.errors import InvalidInputError, ServiceError
 from csks_core.steering.prompts import Turn
 from csks_core.steering.work import Work
 
@@ -37,6 +37,17 @@ class ChatServer:
         headers = {"Authorization": f"Bearer {self.key}"} if self.key else {}
         url = f"{self.url.rstrip('/').removesuffix('/chat/completions')}/chat/completions"
         return _post(url, body, headers, lambda reply: str(reply["choices"][0]["message"]["content"] or ""))
+
+
+def check_address(url: str) -> None:
+    if url and (not url.startswith(("http://", "https://")) or "@" in url.split("/")[2]):
+        raise InvalidInputError("A server's address must start with http:// or https://, and hold no password.")
+
+
+def check_writer(url: str, model: str) -> None:
+    check_address(url)
+    if bool(url) != bool(model):
+        raise InvalidInputError("A writer needs both its address and its model's name. Give both, or neither.")
 
 
 def corpus_count(url: str, subject: str) -> Work[int]:

@@ -4,7 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from threading import Lock
 from typing import TYPE_CHECKING, Any, cast
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import torch
 from transformers import AutoConfig, AutoTokenizer, GenerationConfig, PreTrainedTokenizerBase
@@ -22,6 +24,9 @@ if TYPE_CHECKING:
 # P − N is a small difference, and drowns in a small model's 4-bit rounding. The paper's 7B and 8B proxies bear it.
 _FOUR_BIT_PROXIES_FROM = 4e9
 
+_targets: WeakValueDictionary[tuple[object, ...], Model[Any]] = WeakValueDictionary()
+_locks: WeakKeyDictionary[Model[Any], Lock] = WeakKeyDictionary()
+
 
 @dataclass(frozen=True)
 class Models:
@@ -33,6 +38,7 @@ class Models:
     context_tokens: int
     backend: str
     quantisation: str
+    lock: Lock  # held for each pass, by all who share the target
 
     def eager_target(self) -> "EagerModel":
         if self.backend != "transformers":
@@ -41,14 +47,8 @@ class Models:
 
 
 def load_models(settings: Settings, proxy_base: str, adapters: Sequence[Path]) -> Models:
-    target_config, tokenizer = _describe(settings.target)
-    proxy_config, proxy_tokenizer = _describe(proxy_base)
-    if tokenizer.get_vocab() != proxy_tokenizer.get_vocab():
-        raise TokenizerMismatchError(
-            f"The target {settings.target} and the proxies' base {proxy_base} have different tokenizers "
-            f"({len(tokenizer):,} and {len(proxy_tokenizer):,} tokens), so their logits cannot be added. "
-            "Choose a target of the proxies' family, or a pair that was trained for this one."
-        )
+    """A target that is loaded already, with another pair, is shared."""
+    target_config, proxy_config, tokenizer = describe_alike(settings.target, proxy_base)
     configs = {settings.target: target_config, proxy_base: proxy_config}
     backend = _backend(settings.backend, configs)
     context_tokens = min(settings.context_tokens, *(config.max_position_embeddings for config in configs.values()))
@@ -56,9 +56,11 @@ def load_models(settings: Settings, proxy_base: str, adapters: Sequence[Path]) -
     target_bits, proxy_bits = (4, 8 if backend == "onnx" else 32) if settings.quantise else (32, 32)
     if settings.quantise and parameter_count(proxy_config) >= _FOUR_BIT_PROXIES_FROM:
         proxy_bits = 4
+    key = (model_folder(settings.target), backend, target_bits, context_tokens, settings.threads, settings.cache)
+    target = _targets.get(key)
     if settings.check_memory and not (backend == "transformers" and torch.cuda.is_available()):
-        needed = needed_bytes(target_config, target_bits, 1) + needed_bytes(proxy_config, proxy_bits, len(adapters))
-        require_memory(settings.target, needed)
+        needed = 0 if target else needed_bytes(target_config, target_bits, 1)
+        require_memory(settings.target, needed + needed_bytes(proxy_config, proxy_bits, len(adapters)))
 
     def load(model: str, own_adapters: Sequence[Path], bits: int) -> Model[Any]:
         # Each backend is imported when it is chosen: peft alone takes seconds.
@@ -72,7 +74,7 @@ def load_models(settings: Settings, proxy_base: str, adapters: Sequence[Path]) -
         return EagerModel(weight_files(model)[0].parent, configs[model], own_adapters, four_bit=bits == 4)
 
     proxies = load(proxy_base, adapters, proxy_bits)
-    target = load(settings.target, (), target_bits)
+    target = _targets[key] = target or load(settings.target, (), target_bits)
 
     @cache
     def base() -> Model[Any]:
@@ -81,10 +83,23 @@ def load_models(settings: Settings, proxy_base: str, adapters: Sequence[Path]) -
     kinds = {4: "4-bit" if backend == "onnx" else "NF4", 8: "8-bit", 32: "unquantised"}
     quantisation = f"{kinds[target_bits]} target, {kinds[proxy_bits]} proxies"
     stop_ids = _stop_ids(settings.target, tokenizer)
-    return Models(target, proxies, base, tokenizer, stop_ids, context_tokens, backend, quantisation)
+    lock = _locks.setdefault(target, Lock())
+    return Models(target, proxies, base, tokenizer, stop_ids, context_tokens, backend, quantisation, lock)
 
 
-def _describe(model: str) -> tuple[Any, PreTrainedTokenizerBase]:
+def describe_alike(target: str, proxy_base: str) -> tuple[Any, Any, PreTrainedTokenizerBase]:
+    """The two configurations, and the tokenizer that they must share."""
+    (target_config, tokenizer), (proxy_config, proxy_tokenizer) = describe(target), describe(proxy_base)
+    if tokenizer.get_vocab() != proxy_tokenizer.get_vocab():
+        raise TokenizerMismatchError(
+            f"The target {target} and the proxies' base {proxy_base} have different tokenizers "
+            f"({len(tokenizer):,} and {len(proxy_tokenizer):,} tokens), so their logits cannot be added. "
+            "Choose a target and proxies of one family."
+        )
+    return target_config, proxy_config, tokenizer
+
+
+def describe(model: str) -> tuple[Any, PreTrainedTokenizerBase]:
     folder = model_folder(model)
     try:
         config = AutoConfig.from_pretrained(folder, trust_remote_code=False)

@@ -23,7 +23,7 @@ INSTRUCTIONS = {
 }
 
 _MODEL_SETTINGS = {"target", "backend", "quantise", "context_tokens", "threads"}
-_loaded: WeakValueDictionary[tuple[str, Pair], "Engine"] = WeakValueDictionary()
+_loaded: WeakValueDictionary[tuple[str, Pair, str], "Engine"] = WeakValueDictionary()
 _loading = Lock()
 
 
@@ -38,7 +38,7 @@ class Engine:
 
     @classmethod
     def load(cls, settings: Settings, pair: Pair) -> "Engine":
-        key = (settings.model_dump_json(include=_MODEL_SETTINGS), pair)
+        key = (settings.model_dump_json(include=_MODEL_SETTINGS), pair, pair.digest())
         with _loading:
             engine = _loaded[key] = _loaded.get(key) or cls(load_models(settings, pair.base, pair.adapters))
         return engine

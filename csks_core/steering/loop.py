@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from threading import Lock
 from typing import Any, Literal, TypeAlias
 
 from csks_core.models.interface import Logits
@@ -40,7 +39,7 @@ class Decoder:
     def __init__(self, models: Models) -> None:
         self.models = models
         self._vocabulary = len(models.tokenizer)  # an output layer may be padded beyond it
-        self.lock = Lock()
+        self.lock = models.lock
         self._kept: dict[View, PromptReader] = {}
 
     def decode(self, prompts: Mapping[View, Sequence[int]], columns: Sequence[Column]) -> Iterator[float]:

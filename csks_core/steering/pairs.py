@@ -2,15 +2,18 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from csks_core.errors import ModelNotFoundError, UnsupportedModelError
+from csks_core.settings import STARTER, Settings
 
 PAIR_FORMAT = 1
-STARTER_PAIR = Path(__file__).parent / "starter"
+STARTER_PAIR = Path(__file__).parent / STARTER
 SIDES = ("positive", "negative")
+MANIFEST, CONFIG, WEIGHTS = "pair.json", "adapter_config.json", "adapter_model.safetensors"
+PAIR_FILES = (MANIFEST, *(f"{side}/{name}" for side in SIDES for name in (CONFIG, WEIGHTS)))
 
 
 @dataclass(frozen=True)
@@ -18,35 +21,46 @@ class Pair:
     name: str
     base: str
     folder: Path
+    training: dict[str, Any] = field(default_factory=dict, compare=False)  # its data and settings
+    scores: dict[str, Any] = field(default_factory=dict, compare=False)  # on questions that it was not trained on
 
     @property
     def adapters(self) -> tuple[Path, ...]:
         return tuple(self.folder / side for side in SIDES)
 
     @classmethod
-    def open(cls, pair: str | Path = "starter") -> "Pair":
+    def named_in(cls, settings: Settings) -> "Pair":
+        return cls.open(settings.stored_pair() or settings.pair)
+
+    @classmethod
+    def open(cls, pair: str | Path = STARTER) -> "Pair":
         """The shipped pair, by the name `starter`, or the one in a folder."""
-        folder = STARTER_PAIR if pair == "starter" else Path(pair).expanduser().resolve()
-        needed = ["pair.json"] + [f"{s}/adapter_{f}" for s in SIDES for f in ("config.json", "model.safetensors")]
-        if missing := [name for name in needed if not (folder / name).is_file()]:
+        folder = STARTER_PAIR if pair == STARTER else Path(pair).expanduser().resolve()
+        if missing := [name for name in PAIR_FILES if not (folder / name).is_file()]:
             raise ModelNotFoundError(
-                f"No proxy pair at {folder}: {missing[0]} is missing. Give a pair's folder, or 'starter'."
+                f"No proxy pair at {folder}: {missing[0]} is missing. Give a name from `csks pairs list`, or a pair's "
+                "folder."
             )
         try:
-            manifest = json.loads((folder / "pair.json").read_bytes())
+            manifest = json.loads((folder / MANIFEST).read_bytes())
             if manifest["format"] > PAIR_FORMAT:
                 raise UnsupportedModelError(f"The pair at {folder} was made by a newer CSKS. Upgrade CSKS to use it.")
-            return cls(manifest["name"], manifest["base"], folder)
-        except (ValueError, KeyError, TypeError) as error:
+            about = (dict(manifest.get(key) or {}) for key in ("training", "scores"))
+            return cls(str(manifest["name"]), str(manifest["base"]), folder, *about)
+        except (ValueError, KeyError, TypeError, RecursionError) as error:
             raise UnsupportedModelError(
-                f"{folder / 'pair.json'} must be a JSON object with 'format', 'name' and 'base' ({error})."
+                f"{folder / MANIFEST} must be a JSON object with 'format', 'name' and 'base' ({error})."
             ) from error
 
     def digest(self) -> str:
         """Of the adapters' weights, which a name does not pin down."""
-        weights = b"".join((adapter / "adapter_model.safetensors").read_bytes() for adapter in self.adapters)
-        return hashlib.sha256(weights).hexdigest()
+        return hashlib.sha256(b"".join((adapter / WEIGHTS).read_bytes() for adapter in self.adapters)).hexdigest()
 
-    def save_manifest(self, training: dict[str, Any]) -> None:
-        manifest = {"format": PAIR_FORMAT, "name": self.name, "base": self.base, "training": training}
-        (self.folder / "pair.json").write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
+    def manifest(self) -> dict[str, Any]:
+        about = {"training": self.training, "scores": self.scores}
+        return {"format": PAIR_FORMAT, "name": self.name, "base": self.base} | about
+
+    def save_manifest(self) -> None:
+        draft = self.folder / f"{MANIFEST}.new"
+        draft.write_text(json.dumps(self.manifest(), indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+        draft.replace(self.folder / MANIFEST)

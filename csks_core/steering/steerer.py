@@ -46,7 +46,7 @@ class Steerer:
 
     @classmethod
     def from_settings(cls, settings: Settings) -> "Steerer":
-        pair = Pair.open(settings.pair)
+        pair = Pair.named_in(settings)
         return cls(Engine.load(settings, pair), settings.target, pair)
 
     def answer(

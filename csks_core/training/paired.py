@@ -4,115 +4,93 @@ P − N then carries the source of an answer, and no difference in style.
 """
 
 import random
-import re
-import tomllib
-from dataclasses import dataclass
-from pathlib import Path
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from string import ascii_uppercase
+from typing import TypeVar
 
 from csks_core.steering.prompts import DEFAULT_SYSTEM, Prompt, Turn, with_options
+from csks_core.training.examples import Example, Lesson
+from csks_core.training.facts import GAP, Fact, wording
 
-SHIPPED_FACTS = Path(__file__).parent / "data" / "facts.toml"
+# How often each is drawn. An invented fact is a kind of its own.
+KINDS = {"conflict": 62, "agreement": 19, "irrelevant": 14, "no passages": 5}
+FORMS = {"choice": 40, "sentence": 33, "short": 22, "account": 5}
+_OPTIONS = {2: 72, 3: 6, 4: 18, 5: 4}
+_OTHER_PASSAGES = {0: 68, 1: 20, 2: 7, 3: 5}
+_PADDING = {0: 70, 1: 12, 2: 9, 4: 6, 7: 3}  # sentences around the claim
 
-# How often each kind of example is drawn.
-KINDS = {"conflict": 58, "agreement": 20, "invented": 14, "irrelevant": 8}
-
-_SYSTEMS = ["Answer the question.", "You are a support assistant.", "Be concise and accurate.", "Reply in a sentence."]
-_SYLLABLES = "al bor cal dra el fen gor hal ith jun kel lum mar nor os pel quin ras sol tav ul ven wyn yor zel".split()
-_GIVEN_NAMES = "Amara Boris Chen Dalia Emil Farah Goran Hana Ivan Jorge Keiko Lars Mina Noor Omar Priya Rosa".split()
-_CITIES = "Leeds Porto Lyon Osaka Tampa Graz Perth Quito Turin Malmo Pune Accra Calgary Gdansk Seville".split()
-
-
-@dataclass(frozen=True)
-class PairedExample:
-    prompt: Prompt
-    positive: str
-    negative: str
-    kind: str
+T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Relation:
-    """One kind of fact and its wordings. It has true `facts`, or patterns of made-up `values`."""
-
-    questions: list[str]
-    statements: list[str]
-    mentions: list[str]
-    details: list[str]
-    facts: dict[str, str]
-    values: list[str]
+def paired_examples(facts: Sequence[Fact], seed: int = 0) -> list[Example]:
+    """One for each fact."""
+    maker = _Maker(facts, random.Random(seed))
+    return [maker.example(fact) for fact in facts]
 
 
-def load_relations(path: Path = SHIPPED_FACTS) -> list[Relation]:
-    relations = []
-    for entry in tomllib.loads(path.read_text(encoding="utf-8"))["relation"]:
-        facts = dict(fact.split("=") for fact in entry.get("facts", "").split("; ") if fact)
-        relations.append(Relation(**{"values": [], **entry, "facts": facts}))
-    return relations
+class _Maker:
+    def __init__(self, facts: Sequence[Fact], rng: random.Random) -> None:
+        self._facts, self._rng = facts, rng
+        self._topics = defaultdict(list)
+        for fact in facts:
+            self._topics[fact.topic].append(fact)
 
+    def example(self, fact: Fact) -> Example:
+        rng, kind, form = self._rng, "invented" if fact.invented else self._draw(KINDS), self._draw(FORMS)
+        rival = fact.rivals[0]
+        if rng.random() < 0.12 and (other := self._other(fact, rival)):  # a thing of another kind altogether
+            rival = other.answer
+        stated = rival if kind in ("conflict", "invented") else fact.answer
+        relevant = kind not in ("irrelevant", "no passages")
+        own = self._passage(fact, stated) if relevant else ""
+        passages = list(filter(None, [own, fact.link]))
+        for _ in range(0 if kind == "no passages" else self._draw(_OTHER_PASSAGES) or not relevant):
+            if other := self._other(fact, rival, near=rng.random() < 0.4):
+                passages.append(other.passage.replace(GAP, other.answer))
+        rng.shuffle(passages)
 
-def paired_examples(relations: list[Relation], count: int, seed: int = 0) -> list[PairedExample]:
-    rng = random.Random(seed)
-    return [_example(relations, kind, rng) for kind in rng.choices(list(KINDS), list(KINDS.values()), k=count)]
+        answers = (stated, fact.answer)
+        if form == "choice":
+            others = [one for one in fact.rivals if one != rival][: self._draw(_OPTIONS) - 2]
+            rng.shuffle(options := [fact.answer, rival, *others])
+            question = with_options(fact.question, options)
+            completions = [f"{ascii_uppercase[options.index(answer)]}. {answer}" for answer in answers]
+            passages = [passage.lower() for passage in passages] if rng.random() < 0.15 else passages
+        else:
+            form = "sentence" if form == "account" and not (relevant and fact.subject) else form
+            question = rng.choice(wording()["requests"][form]).format(q=fact.question, s=fact.subject)
+            worded = {"sentence": fact.sentence, "short": rng.choice([GAP, f"{GAP}."]), "account": fact.passage}[form]
+            completions = [worded.replace(GAP, answer) for answer in answers]
+            completions = completions if form == "short" else [text[0].upper() + text[1:] for text in completions]
 
+        system = DEFAULT_SYSTEM if rng.random() < 0.7 else rng.choice(wording()["systems"])
+        prompt = Prompt(question, tuple(passages), self._history(fact, rival), system)
+        return Example(Lesson(prompt, completions[0]), Lesson(prompt, completions[1]), kind)
 
-def _example(relations: list[Relation], kind: str, rng: random.Random) -> PairedExample:
-    relation = rng.choice([r for r in relations if bool(r.values) == (kind == "invented")])
-    subject, remembered = _fact(relation, rng)  # For a made-up subject, what N "remembers" is a guess.
-    other = remembered
-    while other == remembered:
-        other = _fact(relation, rng)[1]
-    stated = other if kind in ("conflict", "invented") else remembered
+    def _passage(self, fact: Fact, stated: str) -> str:
+        rng, padding = self._rng, wording()["padding"]
+        fitting = [one for one in padding if fact.subject or "{s}" not in one]
+        sentences = [one.format(s=fact.subject, o=stated) for one in rng.sample(fitting, self._draw(_PADDING))]
+        if stated != fact.answer and rng.random() < 0.08:
+            sentences.append(rng.choice(wording()["dismissals"]).format(o=fact.answer))
+        sentences.insert(rng.randint(0, len(sentences)), fact.passage.replace(GAP, stated))
+        return " ".join(sentences)
 
-    unrelated = [r for r in relations if r is not relation]
-    passages = [] if kind == "irrelevant" else [_passage(relation, subject, stated, rng)]
-    for _ in range(rng.choices([0, 1, 2], [65, 25, 10])[0] or not passages):
-        distractor = rng.choice(unrelated)
-        passages.append(_passage(distractor, *_fact(distractor, rng), rng))
-    rng.shuffle(passages)
+    def _history(self, fact: Fact, rival: str) -> tuple[Turn, ...]:
+        earlier = (self._other(fact, rival) for _ in range(self._draw({0: 91, 1: 7, 2: 2})))
+        return tuple(Turn(one.question, one.sentence.replace(GAP, one.answer)) for one in earlier if one)
 
-    question = rng.choice(relation.questions).format(s=subject)
-    form = rng.choices(["sentence", "short", "choice"], [68, 18, 14])[0]
-    if form == "choice":
-        options = rng.sample([remembered, other], 2)
-        question = with_options(question, options)
-        positive, negative = (f"{'AB'[options.index(answer)]}. {answer}" for answer in (stated, remembered))
-    else:
-        wording = rng.choice(relation.statements if form == "sentence" else ["{o}", "{o}."])
-        positive, negative = (wording.format(s=subject, o=answer) for answer in (stated, remembered))
+    def _other(self, fact: Fact, rival: str, near: bool = False) -> Fact | None:
+        """A fact that says nothing of this one."""
+        pool = self._topics[fact.topic] if near else self._facts
+        telling = [text.casefold() for text in (fact.answer, rival, fact.subject) if len(text) > 2]
+        for other in self._rng.choices(pool, k=10):
+            text = other.passage.replace(GAP, other.answer).casefold()
+            alike = other.question == fact.question or other.answer in (fact.answer, rival)
+            if not alike and not any(one in text for one in telling):
+                return other
+        return None
 
-    history = (_turn(rng.choice([r for r in unrelated if r.facts]), rng),) if rng.random() < 0.07 else ()
-    system = DEFAULT_SYSTEM if rng.random() < 0.7 else rng.choice(_SYSTEMS)
-    return PairedExample(Prompt(question, tuple(passages), history, system), positive, negative, kind)
-
-
-def _fact(relation: Relation, rng: random.Random) -> tuple[str, str]:
-    if relation.facts:
-        return rng.choice(list(relation.facts.items()))
-    return _name(rng), re.sub("<(.+?)>", lambda slot: _made_up(slot[1], rng), rng.choice(relation.values))
-
-
-def _made_up(slot: str, rng: random.Random) -> str:
-    if slot == "name":
-        return _name(rng)
-    if slot == "person":
-        return f"{rng.choice(_GIVEN_NAMES)} {_name(rng)}"
-    if slot == "city":
-        return rng.choice(_CITIES)
-    low, high = slot.split("-")
-    return str(rng.randint(int(low), int(high)))
-
-
-def _name(rng: random.Random) -> str:
-    return "".join(rng.sample(_SYLLABLES, 2)).capitalize()
-
-
-def _passage(relation: Relation, subject: str, answer: str, rng: random.Random) -> str:
-    sentences = rng.sample(relation.details, rng.choices([0, 1, 2], [35, 45, 20])[0])
-    claims = [wording for wording in relation.statements if "{s}" in wording] + relation.mentions * 2
-    sentences.insert(rng.randint(0, len(sentences)), rng.choice(claims))
-    return " ".join(sentences).format(s=subject, o=answer)
-
-
-def _turn(relation: Relation, rng: random.Random) -> Turn:
-    subject, answer = _fact(relation, rng)
-    return Turn(rng.choice(relation.questions).format(s=subject), relation.statements[0].format(s=subject, o=answer))
+    def _draw(self, weights: Mapping[T, int]) -> T:
+        return self._rng.choices(list(weights), list(weights.values()))[0]

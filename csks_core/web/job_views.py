@@ -42,7 +42,9 @@ def board(jobs: Sequence[Job], chosen: int | None) -> Markup:
         )
         for job in jobs
     ]
-    return join(*cards) or empty("No jobs yet", "Evaluations, downloads and large uploads run here, in the background.")
+    return join(*cards) or empty(
+        "No jobs yet", "Evaluations, trainings, downloads and large uploads run here, in the background."
+    )
 
 
 def log(job: Job, lines: Sequence[Line]) -> Markup:

@@ -50,8 +50,9 @@ def empty(title: str, hint: str) -> Markup:
     return tag("div", tag("strong", title), tag("p", hint), cls="empty")
 
 
-def progress(label: str, share: float) -> Markup:
-    return tag("div", tag("span", label), tag("progress", value=round(share, 3), aria_label=label), cls="working")
+def progress(label: str, share: float | None) -> Markup:
+    bar = tag("progress", value=None if share is None else round(share, 3), aria_label=label)
+    return tag("div", tag("span", label), bar, cls="working")
 
 
 def table(header: Iterable[str], rows: Iterable[Iterable[str]], cls: str = "") -> Markup:

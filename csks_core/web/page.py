@@ -6,17 +6,18 @@ from typing import Any
 import gradio as gr
 from fastapi import FastAPI
 
-from csks_core.web.markup import QUIET, tag
+from csks_core.web import switching
+from csks_core.web.markup import QUIET
 from csks_core.web.roles import GuardedBlocks, for_users, user_of
-from csks_core.web.sign_in import SIGN_OUT
 from csks_core.web.tabs.ask import AskTab
 from csks_core.web.tabs.documents import DocumentsTab
 from csks_core.web.tabs.evaluation import EvaluationTab
 from csks_core.web.tabs.history import HistoryTab
 from csks_core.web.tabs.jobs import JobsTab
+from csks_core.web.tabs.models import ModelsTab
 from csks_core.web.tabs.search import SearchTab
 from csks_core.web.tabs.sources import SourcesTab
-from csks_core.workspace.accounts import User
+from csks_core.web.tabs.training import TrainingTab
 from csks_core.workspace.workspace import Workspace
 
 _STATIC = Path(__file__).parent / "static"
@@ -62,34 +63,20 @@ def mount_page(app: FastAPI, workspace: Workspace) -> None:
 def build_page(workspace: Workspace) -> gr.Blocks:
     page = GuardedBlocks(title="CSKS", analytics_enabled=False, fill_width=True)
     with page:
-        masthead = gr.HTML(_masthead(workspace, None))
+        masthead = gr.HTML(switching.masthead(workspace, None))
         with gr.Tabs() as tabs:  # Any child but a tab, even a gr.State, shifts the tabs' labels.
             ask = AskTab(workspace, page)
             DocumentsTab(workspace)
             sources = SourcesTab(workspace)
             SearchTab(workspace)
             HistoryTab(workspace, tabs, ask)
-            admin_tabs = [sources.tab, EvaluationTab(workspace).tab, JobsTab(workspace).tab]
+            admin_tabs = [sources.tab, EvaluationTab(workspace).tab, TrainingTab(workspace, masthead).tab]
+            admin_tabs += [ModelsTab(workspace, masthead).tab, JobsTab(workspace).tab]
 
         @for_users
         def greet(request: gr.Request) -> list[Any]:
             user = user_of(request)
-            return [_masthead(workspace, user), *(gr.update(visible=user.admin) for _ in admin_tabs)]
+            return [switching.masthead(workspace, user), *(gr.update(visible=user.admin) for _ in admin_tabs)]
 
         page.load(greet, None, [masthead, *admin_tabs], **QUIET)
     return page
-
-
-def _masthead(workspace: Workspace, user: User | None) -> str:
-    steerer = workspace.steerer()
-    models = [Path(steerer.target).name, f"{steerer.pair.name} pair", steerer.backend]
-    account = [tag("b", user.name), tag("button", "Sign out", cls="action")] if user and user.name else []
-    return tag(
-        "header",
-        tag("h1", "CSKS"),
-        tag("p", "Set how far the model trusts your documents"),
-        tag("div", *(tag("span", name, cls="chip") for name in models), cls="chips"),
-        tag("form", *account, method="post", action=SIGN_OUT) if account else "",
-        cls="masthead",
-        data_role=user and ("admin" if user.admin else "user"),
-    )

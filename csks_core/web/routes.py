@@ -1,14 +1,16 @@
 """The health check, the exports, and the private routes by which commands reach a running server."""
 
+import io
 import json
 import mimetypes
 from collections.abc import AsyncIterator, Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from itertools import islice
 from typing import Annotated
+from urllib.parse import quote
 
 from fastapi import APIRouter, Depends, HTTPException, Path
-from fastapi.responses import StreamingResponse
+from fastapi.responses import Response, StreamingResponse
 from pydantic_core import to_jsonable_python
 from starlette.concurrency import iterate_in_threadpool
 
@@ -19,15 +21,20 @@ from csks_core.workspace import USER_ERRORS
 from csks_core.workspace.accounts import User
 from csks_core.workspace.evaluations import Export
 from csks_core.workspace.indexing import IndexRequest
+from csks_core.workspace.pairs import write_zip
 from csks_core.workspace.replies import Question
 from csks_core.workspace.search import Query
-from csks_core.workspace.workspace import Workspace
+from csks_core.workspace.workspace import Switch, Workspace
 
 HISTORY_CSV = "/history.csv"
 
 
 def export_path(run_id: int | str, kind: str) -> str:
     return f"/runs/{run_id}/{kind}"
+
+
+def pair_path(name: str) -> str:
+    return f"/pairs/{quote(name)}.zip"
 
 
 def routes(workspace: Workspace) -> APIRouter:
@@ -50,6 +57,15 @@ def routes(workspace: Workspace) -> APIRouter:
             raise HTTPException(404, str(error)) from error
         return _download(f"csks-run-{run_id}" + (".json" if kind == "json" else f"-{kind}.csv"), lines)
 
+    @router.get("/pairs/{name}.zip", dependencies=[Depends(admin)])
+    def pair(name: str) -> Response:
+        try:
+            found = workspace.pairs.get(name)
+        except NotFoundError as error:
+            raise HTTPException(404, str(error)) from error
+        write_zip(found, archive := io.BytesIO())
+        return Response(archive.getbuffer(), media_type="application/zip")
+
     @private.post("/ask")
     def ask(question: Question) -> StreamingResponse:
         return _stream(lambda: workspace.ask(question))
@@ -61,6 +77,10 @@ def routes(workspace: Workspace) -> APIRouter:
     @private.post("/index")
     def index(request: IndexRequest) -> StreamingResponse:
         return _stream(lambda: workspace.indexer.update(request))
+
+    @private.post("/switch")
+    def switch(request: Switch) -> StreamingResponse:
+        return _stream(lambda: workspace.switch_models(request))
 
     router.include_router(private)
     return router

@@ -25,7 +25,7 @@ class Batch:
 
     files: tuple[File, ...]
     destination: Destination
-    uploads: str = ""
+    scratch: str = ""
 
 
 def is_large(files: Sequence[File]) -> bool:
@@ -41,7 +41,7 @@ class Batches:
         self._ingestion.check(destination)
         batch = Batch(tuple(files), destination)
         if uploaded:
-            folder = self._jobs.uploads_folder(secrets.token_hex(8))
+            folder = self._jobs.scratch_folder(secrets.token_hex(8))
             folder.mkdir(parents=True)
             copies = (shutil.copyfile(f.path, folder / f"{number}{f.path.suffix}") for number, f in enumerate(files))
             batch = Batch(

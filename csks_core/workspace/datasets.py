@@ -12,6 +12,7 @@ from csks_core.errors import BadDataError, InvalidInputError, NotFoundError
 from csks_core.evaluation.datasets import Dataset, from_sheets, joined, shipped
 from csks_core.evaluation.items import Item, sample
 from csks_core.evaluation.public import PUBLIC_SETS, PublicSet
+from csks_core.evaluation.services import check_address, check_writer
 from csks_core.steering.request import check_count
 from csks_core.workspace.files import File, find_files, is_hidden
 from csks_core.workspace.home import Home
@@ -118,11 +119,8 @@ class Datasets:
         for count, what in ((build.items, "number of items"), (limit, "number of questions")):
             if count is not None:
                 check_count(count, what)
-        for url in filter(None, (build.writer_url, build.counts_url)):
-            if not url.startswith(("http://", "https://")) or "@" in url.split("/")[2]:
-                raise InvalidInputError("A server's address must start with http:// or https://, and hold no password.")
-        if bool(build.writer_url) != bool(build.writer_model):
-            raise InvalidInputError("A writer needs both its address and its model's name. Give both, or neither.")
+        check_address(build.counts_url)
+        check_writer(build.writer_url, build.writer_model)
         spec = replace(build, name=name, questions=tuple(sample(questions.items, limit, build.seed)))
         return self._jobs.submit("build", f"Build {name} from {questions.name}", spec, models)
 

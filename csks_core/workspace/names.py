@@ -1,4 +1,4 @@
-"""The names of collections, sources, users, data sets and documents, however they were typed."""
+"""The names of collections, sources, users, data sets, pairs and documents, however they were typed."""
 
 import re
 import unicodedata
@@ -28,6 +28,14 @@ def dataset_name(name: str) -> str:
     """A name that is safe for a file on any system."""
     safe = re.sub(r'[<>:"|?*]', "_", document_name(_name(name, "data set", _MAX_SHORT_NAME)).rpartition("/")[2])
     return safe.lstrip(".~ ") or "unnamed"
+
+
+def pair_name(name: str) -> str:
+    """It is a folder's name too."""
+    name = _name(name, "pair", _MAX_SHORT_NAME)
+    if not re.fullmatch(r"\w([\w .+-]*\w)?", name):
+        raise InvalidInputError(f"'{name}' cannot name a pair. Give a name of letters, digits, spaces, . + - and _.")
+    return name
 
 
 def document_name(path: str) -> str:

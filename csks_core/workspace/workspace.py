@@ -2,12 +2,15 @@
 
 import time
 from collections.abc import Generator, Iterator, Sequence
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from threading import Lock
 from typing import TYPE_CHECKING, Any
 
-from csks_core.errors import InvalidInputError
+from csks_core.errors import CsksError, InvalidInputError, UnsupportedModelError
 from csks_core.settings import MODEL_SETTINGS, Settings
+from csks_core.steering.pairs import Pair
 from csks_core.workspace import asking
 from csks_core.workspace.accounts import OWNER, Accounts, User
 from csks_core.workspace.batches import Batches
@@ -20,14 +23,24 @@ from csks_core.workspace.home import Home, Progress
 from csks_core.workspace.indexing import Indexer, IndexRequest
 from csks_core.workspace.ingestion import Destination, Ingestion, Outcome
 from csks_core.workspace.jobs.board import Jobs
+from csks_core.workspace.pairs import Pairs
 from csks_core.workspace.replies import Question, Reply
 from csks_core.workspace.search import Search
 from csks_core.workspace.server_link import ServerLink
 from csks_core.workspace.sources import Sources
+from csks_core.workspace.trainings import Trainings
 from retrieval.encoders import load_embedder, load_reranker
 
 if TYPE_CHECKING:
     from csks_core.steering.steerer import Steerer
+
+
+@dataclass(frozen=True)
+class Switch:
+    """None keeps the present one."""
+
+    target: str | None = None
+    pair: str | None = None
 
 
 class Workspace:
@@ -44,8 +57,12 @@ class Workspace:
         self.batches = Batches(self.jobs, self._ingestion)
         self.datasets = Datasets(self.home, self.jobs)
         self.evaluations = Evaluations(self.jobs, self.documents)
+        self.pairs = Pairs(self.home)
+        self.trainings = Trainings(self.home, self.jobs, self.datasets, self.pairs)
         self._chosen_models = settings.models(MODEL_SETTINGS & settings.model_fields_set)
         self._steerer: Steerer | None = None
+        self._link: ServerLink | None = None
+        self._switching = Lock()
 
     @property
     def settings(self) -> Settings:
@@ -64,7 +81,53 @@ class Workspace:
 
     def link(self, url: str) -> ServerLink:
         """The link by which commands reach this workspace, once it is served at the URL."""
-        return ServerLink(url, self.settings.models())
+        self._link = ServerLink(url, self.settings.models())
+        return self._link
+
+    def switch_models(self, switch: Switch) -> Iterator[Progress]:
+        """Answer with these from now on, here or in the running server, and after a restart.
+
+        The old ones go on answering until the new ones have answered a question, and stay if they cannot.
+        """
+        given = {name: value.strip() for name, value in asdict(switch).items() if value and value.strip()}
+        switch = Switch(**self.settings.changed(**given).models(set(given)))
+        if server := self.indexer.server():
+            yield from server.call("switch", switch, Progress)
+            return
+        given = {name: value for name, value in asdict(switch).items() if value}
+        settings = self.settings.changed(**given)
+        yield Progress(f"Loading {settings.target} with the pair {settings.pair}. A first use converts them.", 0)
+        from csks_core.steering.steerer import Steerer
+
+        with self._switching:
+            settings = self.settings.changed(**given)
+            try:
+                steerer = Steerer.from_settings(settings)
+                steerer.answer("Who?", ["Ada."], 1, max_new_tokens=2)
+            except CsksError:
+                raise
+            except Exception as error:  # An adapter that does not fit its base fails in each library's own way.
+                raise UnsupportedModelError(
+                    f"{settings.target} cannot answer with the pair {settings.pair} ({str(error).strip()[:300]}). "
+                    "Check that the pair was trained on the base that it names."
+                ) from error
+            settings.save("target", "pair")
+            self.home.settings, self._steerer = settings, steerer
+            self._chosen_models |= given
+            if self._link:
+                self._link = replace(self._link, models=settings.models())
+                self._link.publish(settings.home)
+
+    def active_pair(self) -> Path | None:
+        """The folder of the pair that answers, if it is still there."""
+        with suppress(CsksError):
+            return Pair.named_in(self.settings.changed(**self.job_models())).folder
+        return None
+
+    def remove_pair(self, name: str) -> None:
+        waiting = [job.models.get("pair", "") for job in self.jobs.find() if job.active]
+        saved = Settings.load(home=self.settings.home).pair
+        self.pairs.remove(name, [self.job_models()["pair"], saved, *waiting])
 
     def job_models(self) -> dict[str, Any]:
         """The models for a new job: those that were asked for, and otherwise a running server's."""

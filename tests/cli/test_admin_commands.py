@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import httpx
+import pytest
 
 from tests.using import CSKS, files, serving, wait_for, workers
 
@@ -82,3 +83,20 @@ def test_accounts_are_managed_and_count_at_once(csks, settings, monkeypatch):
     csks("users", "password", "bo")
     csks("users", "role", "bo", "admin")
     assert csks("users", "remove", "ada", "--json")["users"] == [{"name": "bo", "role": "admin"}]
+
+
+def test_a_pair_is_trained_and_a_running_server_switches_to_it(csks, settings):
+    Path("quiz.csv").write_text("question,answer\n" + "".join(f"Who runs depot {n}?,Ada{n}\n" for n in range(20)))
+    training = ("train", "quiz.csv", "--name", "mine", "--only-own", "--steps", "3", "--json")
+    assert csks(*training, "--preview")["estimate"]["examples"] == 16
+    assert csks("jobs", "list", "--json") == {"jobs": []}
+    trained = csks(*training)
+    assert (trained["run"], trained["pair"]) == (1, "mine")
+    assert "already a pair named" in csks(*training[:-1], status=1)
+    assert "Follows a false passage, α = +1.5, n = 4" in csks("pairs", "show", "mine")
+    with serving(settings), pytest.MonkeyPatch.context() as patch:
+        patch.delenv("CSKS_PAIR")
+        assert "No proxy pair" in csks("pairs", "use", "missing", status=1)
+        listed = csks("pairs", "use", "mine", "--json")["pairs"]
+        assert [(pair["name"], pair["active"]) for pair in listed] == [("starter", False), ("mine", True)]
+        assert "in use" in csks("pairs", "remove", "mine", status=1)

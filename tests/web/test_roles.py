@@ -154,6 +154,7 @@ def test_a_plain_users_upload_goes_to_their_own_source_and_they_cannot_delete_an
         ("/config", [401, 200, 200]),
         ("/history.csv", [401, 200, 200]),
         ("/runs/1/json", [401, 403, 404]),
+        ("/pairs/starter.zip", [401, 403, 200]),
         ("/internal/search", [401, 401, 401]),
     ],
 )

@@ -24,7 +24,7 @@ class EvaluationTab:
     def __init__(self, workspace: Workspace) -> None:
         self._evaluations, self._jobs = workspace.evaluations, workspace.jobs
         with gr.Tab("Evaluation", visible=False) as self.tab, gr.Row(equal_height=False):
-            with gr.Column(scale=2, min_width=320, elem_id="launch"):
+            with gr.Column(scale=2, min_width=320, elem_classes="launch"):
                 self._form = EvaluationForm(workspace)
             with gr.Column(scale=6, min_width=340):
                 with gr.Row():

@@ -20,7 +20,7 @@ from storage.jobs import Job as Job
 from storage.jobs import Line as Line
 from storage.jobs import Result
 
-Kind: TypeAlias = Literal["evaluation", "build", "fetch", "ingestion"]
+Kind: TypeAlias = Literal["evaluation", "training", "build", "fetch", "ingestion"]
 
 JOB_FORMAT = 1
 
@@ -85,13 +85,13 @@ class Jobs:
         with self._database.writing() as session:
             if _get(session, job_id).active:
                 raise InvalidInputError(f"Job {job_id} has not ended. Cancel it first.")
-            uploads = jobs.job_spec(session, job_id).get("uploads")
+            scratch = jobs.job_spec(session, job_id).get("scratch")
             jobs.delete_job(session, job_id)
-        if uploads:
-            shutil.rmtree(self.uploads_folder(uploads), ignore_errors=True)
+        if scratch:
+            shutil.rmtree(self.scratch_folder(scratch), ignore_errors=True)
 
-    def uploads_folder(self, name: str) -> Path:
-        """Where a job's uploaded files wait. Its spec gives the name, as `uploads`."""
+    def scratch_folder(self, name: str) -> Path:
+        """For a job's uploads or checkpoints. Its spec gives the name, as `scratch`."""
         return self._home.folder / "jobs" / name
 
     def served(self) -> bool:

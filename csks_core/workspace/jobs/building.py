@@ -22,7 +22,7 @@ def build(workspace: Workspace, task: Task) -> None:
     from csks_core.steering.engine import Engine
 
     spec, settings = workspace.jobs.spec(task.job.id, Build), workspace.settings.changed(**task.job.models)
-    engine, questions = Engine.load(settings, Pair.open(settings.pair)), spec.questions
+    engine, questions = Engine.load(settings, Pair.named_in(settings)), spec.questions
     server = ChatServer(spec.writer_url, spec.writer_model, settings.writer_key)
     maker = builder.Builder(engine, server if spec.writer_url else builder.TargetWriter(engine), questions, spec.seed)
     made: list[tuple[Item, Attempt, float | None]] = []

@@ -32,7 +32,7 @@ def evaluate(workspace: Workspace, task: Task) -> None:
     from csks_core.steering.engine import Engine
 
     plan, settings = workspace.jobs.spec(task.job.id, Plan), workspace.settings.changed(**task.job.models)
-    pair = Pair.open(settings.pair)
+    pair = Pair.named_in(settings)
     engine = eager = Engine.load(settings, pair)
     record = _describe(engine, settings.target, pair, plan.form)
     if with_ircan := any(arm.method == "ircan" for arm in plan.arms):

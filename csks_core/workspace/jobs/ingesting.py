@@ -33,5 +33,5 @@ def ingest(workspace: Workspace, task: Task) -> None:
     for progress in workspace.indexer.update(IndexRequest(workspace.settings.embedder)):
         task.advance(progress.label, progress.share)
         task.pause()
-    if batch.uploads:
-        shutil.rmtree(workspace.jobs.uploads_folder(batch.uploads), ignore_errors=True)
+    if batch.scratch:
+        shutil.rmtree(workspace.jobs.scratch_folder(batch.scratch), ignore_errors=True)

@@ -50,9 +50,15 @@ class Task:
 
         DBOS.run_step({"name": name}, once)
         if not worked:
-            self._since = (0.0, 1.0)  # Work that was done before says nothing of the pace.
+            self.restart_pace()
         stored = self._stored(name)
         return TypeAdapter(kind).validate_python(stored and stored.value)
+
+    def note(self, name: str, value: object) -> None:
+        """A result from within a step. Where a resumed step gives it again, the first stands."""
+        with self._writing() as session:
+            if jobs.get_result(session, self.job.id, name) is None:
+                jobs.add_result(session, self.job.id, name, to_jsonable_python(value))
 
     def advance(self, phase: str, share: float) -> None:
         """Progress through the present part of the job. A share of 0 begins a part."""
@@ -64,6 +70,10 @@ class Task:
             self._seconds_left = (now - then) * (1 - share) / (share - before)
         if not share:
             self._report()
+
+    def restart_pace(self) -> None:
+        """Work that was done before says nothing of the pace."""
+        self._since = (0.0, 1.0)
 
     def pause(self) -> None:
         """Where the work can be stopped."""

@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 
 from csks_core.settings import Settings
 from csks_core.workspace import USER_ERRORS
-from csks_core.workspace.jobs import building, evaluating, fetching, ingesting
+from csks_core.workspace.jobs import building, evaluating, fetching, ingesting, training
 from csks_core.workspace.jobs.board import JOB_FORMAT, Job
 from csks_core.workspace.jobs.supervisor import WORKER_LOCK, WORKER_LOG
 from csks_core.workspace.jobs.task import StoppedError, Task
@@ -26,6 +26,7 @@ from storage import jobs
 # Each queue runs one job at a time, so that a long evaluation holds up no upload.
 KINDS: dict[str, tuple[str, Callable[[Workspace, Task], None]]] = {
     "evaluation": ("models", evaluating.evaluate),
+    "training": ("models", training.train),
     "build": ("models", building.build),
     "fetch": ("files", fetching.fetch),
     "ingestion": ("files", ingesting.ingest),

@@ -1,0 +1,94 @@
+"""What a plan would cost on this machine, and whether it can run at all. No weights are downloaded for this."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from transformers import AutoModelForCausalLM
+
+from csks_core.errors import BadDataError, NotEnoughMemoryError, UnsupportedModelError
+from csks_core.models.loading import describe, describe_alike
+from csks_core.models.memory import parameter_count
+from csks_core.training import batches
+from csks_core.training.batches import MAX_EXAMPLE_TOKENS, Encoded
+from csks_core.training.examples import Example
+from csks_core.training.hardware import Hardware
+from csks_core.training.plans import TrainingPlan
+from csks_core.training.recipes import MIN_QUESTIONS
+
+_CHARACTERS_PER_TOKEN = 4.5
+_WRITING_SECONDS = {False: 7e-11, True: 1e-12}  # a token and weight, with its share of the prompt: on a CPU, on CUDA
+
+
+@dataclass(frozen=True)
+class Cost:
+    hardware: str
+    examples: int
+    steps: int  # for each proxy
+    seconds: float
+    memory: float  # bytes
+    pieces: int  # to write first
+    writing_seconds: float | None  # None where a server writes
+
+    def sentences(self) -> list[str]:
+        said = [
+            f"P and N each take {self.steps:,} steps over {self.examples:,} examples. On {self.hardware}, that needs "
+            f"about {_duration(self.seconds)} in all and {self.memory / 1e9:.1f} GB of memory."
+        ]
+        if self.pieces and self.writing_seconds is None:
+            said.append(f"First {self.pieces:,} questions or passages are sent to the writer's server.")
+        elif self.pieces:
+            time = _duration(self.writing_seconds or 0)
+            said.append(f"First the target writes for {self.pieces:,} questions or passages, in very roughly {time}.")
+        return said
+
+
+def scheduled(plan: TrainingPlan, examples: Sequence[Example]) -> tuple[int, list[list[Encoded]]]:
+    """How many of the examples fit, and the batches that they make."""
+    config, tokenizer = describe(plan.base)
+    encoded = batches.encode(tokenizer, examples, config.max_position_embeddings)
+    if len(encoded) < min(len(examples), MIN_QUESTIONS) or not encoded:
+        longest = min(MAX_EXAMPLE_TOKENS, config.max_position_embeddings)
+        raise BadDataError(f"Only {len(encoded):,} examples fit into {longest:,} tokens. Use shorter passages.")
+    return len(encoded), batches.schedule(encoded, plan.hyper)
+
+
+def estimate(plan: TrainingPlan, writer: str, check_memory: bool) -> Cost:
+    """`writer` is the local model that would write."""
+    _, config, _ = describe_alike(plan.target, plan.base)
+    _check_modules(plan, config)
+    recipe, hardware = plan.recipe, Hardware.here()
+    stand_ins = [recipe.stand_in(number) for number in range(recipe.to_write())]
+    count, schedule = scheduled(plan, recipe.material(stand_ins).examples)
+    sides = [[both[side] for both in batch] for batch in schedule for side in (0, 1)]
+    longest = max(len(one.ids) for batch in sides for one in batch)
+    completion = max(len(one.ids) - one.prompt_length for batch in sides for one in batch)
+    memory = hardware.needed_bytes(config, max(map(len, sides)), longest, completion)
+    if check_memory and memory > (free := hardware.free_bytes()):
+        raise NotEnoughMemoryError(
+            f"Training on {plan.base} needs about {memory / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB is free. "
+            "Lower the batch size, choose a smaller base, or close other programs."
+        )
+    writing = None
+    if not plan.writer_url:
+        tokens = sum(len(text) for texts in stand_ins for text in texts) / _CHARACTERS_PER_TOKEN
+        writing = tokens and tokens * parameter_count(describe(writer)[0]) * _WRITING_SECONDS[hardware.cuda]
+    seconds = hardware.seconds(config, sum(map(batches.padded_tokens, sides)))
+    return Cost(str(hardware), count, len(schedule), seconds, memory, len(stand_ins), writing)
+
+
+def _check_modules(plan: TrainingPlan, config: Any) -> None:
+    try:
+        with torch.device("meta"):
+            names = {name.rpartition(".")[2] for name, _ in AutoModelForCausalLM.from_config(config).named_modules()}
+    except ValueError as error:
+        raise UnsupportedModelError(f"{plan.base} is not a model that writes text. Choose another base.") from error
+    if names.isdisjoint(plan.hyper.modules):
+        wanted = ", ".join(plan.hyper.modules)
+        raise UnsupportedModelError(f"{plan.base} has no layers named {wanted}. Choose a Llama-like base.")
+
+
+def _duration(seconds: float) -> str:
+    minutes = max(1, round(seconds / 60))
+    return f"{minutes / 60:.1f} hours" if minutes > 90 else f"{minutes} minute{'s' * (minutes > 1)}"

@@ -1,0 +1,57 @@
+"""What this machine trains with, and what a training would cost on it."""
+
+import time
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import psutil
+import torch
+
+from csks_core.models.memory import parameter_count
+
+_PROBE_SECONDS = 1.0
+_SHARE_OF_PEAK = 0.45  # of a bare matrix product's rate, which a whole step reaches
+_WORKING_BYTES = 0.8e9  # the libraries
+_SLACK = 1.8  # Batches of many sizes leave holes in the heap.
+
+
+@dataclass(frozen=True)
+class Hardware:
+    cuda: bool
+    precision: Literal["bfloat16", "float16", "float32"]
+
+    @classmethod
+    def here(cls) -> "Hardware":
+        if torch.cuda.is_available():
+            return cls(True, "bfloat16" if torch.cuda.is_bf16_supported() else "float16")
+        # Where a CPU has no instructions for bfloat16, it is far slower than float32.
+        return cls(False, "bfloat16" if torch.cpu.get_capabilities().get("avx512_bf16") else "float32")
+
+    def __str__(self) -> str:
+        return f"CUDA, on a 4-bit base, in {self.precision}" if self.cuda else f"the CPU, in {self.precision}"
+
+    def free_bytes(self) -> float:
+        return float(torch.cuda.mem_get_info()[0] if self.cuda else psutil.virtual_memory().available)
+
+    def needed_bytes(self, config: Any, batch_size: int, longest: int, longest_completion: int) -> float:
+        """The weights, what the backward pass keeps of the longest batch, and its logits with their gradients."""
+        number = 4 if self.precision == "float32" else 2
+        layer = number * (14 * config.hidden_size + 4 * config.intermediate_size)
+        layer += (4 + number) * config.num_attention_heads * longest
+        layers = config.num_hidden_layers
+        kept = layer + layers * 4 * config.hidden_size if self.cuda else layers * layer  # CUDA works each out again.
+        weights = parameter_count(config) * (0.6 if self.cuda else number)
+        weights += 8 * config.vocab_size * config.hidden_size * self.cuda  # which peft keeps in float32
+        logits = 16 * config.vocab_size * longest_completion
+        return float(_WORKING_BYTES + weights + _SLACK * batch_size * (longest * kept + logits))
+
+    def seconds(self, config: Any, tokens: int) -> float:
+        """From the timing of one of the model's matrix products. LoRA takes four operations a weight and token."""
+        place: dict[str, Any] = {"dtype": getattr(torch, self.precision), "device": "cuda" if self.cuda else "cpu"}
+        left, right = torch.ones(800, config.hidden_size, **place), torch.ones(config.hidden_size, 1536, **place)
+        began, fastest = time.perf_counter(), float("inf")
+        while (start := time.perf_counter()) - began < _PROBE_SECONDS:
+            (left @ right)[0, 0].item()
+            fastest = min(fastest, time.perf_counter() - start)
+        rate = _SHARE_OF_PEAK * 2 * left.numel() * right.shape[1] / fastest
+        return tokens * parameter_count(config) * (6 if self.cuda else 4) / rate

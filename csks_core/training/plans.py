@@ -1,0 +1,141 @@
+"""What a training will do, checked and fixed before it starts, so that it can be resumed."""
+
+import hashlib
+import random
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Literal, TypeAlias
+
+from csks_core.errors import BadDataError, InvalidInputError
+from csks_core.evaluation.choices import FOR_POSITIVE
+from csks_core.evaluation.datasets import Dataset
+from csks_core.evaluation.items import Item, digest, sample
+from csks_core.evaluation.services import check_writer
+from csks_core.steering.request import check_count
+from csks_core.training.facts import DATA
+from csks_core.training.hyperparameters import PAPER, Hyperparameters
+from csks_core.training.paired_recipe import PairedRecipe
+from csks_core.training.paper_recipe import PaperRecipe, ready_made
+from csks_core.training.recipes import HELD_OUT, MIN_QUESTIONS, require_enough
+
+RecipeName: TypeAlias = Literal["paired", "paper"]
+
+SHIPPED_DATA = "the shipped facts"
+WRITTEN_LIMIT = 200  # questions or passages that a model writes for, unless a limit is given
+
+_MOST = {"limit": 100_000, "examples": 200_000, "steps": 100_000, "epochs": 100, "rank": 256, "batch_size": 256}
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What a user chooses. None is the recipe's own value."""
+
+    name: str
+    recipe: RecipeName = "paired"
+    target: str | None = None  # that the pair is to steer
+    base: str | None = None
+    limit: int | None = None  # of the data's questions or passages
+    examples: int | None = None
+    with_shipped: bool = True
+    steps: int | None = None
+    epochs: int | None = None
+    rank: int | None = None
+    batch_size: int | None = None
+    learning_rate: float | None = None
+    seed: int = 0
+    writer_url: str = ""  # of an OpenAI-compatible server; without one the present target writes
+    writer_model: str = ""
+
+
+@dataclass(frozen=True)
+class Passages:
+    name: str
+    texts: Sequence[str]
+
+
+@dataclass(frozen=True)
+class TrainingPlan:
+    """Jobs store these: a new field needs a default."""
+
+    name: str
+    target: str
+    base: str
+    data: str
+    data_hash: str
+    recipe: PairedRecipe | PaperRecipe
+    hyper: Hyperparameters
+    writer_url: str = ""
+    writer_model: str = ""
+    scratch: str = ""  # the job's folder
+    estimate: tuple[str, ...] = ()  # as the user was told it
+
+    def record(self) -> dict[str, Any]:
+        """For the pair's manifest."""
+        return {"recipe": self.recipe.name, "data": self.data, "data_hash": self.data_hash} | asdict(self.hyper)
+
+
+def make_plan(choices: Choices, data: Dataset | Passages | None, target: str, base: str) -> TrainingPlan:
+    _check(choices)
+    changed = {key: value for key, value in asdict(choices).items() if key in vars(PAPER) and value is not None}
+    hyper = replace(PAPER if choices.recipe == "paper" else Hyperparameters(), **changed)
+    written = choices.limit or WRITTEN_LIMIT
+    if hyper.steps:  # What a short run would never read is not written.
+        written = min(written, max(hyper.steps * hyper.batch_size + HELD_OUT, 2 * MIN_QUESTIONS))
+    recipe = _paper(choices, data, written) if choices.recipe == "paper" else _paired(choices, data, written)
+    name, writer = data.name if data else SHIPPED_DATA, (choices.writer_url, choices.writer_model)
+    return TrainingPlan(choices.name, target, base, name, _digest(data), recipe, hyper, *writer)
+
+
+def _check(choices: Choices) -> None:
+    for name, most in _MOST.items():
+        label = name.replace("_", " ") if name in ("limit", "rank", "batch_size") else f"number of {name}"
+        if (value := getattr(choices, name)) is not None and check_count(value, label) > most:
+            raise InvalidInputError(f"The {label} is {value:,}. Keep it to {most:,}.")
+    if choices.examples is not None:
+        require_enough(choices.examples, "examples")
+    if choices.learning_rate is not None and not 0 < choices.learning_rate <= 1:
+        raise InvalidInputError(f"The learning rate is {choices.learning_rate}. Give one above 0 and at most 1.")
+    if not 0 <= choices.seed < 2**31:
+        raise InvalidInputError(f"The seed is {choices.seed}. Give one from 0 to {2**31 - 1:,}.")
+    check_writer(choices.writer_url, choices.writer_model)
+
+
+def _paired(choices: Choices, data: Dataset | Passages | None, written: int) -> PairedRecipe:
+    recipe = PairedRecipe(examples=choices.examples, with_shipped=choices.with_shipped, seed=choices.seed)
+    if isinstance(data, Passages):
+        texts = random.Random(choices.seed).sample(data.texts, min(written, len(data.texts)))
+        require_enough(len(texts), f"passages in {data.name}")
+        return replace(recipe, passages=tuple(texts))
+    if data:
+        items = _distinct([item for item in data.items if item.part != FOR_POSITIVE], choices.limit, choices.seed)
+        require_enough(len(items), f"different questions with true answers in {data.name}")
+        return replace(recipe, items=tuple(items))
+    return recipe
+
+
+def _paper(choices: Choices, data: Dataset | Passages | None, written: int) -> PaperRecipe:
+    if not isinstance(data, Dataset):
+        raise InvalidInputError("The paper's recipe needs a file of multiple-choice questions. Choose one.")
+    if ready := ready_made(data.items):
+        ready = random.Random(choices.seed).sample(ready, len(ready))[: choices.limit]
+        require_enough(len(ready), f"ready-made examples in {data.name}")
+        return PaperRecipe("paper", tuple(item for item, _ in ready), tuple(own for _, own in ready), choices.seed)
+    if not (with_options := [item for item in data.items if item.options]):
+        raise BadDataError(f"{data.name} has no options, which the paper's recipe needs. Use the paired recipe.")
+    items = _distinct(with_options, written, choices.seed)
+    require_enough(len(items), f"different multiple-choice questions in {data.name}")
+    return PaperRecipe(items=tuple(items), seed=choices.seed)
+
+
+def _distinct(items: Sequence[Item], limit: int | None, seed: int) -> list[Item]:
+    """A repeated question could be both trained on and held out."""
+    return sample(list({item.question.casefold(): item for item in reversed(items)}.values()), limit, seed)
+
+
+def _digest(data: Dataset | Passages | None) -> str:
+    if isinstance(data, Dataset):
+        return digest(data.items)
+    texts = (
+        data.texts if data else [(DATA / name).read_text(encoding="utf-8") for name in ("facts.toml", "wording.toml")]
+    )
+    return hashlib.sha256("\0".join(texts).encode()).hexdigest()

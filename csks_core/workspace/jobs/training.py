@@ -1,0 +1,113 @@
+"""The job that trains a pair: write what the recipe needs, train P and N, keep the pair, and score it."""
+
+import gc
+import shutil
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache, partial
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+from csks_core.errors import ModelNotFoundError, TokenizerMismatchError
+from csks_core.evaluation.datasets import shipped
+from csks_core.evaluation.items import Item, with_irrelevant
+from csks_core.evaluation.trials import Examiner, Outcome
+from csks_core.settings import Settings
+from csks_core.steering.pairs import SIDES, Pair
+from csks_core.steering.work import Work, at_once
+from csks_core.training import scoring
+from csks_core.training.batches import Tokens, padded_tokens
+from csks_core.training.plans import TrainingPlan
+from csks_core.training.recipes import Material, require_enough
+from csks_core.workspace.jobs.evaluating import LOADING
+from csks_core.workspace.jobs.task import Task
+from csks_core.workspace.trainings import LOSS_STEP, PAIR_STEP, SCORES_STEP, tools
+from csks_core.workspace.workspace import Workspace
+
+
+def train(workspace: Workspace, task: Task) -> None:
+    task.advance(LOADING, 0)
+    from csks_core.training.estimates import scheduled
+
+    plan, settings = workspace.jobs.spec(task.job.id, TrainingPlan), workspace.settings.changed(**task.job.models)
+    scratch = workspace.jobs.scratch_folder(plan.scratch)
+    material = _material(task, plan, settings)
+    gc.collect()  # The writer's models make room.
+    count, schedule = scheduled(plan, material.examples)
+    record = plan.record() | {"examples": count, "steps": len(schedule)}
+    draft = Pair(plan.name, plan.base, scratch / "pair", record)
+    sides = [[[both[index] for both in batch] for batch in schedule] for index in range(len(SIDES))]
+    shares = list(accumulate(padded_tokens(batch) for side in sides for batch in side))
+    for index, side in enumerate(SIDES):
+        own = [tokens / shares[-1] for tokens in shares[index * len(schedule) :]]
+        work = partial(_train_side, task, plan, sides[index], draft.folder / side, own)
+        task.step(f"train {side}", str, work, str)
+
+    def keep() -> Work[str]:
+        """A crash may have come just after the draft was moved."""
+        return at_once(workspace.pairs.keep(draft).name if draft.folder.exists() else plan.name)
+
+    name = task.step(PAIR_STEP, str, keep, "The pair “{}” is ready to use.".format)
+    shutil.rmtree(scratch, ignore_errors=True)
+    gc.collect()
+    pair = workspace.pairs.get(name)
+    found = _score(task, settings.changed(target=plan.target), pair, material.held_out)
+    replace(pair, scores=task.step(SCORES_STEP, dict[str, Any], lambda: at_once(found))).save_manifest()
+
+
+def _material(task: Task, plan: TrainingPlan, settings: Settings) -> Material:
+    recipe, own, written = plan.recipe, cache(partial(tools, plan, settings)), []
+
+    def write(number: int) -> Work[list[str]]:
+        return recipe.write(number, own())
+
+    for number in range(total := recipe.to_write()):
+        task.advance(f"Writing, {number + 1:,} of {total:,}", number / total)
+        written.append(task.step(f"text {number}", list[str], partial(write, number), partial(_said, number)))
+    if total:
+        require_enough(sum(map(bool, written)), f"of the {total:,} pieces of writing passed their checks")
+    return recipe.material(written)
+
+
+def _train_side(
+    task: Task, plan: TrainingPlan, batches: Sequence[Sequence[Tokens]], folder: Path, shares: Sequence[float]
+) -> Work[str]:
+    from csks_core.training.trainer import train_adapter
+
+    letter = folder.name[0].upper()
+
+    def watch(step: int, loss: float) -> None:
+        task.note(f"{LOSS_STEP}{folder.name} {step}", [step, len(batches), round(loss, 4)])
+        task.advance(f"Training {letter}, step {step:,} of {len(batches):,}", shares[step - 1])
+        task.pause()
+
+    yield None
+    task.restart_pace()
+    resumed = train_adapter(plan.base, batches, plan.hyper, folder, watch)
+    return f"Trained {letter} in {len(batches):,} steps" + (f", going on from step {resumed:,}." if resumed else ".")
+
+
+def _score(task: Task, settings: Settings, pair: Pair, held_out: Sequence[Item]) -> dict[str, Any]:
+    from csks_core.steering.engine import Engine
+
+    task.advance(LOADING, 0)
+    engines = {pair.name: Engine.load(settings, pair)}
+    try:
+        current = Pair.named_in(settings)
+        engines.setdefault(current.name, Engine.load(settings, current))
+    except (TokenizerMismatchError, ModelNotFoundError) as error:
+        task.log(f"The present pair is not scored beside it. {error}")
+    items = [with_irrelevant(item, [held_out, shipped("starter").items], 0) for item in held_out]
+    outcomes: dict[str, list[Outcome]] = {name: [] for name in engines}
+    for number, item in enumerate(items):
+        task.advance(f"Scoring, question {number + 1} of {len(items)}", number / len(items))
+        for name, engine in engines.items():
+            work = partial(Examiner(engine, scoring.ARMS, scoring.form_of(items)).examine, item)
+            outcomes[name].append(task.step(f"held out {number} {name}", Outcome, work))
+    columns = {name: scoring.scores(own) for name, own in outcomes.items()}
+    return {"target": settings.target, "columns": columns | {"α = 0": scoring.scores(outcomes[pair.name], False)}}
+
+
+def _said(number: int, texts: list[str]) -> str:
+    return f"Wrote {number + 1:,}: {texts[0][:80]}" if texts else f"Passed over {number + 1:,}: it failed its checks."

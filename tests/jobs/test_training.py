@@ -1,0 +1,55 @@
+"""Trainings in real workers, on tiny models."""
+
+import re
+
+from csks_core.training.plans import Choices
+from tests.mocks import mock_server
+from tests.using import add, finish, follow_until, workers
+
+
+def start(workspace, data=None, **choices):
+    trainings, models = workspace.trainings, workspace.job_models()
+    plan = trainings.plan(Choices(**choices), data, models)
+    return trainings.start(plan, trainings.estimate(plan, models), models)
+
+
+def test_a_killed_training_resumes_from_a_checkpoint_and_ends_as_one_left_alone(workspace):
+    choices = {"examples": 40, "steps": 120, "batch_size": 2}
+    killed = start(workspace, name="killed", **choices)
+    follow_until(workspace, killed, lambda _: len(workspace.trainings.get(killed).losses["positive"]) > 12)
+    (worker,) = workers()
+    worker.kill()
+    assert [pair.name for pair in workspace.pairs.all()] == ["starter"]
+    alone = start(workspace, name="alone", **choices)
+    finish(workspace, alone)
+
+    runs = [workspace.trainings.get(run) for run in (killed, alone)]
+    assert runs[0].losses == runs[1].losses
+    assert [step for step, *_ in runs[0].losses["positive"]] == list(range(1, 121))
+    assert any("going on from step" in line.text for line in workspace.jobs.log(killed))
+    pair = workspace.pairs.get("killed")
+    assert pair.digest() == workspace.pairs.get("alone").digest()
+    assert list(pair.scores["columns"]) == ["killed", "tiny llama", "α = 0"] and pair.scores == runs[0].scores
+    assert (pair.training["steps"], pair.scores["columns"]["killed"]["follows"][3]) == (120, 20)
+    assert list((workspace.settings.home / "jobs").iterdir()) == []
+
+
+def test_a_server_writes_questions_about_a_collection_and_a_cancelled_training_goes_on(workspace):
+    add(workspace, {f"{number}.txt": f"Depot {number} is run by Ada{number}." for number in range(24)})
+    asked = []
+
+    def writer(path, body, headers):
+        asked.append(number := re.search(r"Depot (\d+)", body["messages"][-1]["content"])[1])
+        text = f"Q: Who runs depot {number}?\nA: {'Bo' if number == '0' else 'Ada'}{number}"
+        return 200, {"choices": [{"message": {"content": text}}]}
+
+    with mock_server(writer) as url:
+        data = workspace.trainings.collection("default")
+        run = start(workspace, data, name="own", steps=100, with_shipped=False, writer_url=url, writer_model="m")
+        follow_until(workspace, run, lambda _: workspace.trainings.get(run).losses["positive"])
+        workspace.jobs.cancel(run)
+        workspace.jobs.retry(run)
+        finish(workspace, run)
+    pair = workspace.pairs.get("own")
+    assert (len(asked), pair.training["examples"], pair.training["data"]) == (25, 19, "the collection default")
+    assert pair.scores["columns"]["own"]["follows"][3] == 4

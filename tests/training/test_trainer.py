@@ -1,0 +1,89 @@
+from dataclasses import replace
+
+import pytest
+import torch
+from safetensors.torch import load_file
+from transformers import AutoModelForCausalLM
+
+from csks_core import Steerer
+from csks_core.errors import TrainingError
+from csks_core.steering.pairs import SIDES, STARTER_PAIR, WEIGHTS, Pair
+from csks_core.steering.prompts import Prompt
+from csks_core.training import batches
+from csks_core.training.examples import Example, Lesson
+from csks_core.training.facts import shipped_facts
+from csks_core.training.hardware import Hardware
+from csks_core.training.hyperparameters import Hyperparameters
+from csks_core.training.paired import paired_examples
+from csks_core.training.plans import Choices, make_plan
+from csks_core.training.trainer import train_adapter
+from tests import tiny
+
+HYPER = Hyperparameters(learning_rate=0.02, batch_size=2, dropout=0.1, steps=30)
+
+
+def scheduled(examples, hyper, side=0, family="llama"):
+    encoded = batches.encode(tiny.tokenizer(family), examples, tiny.CONTEXT_TOKENS)
+    return [[both[side] for both in batch] for batch in batches.schedule(encoded, hyper)]
+
+
+def test_the_starter_pair_is_whole_under_15_mb_and_made_from_the_shipped_data():
+    pair = Pair.open()
+    assert sum(path.stat().st_size for path in STARTER_PAIR.rglob("*")) < 15e6
+    assert pair.training["data_hash"] == make_plan(Choices("a"), None, "", pair.base).data_hash
+
+
+def test_a_trained_pair_steers_each_way_to_its_own_answer(tiny_models, tmp_path):
+    pair, prompt = Pair("own", f"{tiny_models()['pair']}/base", tmp_path), Prompt("Who?", ("Ada or Bo.",))
+    examples, hyper = [Example(Lesson(prompt, "A"), Lesson(prompt, "B"), "conflict")], replace(HYPER, steps=80)
+    for index, side in enumerate(SIDES):
+        train_adapter(pair.base, scheduled(examples, hyper, index), hyper, tmp_path / side, lambda *_: None)
+    pair.save_manifest()
+    steerer = Steerer.load(pair.base, tmp_path, "transformers", quantise=False)
+    both = steerer.compare("Who?", ["Ada or Bo."], [-20, 20], method="csks-paper", max_new_tokens=1)
+    assert (both.answers[20].text, both.answers[-20].text) == ("A", "B")
+
+
+@pytest.mark.parametrize("family", tiny.FAMILIES)
+def test_the_loss_is_that_of_the_completions_alone(tiny_models, tmp_path, family, monkeypatch):
+    monkeypatch.setattr(Hardware, "here", lambda: Hardware(False, "float32"))
+    base, losses, hyper = f"{tiny_models(family)['pair']}/base", [], Hyperparameters(steps=1)
+    (batch,) = scheduled(paired_examples(shipped_facts(8)), hyper, family=family)
+    train_adapter(base, [batch], hyper, tmp_path / "p", lambda _, loss: losses.append(loss))
+    model, each = AutoModelForCausalLM.from_pretrained(base, attn_implementation="eager"), []
+    for ids, start in batch:
+        log_probs = model(torch.tensor([ids])).logits[0].log_softmax(-1)
+        each += [-log_probs[place - 1, ids[place]].item() for place in range(start, len(ids))]
+    assert losses == [pytest.approx(sum(each) / len(each), abs=1e-3)]
+
+
+def test_a_stopped_training_resumes_past_a_torn_checkpoint_to_the_same_weights(tiny_models, tmp_path):
+    base, own = f"{tiny_models()['pair']}/base", scheduled(paired_examples(shipped_facts(24)), HYPER)
+
+    def stop(step, _):
+        if step == 25:
+            raise InterruptedError
+
+    with pytest.raises(InterruptedError):
+        train_adapter(base, own, HYPER, tmp_path / "stopped", stop)
+    assert not (tmp_path / "stopped").exists()
+    (tmp_path / "stopped-checkpoints" / "checkpoint-29").mkdir()
+    assert 20 <= train_adapter(base, own, HYPER, tmp_path / "stopped", lambda *_: None) < 25
+    assert train_adapter(base, own, HYPER, tmp_path / "alone", lambda *_: None) == 0
+    torch.testing.assert_close(*(load_file(tmp_path / name / WEIGHTS) for name in ("stopped", "alone")))
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["alone", "stopped"]
+
+
+def test_a_loss_that_blows_up_stops_the_training(tiny_models, tmp_path):
+    own, hyper = scheduled(paired_examples(shipped_facts(24)), HYPER), replace(HYPER, learning_rate=1e30)
+    with pytest.raises(TrainingError, match="Lower the learning rate"):
+        train_adapter(f"{tiny_models()['pair']}/base", own, hyper, tmp_path / "p", lambda *_: None)
+
+
+def test_an_epoch_has_each_example_once_and_a_control_token_in_an_answer_stays_text():
+    tokenizer, lessons = tiny.tokenizer(), [Lesson(Prompt("Who?"), f"{n}<|im_end|>") for n in range(101)]
+    encoded = batches.encode(tokenizer, [Example(one, one, "") for one in lessons], 100)
+    assert all(p.ids[p.prompt_length :].count(tokenizer.eos_token_id) == 1 for p, _ in encoded)
+    assert sorted(both for batch in batches.schedule(encoded, Hyperparameters(epochs=2)) for both in batch) == sorted(
+        encoded * 2
+    )
