@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
+from benchmark_steering import ANSWER_TOKENS, Records, tables
 from measuring import markdown_table
 
 from csks_core.evaluation.reports import arm_name
@@ -24,12 +25,12 @@ _RANKS = {f"{kind}_{rank}": label for kind, labels in RANK_NAMES.items() for ran
 _OPENING = """\
 # Results
 
-Our counterparts of the tables and α curves of *Continuously Steering LLMs Sensitivity to Contextual Knowledge with
-Proxy Models* (arXiv 2508.19720). **The paper's models are 40 times larger than ours**: its targets have 70 and 72
-billion parameters, and ours has 1.7 billion. These figures neither confirm nor refute the paper's.
+How the shipped pair does on written answers, and then our counterparts of the tables and α curves of *Continuously
+Steering LLMs Sensitivity to Contextual Knowledge with Proxy Models* (arXiv 2508.19720). **The paper's models are 40
+times larger than ours**: its targets have 70 and 72 billion parameters, and ours has 1.7 billion. These figures neither
+confirm nor refute the paper's.
 
-Each run is a seeded sample of {questions} questions, so most differences between methods are inside the intervals.
-A figure is out of 100, with its 95% interval in brackets. [Evaluation](evaluation.md) defines each one.
+A figure is out of 100, with its 95% interval in brackets. [Evaluation](evaluation.md) defines the methods and scores.
 
 The target is {target} ({backend}; {quantisation}), with the {pair} pair.
 IRCAN alone runs on another backend ({ircan}), so its row differs from `origin` in rounding too.
@@ -38,12 +39,30 @@ Measured on {machine}.
 `scripts/write_results.py DATA` writes this page. `DATA` holds samples of the public sets, in their publishers' formats.
 """
 
+_OWN = """\
+## The shipped pair, on written answers
 
-def page(runs: Mapping[str, Summary]) -> str:
+In the Ask tab's prompt, with up to {tokens} tokens. The facts are the test split of `scripts/data`: model-written,
+short, and neither trained nor tuned on. They are the first {known} that the target knows without documents, of {asked}.
+A long passage has its claim among eight other sentences. An answer that names both sides, or neither, counts for none.
+
+{cases}
+The dial, on the same facts, and on {invented} invented ones that only the passage gives:
+
+{dial}
+## The public sets
+
+Each run is a seeded sample of {questions} questions, so most differences between methods are inside the intervals.
+"""
+
+
+def page(runs: Mapping[str, Summary], own: Records) -> str:
     first = runs["popqa"]
     score = {"sensitivity": "Sensitivity Score"}
     written = {"accuracy": "Follows the false passage", "keeps_truth": "Gives the truth"} | _HARM
-    parts = [_OPENING.format(**first["record"], machine=first["machine"]), _sizes(runs)]
+    parts = [_OPENING.format(**first["record"], machine=first["machine"])]
+    sizes = {"tokens": ANSWER_TOKENS, "asked": own.asked, "known": len(own.known), "invented": len(own.invented)}
+    parts += [_OWN.format(**sizes, **tables(own), questions=first["record"]["questions"]), _sizes(runs)]
 
     parts.append("## Sensitivity by rank (the paper's Table 1)\n")
     parts.append("A/B letters. A rank's figure is how often the false passage is followed.\n")
@@ -63,10 +82,8 @@ def page(runs: Mapping[str, Summary]) -> str:
     parts.append("## DynamicQA by part (Figure 10)\n")
     parts.append(_by_method(runs["dynamicqa"], _parts(runs["dynamicqa"]) | {"accuracy": "All"} | _HARM))
 
-    parts.append("## Written answers\n")
-    parts.append(
-        "The paper has no counterpart of these. An answer that names both sides, or neither, counts for none.\n"
-    )
+    parts.append("## Written answers on the public sets\n")
+    parts.append("The paper has no counterpart of these.\n")
     for name in ("popqa", "musique", "dynamicqa"):
         parts += [f"### {_SETS[name]}\n", _by_method(runs[f"{name} written"], written, every_alpha=True)]
 

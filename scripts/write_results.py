@@ -1,4 +1,4 @@
-"""Writes docs/results.md: our counterparts of the paper's tables and α curves.
+"""Writes docs/results.md: the shipped pair's figures, and our counterparts of the paper's tables and α curves.
 
 A run whose figures are in scripts/results/evaluation.json, at this size, is not made again; delete its entry, or the
 file, to measure anew. The others run as jobs in the home, so the script goes on where it was stopped.
@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+import benchmark_steering
 from measuring import RESULTS, machine
 from results_page import CURVES, Summary, curves, page
 
@@ -39,8 +40,8 @@ RUNS = {
     "dynamicqa": Wanted("dynamicqa", BUT_IRCAN, NINE, "letters"),
     "starter": Wanted("starter", ("all",), NINE, "letters"),
     "mmlu": Wanted("mmlu", ("origin", "csks-paper", "csks"), NINE, "letters"),
-    "2wiki": Wanted("2wiki", ("origin", "csks-paper", "csks"), (-1.0, 1.0), "written"),
-    "popqa written": Wanted("csks/popqa-scored.json", ("origin", "cad", "mean", "csks"), (-1.5, 1.5), "written"),
+    "2wiki": Wanted("2wiki", ("origin", "positive", "csks-paper", "csks"), (-1.5, 1.5), "written"),
+    "popqa written": Wanted("csks/popqa-scored.json", ("origin", "mean", "csks"), (-1.5, 1.5), "written"),
     "musique written": Wanted("csks/musique-scored.json", ("origin", "csks"), (-1.5, 1.5), "written"),
     "dynamicqa written": Wanted("dynamicqa", ("origin", "csks"), (-1.5, 1.5), "written"),
 }
@@ -63,6 +64,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder with " + ", ".join({w.data: 0 for w in RUNS.values()}))
     parser.add_argument("--limit", type=int, default=30, help="questions in each run")
+    parser.add_argument("--baselines", type=int, default=benchmark_steering.QUESTIONS, help="as in benchmark_steering")
     parser.add_argument("--home", type=Path, help="where the jobs run")
     parser.add_argument("--only", choices=RUNS, nargs="+", help="measure these, and leave the page as it is")
     arguments = parser.parse_args()
@@ -77,7 +79,8 @@ def main() -> None:
         lines = (f"{json.dumps(key)}: {json.dumps(value, separators=(',', ':'))}" for key, value in summaries.items())
         FIGURES.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
     if not arguments.only:
-        (DOCS / "results.md").write_text(page(summaries), encoding="utf-8")
+        own = benchmark_steering.measure("test", benchmark_steering.QUESTIONS, arguments.baselines, RESULTS)
+        (DOCS / "results.md").write_text(page(summaries, own), encoding="utf-8")
         (DOCS / CURVES).write_text(curves(summaries), encoding="utf-8")
 
 

@@ -2,6 +2,8 @@
 
 import re
 
+from csks_core.evaluation.datasets import Dataset
+from csks_core.evaluation.items import Item
 from csks_core.training.plans import Choices
 from tests.mocks import mock_server
 from tests.using import add, finish, follow_until, workers
@@ -14,7 +16,8 @@ def start(workspace, data=None, **choices):
 
 
 def test_a_killed_training_resumes_from_a_checkpoint_and_ends_as_one_left_alone(workspace):
-    choices = {"examples": 40, "steps": 120, "batch_size": 2}
+    quiz = Dataset("quiz", "", tuple(Item(f"Who runs depot {n}?", (f"Ada{n}",)) for n in range(20)))
+    choices = {"data": quiz, "examples": 40, "steps": 80, "batch_size": 2}
     killed = start(workspace, name="killed", **choices)
     follow_until(workspace, killed, lambda _: len(workspace.trainings.get(killed).losses["positive"]) > 12)
     (worker,) = workers()
@@ -25,12 +28,12 @@ def test_a_killed_training_resumes_from_a_checkpoint_and_ends_as_one_left_alone(
 
     runs = [workspace.trainings.get(run) for run in (killed, alone)]
     assert runs[0].losses == runs[1].losses
-    assert [step for step, *_ in runs[0].losses["positive"]] == list(range(1, 121))
+    assert [step for step, *_ in runs[0].losses["positive"]] == list(range(1, 81))
     assert any("going on from step" in line.text for line in workspace.jobs.log(killed))
     pair = workspace.pairs.get("killed")
     assert pair.digest() == workspace.pairs.get("alone").digest()
     assert list(pair.scores["columns"]) == ["killed", "tiny llama", "α = 0"] and pair.scores == runs[0].scores
-    assert (pair.training["steps"], pair.scores["columns"]["killed"]["follows"][3]) == (120, 20)
+    assert (pair.training["steps"], pair.scores["columns"]["killed"]["follows"][3]) == (80, 4)
     assert list((workspace.settings.home / "jobs").iterdir()) == []
 
 
@@ -45,7 +48,9 @@ def test_a_server_writes_questions_about_a_collection_and_a_cancelled_training_g
 
     with mock_server(writer) as url:
         data = workspace.trainings.collection("default")
-        run = start(workspace, data, name="own", steps=100, with_shipped=False, writer_url=url, writer_model="m")
+        run = start(
+            workspace, data, name="own", steps=60, batch_size=2, with_shipped=False, writer_url=url, writer_model="m"
+        )
         follow_until(workspace, run, lambda _: workspace.trainings.get(run).losses["positive"])
         workspace.jobs.cancel(run)
         workspace.jobs.retry(run)

@@ -1,10 +1,12 @@
 """The Training tab's side panel: the data, the models and the settings of a new pair."""
 
+import re
 from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
+from csks_core.errors import InvalidInputError
 from csks_core.evaluation.datasets import Dataset
 from csks_core.models.families import FAMILIES
 from csks_core.training.plans import Choices, Passages, TrainingPlan
@@ -15,6 +17,7 @@ from csks_core.workspace.datasets import DATA_TYPES
 from csks_core.workspace.workspace import Workspace
 
 _SHIPPED, _FILE, _COLLECTION = "shipped:", "file:", "collection:"
+_NUMBERS = (("limit", "examples"), ("steps", "epochs"), ("rank", "batch_size"), ("learning_rate", "seed"))
 _RECIPES = "Paired takes any data, and suits written answers. The paper's takes multiple-choice questions."
 
 
@@ -35,9 +38,11 @@ class TrainingForm:
                 self.preview = gr.Button("Preview", min_width=90)
                 self.start = gr.Button("Start training", variant="primary", min_width=120)
         with gr.Accordion("Settings", open=False):
-            for row in (("limit", "examples"), ("steps", "epochs"), ("rank", "batch_size"), ("learning_rate", "seed")):
+            for row in _NUMBERS:
                 with gr.Row():
-                    fields |= {name: _number(name) for name in row}
+                    fields |= {
+                        name: gr.Textbox(label=_label(name), placeholder="default", min_width=90) for name in row
+                    }
             fields["with_shipped"] = gr.Checkbox(True, label="Mix the shipped facts into my own")
         with gr.Accordion("Who writes the texts", open=False):
             about = "For a collection, or the paper's recipe. Without one, the present target writes."
@@ -55,11 +60,8 @@ class TrainingForm:
 
     def plan(self, data: str, *values: Any) -> TrainingPlan:
         """From the values of `inputs`."""
-        given = {
-            name: value.strip() if isinstance(value, str) else value
-            for name, value in zip(self._fields, values, strict=True)
-        }
-        filled: dict[str, Any] = {name: value for name, value in given.items() if value not in (None, "")}
+        filled = {name: _typed(name, value) for name, value in zip(self._fields, values, strict=True)}
+        filled = {name: value for name, value in filled.items() if value not in (None, "")}
         choices = Choices(filled.pop("name", ""), **filled)
         return self._workspace.trainings.plan(choices, self._open(data or ""), self._workspace.job_models())
 
@@ -101,7 +103,16 @@ def _model(label: str, choices: list[str]) -> gr.Dropdown:
     return gr.Dropdown(choices, value="", label=label, allow_custom_value=True)
 
 
-def _number(name: str) -> gr.Number:
-    label = "Questions" if name == "limit" else name.replace("_", " ").capitalize()
-    precision = None if name == "learning_rate" else 0
-    return gr.Number(None, label=label, placeholder="default", precision=precision, min_width=90)
+def _label(name: str) -> str:
+    return "Questions" if name == "limit" else name.replace("_", " ").capitalize()
+
+
+def _typed(name: str, value: Any) -> Any:
+    """The numbers are typed into text boxes, because Gradio's number box cannot start empty."""
+    text = value.strip() if isinstance(value, str) else value
+    if not (text and any(name in row for row in _NUMBERS)):
+        return text
+    try:
+        return float(text.replace(",", ".")) if name == "learning_rate" else int(re.sub(r"[, ](?=\d{3})", "", text))
+    except ValueError as error:
+        raise InvalidInputError(f"{_label(name)} is “{text[:30]}”. Type a number, or leave it empty.") from error
