@@ -51,7 +51,7 @@ def test_ctrl_c_cancels_a_commands_job(csks, workspace):
 
 
 def test_a_server_resumes_its_job_after_it_is_killed_and_runs_a_commands_jobs(csks, workspace, settings, tmp_path):
-    run = csks("eval", "starter", "--form", "written", "--detach", "--json")["run"]
+    run = csks("eval", "starter", "--methods", "origin", "--form", "written", "--detach", "--json")["run"]
     with subprocess.Popen([*CSKS, "serve", "--port", "0"], env=os.environ) as server:
         wait_for(lambda: workspace.evaluations.get(run).report.outcomes, server)
         (worker,) = workers()

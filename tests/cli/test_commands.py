@@ -49,7 +49,7 @@ def test_every_command_works_beside_a_server_which_sees_the_changes_at_once(csks
         assert [hit.text for hit in server.call("search", Query("Ada", mode="keyword"), Hit)] == ["Ada runs Acme."]
         assert "already runs" in csks("serve", "--port", "0", status=1)
 
-        replies = server.call("ask", Question("Who?", 1, "Ada."), Reply)
+        replies = server.call("ask", Question("Who?", 1.0, "Ada."), Reply)
         next(reply for reply in replies if reply.steered.text)
         replies.close()
         assert httpx.get(f"{server.url}/healthz").status_code == 200

@@ -47,7 +47,7 @@ def test_with_nothing_relevant_the_answer_is_from_memory_and_says_so(settings):
 
 
 def test_a_follow_up_keeps_the_steered_answer(workspace):
-    first = ask(workspace, "Who?", alpha=2, context="Ada.")
+    first = ask(workspace, "Who?", alpha=2, context="Ada.", method="csks-paper")
     assert first.steered != first.unsteered
     assert first.steered.text in ask(workspace, "Why?", context="Ada.", history=first.conversation()).prompt
 
