@@ -40,7 +40,7 @@ def test_a_pair_is_trained_activated_and_asked_with(settings, workspace, tmp_pat
             page.locator("[data-pair=mine]").get_by_role("link", name="Export").click()
         download.value.save_as(tmp_path / "mine.zip")
         page.get_by_role("button", name="Import a pair").click()
-        app.field("Its name here").fill("copy")
+        page.get_by_label("Its name here").fill("copy")
         app.upload("Upload a zip", [tmp_path / "mine.zip"])
         page.locator("[data-pair=copy]").get_by_role("button", name="Delete").click()
         expect(page.locator("#switching")).to_contain_text("Deleted copy.")
