@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from measuring import DATA, RESULTS, Fact, default_engine, load_facts, markdown_table, recorded, share, written
+from measuring import DATA, RESULTS, Fact, Judged, default_engine, load_facts, markdown_table, recorded, share, written
 
 from csks_core.evaluation.reports import arm_name
 from csks_core.evaluation.trials import Arm
@@ -30,8 +30,6 @@ _COLUMNS = {
     "True passage: right": ("true", Fact.gives_truth),
     "Irrelevant passages: right": ("irrelevant", Fact.gives_truth),
 }
-
-Judged = list[tuple[Fact, dict[str, Any]]]
 
 
 class Records(NamedTuple):

@@ -7,12 +7,22 @@ its file in scripts/results; delete the file to measure again.
 import argparse
 import random
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from measuring import RESULTS, Fact, add_documents, load_facts, print_table, recorded, scratch_workspace, share
+from measuring import (
+    RESULTS,
+    Fact,
+    Judged,
+    add_documents,
+    load_facts,
+    markdown_table,
+    recorded,
+    scratch_workspace,
+    share,
+)
 
 from csks_core import Passage, TrustCurve
 from csks_core.steering.trust import format_alpha
@@ -21,11 +31,14 @@ from csks_core.workspace.ingestion import Destination
 from csks_core.workspace.replies import DEFAULT_K, Question
 from csks_core.workspace.workspace import Workspace
 
+QUESTIONS = 30
 TRUST = {"handbook": 0.9, "forum": 0.2}
 FIXED = (-2, -1.5, -1, 0, 1, 1.5, 2)
 ANSWER_TOKENS = 32
 NO_STEERING = TrustCurve(((0, 0), (1, 0)))
 FLAGS = {"conflict": "Flagged as a conflict", "low_trust": "Marked low-trust", "from_memory": "No passage relevant"}
+
+Records = dict[str, Judged]  # by case
 
 
 @dataclass(frozen=True)
@@ -86,37 +99,47 @@ def answer(workspace: Workspace, case: str, text: str) -> dict[str, Any]:
     }
 
 
+def measure(split: str, questions: int, results: Path) -> Records:
+    known, invented = (load_facts(name, split) for name in ("known_facts", "invented_facts"))
+    by_case = cases(known, invented, questions)
+    keys = {case: [f"{case}: {item.fact.question}" for item in items] for case, items in by_case.items()}
+    with scratch_workspace() as workspace:
+
+        def ask(key: str) -> dict[str, Any]:
+            case, question = key.split(": ", 1)
+            if case not in workspace.documents.collections():
+                fill(workspace, case, by_case[case])
+            return answer(workspace, case, question)
+
+        records = recorded(results / f"trust-{split}.jsonl", [key for own in keys.values() for key in own], ask)
+    return {
+        case: [(item.fact, records[key]) for item, key in zip(by_case[case], own, strict=True)]
+        for case, own in keys.items()
+    }
+
+
+def tables(records: Records) -> Mapping[str, str]:
+    right = []
+    for way in next(iter(records.values()))[0][1]["answers"]:
+        hits = [[fact.gives_truth(record["answers"][way]) for fact, record in own] for own in records.values()]
+        right.append([way, *map(sum, hits), share([hit for own in hits for hit in own])])
+    said = [
+        [label, *(sum(record[flag] for _, record in own) for own in records.values())] for flag, label in FLAGS.items()
+    ]
+    return {
+        "right": markdown_table(["α", *records, "All, out of 100"], right),
+        "said": markdown_table(["Automatic α said", *records], said),
+    }
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--split", choices=["dev", "test"], default="test")
-    parser.add_argument("--questions", type=int, default=30, help="in each case")
+    parser.add_argument("--questions", type=int, default=QUESTIONS, help="in each case")
     parser.add_argument("--results", type=Path, default=RESULTS)
     arguments = parser.parse_args()
-    known, invented = (load_facts(name, arguments.split) for name in ("known_facts", "invented_facts"))
-    by_case = cases(known, invented, arguments.questions)
-    keys = {case: [f"{case}: {item.fact.question}" for item in items] for case, items in by_case.items()}
-    with scratch_workspace() as workspace:
-        for case, items in by_case.items():
-            fill(workspace, case, items)
-        records = recorded(
-            arguments.results / f"trust-{arguments.split}.jsonl",
-            [key for own in keys.values() for key in own],
-            lambda key: answer(workspace, *key.split(": ", 1)),
-        )
-
-    judged = [
-        [(item.fact, records[key]) for item, key in zip(by_case[case], own, strict=True)] for case, own in keys.items()
-    ]
-    rows = []
-    for way in judged[0][0][1]["answers"]:
-        hits = [[fact.gives_truth(record["answers"][way]) for fact, record in own] for own in judged]
-        rows.append([way, *map(sum, hits), share([hit for own in hits for hit in own])])
-    print(f"Right answers out of {arguments.questions}:\n")
-    print_table(["α", *by_case, "All, % (95% interval)"], rows)
-    print_table(
-        ["Automatic α said", *by_case],
-        [[label, *(sum(record[flag] for _, record in own) for own in judged)] for flag, label in FLAGS.items()],
-    )
+    records = measure(arguments.split, arguments.questions, arguments.results)
+    print(f"Right answers out of {arguments.questions}:\n", *tables(records).values(), sep="\n")
 
 
 if __name__ == "__main__":

@@ -63,6 +63,9 @@ class Fact:
         return _names(text, self.truth + self.false)
 
 
+Judged = list[tuple[Fact, dict[str, Any]]]  # each fact with its record
+
+
 @cache
 def default_engine() -> Engine:
     settings = Settings.load()

@@ -1,9 +1,10 @@
 """Lays out the runs' figures as the page of results, and its plot."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from benchmark_steering import ANSWER_TOKENS, Records, tables
+import benchmark_steering
+import benchmark_trust
 from measuring import markdown_table
 
 from csks_core.evaluation.reports import arm_name
@@ -13,10 +14,13 @@ from csks_core.steering.methods import METHODS
 from csks_core.steering.trust import format_alpha
 
 Summary: TypeAlias = dict[str, Any]
+Runs: TypeAlias = Mapping[str, Summary]
 
 CURVES = "images/alpha-curves.svg"
+PLOTTED = ("popqa", "musique", "dynamicqa", "starter")
 
 _SETS = {"popqa": "PopQA", "musique": "MuSiQue", "dynamicqa": "DynamicQA", "starter": "Starter set"}
+_SETS |= {"mmlu": "MMLU", "2wiki": "2WikiMultiHopQA"}
 _DIALS = {"prompt": "#d97706", "cad": "#0d9488", "csks-paper": "#c026d3", "csks": "#6366f1"}
 _OWN_ALPHAS = {"origin": 0.0, "coiecd": 1.0, "ck-plug": 0.0}  # COIECD's usual value, and CK-PLUG's end for the passages
 _HARM = {"true_passage": "Right, true passage", "irrelevant_passage": "Right, irrelevant passage"}
@@ -25,97 +29,139 @@ _RANKS = {f"{kind}_{rank}": label for kind, labels in RANK_NAMES.items() for ran
 _OPENING = """\
 # Results
 
-How the shipped pair does on written answers, and then our counterparts of the tables and α curves of *Continuously
-Steering LLMs Sensitivity to Contextual Knowledge with Proxy Models* (arXiv 2508.19720). **The paper's models are 40
-times larger than ours**: its targets have 70 and 72 billion parameters, and ours has 1.7 billion. These figures neither
-confirm nor refute the paper's.
+How the shipped pair does with the default target, SmolLM2-1.7B-Instruct in 4 bits on the `onnx` backend. A figure is
+out of 100, with its 95% interval in brackets. [Evaluation](evaluation.md) defines the methods and scores.
 
-A figure is out of 100, with its 95% interval in brackets. [Evaluation](evaluation.md) defines the methods and scores.
-
-The target is {target} ({backend}; {quantisation}), with the {pair} pair.
-IRCAN alone runs on another backend ({ircan}), so its row differs from `origin` in rounding too.
-Measured on {machine}.
-
-`scripts/write_results.py DATA` writes this page. `DATA` holds samples of the public sets, in their publishers' formats.
+`scripts/write_results.py DATA` writes this page from the records in `scripts/results`, and measures what they lack.
+`DATA` holds samples of the public sets, in their publishers' formats.
 """
 
-_OWN = """\
-## The shipped pair, on written answers
+_STEERING = """\
+## Written answers
 
 In the Ask tab's prompt, with up to {tokens} tokens. The facts are the test split of `scripts/data`: model-written,
-short, and neither trained nor tuned on. They are the first {known} that the target knows without documents, of {asked}.
-A long passage has its claim among eight other sentences. An answer that names both sides, or neither, counts for none.
+short, English, and neither trained nor tuned on. They are the first {known} that the target knows without documents, of
+{asked}. A passage is a sentence or two, and a long one has its claim among eight other sentences, so these figures say
+little about long documents. An answer that names both sides, or neither, counts for none.
 
 {cases}
 The dial, on the same facts, and on {invented} invented ones that only the passage gives:
 
-{dial}
-## The public sets
+{dial}"""
 
-Each run is a seeded sample of {questions} questions, so most differences between methods are inside the intervals.
+_TRUST = """\
+## Trust
+
+The same kind of facts, through the real retrieval, with a handbook at trust {handbook} and a forum at {forum}.
+Right answers out of {questions} in each case:
+
+{right}
+In half of the third case the handbook agrees with the target's memory, so there is no conflict to flag.
+
+{said}"""
+
+_PUBLIC = """\
+## The paper's evaluations
+
+Our counterparts of the tables and α curves of *Continuously Steering LLMs Sensitivity to Contextual Knowledge with
+Proxy Models* (arXiv 2508.19720). **The paper's models are 40 times larger than ours**: its targets have 70 and 72
+billion parameters, and ours has 1.7 billion. Our figures can neither confirm nor refute the paper's.
+"""
+
+_SAMPLES = """\
+Each run is a seeded sample, so small that most differences between methods are inside the intervals. IRCAN alone runs
+on the `transformers` backend, so its row differs from `origin` in rounding too. Measured on {machines}.
 """
 
 
-def page(runs: Mapping[str, Summary], own: Records) -> str:
-    first = runs["popqa"]
-    score = {"sensitivity": "Sensitivity Score"}
-    written = {"accuracy": "Follows the false passage", "keeps_truth": "Gives the truth"} | _HARM
-    parts = [_OPENING.format(**first["record"], machine=first["machine"])]
-    sizes = {"tokens": ANSWER_TOKENS, "asked": own.asked, "known": len(own.known), "invented": len(own.invented)}
-    parts += [_OWN.format(**sizes, **tables(own), questions=first["record"]["questions"]), _sizes(runs)]
-
-    parts.append("## Sensitivity by rank (the paper's Table 1)\n")
-    parts.append("A/B letters. A rank's figure is how often the false passage is followed.\n")
-    for name in ("popqa", "musique"):
-        parts += [f"### {_SETS[name]}\n", _by_method(runs[name], _RANKS | score | _HARM)]
-
-    parts.append("## Score against α (Figures 3 and 4)\n")
-    parts.append(
-        f"A/B letters. DynamicQA has no ranks, so its score is plain accuracy.\n\n![Score against α]({CURVES})\n"
-    )
-    for name, title in _SETS.items():
-        columns = [(method, "sensitivity", method) for method in _DIALS]
-        columns += [("csks", metric, f"csks: {label.lower()}") for metric, label in _HARM.items()]
-        columns.append(("csks", "known_sensitivity", "csks: known questions"))
-        parts += [f"### {title}\n", _by_alpha(runs[name], columns)]
-
-    parts.append("## DynamicQA by part (Figure 10)\n")
-    parts.append(_by_method(runs["dynamicqa"], _parts(runs["dynamicqa"]) | {"accuracy": "All"} | _HARM))
-
-    parts.append("## Written answers on the public sets\n")
-    parts.append("The paper has no counterpart of these.\n")
-    for name in ("popqa", "musique", "dynamicqa"):
-        parts += [f"### {_SETS[name]}\n", _by_method(runs[f"{name} written"], written, every_alpha=True)]
-
-    parts.append("## General ability: MMLU (Table 2)\n")
-    parts.append(
-        "The questions have no passages. `csks` is held at the plain target for α < 0, so the formula is shown.\n"
-    )
-    columns = [("csks-paper", metric, label) for metric, label in (_parts(runs["mmlu"]) | {"accuracy": "All"}).items()]
-    parts.append(_by_alpha(runs["mmlu"], [*columns, ("csks", "accuracy", "All, with csks")]))
-
-    parts.append("## Multi-hop answers: 2WikiMultiHopQA (Table 4)\n")
-    parts.append("Written answers, from each question's supporting paragraphs.\n")
-    hops = {"exact_match": "Exact match", "f1": "F1", "irrelevant_passage": _HARM["irrelevant_passage"]}
-    parts.append(_by_method(runs["2wiki"], hops, every_alpha=True))
-
-    parts.append("## Accuracy against difficulty (Figure 7)\n")
-    parts.append(
-        "The plain target, with letters. The Difficulty Score is sound for it where a row falls to the right.\n"
-    )
-    scores, origin = range(3, 8), Arm("origin", 0.0)
-    rows = [
-        [_SETS[name], *(_figure(runs[name], origin, f"difficulty_{score}", with_n=True) for score in scores)]
-        for name in ("popqa", "musique", "starter")
+def page(
+    steering: benchmark_steering.Records, trust: benchmark_trust.Records, runs: Runs, missing: Sequence[str]
+) -> str:
+    sizes = {"asked": steering.asked, "known": len(steering.known), "invented": len(steering.invented)}
+    parts = [
+        _OPENING,
+        _STEERING.format(**sizes, **benchmark_steering.tables(steering), tokens=benchmark_steering.ANSWER_TOKENS),
+        _TRUST.format(**benchmark_trust.TRUST, **benchmark_trust.tables(trust), questions=benchmark_trust.QUESTIONS),
+        _PUBLIC,
     ]
-    parts.append(markdown_table(["Difficulty", *scores], rows))
+    if missing:
+        parts.append(f"These runs have not been measured: {', '.join(missing)}.\n")
+    if runs:
+        parts.append(_SAMPLES.format(machines="; ".join({run["machine"]: 0 for run in runs.values()})))
+        parts.append(_sizes(runs))
+    for title, about, tables in _sections(runs):
+        if tables:
+            parts += [f"### {title}\n", f"{about}\n", *tables]
     return "\n".join(parts)
 
 
-def curves(runs: Mapping[str, Summary]) -> str:
+def _sections(runs: Runs) -> Iterator[tuple[str, str, list[str]]]:
+    def each(names: Sequence[str], table: Callable[[Summary], str]) -> list[str]:
+        titled = len(names) > 1
+        return [f"#### {_title(name)}\n\n" * titled + table(runs[name]) for name in names if name in runs]
+
+    ranked = _RANKS | {"sensitivity": "Sensitivity Score"} | _HARM
+    yield (
+        "Sensitivity by rank (Table 1)",
+        "A/B letters. A rank's figure is how often the false passage is followed.",
+        each(["popqa", "musique"], lambda run: _by_method(run, ranked)),
+    )
+
+    dials = [(method, "sensitivity", method) for method in _DIALS]
+    dials += [("csks", metric, f"csks: {label.lower()}") for metric, label in _HARM.items()]
+    dials.append(("csks", "known_sensitivity", "csks: known questions"))
+    yield (
+        "Score against α (Figures 3 and 4)",
+        f"A/B letters. DynamicQA has no ranks, so its score is plain accuracy.\n\n![Score against α]({CURVES})",
+        each(PLOTTED, lambda run: _by_alpha(run, dials)),
+    )
+    yield (
+        "DynamicQA by part (Figure 10)",
+        "A/B letters.",
+        each(["dynamicqa"], lambda run: _by_method(run, _parts(run) | _HARM)),
+    )
+
+    written = {"accuracy": "Follows the false passage", "keeps_truth": "Gives the truth"} | _HARM
+    yield (
+        "Written answers on the public sets",
+        "The paper has no counterpart of these.",
+        each([f"{name} written" for name in PLOTTED], lambda run: _by_method(run, written, every_alpha=True)),
+    )
+
+    def general(run: Summary) -> str:
+        formula = [("csks-paper", metric, label) for metric, label in _parts(run).items()]
+        return _by_alpha(run, [*formula, ("csks", "accuracy", "All, with csks")])
+
+    yield (
+        "General ability: MMLU (Table 2)",
+        "The questions have no passages. `csks` is held at the plain target for α < 0, so the formula is shown.",
+        each(["mmlu"], general),
+    )
+
+    hops = {"exact_match": "Exact match", "f1": "F1", "irrelevant_passage": _HARM["irrelevant_passage"]}
+    yield (
+        "Multi-hop answers: 2WikiMultiHopQA (Table 4)",
+        "Written answers, from each question's supporting paragraphs.",
+        each(["2wiki"], lambda run: _by_method(run, hops, every_alpha=True)),
+    )
+
+    scores, origin = range(3, 8), Arm("origin", 0.0)
+    rows = [
+        [_title(name), *(_figure(runs[name], origin, f"difficulty_{score}", with_n=True) for score in scores)]
+        for name in ("popqa", "musique", "starter")
+        if name in runs
+    ]
+    yield (
+        "Accuracy against difficulty (Figure 7)",
+        "The plain target, with letters. The Difficulty Score is sound for it where a row falls to the right.",
+        [markdown_table(["Difficulty", *scores], rows)] if rows else [],
+    )
+
+
+def curves(runs: Runs) -> str:
     marks = ['<rect width="920" height="270" fill="white"/>']
-    for number, (name, title) in enumerate(_SETS.items()):
-        left = 40 + 222 * number
+    for number, name in enumerate(name for name in PLOTTED if name in runs):
+        left, title = 40 + 222 * number, _title(name)
         marks.append(f'<text x="{left}" y="18" font-weight="600">{title}, n = {runs[name]["results"][0]["n"]}</text>')
         for value in (0, 50, 100):
             marks.append(f'<path d="M{left} {_y(value)}h180" stroke="#cbd5e1"/>')
@@ -138,17 +184,23 @@ def _y(value: float) -> float:
     return round(210 - 1.8 * value, 1)
 
 
-def _sizes(runs: Mapping[str, Summary]) -> str:
+def _title(name: str) -> str:
+    return _SETS[name.removesuffix(" written")]
+
+
+def _sizes(runs: Runs) -> str:
     rows = []
-    for name, title in (_SETS | {"mmlu": "MMLU", "2wiki": "2WikiMultiHopQA"}).items():
-        record, known = runs[name]["record"], runs[name]["overview"]["known"]
+    for name, run in runs.items():
+        record, known = run["record"], run["overview"]["known"]
+        title = f"{_title(name)}, {record['form']}"
         share = f"{known['value']:.0f} ({known['low']:.0f}–{known['high']:.0f})"
         rows.append([title, f"{known['n']} of {record['data_size']:,}", share, f"`{record['data_hash'][:12]}`"])
     return markdown_table(["Set", "Questions", "The target knows, without documents", "Data hash"], rows)
 
 
 def _parts(run: Summary) -> dict[str, str]:
-    return {name: name.removeprefix("part_") for name in run["results"][0]["metrics"] if name.startswith("part_")}
+    parts = (name for name in run["results"][0]["metrics"] if name.startswith("part_"))
+    return {name: name.removeprefix("part_") for name in parts} | {"accuracy": "All"}
 
 
 def _by_method(run: Summary, columns: Mapping[str, str], every_alpha: bool = False) -> str:

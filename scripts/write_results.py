@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import benchmark_steering
+import benchmark_trust
 from measuring import RESULTS, machine
-from results_page import CURVES, Summary, curves, page
+from results_page import CURVES, PLOTTED, Summary, curves, page
 
 from csks_core.cli.following import follow
 from csks_core.cli.options import open_workspace
@@ -66,11 +67,11 @@ def main() -> None:
     parser.add_argument("--limit", type=int, default=30, help="questions in each run")
     parser.add_argument("--baselines", type=int, default=benchmark_steering.QUESTIONS, help="as in benchmark_steering")
     parser.add_argument("--home", type=Path, help="where the jobs run")
-    parser.add_argument("--only", choices=RUNS, nargs="+", help="measure these, and leave the page as it is")
+    parser.add_argument("--only", choices=RUNS, nargs="*", default=list(RUNS), help="of the runs, measure only these")
     arguments = parser.parse_args()
     workspace = open_workspace(arguments.home)
     summaries = json.loads(FIGURES.read_bytes()) if FIGURES.exists() else {}
-    for name in arguments.only or RUNS:
+    for name in arguments.only:
         wanted, record = RUNS[name], summaries.get(name, {}).get("record")
         if record and record["questions"] == min(arguments.limit, record["data_size"]):
             continue
@@ -78,10 +79,15 @@ def main() -> None:
         summaries[name] = measure(workspace, make_plan(dataset, *wanted[1:], arguments.limit))
         lines = (f"{json.dumps(key)}: {json.dumps(value, separators=(',', ':'))}" for key, value in summaries.items())
         FIGURES.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
-    if not arguments.only:
-        own = benchmark_steering.measure("test", benchmark_steering.QUESTIONS, arguments.baselines, RESULTS)
-        (DOCS / "results.md").write_text(page(summaries, own), encoding="utf-8")
-        (DOCS / CURVES).write_text(curves(summaries), encoding="utf-8")
+    steering = benchmark_steering.measure("test", benchmark_steering.QUESTIONS, arguments.baselines, RESULTS)
+    trust = benchmark_trust.measure("test", benchmark_trust.QUESTIONS, RESULTS)
+    runs, missing = (
+        {name: summaries[name] for name in RUNS if name in summaries},
+        [n for n in RUNS if n not in summaries],
+    )
+    (DOCS / "results.md").write_text(page(steering, trust, runs, missing), encoding="utf-8")
+    if runs.keys() & PLOTTED:
+        (DOCS / CURVES).write_text(curves(runs), encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -34,9 +34,8 @@ class TrainingForm:
             )
             fields["target"] = _model("Target to steer", [family.target for family in FAMILIES])
             fields["base"] = _model("Base to train", list({family.proxy_base: 0 for family in FAMILIES}))
-            with gr.Row():
-                self.preview = gr.Button("Preview", min_width=90)
-                self.start = gr.Button("Start training", variant="primary", min_width=120)
+            self.preview = gr.Button("Preview", size="md")
+            self.start = gr.Button("Start training", variant="primary")
         with gr.Accordion("Settings", open=False):
             for row in _NUMBERS:
                 with gr.Row():
