@@ -56,17 +56,20 @@ def long_context(row: Row, _: str) -> Item:
 
 
 def _options(row: Row) -> tuple[str, ...]:
-    """From a column for each, or from one that lists them: as JSON, as Python, after their letters, or parted by |."""
+    """From a column for each, or from one that lists them: as JSON, as Python, after their letters, or parted by |.
+
+    A blank keeps its place, so that the options after it keep their letters.
+    """
     if "choices" not in row.cells:
-        return tuple(filter(None, (row.text(f"option_{letter}", needed=False) for letter in "abcdefgh")))
+        return tuple(row.text(f"option_{letter}", needed=False) for letter in "abcdefgh")
     if isinstance(row.cells["choices"], str):
         text = row.text("choices")
         with suppress(ValueError, SyntaxError, RecursionError, MemoryError):
             if text.startswith("["):
-                return Row({"choices": ast.literal_eval(text)}).texts("choices")
+                return Row({"choices": ast.literal_eval(text)}).listed("choices")
         if lettered := _after_letters(text):
             return lettered
-    return row.texts("choices", separator="|")
+    return row.listed("choices", separator="|")
 
 
 def _after_letters(text: str) -> tuple[str, ...]:
@@ -78,14 +81,18 @@ def _after_letters(text: str) -> tuple[str, ...]:
     return tuple(text[mark.end() : end].strip() for mark, end in zip(marks, ends, strict=False))
 
 
-def _item(question: str, options: tuple[str, ...], answer: str, letter_first: bool = False) -> Item:
+def _item(question: str, listed: tuple[str, ...], answer: str, letter_first: bool = False) -> Item:
     """The answer is an option's text, or its letter, or both."""
+    options = tuple(filter(None, listed))
     if not 2 <= len(set(options)) <= len(options) <= len(ascii_uppercase):
         raise BadDataError("it must have from 2 to 26 different options; part them with |")
     by_text = [one for one in options if one == answer] or [one for one in options if words(one) == words(answer)]
     letter = re.fullmatch(r"\(?([A-Za-z])(?:[.)](?:\s.*)?)?", answer, re.DOTALL)
-    by_letter = list(options[(index := ascii_uppercase.index(letter[1].upper())) : index + 1]) if letter else []
+    named = dict(zip(ascii_uppercase, listed, strict=False)).get(letter[1].upper()) if letter else None
+    by_letter = [named] if named else []
     found = by_letter + by_text if letter_first else by_text + by_letter
+    if len(answer) == 1 and len(set(found)) > 1 and not letter_first:
+        raise BadDataError(f"its answer “{answer}” is one option's text and another's letter; give letter and text")
     if not found:
         raise BadDataError(f"its answer “{answer[:30]}” is neither one of its options nor the letter of one")
     return Item(question, (found[0],), options=options, needs_options=True)

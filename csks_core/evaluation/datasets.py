@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 from csks_core.errors import BadDataError
 from csks_core.evaluation.formats import FORMATS, MMLU_COLUMNS, Format
 from csks_core.evaluation.items import Item
-from csks_core.evaluation.rows import Row, column_name
+from csks_core.evaluation.rows import Row, column_names
 
 SHIPPED = Path(__file__).parent / "data"
 
@@ -67,15 +67,19 @@ def shipped(name: str) -> Dataset:
 def _recognise(rows: Rows) -> tuple[Format, list[str] | None, Rows] | None:
     """The format, a table's columns, and the rows below its header."""
     for index, (_, row) in enumerate(rows[:_HEADER_WITHIN]):
-        columns = [column_name(heading) for heading in row] if isinstance(row, list | dict) else []
-        if columns[:6] == ["question", "answer", "b", "c", "d", "answer"]:  # MMLU, given a header: A is an option
-            columns = list(MMLU_COLUMNS)
+        columns = column_names(row) if isinstance(row, list | dict) else []
+        if columns[:6] == [*MMLU_COLUMNS[:5], "answer"] and all(_is_mmlu(below) for _, below in rows[index + 1 :]):
+            columns = list(MMLU_COLUMNS) if isinstance(row, list) else columns  # MMLU, given a header
         if format_ := _format(columns):
             return (format_, columns, rows[index + 1 :]) if isinstance(row, list) else (format_, None, rows)
     for index, (_, row) in enumerate(rows[:_HEADER_WITHIN]):  # MMLU is published without one.
-        if isinstance(row, list) and str("".join(map(str, row[5:]))).strip().upper() in ("A", "B", "C", "D"):
+        if _is_mmlu(row):
             return next(one for one in FORMATS if one.name == "MMLU"), list(MMLU_COLUMNS), rows[index:]
     return None
+
+
+def _is_mmlu(row: object) -> bool:
+    return isinstance(row, list) and "".join(map(str, row[5:])).strip().upper() in ("A", "B", "C", "D")
 
 
 def _format(columns: Iterable[str]) -> Format | None:
@@ -106,7 +110,7 @@ def _row(cells: Any, columns: list[str] | None) -> Row:
         raise BadDataError(
             "it has more cells than the header; put quotation marks round a cell that holds the separator"
         )
-    named = zip(columns or map(column_name, cells), cells.values() if isinstance(cells, dict) else cells, strict=False)
+    named = zip(columns or column_names(cells), cells.values() if isinstance(cells, dict) else cells, strict=False)
     filled = [(column, cell) for column, cell in named if column and str(cell).strip() and cell is not None]
     distinct = Counter(column for column, _ in {(column, str(cell)) for column, cell in filled})
     if doubled := next((column for column in ("question", "answer", "passage") if distinct[column] > 1), None):

@@ -4,7 +4,7 @@ import json
 import math
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -13,7 +13,7 @@ from csks_core.steering.request import well_formed
 
 MAX_CELL = 100_000  # characters
 
-# The other names of a column, as `column_name` spells them.
+# The other names of a column, as `column_names` spells them.
 _SYNONYMS = {
     "question": "questions query q prompt",
     "answer": "answers a right_answer correct_answer true_answer gold_answer expected_answer expected ground_truth "
@@ -30,11 +30,15 @@ _SYNONYMS = {
 }
 _MISSING = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none")  # how a missing number is written
 _USUAL = {other: name for name, others in _SYNONYMS.items() for other in others.split()}
+_LETTERS = {letter: f"option_{letter}" for letter in "abcdefgh"}
 
 
-def column_name(heading: object) -> str:
-    name = "_".join(re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", str(heading)).casefold()))
-    return _USUAL.get(name, name)
+def column_names(headings: Iterable[object]) -> list[str]:
+    """“A” is the answer, as in Q and A, unless there is a “B”: then they are options."""
+    spaced = (re.sub("(?<=[a-z])(?=[A-Z])", " ", str(heading)).casefold() for heading in headings)
+    names = ["_".join(re.findall(r"[^\W_]+", heading)) for heading in spaced]
+    usual = _USUAL | _LETTERS if {"a", "b"} <= set(names) else _USUAL
+    return [usual.get(name, name) for name in names]
 
 
 class Row:
@@ -49,6 +53,13 @@ class Row:
         return text
 
     def texts(self, column: str, needed: bool = True, separator: str | None = None) -> tuple[str, ...]:
+        """A list, without its blanks."""
+        texts = tuple(filter(None, self.listed(column, separator)))
+        if not texts and needed:
+            raise BadDataError(f"its {_label(column)} is empty")
+        return texts
+
+    def listed(self, column: str, separator: str | None = None) -> tuple[str, ...]:
         """A list, which in a table is written as JSON or with the separator."""
         value = self.cells.get(column)
         if isinstance(value, str) and re.match(r'\s*\[\s*["\]]', value):
@@ -56,10 +67,7 @@ class Row:
                 value = json.loads(value, parse_float=str)
         if isinstance(value, str) and separator:
             value = value.split(separator)
-        texts = tuple(filter(None, (_text(one, column) for one in (value if isinstance(value, list) else [value]))))
-        if not texts and needed:
-            raise BadDataError(f"its {_label(column)} is empty")
-        return texts
+        return tuple(_text(one, column) for one in (value if isinstance(value, list) else [value]))
 
     def count(self, column: str) -> float | None:
         if (text := self.text(column, needed=False)).lower() in _MISSING:

@@ -123,6 +123,10 @@ def test_a_plan_that_cannot_work_is_refused(data, choices, message):
         ("a.csv", "question,options,answer\nFlows?,\"['a', 'river', 'c', 'd', 'e']\",River"),
         ("a.csv", "question,choices,answer\nFlows?,A. a B. river C. c D. d E. e,b) river"),
         ("a.csv", "Question,Option 1,Option 2,Option 3,Option 4,Option 5,Correct answer\nFlows?,a,river,c,d,e,river"),
+        ("a.csv", "Question,A,B,C,D,E,Answer\nFlows?,a,river,c,d,e,B"),
+        ("a.csv", "Question,A,B,C,D,E,F,Answer\nFlows?,a,,river,c,d,e,C. river"),
+        ("a.csv", "question,choices,answer\nFlows?,|a|river|c|d|e|,C. river"),
+        ("a.jsonl", json.dumps({"question": "Flows?", "choices": ["a", None, "river", *"cde"], "answerKey": "C"})),
         (
             "hub.jsonl",
             json.dumps({"question": "Flows?", "choices": {"text": ["a", "river", *"cde"]}, "answerKey": "B"}),
@@ -134,9 +138,17 @@ def test_multiple_choice_files_are_read_however_they_list_their_options(workspac
     assert (item.question, item.options, item.answers) == ("Flows?", ("a", "river", *"cde"), ("river",))
 
 
-def test_an_answer_that_is_no_option_is_named_by_its_row(workspace):
-    with pytest.raises(BadDataError, match="row 2: its answer “F” is neither"):
-        workspace.datasets.add("a.csv", b"question,choices,answer\nFlows?,a|river,F")
+def test_four_lettered_columns_may_give_the_answer_as_text(workspace):
+    (item,) = workspace.datasets.add("a.csv", b"question,A,B,C,D,answer\nFlows?,w,river,y,z,river").items
+    assert item.answers == ("river",)
+
+
+@pytest.mark.parametrize(
+    ("choices", "why"), [("x|river", "neither"), ("x|river||y", "neither"), ("Go|C|Java", "one option's text and")]
+)
+def test_an_answer_that_is_not_one_option_is_named_by_its_row(workspace, choices, why):
+    with pytest.raises(BadDataError, match=f"row 2: its answer “C” is {why}"):
+        workspace.datasets.add("a.csv", f"question,choices,answer\nFlows?,{choices},C".encode())
 
 
 @pytest.mark.parametrize("path", ["csks", "csks/ecqa-positive.csv"])
