@@ -48,7 +48,7 @@ class AskTab:
                         self._follow_up = gr.Textbox(
                             label="Follow-up", placeholder="Ask a follow-up…", container=False, scale=8, submit_btn=True
                         )
-                        sweep = gr.Button("Compare five values of α", size="md", scale=0, min_width=220)
+                        sweep = gr.Button("Compare five values of α", size="md", scale=0, min_width=250)
                     self._passages = gr.HTML(elem_id="passages")
                     with gr.Accordion("The exact prompt", open=False):
                         self._prompt = gr.HTML()
