@@ -81,6 +81,7 @@ def page(
     parts = [
         _OPENING,
         _STEERING.format(**sizes, **benchmark_steering.tables(steering), tokens=benchmark_steering.ANSWER_TOKENS),
+        *([] if steering.baselines else ["`prompt`, `cad` and `mean` have not been measured on these facts.\n"]),
         _TRUST.format(**benchmark_trust.TRUST, **benchmark_trust.tables(trust), questions=benchmark_trust.QUESTIONS),
         _PUBLIC,
     ]
