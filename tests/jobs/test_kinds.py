@@ -106,6 +106,15 @@ def test_a_build_keeps_what_the_target_knows_survives_a_failure_and_runs_as_an_e
     assert report.overview()["known"].value == 100 and "By difficulty" in [table.title for table in report.tables()]
 
 
+def test_an_upload_and_an_evaluation_may_start_together(workspace, tmp_path):
+    plan = make_plan(workspace.datasets.open("starter"), ["origin"], limit=1)
+    run = workspace.evaluations.start(plan, workspace.job_models())
+    upload = workspace.batches.start(files(tmp_path / "in", {"a.txt": "Ada runs Acme."}), Destination(), uploaded=True)
+    for job in (run, upload):
+        finish(workspace, job)
+    assert [job.status for job in workspace.jobs.find()] == ["finished"] * 2
+
+
 def test_a_large_upload_outlives_its_files_and_a_kill(workspace, tmp_path):
     texts = {f"{n}.csv": "Name,Size\n" + "".join(f"item{n},{size}\n" for size in range(20)) for n in range(30)} | {
         "empty.txt": ""

@@ -7,7 +7,8 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from threading import Thread
+from importlib import import_module
+from threading import Lock, Thread
 from typing import NoReturn
 
 import psutil
@@ -31,6 +32,13 @@ KINDS: dict[str, tuple[str, Callable[[Workspace, Task], None]]] = {
     "fetch": ("files", fetching.fetch),
     "ingestion": ("files", ingesting.ingest),
 }
+
+# Imported by one job at a time. transformers replaces its own module as it loads, so a second thread gets an empty one.
+_LIBRARIES = {
+    **dict.fromkeys(["evaluation", "build", "training"], "csks_core.steering.engine"),
+    "ingestion": "sentence_transformers",
+}
+_IMPORTING = Lock()
 
 _POLL_SECONDS = 0.25
 _IDLE_SECONDS = 5
@@ -95,6 +103,9 @@ class Worker:
         task = Task(self._workspace.home, job)
         try:
             task.begin()
+            if library := _LIBRARIES.get(job.kind):
+                with _IMPORTING:
+                    import_module(library)
             KINDS[job.kind][1](self._workspace, task)
             task.end()
         except StoppedError:
