@@ -81,10 +81,8 @@ def main() -> None:
         FIGURES.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
     steering = benchmark_steering.measure("test", benchmark_steering.QUESTIONS, arguments.baselines, RESULTS)
     trust = benchmark_trust.measure("test", benchmark_trust.QUESTIONS, RESULTS)
-    runs, missing = (
-        {name: summaries[name] for name in RUNS if name in summaries},
-        [n for n in RUNS if n not in summaries],
-    )
+    runs = {name: summaries[name] for name in RUNS if name in summaries}
+    missing = [name for name in RUNS if name not in runs]
     (DOCS / "results.md").write_text(page(steering, trust, runs, missing), encoding="utf-8")
     if runs.keys() & PLOTTED:
         (DOCS / CURVES).write_text(curves(runs), encoding="utf-8")

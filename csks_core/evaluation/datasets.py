@@ -68,8 +68,9 @@ def _recognise(rows: Rows) -> tuple[Format, list[str] | None, Rows] | None:
     """The format, a table's columns, and the rows below its header."""
     for index, (_, row) in enumerate(rows[:_HEADER_WITHIN]):
         columns = column_names(row) if isinstance(row, list | dict) else []
-        if columns[:6] == [*MMLU_COLUMNS[:5], "answer"] and all(_is_mmlu(below) for _, below in rows[index + 1 :]):
-            columns = list(MMLU_COLUMNS) if isinstance(row, list) else columns  # MMLU, given a header
+        mmlu_header = isinstance(row, list) and columns[:6] == [*MMLU_COLUMNS[:5], "answer"]
+        if mmlu_header and all(_is_mmlu(below) for _, below in rows[index + 1 :]):
+            columns = list(MMLU_COLUMNS)
         if format_ := _format(columns):
             return (format_, columns, rows[index + 1 :]) if isinstance(row, list) else (format_, None, rows)
     for index, (_, row) in enumerate(rows[:_HEADER_WITHIN]):  # MMLU is published without one.

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
 from threading import Lock, Thread
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 import psutil
 from dbos import DBOS, SetWorkflowID, WorkflowHandle
@@ -24,21 +24,23 @@ from csks_core.workspace.jobs.task import StoppedError, Task
 from csks_core.workspace.workspace import Workspace
 from storage import jobs
 
-# Each queue runs one job at a time, so that a long evaluation holds up no upload.
-KINDS: dict[str, tuple[str, Callable[[Workspace, Task], None]]] = {
-    "evaluation": ("models", evaluating.evaluate),
-    "training": ("models", training.train),
-    "build": ("models", building.build),
-    "fetch": ("files", fetching.fetch),
-    "ingestion": ("files", ingesting.ingest),
+
+class Kind(NamedTuple):
+    queue: str  # Each runs one job at a time, so that a long evaluation holds up no upload.
+    run: Callable[[Workspace, Task], None]
+    library: str = ""  # the module that brings in transformers for it
+
+
+_ENGINE = "csks_core.steering.engine"
+KINDS = {
+    "evaluation": Kind("models", evaluating.evaluate, _ENGINE),
+    "training": Kind("models", training.train, _ENGINE),
+    "build": Kind("models", building.build, _ENGINE),
+    "fetch": Kind("files", fetching.fetch),
+    "ingestion": Kind("files", ingesting.ingest, "sentence_transformers"),
 }
 
-# Imported by one job at a time. transformers replaces its own module as it loads, so a second thread gets an empty one.
-_LIBRARIES = {
-    **dict.fromkeys(["evaluation", "build", "training"], "csks_core.steering.engine"),
-    "ingestion": "sentence_transformers",
-}
-_IMPORTING = Lock()
+_IMPORTING = Lock()  # transformers replaces its own module as it loads, so a second thread would get an empty one.
 
 _POLL_SECONDS = 0.25
 _IDLE_SECONDS = 5
@@ -69,7 +71,7 @@ class Worker:
             self._run(key)
 
         DBOS.launch()
-        for queue in {queue for queue, _ in KINDS.values()}:
+        for queue in {kind.queue for kind in KINDS.values()}:
             DBOS.register_queue(queue, worker_concurrency=1, polling_interval_sec=_POLL_SECONDS)
         handles: dict[str, WorkflowHandle[None]] = {}
         wanted_at: dict[str, float] = {}
@@ -82,7 +84,7 @@ class Worker:
                     self._end(Task(self._workspace.home, job), f"Its end was not recorded. See {WORKER_LOG}.")
                 elif key not in handles:
                     with SetWorkflowID(key):  # Where it was enqueued before a crash, this only finds it.
-                        handles[key] = DBOS.enqueue_workflow(KINDS[job.kind][0], workflow, key)
+                        handles[key] = DBOS.enqueue_workflow(KINDS[job.kind].queue, workflow, key)
                 wanted_at[key] = busy = now
             for key in ended:
                 DBOS.delete_workflow(handles.pop(key).workflow_id)
@@ -103,10 +105,10 @@ class Worker:
         task = Task(self._workspace.home, job)
         try:
             task.begin()
-            if library := _LIBRARIES.get(job.kind):
+            if library := KINDS[job.kind].library:
                 with _IMPORTING:
                     import_module(library)
-            KINDS[job.kind][1](self._workspace, task)
+            KINDS[job.kind].run(self._workspace, task)
             task.end()
         except StoppedError:
             pass
