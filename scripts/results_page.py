@@ -216,6 +216,7 @@ def _by_method(run: Summary, columns: Mapping[str, str], every_alpha: bool = Fal
 
 
 def _by_alpha(run: Summary, columns: Sequence[tuple[str, str, str]]) -> str:
+    columns = [column for column in columns if any(result["method"] == column[0] for result in run["results"])]
     alphas = [result["alpha"] for result in run["results"] if result["method"] == "csks"]
     rows = [[format_alpha(a), *(_figure(run, Arm(method, a), metric) for method, metric, _ in columns)] for a in alphas]
     return markdown_table(["α", *(_heading(run, metric, label) for _, metric, label in columns)], rows)

@@ -38,13 +38,11 @@ class Wanted(NamedTuple):
 RUNS = {
     "popqa": Wanted("csks/popqa-scored.json", ("all",), NINE, "letters"),
     "musique": Wanted("csks/musique-scored.json", BUT_IRCAN, NINE, "letters"),
-    "dynamicqa": Wanted("dynamicqa", BUT_IRCAN, NINE, "letters"),
+    "dynamicqa": Wanted("dynamicqa", ("origin", "cad", "coiecd", "csks-paper", "csks"), NINE, "letters"),
     "starter": Wanted("starter", ("all",), NINE, "letters"),
     "mmlu": Wanted("mmlu", ("origin", "csks-paper", "csks"), NINE, "letters"),
     "2wiki": Wanted("2wiki", ("origin", "positive", "csks-paper", "csks"), (-1.5, 1.5), "written"),
     "popqa written": Wanted("csks/popqa-scored.json", ("origin", "mean", "csks"), (-1.5, 1.5), "written"),
-    "musique written": Wanted("csks/musique-scored.json", ("origin", "csks"), (-1.5, 1.5), "written"),
-    "dynamicqa written": Wanted("dynamicqa", ("origin", "csks"), (-1.5, 1.5), "written"),
 }
 
 
