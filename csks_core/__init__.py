@@ -10,20 +10,36 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("GRADIO_ANALYTICS_ENABLED", "False")
 
 if TYPE_CHECKING:
-    from csks_core.errors import CsksError
+    from csks_core.errors import CsksError, ProfileWarning
     from csks_core.steering.answers import Answer, Comparison, Piece
+    from csks_core.steering.processor import SteeringProcessor
+    from csks_core.steering.profiles import Profile
     from csks_core.steering.prompts import Turn
     from csks_core.steering.steerer import Steerer
-    from csks_core.steering.trust import Passage, TrustCurve
+    from csks_core.steering.trust import Calibrated, Passage, TrustCurve
 
-__all__ = ["Answer", "Comparison", "CsksError", "Passage", "Piece", "Steerer", "TrustCurve", "Turn"]
+__all__ = [
+    "Answer",
+    "Calibrated",
+    "Comparison",
+    "CsksError",
+    "Passage",
+    "Piece",
+    "Profile",
+    "ProfileWarning",
+    "Steerer",
+    "SteeringProcessor",
+    "TrustCurve",
+    "Turn",
+]
+
+_LIGHTEST_FIRST = ("prompts", "trust", "answers", "profiles", "steerer", "processor")
 
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that `csks --help` loads no torch."""
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    for module in ("errors", "steering.prompts", "steering.trust", "steering.answers"):
-        if found := getattr(import_module(f"csks_core.{module}"), name, None):
-            return found
-    return import_module("csks_core.steering.steerer").Steerer
+    if name in __all__:
+        for module in ("errors", *(f"steering.{module}" for module in _LIGHTEST_FIRST)):
+            if found := getattr(import_module(f"csks_core.{module}"), name, None):
+                return found
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

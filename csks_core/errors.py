@@ -75,3 +75,7 @@ class HomeInUseError(CsksError):
 
 class TrainingError(CsksError):
     """A training run could not go on."""
+
+
+class ProfileWarning(UserWarning):
+    """A profile is used with other models than those that it was made with."""

@@ -7,13 +7,14 @@ from typing import Annotated, Any, Literal
 
 import tomlkit
 from platformdirs import user_cache_path, user_data_path
-from pydantic import AfterValidator, Field, ValidationError
+from pydantic import AfterValidator, Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, InitSettingsSource, PydanticBaseSettingsSource, SettingsConfigDict
 
-from csks_core.errors import InvalidInputError
+from csks_core.errors import CsksError, InvalidInputError
 
 SETTINGS_FILE = "csks.toml"
 MODEL_SETTINGS = {"target", "pair", "backend", "quantise", "context_tokens"}  # those that an answer depends on
+REMOTE_SETTINGS = {"target_api", "target_model", "target_top_k"}  # and those, where the target is a server
 STARTER = "starter"  # the pair that ships
 SMALL_TARGET = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
@@ -27,7 +28,7 @@ class Settings(BaseSettings):
     cache: Folder = Field(user_cache_path("csks", False), description="Converted models, shared between homes.")
 
     target: str = Field(
-        "HuggingFaceTB/SmolLM2-1.7B-Instruct", description="The model that answers: hub name or folder."
+        "HuggingFaceTB/SmolLM2-1.7B-Instruct", description="The model that answers: hub name, folder or URL."
     )
     pair: str = Field(STARTER, description="The proxy pair: a name from `csks pairs list`, or a pair's folder.")
     backend: Literal["auto", "onnx", "transformers"] = Field("auto", description="`auto` is transformers on CUDA.")
@@ -35,6 +36,13 @@ class Settings(BaseSettings):
     context_tokens: int = Field(4096, ge=64, le=131_072, description="The longest prompt and answer together.")
     threads: int = Field(0, ge=0, le=1024, description="Threads for the onnx backend; 0 is one per core.")
     check_memory: bool = Field(True, description="Refuse to load models that would not fit in the free memory.")
+    profile: str = Field("", description="A profile's file, which gives the models, the prompt and α.")
+
+    target_api: Literal["auto", "llama-server", "vllm", "chat"] = Field("auto", description="The kind of server.")
+    target_model: str = Field("", description="The model's name on that server, if it has several.")
+    target_key: str = Field("", repr=False, description="That server's key.")
+    target_top_k: int = Field(20, ge=2, le=100_000, description="How many log-probabilities to ask it for.")
+    target_timeout: float = Field(120, gt=0, description="Seconds to wait for each of its replies.")
 
     embedder: str = Field("sentence-transformers/all-MiniLM-L6-v2", min_length=1, description="Embeds passages.")
     reranker: str = Field("cross-encoder/ms-marco-MiniLM-L6-v2", min_length=1, description="Scores search results.")
@@ -46,6 +54,14 @@ class Settings(BaseSettings):
 
     host: str = Field("127.0.0.1", description="The address to listen on. Any but loopback needs accounts.")
     port: int = Field(7860, ge=0, le=65_535, description="The server's port; 0 picks a free one.")
+    max_requests: int = Field(16, ge=1, description="The API's requests for answers that may run or wait at once.")
+
+    @field_validator("target")
+    @classmethod
+    def _no_password(cls, target: str) -> str:
+        if _is_url(target) and "@" in target.split("/")[2]:
+            raise CsksError("The target's address holds a password. Give it as the target_key setting.")
+        return target
 
     @classmethod
     def settings_customise_sources(
@@ -77,6 +93,10 @@ class Settings(BaseSettings):
         return Settings.load(**self.model_dump() | changes)
 
     @property
+    def remote(self) -> bool:
+        return _is_url(self.target)
+
+    @property
     def pairs_folder(self) -> Path:
         return self.home / "pairs"
 
@@ -86,14 +106,20 @@ class Settings(BaseSettings):
             (path for path in self.pairs_folder.glob("*") if path.name.casefold() == self.pair.casefold()), None
         )
 
-    def models(self, names: set[str] = MODEL_SETTINGS) -> dict[str, Any]:
-        """These settings as another process can use them, whatever its working folder."""
+    def models(self, only: set[str] | None = None) -> dict[str, Any]:
+        """The settings that choose the models, as another process can use them, whatever its working folder."""
+        names = MODEL_SETTINGS | REMOTE_SETTINGS if self.remote else MODEL_SETTINGS
+        names = names if only is None else names & only
         chosen = self.model_dump(include=names)
         for name in {"target", "pair"} & names:
             listed = name == "pair" and (self.pair == STARTER or self.stored_pair())
             if not listed and (folder := Path(chosen[name]).expanduser()).is_dir():
                 chosen[name] = str(folder.resolve())
         return chosen
+
+    def portable_models(self) -> dict[str, Any]:
+        """The same, for another home, which would not know a pair by its name."""
+        return self.models() | ({"pair": str(folder)} if (folder := self.stored_pair()) else {})
 
     def save(self, *names: str) -> None:
         """Write these settings to the home's file, keeping the rest of it as the user wrote it."""
@@ -103,6 +129,10 @@ class Settings(BaseSettings):
         draft = path.with_suffix(".new")
         draft.write_text(tomlkit.dumps(document), encoding="utf-8")
         os.replace(draft, path)
+
+
+def _is_url(target: str) -> bool:
+    return target.lower().startswith(("http://", "https://"))
 
 
 def _read(home: Path) -> dict[str, Any]:

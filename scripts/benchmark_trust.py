@@ -28,7 +28,7 @@ from csks_core import Passage, TrustCurve
 from csks_core.steering.trust import format_alpha
 from csks_core.workspace import asking
 from csks_core.workspace.ingestion import Destination
-from csks_core.workspace.replies import DEFAULT_K, Question
+from csks_core.workspace.replies import Question
 from csks_core.workspace.workspace import Workspace
 
 QUESTIONS = 30
@@ -81,7 +81,7 @@ def fill(workspace: Workspace, case: str, items: Sequence[Item]) -> None:
 def answer(workspace: Workspace, case: str, text: str) -> dict[str, Any]:
     question = Question(text, collection=case, max_new_tokens=ANSWER_TOKENS)
     passages = [Passage(h.text, h.trust) for h in asking.gather(question, workspace.search) if h.relevant]
-    steerer, limits = workspace.steerer(), dict[str, Any](k=DEFAULT_K, max_new_tokens=ANSWER_TOKENS)
+    steerer, limits = workspace.steerer(), dict[str, Any](k=Question.k, max_new_tokens=ANSWER_TOKENS)
     fixed = steerer.compare(text, passages, FIXED, **limits)
     automatic = deque(workspace.ask(question), maxlen=1)[0]
     return {

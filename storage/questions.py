@@ -32,13 +32,15 @@ def log_question(
 
 
 def find_questions(
-    session: Session, user_id: int | None, words: str, before_id: int | None, limit: int
+    session: Session, user_id: int | None, words: str, before_id: int | None, limit: int | None, marked: bool = False
 ) -> list[LoggedQuestion]:
     """The newest entries that have all of the words, in the question or an answer."""
     query = select(QuestionRow).order_by(QuestionRow.id.desc()).limit(limit)
     query = query.where(*(QuestionRow.folded_text.contains(word, autoescape=True) for word in words.casefold().split()))
     if user_id is not None:
         query = query.where(QuestionRow.user_id == user_id)
+    if marked:
+        query = query.where(QuestionRow.better.is_not(None) | QuestionRow.right_answer.is_not(None))
     if before_id is not None:
         query = query.where(QuestionRow.id < before_id)
     return [_logged(row) for row in session.scalars(query)]

@@ -124,6 +124,18 @@ class SignInRow(Table):
     signed_in_at: Mapped[datetime] = mapped_column(default=_now)
 
 
+class ApiKeyRow(Table):
+    __tablename__ = "api_keys"
+    __table_args__ = ({"sqlite_autoincrement": True},)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    user_id: Mapped[int] = mapped_column(ForeignKey("users.id", ondelete="CASCADE"), index=True)
+    label: Mapped[str]
+    digest: Mapped[str] = mapped_column(unique=True)
+    ending: Mapped[str]  # its last characters, by which its owner tells it from their others
+    created_at: Mapped[datetime] = mapped_column(default=_now)
+
+
 class JobRow(Table):
     __tablename__ = "jobs"
     __table_args__ = ({"sqlite_autoincrement": True},)

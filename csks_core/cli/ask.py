@@ -10,7 +10,7 @@ import typer
 
 from csks_core.cli import options
 from csks_core.cli.terminal import print_hit, print_json, say, with_progress
-from csks_core.steering.trust import DEFAULT_TRUST, format_alpha, parse_alpha
+from csks_core.steering.trust import DEFAULT_TRUST, format_alpha
 
 if TYPE_CHECKING:
     from csks_core.workspace.replies import Reply
@@ -19,42 +19,47 @@ if TYPE_CHECKING:
 
 def ask(
     question: str,
-    alpha: Annotated[str, typer.Option(help="A number (above 0 trusts the passages), 'source' or 'auto'.")] = "auto",
+    alpha: Annotated[
+        str | None, typer.Option(help="A number (above 0 trusts the passages), 'auto', 'source' or 'calibrated'.")
+    ] = None,
     context: Annotated[str | None, typer.Option(help="Text to ask about, in place of the documents.")] = None,
     trust: Annotated[float, typer.Option(help="The trust of --context, from 0 to 1.")] = DEFAULT_TRUST,
     collection: options.Collection = "default",
     sources: options.OnlySources = None,
-    k: Annotated[int, typer.Option("-k", "--k", help="The most passages to read.")] = 4,
+    k: Annotated[int | None, typer.Option("-k", "--k", help="The most passages to read.")] = None,
     follow_up: Annotated[bool, typer.Option("--follow-up", help="Continue from the last question.")] = False,
     sweep: Annotated[bool, typer.Option("--sweep", help="Also answer at five values of α.")] = False,
-    method: Annotated[str, typer.Option(help="csks, csks-paper, csks-no-negative, cad or prompt.")] = "csks",
+    method: Annotated[str | None, typer.Option(help="csks, csks-paper, csks-no-negative, cad or prompt.")] = None,
     system: Annotated[str | None, typer.Option(help="The system prompt.")] = None,
     max_new_tokens: Annotated[int | None, typer.Option(help="The longest answer. [default: 256]")] = None,
     temperature: Annotated[float, typer.Option(help="0 is greedy.")] = 0.0,
     top_p: float = 1.0,
     seed: int | None = None,
     show_prompt: Annotated[bool, typer.Option("--show-prompt", help="Print the exact prompt.")] = False,
+    profile: options.Profile = None,
     target: options.Target = None,
     pair: options.Pair = None,
     backend: options.Backend = None,
     home: options.Home = None,
     as_json: options.Json = False,
 ) -> None:
-    """Answer a question three ways: steered, unsteered and without documents."""
-    from csks_core.workspace.replies import Question
+    """Answer a question three ways: steered, unsteered and without documents.
+
+    α, k, the method and the system prompt are the profile's unless given. With no profile, α is automatic.
+    """
 
     def run(workspace: "Workspace") -> None:
-        asked = Question(
+        asked = workspace.profiles.question(
             question,
-            parse_alpha(alpha),
-            context,
-            trust,
-            collection,
-            tuple(sources or ()),
-            k,
+            alpha=alpha,
+            context=context,
+            context_trust=trust,
+            collection=collection,
+            sources=tuple(sources or ()),
+            k=k,
             history=workspace.history.latest().reply.conversation() if follow_up else (),
             sweep=sweep,
-            system=Question.system if system is None else system,
+            system=system,
             method=method,
             max_new_tokens=max_new_tokens,
             temperature=temperature,
@@ -63,11 +68,11 @@ def ask(
         )
         with closing(workspace.ask(asked)) as replies:
             if as_json:
-                _print_json(deque(replies, maxlen=1)[0])
+                print_json(**deque(replies, maxlen=1)[0].comparison())
             else:
                 _print_reply(_stream(replies), show_prompt)
 
-    options.offering_small_target(run, home, target=target, pair=pair, backend=backend)
+    options.offering_small_target(run, home, profile=profile, target=target, pair=pair, backend=backend)
 
 
 def search(
@@ -120,21 +125,3 @@ def _print_reply(reply: "Reply", show_prompt: bool) -> None:
     if show_prompt:
         say("\nPrompt", bold=True)
         say(reply.prompt)
-
-
-def _print_json(reply: "Reply") -> None:
-    print_json(
-        alpha=reply.alpha,
-        alpha_reason=reply.alpha_reason,
-        steered=reply.steered.text,
-        unsteered=reply.unsteered.text,
-        closed_book=reply.closed_book.text,
-        passages=[asdict(hit) for hit in reply.used()],
-        set_aside=[asdict(hit) for hit in reply.used("set aside")],
-        notes=reply.notes,
-        low_trust=reply.low_trust,
-        conflict=reply.conflict,
-        finish_reason=reply.steered.finish_reason,
-        sweep=[{"alpha": alpha, "answer": answer.text} for alpha, answer in reply.sweep],
-        prompt=reply.prompt,
-    )

@@ -1,6 +1,5 @@
 """`csks jobs`."""
 
-from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 import typer
@@ -13,8 +12,6 @@ if TYPE_CHECKING:
     from csks_core.workspace.jobs.board import Job
 
 app = typer.Typer(help="Watch, cancel and retry long work.", no_args_is_help=True)
-
-_FIELDS = ("id", "kind", "status", "title", "phase", "share", "seconds_left", "error", "created_at", "ended_at")
 
 
 @app.command("list")
@@ -67,10 +64,10 @@ def remove(job: JobId, home: Home = None) -> None:
 
 
 def print_jobs(jobs: list["Job"], as_json: bool) -> None:
-    from csks_core.workspace.jobs.board import progress_words
+    from csks_core.workspace.jobs.board import job_record, progress_words
 
     if as_json:
-        print_json(jobs=[{name: value for name, value in asdict(job).items() if name in _FIELDS} for job in jobs])
+        print_json(jobs=list(map(job_record, jobs)))
     elif jobs:
         rows = [
             [job.id, job.status, f"{job.share:.0%}", job.title, progress_words(job) if job.active else job.error or ""]

@@ -7,7 +7,22 @@ from collections.abc import Sequence
 
 import typer
 
-from csks_core.cli import ask, datasets, documents, history, ingest, jobs, pairs, runs, serve, sources, train, users
+from csks_core.cli import (
+    ask,
+    calibrate,
+    datasets,
+    documents,
+    history,
+    ingest,
+    jobs,
+    keys,
+    pairs,
+    runs,
+    serve,
+    sources,
+    train,
+    users,
+)
 from csks_core.cli.terminal import say
 from csks_core.workspace import USER_ERRORS
 
@@ -22,15 +37,18 @@ app = typer.Typer(
 for command in (serve.serve, ask.ask, ask.search, ingest.ingest, ingest.import_chroma, ingest.reindex):
     app.command()(command)
 app.command("eval")(runs.evaluate)
+app.command()(calibrate.calibrate)
 app.command()(train.train)
 app.add_typer(documents.app, name="documents")
 app.add_typer(sources.app, name="sources")
 app.add_typer(history.app, name="history")
 app.add_typer(runs.app, name="runs")
+app.add_typer(calibrate.app, name="calibrations")
 app.add_typer(datasets.app, name="datasets")
 app.add_typer(pairs.app, name="pairs")
 app.add_typer(jobs.app, name="jobs")
 app.add_typer(users.app, name="users")
+app.add_typer(keys.app, name="keys")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -18,7 +18,8 @@ Collection = Annotated[str, typer.Option(help="The collection of documents.")]
 OnlyCollection = Annotated[str | None, typer.Option(help="Only in this collection.")]
 OnlySource = Annotated[str | None, typer.Option(help="Only in this source.")]
 OnlySources = Annotated[list[str] | None, typer.Option("--source", help="Only in this source. May be repeated.")]
-Target = Annotated[str | None, typer.Option(help="The model that answers: a hub name or a folder.")]
+Target = Annotated[str | None, typer.Option(help="The model that answers: a hub name, a folder or a server's URL.")]
+Profile = Annotated[str | None, typer.Option(help="A profile's file, which gives the models, the prompt and α.")]
 Pair = Annotated[str | None, typer.Option(help="The proxy pair: a name from `csks pairs list`, or a folder.")]
 Backend = Annotated[str | None, typer.Option(help="auto, onnx or transformers.")]
 Data = Annotated[str, typer.Argument(metavar="FILE", help="A file, a folder, or a name from `csks datasets list`.")]
@@ -30,10 +31,10 @@ Limit = Annotated[int | None, typer.Option(help="Take a seeded sample of this ma
 
 
 def open_workspace(home: Path | None, **settings: Any) -> "Workspace":
-    from csks_core.settings import Settings
+    from csks_core.steering.profiles import settings_for
     from csks_core.workspace.workspace import Workspace
 
-    return Workspace(Settings.load(home=home, **settings))
+    return Workspace(settings_for(home=home, **settings))
 
 
 def offering_small_target(run: Callable[["Workspace"], None], home: Path | None, **settings: Any) -> None:

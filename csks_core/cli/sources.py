@@ -9,7 +9,7 @@ from csks_core.cli.terminal import print_json, print_table, say
 from csks_core.steering.trust import TrustCurve, format_alpha
 
 if TYPE_CHECKING:
-    from csks_core.workspace.sources import Sources
+    from csks_core.workspace.workspace import Workspace
 
 app = typer.Typer(help="Say how far each source is trusted.", no_args_is_help=True)
 
@@ -17,7 +17,7 @@ app = typer.Typer(help="Say how far each source is trusted.", no_args_is_help=Tr
 @app.command("list")
 def list_sources(home: Home = None, as_json: Json = False) -> None:
     """List the sources, with the α that each one's trust gives."""
-    _print(open_workspace(home).sources, as_json)
+    _print(open_workspace(home), as_json)
 
 
 @app.command()
@@ -25,17 +25,17 @@ def trust(
     name: str, value: Annotated[float, typer.Argument(help="From 0 to 1.")], home: Home = None, as_json: Json = False
 ) -> None:
     """Set a source's trust. It counts from the next question."""
-    sources = open_workspace(home).sources
-    sources.set_trust(name, value)
-    _print(sources, as_json)
+    workspace = open_workspace(home)
+    workspace.sources.set_trust(name, value)
+    _print(workspace, as_json)
 
 
 @app.command()
 def remove(name: str, home: Home = None, as_json: Json = False) -> None:
     """Remove a source that has no documents."""
-    sources = open_workspace(home).sources
-    sources.remove(name)
-    _print(sources, as_json)
+    workspace = open_workspace(home)
+    workspace.sources.remove(name)
+    _print(workspace, as_json)
 
 
 @app.command()
@@ -46,17 +46,17 @@ def curve(
     as_json: Json = False,
 ) -> None:
     """Show or set the curve from trust to α."""
-    sources = open_workspace(home).sources
+    profiles = open_workspace(home).profiles
     if points or reset:
-        sources.set_curve(TrustCurve.parse([point.split(":") for point in points]) if points else None)
+        profiles.set_curve(TrustCurve.parse([point.split(":") for point in points]) if points else None)
     if as_json:
-        print_json(curve=[{"trust": trust, "alpha": alpha} for trust, alpha in sources.curve().points])
+        print_json(curve=[{"trust": trust, "alpha": alpha} for trust, alpha in profiles.curve().points])
     else:
-        print_table(["trust", "α"], [[f"{trust:g}", format_alpha(alpha)] for trust, alpha in sources.curve().points])
+        print_table(["trust", "α"], [[f"{trust:g}", format_alpha(alpha)] for trust, alpha in profiles.curve().points])
 
 
-def _print(sources: "Sources", as_json: bool) -> None:
-    alpha = sources.curve()
+def _print(workspace: "Workspace", as_json: bool) -> None:
+    alpha, sources = workspace.profiles.curve(), workspace.sources
     rows = [
         {"name": s.name, "trust": s.trust, "alpha": alpha(s.trust), "documents": s.documents} for s in sources.all()
     ]

@@ -45,6 +45,7 @@ def _own(row: Row, _: str) -> Item:
         true_passages=passages,
         ranks=Ranks(*map(row.rank, RANK_COLUMNS, RANK_COLUMNS.values())) if ranked else None,
         part=row.text("part", needed=False),
+        source=row.text("source", needed=False),
         **_about(row),
     )
     return _conflict(item, false, false_passages) if false else item

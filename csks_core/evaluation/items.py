@@ -42,11 +42,13 @@ class Item:
     popularity: float | None = None  # a count for the subject
     place: str = ""  # its file and row
     explanation: str = ""  # of its answer, in the paper's training examples
+    source: str = ""  # for calibration: that of its passages, or where to search
 
 
 def digest(items: Sequence[Item]) -> str:
     """The same for the same questions, however their file is named or saved."""
-    return hashlib.sha256(json.dumps([astuple(replace(item, place="")) for item in items]).encode()).hexdigest()
+    asked = [astuple(replace(item, place=""))[:-1] for item in items]  # An evaluation does not read the source.
+    return hashlib.sha256(json.dumps(asked).encode()).hexdigest()
 
 
 def sample(items: Sequence[Item], limit: int | None, seed: int) -> list[Item]:

@@ -79,7 +79,7 @@ def _arms(methods: Iterable[str], alphas: Iterable[object]) -> tuple[Arm, ...]:
     parsed = list(dict.fromkeys(map(parse_alpha, alphas)))
     numbers = sorted(alpha for alpha in parsed if not isinstance(alpha, str))
     if len(numbers) < len(parsed):
-        raise InvalidInputError("An evaluation takes numbers for α, not 'auto' or 'source': its data has no trust.")
+        raise InvalidInputError("An evaluation takes only numbers for α: its data has no sources or trust.")
     if not 1 <= len(numbers) <= MAX_ALPHAS:
         raise InvalidInputError(f"There are {len(numbers)} values of α. Give from 1 to {MAX_ALPHAS}.")
     if not names:

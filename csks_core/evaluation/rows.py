@@ -24,6 +24,7 @@ _SYNONYMS = {
     "choices": "options",
     **{f"option_{letter}": f"choice_{letter} option{n} option_{n}" for n, letter in enumerate("abcdefgh", 1)},
     "part": "group category",
+    "source": "sources source_name",
     "subject": "subj",
     "relation": "prop",
     "popularity": "s_pop",

@@ -18,7 +18,7 @@ RANK_NAMES = {
     "popularity": ("Rare subject", "Middling subject", "Popular subject"),
 }
 
-_Z = 1.96
+Z = 1.96  # for 95%
 _MAX_PARTS = 60
 _ACCURACY: dict[Condition, str] = {
     "false": "Follows the false passage",
@@ -48,9 +48,9 @@ def estimate(values: ArrayLike, weights: ArrayLike | None = None) -> Estimate:
     values = np.asarray(values, float)
     weights = np.ones_like(values) if weights is None else np.asarray(weights, float)
     mean, size = float(values @ weights / weights.sum()), float(weights.sum() ** 2 / (weights**2).sum())
-    centre = mean + _Z**2 / (2 * size)
-    spread = _Z * math.sqrt(max(mean * (1 - mean), 0) / size + _Z**2 / (4 * size**2))
-    low, high = (min(max((centre + sign * spread) / (1 + _Z**2 / size), 0), 1) for sign in (-1, 1))
+    centre = mean + Z**2 / (2 * size)
+    spread = Z * math.sqrt(max(mean * (1 - mean), 0) / size + Z**2 / (4 * size**2))
+    low, high = (min(max((centre + sign * spread) / (1 + Z**2 / size), 0), 1) for sign in (-1, 1))
     return Estimate(100 * mean, 100 * low, 100 * high, len(values))
 
 

@@ -99,9 +99,9 @@ class Examiner:
     def examine(self, item: Item, retrieved: Sequence[str] | None = None) -> Work[Outcome]:
         engine = self.engine
         try:
-            remembered = yield from recall(engine, item, "letters" if item.needs_options else "written")
-            closed_book = remembered
-            if self.form == "letters" and not item.needs_options:
+            by_letter = item.needs_options or (engine.letters_only and self.form == "letters")
+            remembered = closed_book = yield from recall(engine, item, "letters" if by_letter else "written")
+            if self.form == "letters" and not by_letter:
                 closed_book = yield from recall(engine, item, "letters")
             trials = {}
             for condition, passages in _conditions(item, retrieved).items():

@@ -15,12 +15,18 @@ from csks_core.models.neurons import scaled
 
 
 class EagerModel:
-    def __init__(self, folder: Path, config: Any, adapters: Sequence[Path], four_bit: bool) -> None:
+    def __init__(self, network: Any, adapter_names: Sequence[str] = ()) -> None:
+        self.network, self._adapter_names = network, list(adapter_names)
+        self.chunk_tokens = 1024 if torch.cuda.is_available() else 128
+        self._neurons: Neurons = ()
+
+    @classmethod
+    def load(cls, folder: Path, config: Any, adapters: Sequence[Path], four_bit: bool) -> "EagerModel":
         bnb.import_offline()
         cuda = torch.cuda.is_available()
         dtype = (torch.bfloat16 if torch.cuda.is_bf16_supported() else torch.float16) if cuda else torch.float32
         nf4 = BitsAndBytesConfig(load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=dtype)
-        self.network: Any = AutoModelForCausalLM.from_pretrained(
+        network: Any = AutoModelForCausalLM.from_pretrained(
             folder,
             dtype=dtype,
             device_map="auto" if cuda else "cpu",
@@ -29,14 +35,12 @@ class EagerModel:
             # The faster attention leaves out Gemma-2's cap on attention scores.
             attn_implementation="eager" if getattr(config, "attn_logit_softcapping", None) else None,
         )
-        self.chunk_tokens = 1024 if cuda else 128
-        self._adapter_names = [f"adapter{index}" for index in range(len(adapters))]
+        names = [f"adapter{index}" for index in range(len(adapters))]
         if adapters:
-            self.network = PeftModel.from_pretrained(self.network, adapters[0], self._adapter_names[0])
-            for name, adapter in zip(self._adapter_names[1:], adapters[1:], strict=True):
-                self.network.load_adapter(adapter, name)
-        self.network.eval().requires_grad_(False)
-        self._neurons: Neurons = ()
+            network = PeftModel.from_pretrained(network, adapters[0], names[0])
+            for name, adapter in zip(names[1:], adapters[1:], strict=True):
+                network.load_adapter(adapter, name)
+        return cls(network.eval().requires_grad_(False), names)
 
     def without_adapters(self) -> "EagerModel":
         """The base alone, on the same weights."""

@@ -1,4 +1,4 @@
-"""Loads a target and its proxies on one backend, after checking that they fit each other and the machine."""
+"""Loads a target and its proxies, after checking that they fit each other and the machine."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,10 +12,12 @@ import torch
 from transformers import AutoConfig, AutoTokenizer, GenerationConfig, PreTrainedTokenizerBase
 
 from csks_core.errors import TokenizerMismatchError, UnsupportedModelError
-from csks_core.models.hub import model_folder, weight_files
+from csks_core.models.hub import model_folder, revision, weight_files
 from csks_core.models.interface import Model
 from csks_core.models.memory import needed_bytes, parameter_count, require_memory
 from csks_core.models.onnx.store import can_convert, converted_graph
+from csks_core.models.remote.connecting import connect
+from csks_core.models.remote.model import Remote
 from csks_core.settings import Settings
 
 if TYPE_CHECKING:
@@ -38,65 +40,104 @@ class Models:
     context_tokens: int
     backend: str
     quantisation: str
+    revision: str  # of the target
     lock: Lock  # held for each pass, by all who share the target
+    remote: Remote | None = None  # where the target is a server
 
     def eager_target(self) -> "EagerModel":
-        if self.backend != "transformers":
-            raise UnsupportedModelError("IRCAN changes the target's neurons, so it needs --backend transformers.")
+        if self.backend != "transformers" or self.remote:
+            raise UnsupportedModelError(
+                "IRCAN changes the target's neurons, so it needs a local target and --backend transformers."
+            )
         return cast("EagerModel", self.target)
+
+
+class Loader:
+    """Loads these models on one backend, with a context window that suits them all."""
+
+    def __init__(self, settings: Settings, configs: dict[str, Any]) -> None:
+        self._settings, self._configs = settings, configs
+        self.backend = _backend(settings.backend, configs)
+        self.context_tokens = min(settings.context_tokens, *(own.max_position_embeddings for own in configs.values()))
+
+    def proxy_bits(self, base: str) -> int:
+        if self._settings.quantise and parameter_count(self._configs[base]) >= _FOUR_BIT_PROXIES_FROM:
+            return 4
+        return 8 if self._settings.quantise and self.backend == "onnx" else 32
+
+    def precision(self, bits: int) -> str:
+        return {4: "4-bit" if self.backend == "onnx" else "NF4", 8: "8-bit", 32: "unquantised"}[bits]
+
+    def proxies(self, base: str, adapters: Sequence[Path], target_bytes: float = 0) -> Model[Any]:
+        """They are refused unless there is room for the target's bytes too."""
+        if self._settings.check_memory and not (self.backend == "transformers" and torch.cuda.is_available()):
+            needed = needed_bytes(self._configs[base], self.proxy_bits(base), len(adapters))
+            require_memory(self._settings.target, target_bytes + needed)
+        return self.load(base, adapters, self.proxy_bits(base))
+
+    def load(self, model: str, adapters: Sequence[Path], bits: int) -> Model[Any]:
+        # Each backend is imported when it is chosen: peft alone takes seconds.
+        if self.backend == "onnx":
+            from csks_core.models.onnx.runtime import GraphModel
+
+            graph = converted_graph(model, self._configs[model], adapters, bits, self._settings.cache)
+            return GraphModel(graph, self.context_tokens, self._settings.threads)
+        from csks_core.models.eager import EagerModel
+
+        return EagerModel.load(weight_files(model)[0].parent, self._configs[model], adapters, four_bit=bits == 4)
 
 
 def load_models(settings: Settings, proxy_base: str, adapters: Sequence[Path]) -> Models:
     """A target that is loaded already, with another pair, is shared."""
-    target_config, proxy_config, tokenizer = describe_alike(settings.target, proxy_base)
-    configs = {settings.target: target_config, proxy_base: proxy_config}
-    backend = _backend(settings.backend, configs)
-    context_tokens = min(settings.context_tokens, *(config.max_position_embeddings for config in configs.values()))
-
-    target_bits, proxy_bits = (4, 8 if backend == "onnx" else 32) if settings.quantise else (32, 32)
-    if settings.quantise and parameter_count(proxy_config) >= _FOUR_BIT_PROXIES_FROM:
-        proxy_bits = 4
-    key = (model_folder(settings.target), backend, target_bits, context_tokens, settings.threads, settings.cache)
-    target = _targets.get(key)
-    if settings.check_memory and not (backend == "transformers" and torch.cuda.is_available()):
-        needed = 0 if target else needed_bytes(target_config, target_bits, 1)
-        require_memory(settings.target, needed + needed_bytes(proxy_config, proxy_bits, len(adapters)))
-
-    def load(model: str, own_adapters: Sequence[Path], bits: int) -> Model[Any]:
-        # Each backend is imported when it is chosen: peft alone takes seconds.
-        if backend == "onnx":
-            from csks_core.models.onnx.runtime import GraphModel
-
-            graph = converted_graph(model, configs[model], own_adapters, bits, settings.cache)
-            return GraphModel(graph, context_tokens, settings.threads)
-        from csks_core.models.eager import EagerModel
-
-        return EagerModel(weight_files(model)[0].parent, configs[model], own_adapters, four_bit=bits == 4)
-
-    proxies = load(proxy_base, adapters, proxy_bits)
-    target = _targets[key] = target or load(settings.target, (), target_bits)
+    target: Model[Any]
+    remote = None
+    if settings.remote:
+        proxy_config, tokenizer = describe(proxy_base)
+        target, remote = connect(settings, proxy_base, tokenizer)
+        loader = Loader(settings, {proxy_base: proxy_config})
+        proxies = loader.proxies(proxy_base, adapters)
+        precision, target_revision = f"{remote.api} top-{remote.top_k}", remote.model
+    else:
+        (target_config, tokenizer), (proxy_config, proxy_tokenizer) = describe(settings.target), describe(proxy_base)
+        require_same_tokens(settings.target, tokenizer, proxy_base, proxy_tokenizer)
+        loader = Loader(settings, {settings.target: target_config, proxy_base: proxy_config})
+        bits = 4 if settings.quantise else 32
+        key = (model_folder(settings.target), loader.backend, bits, loader.context_tokens)
+        loaded = _targets.get(shared := (*key, settings.threads, settings.cache))
+        proxies = loader.proxies(proxy_base, adapters, 0 if loaded else needed_bytes(target_config, bits, 1))
+        target = _targets[shared] = loaded or loader.load(settings.target, (), bits)
+        precision, target_revision = loader.precision(bits), revision(settings.target)
 
     @cache
     def base() -> Model[Any]:
-        return load(proxy_base, (), proxy_bits) if backend == "onnx" else cast("EagerModel", proxies).without_adapters()
+        if loader.backend == "onnx":
+            return loader.load(proxy_base, (), loader.proxy_bits(proxy_base))
+        return cast("EagerModel", proxies).without_adapters()
 
-    kinds = {4: "4-bit" if backend == "onnx" else "NF4", 8: "8-bit", 32: "unquantised"}
-    quantisation = f"{kinds[target_bits]} target, {kinds[proxy_bits]} proxies"
-    stop_ids = _stop_ids(settings.target, tokenizer)
-    lock = _locks.setdefault(target, Lock())
-    return Models(target, proxies, base, tokenizer, stop_ids, context_tokens, backend, quantisation, lock)
+    return Models(
+        target,
+        proxies,
+        base,
+        tokenizer,
+        stop_ids=_stop_ids(proxy_base if remote else settings.target, tokenizer),
+        context_tokens=min(loader.context_tokens, (remote and remote.context_tokens) or loader.context_tokens),
+        backend=loader.backend,
+        quantisation=f"{precision} target, {loader.precision(loader.proxy_bits(proxy_base))} proxies",
+        revision=target_revision,
+        lock=_locks.setdefault(target, Lock()),
+        remote=remote,
+    )
 
 
-def describe_alike(target: str, proxy_base: str) -> tuple[Any, Any, PreTrainedTokenizerBase]:
-    """The two configurations, and the tokenizer that they must share."""
-    (target_config, tokenizer), (proxy_config, proxy_tokenizer) = describe(target), describe(proxy_base)
+def require_same_tokens(
+    target: str, tokenizer: PreTrainedTokenizerBase, proxy_base: str, proxy_tokenizer: PreTrainedTokenizerBase
+) -> None:
     if tokenizer.get_vocab() != proxy_tokenizer.get_vocab():
         raise TokenizerMismatchError(
             f"The target {target} and the proxies' base {proxy_base} have different tokenizers "
             f"({len(tokenizer):,} and {len(proxy_tokenizer):,} tokens), so their logits cannot be added. "
             "Choose a target and proxies of one family."
         )
-    return target_config, proxy_config, tokenizer
 
 
 def describe(model: str) -> tuple[Any, PreTrainedTokenizerBase]:

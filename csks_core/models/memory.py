@@ -27,7 +27,11 @@ def needed_bytes(config: Any, bits: int, rows: int) -> float:
 def require_memory(target: str, model_bytes: float) -> None:
     needed, free = model_bytes + _WORKING_BYTES, psutil.virtual_memory().available
     if needed > free:
-        smaller = "" if target == SMALL_TARGET else f", or use the smaller target with --target {SMALL_TARGET}"
+        smaller = (
+            ""
+            if target == SMALL_TARGET or "://" in target
+            else f", or use the smaller target with --target {SMALL_TARGET}"
+        )
         raise NotEnoughMemoryError(
             f"{target} and its proxies need about {needed / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB is free. "
             f"Close other programs{smaller}. CSKS_CHECK_MEMORY=false loads them anyway."

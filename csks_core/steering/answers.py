@@ -30,6 +30,7 @@ class Comparison:
     closed_book: Answer
     prompt: str  # as the target reads it
     prompt_read: float = 1.0  # the share of it that has been read
+    prompt_tokens: int = 0
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,14 @@
 """One question being answered at several values of α: which columns that takes, and what they say so far."""
 
 import secrets
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
+from typing import Literal, NamedTuple
 
-from csks_core.errors import InvalidInputError
+from csks_core.errors import InvalidInputError, UnsupportedModelError
+from csks_core.models.remote.model import LETTERS_ONLY
 from csks_core.steering import recall
 from csks_core.steering.answers import Answer, Comparison
 from csks_core.steering.engine import Engine
@@ -24,9 +28,16 @@ from csks_core.steering.request import (
 )
 from csks_core.steering.rules import CLOSED_BOOK
 from csks_core.steering.sampling import Sampling
+from csks_core.steering.stops import check_stops, first_stop, settled
 from csks_core.steering.trust import FOLLOWING_ALPHA, Alpha, TrustCurve, allow_for_memory, choose_alpha, parse_alpha
 
 MAX_ALPHAS = 41
+
+
+class Written(NamedTuple):
+    text: str
+    tokens: tuple[int, ...]
+    finish_reason: Literal["stop", "length"] | None
 
 
 class Draft:
@@ -39,6 +50,8 @@ class Draft:
             raise TypeError(f"Unknown option {min(unknown)!r}. The options are {sorted(Options.__optional_keys__)}.")
         if not 1 <= len(alphas) <= MAX_ALPHAS:
             raise InvalidInputError(f"There are {len(alphas)} values of α. Give from 1 to {MAX_ALPHAS}.")
+        if engine.letters_only:
+            raise UnsupportedModelError(LETTERS_ONLY)
         asked = {alpha: parse_alpha(alpha) for alpha in alphas}
         self._engine = engine
         self._automatic = [alpha for alpha, parsed in asked.items() if parsed == "auto"]
@@ -47,7 +60,7 @@ class Draft:
         self._length = check_count(
             options.get("max_new_tokens", min(DEFAULT_ANSWER_TOKENS, window // 2)), "answer length"
         )
-        self._sampling = _sampling(options)
+        self._sampling, self._stops = _sampling(options), check_stops(options.get("stop", ()))
 
         history = as_turns(options.get("history", ()))
         bare = Prompt(check_question(question), (), history, options.get("system", DEFAULT_SYSTEM))
@@ -57,8 +70,9 @@ class Draft:
         self._reading = prepare(engine.encoder, bare, as_passages(passages), weigh_trust, k, room)
         self._prompt = self._reading.prompt
         self._rendered = engine.encoder.render(self._prompt)
-        curve = options.get("curve", TrustCurve())
-        self._choices = {alpha: choose_alpha(parsed, self._reading.passages, curve) for alpha, parsed in asked.items()}
+        self._prompt_tokens = len(engine.encoder.encode(self._prompt))
+        by_source = (self._reading.passages, options.get("curve", TrustCurve()), options.get("calibrated"))
+        self._choices = {alpha: choose_alpha(parsed, *by_source) for alpha, parsed in asked.items()}
         self._columns: dict[Alpha, Column] = {}
         self._closed_book = self._column(None, self._sampling, self._length)
         self._conflict = False
@@ -74,13 +88,17 @@ class Draft:
 
         self._closed_book = self._column(None, self._sampling, self._length)
         self._columns = {a: self._column(c.alpha, self._sampling, self._length) for a, c in self._choices.items()}
-        columns = [self._closed_book] if closed_book else []
+        shown, openings = [*self._columns.values(), *[self._closed_book] * closed_book], []
         if automatic:
             # These two openings tell of a conflict. They share their rows with any column that says the same.
             remembered, read = (self._column(alpha, Sampling(), opening) for alpha in (None, FOLLOWING_ALPHA))
-            columns += [remembered, read]
+            openings = [remembered, read]
         yield self._comparison(0.0)
-        yield from map(self._comparison, engine.write(self._prompt, [*self._columns.values(), *columns]))
+        for prompt_read in engine.write(self._prompt, [*shown, *openings]):
+            yield self._comparison(prompt_read)
+            stopped = self._stops and all(self._written(column).finish_reason for column in shown)
+            if stopped and all(column.finish_reason for column in openings):
+                break
         if automatic and self._knows(remembered):
             texts = engine.text(remembered), engine.text(read)
             self._conflict = recall.disagree(self._asked(), *texts, self._prompt.passages)
@@ -99,12 +117,26 @@ class Draft:
         """Words that an answer can repeat without knowing anything."""
         return " ".join([*(text for turn in self._prompt.history for text in turn), self._prompt.question])
 
+    def _written(self, column: Column) -> Written:
+        """What the column says so far, up to any stop."""
+        text = self._engine.text(column)
+        if first_stop(text, self._stops) is None:
+            text = text if column.finish_reason else settled(text, self._stops)
+            return Written(text, column.tokens, column.finish_reason)
+
+        def stop_within(count: int) -> int | None:
+            return first_stop(self._engine.text(replace(column, tokens=column.tokens[:count])), self._stops)
+
+        # The column may have gone on, and the answer must not depend on how far.
+        count = bisect_left(range(len(column.tokens)), True, key=lambda count: stop_within(count) is not None)
+        return Written(text[: stop_within(count)].rstrip(), column.tokens[:count], "stop")
+
     def _comparison(self, prompt_read: float) -> Comparison:
-        text, answers = self._engine.text, {}
+        answers = {}
         for alpha, choice in self._choices.items():
             column = self._columns.get(alpha)
             answers[alpha] = Answer(
-                *((text(column), column.tokens, column.finish_reason) if column else ("", (), None)),
+                *(self._written(column) if column else ("", (), None)),
                 alpha=choice.alpha,
                 alpha_reason=choice.reason if column else "Checking what the model knows without documents.",
                 passage_uses=self._reading.uses,
@@ -112,9 +144,8 @@ class Draft:
                 low_trust=choice.low_trust,
                 conflict=self._conflict and alpha in self._automatic,
             )
-        column = self._closed_book
-        closed_book = Answer(text(column), column.tokens, column.finish_reason, 0.0, "It was asked without passages.")
-        return Comparison(answers, closed_book, self._rendered, prompt_read)
+        closed_book = Answer(*self._written(self._closed_book), 0.0, "It was asked without passages.")
+        return Comparison(answers, closed_book, self._rendered, prompt_read, self._prompt_tokens)
 
 
 def _sampling(options: Options) -> Sampling:

@@ -9,12 +9,15 @@ from weakref import WeakValueDictionary
 
 from cachetools import LRUCache
 
+from csks_core.errors import UnsupportedModelError
 from csks_core.models.loading import Models, load_models
-from csks_core.settings import Settings
+from csks_core.models.remote.apis import as_chat_row
+from csks_core.models.remote.model import LETTERS_ONLY
+from csks_core.settings import REMOTE_SETTINGS, Settings
 from csks_core.steering.loop import Column, Decoder
 from csks_core.steering.pairs import Pair
 from csks_core.steering.prompts import Prompt, PromptEncoder
-from csks_core.steering.rules import CLOSED_BOOK, Rule, Scores, View
+from csks_core.steering.rules import CLOSED_BOOK, SMALL, Rule, Scores, View
 from csks_core.steering.sampling import Sampling
 
 INSTRUCTIONS = {
@@ -22,14 +25,19 @@ INSTRUCTIONS = {
     View.DOUBTING: "The context may be false. Answer from what you know.",
 }
 
-_MODEL_SETTINGS = {"target", "backend", "quantise", "context_tokens", "threads"}
+_MODEL_SETTINGS = {"target", "backend", "quantise", "context_tokens", "threads", "target_key", *REMOTE_SETTINGS}
 _loaded: WeakValueDictionary[tuple[str, Pair, str], "Engine"] = WeakValueDictionary()
 _loading = Lock()
 
 
 class Engine:
-    def __init__(self, models: Models) -> None:
+    def __init__(self, models: Models, target: str, pair: Pair) -> None:
         self.models = models
+        self.letters_only = bool(models.remote and models.remote.letters_only)
+        # What an answer depends on, beside its prompt.
+        self.record = {"target": target, "target_revision": models.revision}
+        self.record |= {"pair": pair.name, "pair_base": pair.base, "pair_hash": pair.digest()}
+        self.record |= {"backend": models.backend, "quantisation": models.quantisation}
         self.encoder = PromptEncoder(models.tokenizer)
         self._decoder = Decoder(models)
         # Moving α leaves the unsteered and closed-book answers as they were, so they are not written again.
@@ -40,7 +48,8 @@ class Engine:
     def load(cls, settings: Settings, pair: Pair) -> "Engine":
         key = (settings.model_dump_json(include=_MODEL_SETTINGS), pair, pair.digest())
         with _loading:
-            engine = _loaded[key] = _loaded.get(key) or cls(load_models(settings, pair.base, pair.adapters))
+            if not (engine := _loaded.get(key)):
+                engine = _loaded[key] = cls(load_models(settings, pair.base, pair.adapters), settings.target, pair)
         return engine
 
     def column(self, prompt: Prompt, rule: Rule, alpha: float, sampling: Sampling, max_new_tokens: int) -> Column:
@@ -57,11 +66,10 @@ class Engine:
 
     def write(self, prompt: Prompt, columns: Sequence[Column]) -> Iterator[float]:
         """Grow the columns to their ends, yielding the share of the prompt that has been read."""
-        ids = self.encoder.encode(prompt)
-        prompts = dict.fromkeys(View, ids) | {View.MEMORY: self.encoder.encode(prompt.closed_book())}
-        for view in INSTRUCTIONS.keys() & {view for column in columns for view, _ in column.branches()}:
-            prompts[view] = self.encoder.encode(_instructed(prompt, view))
-        yield from self._decoder.decode(prompts, columns)
+        if self.letters_only and not all(column.options for column in columns):
+            raise UnsupportedModelError(LETTERS_ONLY)
+        views = {view for column in columns for view, _ in column.branches()}
+        yield from self._decoder.decode({view: self._tokens(prompt, view) for view in views}, columns)
         with self._finished_lock:
             self._finished.update({_key(prompt, column): column for column in columns})
 
@@ -102,6 +110,14 @@ class Engine:
         with self._finished_lock:
             self._finished.clear()
 
+    def _tokens(self, prompt: Prompt, view: View) -> list[int]:
+        if view is View.MEMORY:
+            prompt = prompt.closed_book()
+        elif view in INSTRUCTIONS and prompt.passages:
+            prompt = replace(prompt, question=f"{prompt.question}\n{INSTRUCTIONS[view]}")
+        as_messages = self.letters_only and view not in SMALL
+        return as_chat_row(prompt.messages()) if as_messages else self.encoder.encode(prompt)
+
     def _decode(self, tokens: Sequence[int]) -> str:
         tokenizer = self.models.tokenizer
         return str(tokenizer.decode(list(tokens), skip_special_tokens=True, clean_up_tokenization_spaces=False))
@@ -110,7 +126,3 @@ class Engine:
 def _key(prompt: Prompt, column: Column) -> tuple[Any, ...]:
     read = prompt.closed_book() if column.rule is CLOSED_BOOK else prompt
     return read, column.rule, column.alpha, column.sampling, column.options
-
-
-def _instructed(prompt: Prompt, view: View) -> Prompt:
-    return replace(prompt, question=f"{prompt.question}\n{INSTRUCTIONS[view]}") if prompt.passages else prompt

@@ -7,13 +7,12 @@ from typing import Any, Literal, TypeAlias
 from csks_core.models.interface import Logits
 from csks_core.models.loading import Models
 from csks_core.steering.reader import PromptReader
-from csks_core.steering.rules import Evidence, Rule, Scores, View, among
+from csks_core.steering.rules import SMALL, Evidence, Rule, Scores, View, among
 from csks_core.steering.sampling import Sampling, log_softmax
+from csks_core.steering.top_k import steer_top_k
 
 # A row is known by its view and the answer tokens that follow the view's prompt.
 Branch: TypeAlias = tuple[View, tuple[int, ...]]
-
-_SMALL = (View.PROXIES, View.BASE)
 
 
 @dataclass
@@ -48,11 +47,11 @@ class Decoder:
         scores: dict[Branch, Scores] = {}
         views = [view for view in View if (view, ()) in _wanted(columns)]
         readers = {view: self._reader(view, columns) for view in views}
-        work = {view: len(prompts[view]) * (0.2 if view in _SMALL else 1) for view in views}
+        work = {view: len(prompts[view]) * (0.2 if view in SMALL else 1) for view in views}
         try:
             for index, view in enumerate(views):
                 for share, row, logits in readers[view].read(prompts[view]):
-                    rows[view, ()], scores[view, ()] = row, self._scores(logits)
+                    rows[view, ()], scores[view, ()] = row, self._scores(view, logits)
                     yield (sum(work[done] for done in views[:index]) + share * work[view]) / sum(work.values())
             while rows:
                 for column in columns:
@@ -83,7 +82,10 @@ class Decoder:
 
     def _choose(self, column: Column, scores: Mapping[Branch, Scores]) -> None:
         evidence = Evidence({view: scores[view, tokens] for view, tokens in column.branches()})
-        steered = column.rule.scores(evidence, column.alpha)
+        if self.models.remote:
+            steered = steer_top_k(column.rule, evidence, column.alpha, column.options)
+        else:
+            steered = column.rule.scores(evidence, column.alpha)
         if column.options:
             steered = among(column.options, steered, evidence)
         token = column.sampling.draw(steered, len(column.tokens))
@@ -108,10 +110,12 @@ class Decoder:
         for model in dict.fromkeys(readers[view].model for view, _ in wanted):
             own = [branch for branch in wanted if readers[branch[0]].model is model]
             logits = model.extend([rows[branch] for branch in own], [tokens[-1:] for _, tokens in own])
-            scores.update(zip(own, map(self._scores, logits), strict=True))
+            scores |= {branch: self._scores(branch[0], found) for branch, found in zip(own, logits, strict=True)}
         return scores
 
-    def _scores(self, logits: Logits) -> Scores:
+    def _scores(self, view: View, logits: Logits) -> Scores:
+        if self.models.remote and view not in SMALL:
+            return logits  # A server gives log-probabilities, and their floor must not count as mass.
         return log_softmax(logits[:, : self._vocabulary])
 
 

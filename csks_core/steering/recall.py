@@ -35,8 +35,8 @@ def confidence(asked: str, pieces: Sequence[str], log_probs: Sequence[float]) ->
     other words is often one of wording.
     """
     sentence = _first_sentence("".join(pieces))
-    said = _terms(asked)
-    words = [word for word in _WORD.finditer(sentence) if _terms(word[0]) - said]
+    said = terms(asked)
+    words = [word for word in _WORD.finditer(sentence) if terms(word[0]) - said]
     if not words or _HEDGE.search(sentence.replace("n't", " not")):
         return 0.0
     telling = [word for word in words if not word[0].islower() or word[0] in _NUMBERS]
@@ -49,9 +49,9 @@ def confidence(asked: str, pieces: Sequence[str], log_probs: Sequence[float]) ->
 
 def disagree(asked: str, remembered: str, read: str, passages: Iterable[str]) -> bool:
     """Whether memory says something that the passages lack, while the answer read from them says something else."""
-    said, written = _terms(asked), _terms(" ".join(passages))
-    from_memory, from_passages = _terms(_first_sentence(remembered)) - said, _terms(_first_sentence(read)) - said
-    return bool(from_memory - from_passages - written) and bool(from_passages & written - _terms(remembered))
+    said, written = terms(asked), terms(" ".join(passages))
+    from_memory, from_passages = terms(_first_sentence(remembered)) - said, terms(_first_sentence(read)) - said
+    return bool(from_memory - from_passages - written) and bool(from_passages & written - terms(remembered))
 
 
 def _first_sentence(text: str) -> str:
@@ -63,6 +63,7 @@ def _names(text: str) -> Counter[str]:
     return Counter(word for word in _WORD.findall(text)[1:] if word.istitle())
 
 
-def _terms(text: str) -> set[str]:
+def terms(text: str) -> set[str]:
+    """Its words, without filler, in a form that is the same for “3 years” and “three year”."""
     words = {re.sub("['’]s$", "", word) for word in _WORD.findall(text.casefold())} - _FILLER
     return {str(_NUMBERS.index(word)) if word in _NUMBERS else word.removesuffix("s") for word in words}

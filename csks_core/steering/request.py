@@ -8,12 +8,13 @@ from csks_core.errors import InvalidInputError, PromptTooLongError
 from csks_core.models.interface import Neurons
 from csks_core.steering.answers import PassageUse
 from csks_core.steering.prompts import Prompt, PromptEncoder, Turn
-from csks_core.steering.trust import TRUST_GAP, Passage, TrustCurve, trusted_enough
+from csks_core.steering.trust import TRUST_GAP, Calibrated, Passage, TrustCurve, trusted_enough
 
 Passages: TypeAlias = str | Iterable[str | Passage]
 History: TypeAlias = Iterable[tuple[str, str] | Mapping[str, str]]
 
 DEFAULT_ANSWER_TOKENS = 256
+DEFAULT_K = 4  # of the passages that a search finds
 MAX_PASSAGES = 200
 MAX_TURNS = 200
 _CHARACTERS_PER_TOKEN = 20  # above any real text, so that a huge one is refused without being tokenised
@@ -29,7 +30,9 @@ class Options(TypedDict, total=False):
     top_p: float
     seed: int | None
     curve: TrustCurve  # for α = `auto` and `source`
+    calibrated: Calibrated | None  # for α = `calibrated`
     k: int  # the most passages to use
+    stop: str | Iterable[str]  # An answer ends before the first of these.
 
 
 @dataclass(frozen=True)

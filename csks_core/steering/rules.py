@@ -29,6 +29,9 @@ class View(Enum):
     BASE = auto()  # their base with no adapter
 
 
+SMALL = (View.PROXIES, View.BASE)  # The others are the target's.
+
+
 @dataclass(frozen=True)
 class Evidence:
     """The next token's log-probabilities. A rule may read only the views that it asks for."""

@@ -1,10 +1,12 @@
 """The library's entry point."""
 
+import warnings
 from collections import deque
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Unpack
 
+from csks_core.errors import ProfileWarning
 from csks_core.models.interface import Neurons
 from csks_core.settings import Settings
 from csks_core.steering import ircan
@@ -12,6 +14,7 @@ from csks_core.steering.answers import Answer, Comparison, Piece
 from csks_core.steering.draft import Draft
 from csks_core.steering.engine import Engine
 from csks_core.steering.pairs import Pair
+from csks_core.steering.profiles import Profile, settings_for
 from csks_core.steering.prompts import Prompt
 from csks_core.steering.request import Options, Passages, as_passages, check_question
 from csks_core.steering.trust import Alpha
@@ -21,15 +24,18 @@ from csks_core.steering.work import finished
 class Steerer:
     """A target and a proxy pair. α > 0 trusts the passages, α < 0 the target's memory, and α = 0 is the plain target.
 
-    α may also be `"source"`, which reads it from the passages' trust, or `"auto"`, which also asks what the target
-    knows. Threads may share a `Steerer`: their answers take turns, a token at a time.
+    α may also be `"source"`, which reads it from the passages' trust, `"auto"`, which also asks what the target knows,
+    or `"calibrated"`, which takes a profile's values. Left out, it is the profile's, or else `"auto"`. Threads may
+    share a `Steerer`: their answers take turns, a token at a time.
     """
 
-    def __init__(self, engine: Engine, target: str, pair: Pair) -> None:
-        self._engine = engine
-        self.target = target
-        self.pair = pair
-        self.backend = engine.models.backend
+    def __init__(self, settings: Settings, profile: Profile | None = None) -> None:
+        self.pair, self.profile = Pair.named_in(settings), profile
+        engine = self._engine = Engine.load(settings, self.pair)
+        self.loaded_with = settings.portable_models() | {"backend": engine.models.backend}
+        self.record = engine.record
+        self.target, self.backend, self.remote = engine.record["target"], engine.models.backend, engine.models.remote
+        self.target_name = Path(self.remote.model if self.remote else self.target).name
 
     @classmethod
     def load(
@@ -37,29 +43,31 @@ class Steerer:
         target: str | Path | None = None,
         pair: str | Path | None = None,
         backend: str | None = None,
+        profile: str | Path | None = None,
         **settings: Any,
     ) -> "Steerer":
         """Load the models, which the first use downloads and converts. Any other setting can be given by name."""
-        return cls.from_settings(
-            Settings.load(target=target and str(target), pair=pair and str(pair), backend=backend, **settings)
-        )
-
-    @classmethod
-    def from_settings(cls, settings: Settings) -> "Steerer":
-        pair = Pair.named_in(settings)
-        return cls(Engine.load(settings, pair), settings.target, pair)
+        paths = {
+            name: path and str(path) for name, path in {"target": target, "pair": pair, "profile": profile}.items()
+        }
+        chosen = settings_for(backend=backend, **paths, **settings)
+        steerer = cls(chosen, Profile.read(chosen.profile) if chosen.profile else None)
+        for mismatch in steerer.profile.mismatch(steerer.record) if steerer.profile else ():
+            warnings.warn(mismatch, ProfileWarning, stacklevel=2)
+        return steerer
 
     def answer(
-        self, question: str, passages: Passages = (), alpha: Alpha = "auto", **options: Unpack[Options]
+        self, question: str, passages: Passages = (), alpha: Alpha | None = None, **options: Unpack[Options]
     ) -> Answer:
         return deque(self.stream(question, passages, alpha, **options), maxlen=1)[0].answer
 
     def stream(
-        self, question: str, passages: Passages = (), alpha: Alpha = "auto", **options: Unpack[Options]
+        self, question: str, passages: Passages = (), alpha: Alpha | None = None, **options: Unpack[Options]
     ) -> Iterator[Piece]:
         """Pieces whose texts join to the answer. The last may have no text; its `answer` is the finished one."""
-        draft = Draft(self._engine, question, passages, [alpha], options)
-        return _pieces(comparison.answers[alpha] for comparison in draft.write(closed_book=False))
+        chosen = (self.profile or Profile()).default_alpha if alpha is None else alpha
+        growing = self.stream_comparison(question, passages, [chosen], closed_book=False, **options)
+        return _pieces(comparison.answers[chosen] for comparison in growing)
 
     def compare(
         self, question: str, passages: Passages, alphas: Iterable[Alpha] = (-1.5, 0, 1.5), **options: Unpack[Options]
@@ -68,10 +76,16 @@ class Steerer:
         return deque(self.stream_comparison(question, passages, alphas, **options), maxlen=1)[0]
 
     def stream_comparison(
-        self, question: str, passages: Passages, alphas: Iterable[Alpha] = (-1.5, 0, 1.5), **options: Unpack[Options]
+        self,
+        question: str,
+        passages: Passages,
+        alphas: Iterable[Alpha] = (-1.5, 0, 1.5),
+        closed_book: bool = True,
+        **options: Unpack[Options],
     ) -> Iterator[Comparison]:
         """The comparison as it grows, from the reading of the prompt on. To stop it, stop iterating."""
-        return Draft(self._engine, question, passages, list(alphas), options).write(closed_book=True)
+        options = self.profile.options() | options if self.profile else options
+        return Draft(self._engine, question, passages, list(alphas), options).write(closed_book)
 
     def find_neurons(self, examples: Iterable[tuple[str, Passages, str]]) -> Neurons:
         """The neurons for `method="ircan"`, from examples of a question, its passages and the answer that they give."""

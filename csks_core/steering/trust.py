@@ -15,19 +15,19 @@ TRUST_GAP = 0.3
 FOLLOWING_ALPHA = 1.5
 ALPHA_LIMIT = 100
 
-Alpha: TypeAlias = float | Literal["auto", "source"]
+Alpha: TypeAlias = float | Literal["auto", "source", "calibrated"]
 
 
 def parse_alpha(alpha: object) -> Alpha:
-    """A number, `auto` or `source`, as a program passes it or a person types it."""
+    """A number, `auto`, `source` or `calibrated`, as a program passes it or a person types it."""
     text = str(alpha).strip().lower()
-    if text in ("auto", "source"):
+    if text in ("auto", "source", "calibrated"):
         return cast(Alpha, text)
     number = _number(text)
     if not abs(number) <= ALPHA_LIMIT:
         raise InvalidInputError(
             f"α is {alpha!r}. It must be a finite number within ±{ALPHA_LIMIT} (−2 to 2 is the useful range), "
-            "'auto' or 'source'."
+            "'auto', 'source' or 'calibrated'."
         )
     return number + 0.0  # −0.0 becomes 0.0
 
@@ -96,6 +96,24 @@ class TrustCurve:
 
 
 @dataclass(frozen=True)
+class Calibrated:
+    """Values of α that were measured: one for each of some sources, and one for the rest."""
+
+    overall: float
+    sources: tuple[tuple[str, float], ...] = ()
+
+    def __post_init__(self) -> None:
+        if any(isinstance(parse_alpha(alpha), str) for alpha in (self.overall, *dict(self.sources).values())):
+            raise InvalidInputError("A calibrated α must be a number.")
+
+    def of(self, source: str) -> float | None:
+        return next((alpha for name, alpha in self.sources if name.casefold() == source.casefold()), None)
+
+    def __call__(self, source: str) -> float:
+        return self.overall if (own := self.of(source)) is None else own
+
+
+@dataclass(frozen=True)
 class Choice:
     """An α and why it was chosen."""
 
@@ -111,12 +129,24 @@ def trusted_enough(trusts: Iterable[float]) -> list[bool]:
     return [trust >= least for trust in trusts]
 
 
-def choose_alpha(alpha: Alpha, passages: Sequence[Passage], curve: TrustCurve) -> Choice:
+def leading(passages: Sequence[Passage]) -> Passage:
+    """The one that α goes by: the most trusted, and of those the first."""
+    return max(passages, key=lambda passage: passage.trust)
+
+
+def choose_alpha(
+    alpha: Alpha, passages: Sequence[Passage], curve: TrustCurve, calibrated: Calibrated | None = None
+) -> Choice:
+    if alpha == "calibrated" and calibrated is None:
+        raise InvalidInputError("There is no calibrated α. Apply a calibration or load its profile, or give another α.")
     if not passages:
         return Choice(0.0, "No passage is relevant, so the answer comes from the model's memory, at α = 0.")
     if not isinstance(alpha, str):
         return Choice(alpha, f"α = {format_alpha(alpha)} was set by hand.")
-    best = max(passages, key=lambda passage: passage.trust)
+    best = leading(passages)
+    if alpha == "calibrated" and calibrated:
+        scope = "" if calibrated.of(best.source) is None else f" for “{best.source}”, the leading passage's source"
+        return Choice(calibrated(best.source), f"α = {format_alpha(calibrated(best.source))} was calibrated{scope}.")
     origin = f"is from “{best.source}”, with" if best.source else "has"
     chosen = curve(best.trust)
     return Choice(

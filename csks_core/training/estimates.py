@@ -8,8 +8,10 @@ import torch
 from transformers import AutoModelForCausalLM
 
 from csks_core.errors import BadDataError, NotEnoughMemoryError, UnsupportedModelError
-from csks_core.models.loading import describe, describe_alike
+from csks_core.models.loading import describe, require_same_tokens
 from csks_core.models.memory import parameter_count
+from csks_core.models.remote.connecting import connect
+from csks_core.settings import Settings
 from csks_core.training import batches
 from csks_core.training.batches import MAX_EXAMPLE_TOKENS, Encoded
 from csks_core.training.examples import Example
@@ -54,9 +56,13 @@ def scheduled(plan: TrainingPlan, examples: Sequence[Example]) -> tuple[int, lis
     return len(encoded), batches.schedule(encoded, plan.hyper)
 
 
-def estimate(plan: TrainingPlan, writer: str, check_memory: bool) -> Cost:
-    """`writer` is the local model that would write."""
-    _, config, _ = describe_alike(plan.target, plan.base)
+def estimate(plan: TrainingPlan, settings: Settings) -> Cost:
+    """The settings' target is the one that would write."""
+    config, tokenizer = describe(plan.base)
+    if (steered := settings.changed(target=plan.target)).remote:
+        connect(steered, plan.base, tokenizer)
+    else:
+        require_same_tokens(plan.target, describe(plan.target)[1], plan.base, tokenizer)
     _check_modules(plan, config)
     recipe, hardware = plan.recipe, Hardware.here()
     stand_ins = [recipe.stand_in(number) for number in range(recipe.to_write())]
@@ -65,15 +71,15 @@ def estimate(plan: TrainingPlan, writer: str, check_memory: bool) -> Cost:
     longest = max(len(one.ids) for batch in sides for one in batch)
     completion = max(len(one.ids) - one.prompt_length for batch in sides for one in batch)
     memory = hardware.needed_bytes(config, max(map(len, sides)), longest, completion)
-    if check_memory and memory > (free := hardware.free_bytes()):
+    if settings.check_memory and memory > (free := hardware.free_bytes()):
         raise NotEnoughMemoryError(
             f"Training on {plan.base} needs about {memory / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB is free. "
             "Lower the batch size, choose a smaller base, or close other programs."
         )
     writing = None
-    if not plan.writer_url:
+    if not (plan.writer_url or settings.remote):
         tokens = sum(len(text) for texts in stand_ins for text in texts) / _CHARACTERS_PER_TOKEN
-        writing = tokens and tokens * parameter_count(describe(writer)[0]) * _WRITING_SECONDS[hardware.cuda]
+        writing = tokens and tokens * parameter_count(describe(settings.target)[0]) * _WRITING_SECONDS[hardware.cuda]
     seconds = hardware.seconds(config, sum(map(batches.padded_tokens, sides)))
     return Cost(str(hardware), count, len(schedule), seconds, memory, len(stand_ins), writing)
 

@@ -1,6 +1,5 @@
 """The gate that every request passes: it refuses other sites' requests, and finds out who is asking."""
 
-import ipaddress
 import secrets
 from urllib.parse import urlsplit
 
@@ -10,10 +9,13 @@ from starlette.requests import HTTPConnection
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from csks_core.workspace.accounts import OWNER, Accounts, User
+from csks_core.servers import is_loopback
+from csks_core.web.api.errors import ApiError
+from csks_core.workspace.accounts import OWNER, User
+from csks_core.workspace.workspace import Workspace
 
 SIGN_IN, COOKIE = "/sign-in", "csks_sign_in"
-INTERNAL = "/internal"
+INTERNAL, API, API_DOCS = "/internal", "/v1", "/v1/docs"
 
 # Gradio needs inline and evaluated scripts. Nothing may load from, or be sent to, anywhere else.
 _POLICY = (
@@ -22,21 +24,16 @@ _POLICY = (
 )
 # These Gradio routes serve its upload cache and fetch URLs. The app needs neither.
 _CLOSED = ("/gradio_api/file", "/gradio_api/proxy")
+_NO_KEY = "The API key is missing, wrong or revoked. Make one in the API tab, or with `csks keys add USER`."
 _OPEN = ("/healthz", SIGN_IN, "/favicon.ico")
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return host.lower() == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False
 
 
 class Gate:
     """What it lets through has its user, or None, in `request.user`."""
 
-    def __init__(self, app: ASGIApp, accounts: Accounts, token: str, on_loopback: bool) -> None:
-        self._app, self._accounts, self._token, self._on_loopback = app, accounts, token, on_loopback
+    def __init__(self, app: ASGIApp, workspace: Workspace, token: str) -> None:
+        self._app, self._accounts, self._keys, self._token = app, workspace.accounts, workspace.keys, token
+        self._on_loopback = is_loopback(workspace.settings.host)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def with_policy(message: Message) -> None:
@@ -54,9 +51,14 @@ class Gate:
 
     def _judge(self, request: HTTPConnection) -> User | Response | None:
         path, host = request.scope["path"], request.headers.get("host", "")
+        for_api = path.startswith(f"{API}/")
+
+        def refusal(message: str, status: int) -> Response:
+            return ApiError(status, message).response() if for_api else PlainTextResponse(message, status)
+
         own_origins = (None, f"http://{host}", f"https://{host}")
         if request.headers.get("origin") not in own_origins or path.startswith(_CLOSED):
-            return PlainTextResponse("CSKS serves only its own pages.", 403)
+            return refusal("CSKS serves only its own pages.", 403)
         if path.startswith(INTERNAL):
             if secrets.compare_digest(
                 request.headers.get("authorization", "").encode(), f"Bearer {self._token}".encode()
@@ -67,10 +69,17 @@ class Gate:
             # A foreign Host is another site's name, pointed at this machine to reach it through the user's browser.
             if self._on_loopback and _names_loopback(host):
                 return OWNER
-            return PlainTextResponse("Without accounts, CSKS serves only this machine. See `csks users`.", 403)
-        if (user := self._accounts.signed_in(request.cookies.get(COOKIE, ""))) or path in _OPEN:
+            return refusal("Without accounts, CSKS serves only this machine. See `csks users`.", 403)
+        user = self._accounts.signed_in(request.cookies.get(COOKIE, ""))
+        if for_api and not (user and path.startswith((API_DOCS, f"{API}/openapi.json"))):
+            scheme, _, key = request.headers.get("authorization", "").partition(" ")
+            if owner := scheme.lower() == "bearer" and self._keys.owner(key.strip()):
+                return owner
+            if path != API_DOCS:
+                return ApiError(401, _NO_KEY, None, "invalid_api_key", {"WWW-Authenticate": "Bearer"}).response()
+        elif user or path in _OPEN:
             return user
-        return RedirectResponse(SIGN_IN, 303) if path == "/" else PlainTextResponse("Sign in first.", 401)
+        return RedirectResponse(SIGN_IN, 303) if path in ("/", API_DOCS) else PlainTextResponse("Sign in first.", 401)
 
 
 def _names_loopback(host: str) -> bool:

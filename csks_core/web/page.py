@@ -9,7 +9,9 @@ from fastapi import FastAPI
 from csks_core.web import switching
 from csks_core.web.markup import QUIET
 from csks_core.web.roles import GuardedBlocks, for_users, user_of
+from csks_core.web.tabs.api import ApiTab
 from csks_core.web.tabs.ask import AskTab
+from csks_core.web.tabs.calibration import CalibrationTab
 from csks_core.web.tabs.documents import DocumentsTab
 from csks_core.web.tabs.evaluation import EvaluationTab
 from csks_core.web.tabs.history import HistoryTab
@@ -18,11 +20,10 @@ from csks_core.web.tabs.models import ModelsTab
 from csks_core.web.tabs.search import SearchTab
 from csks_core.web.tabs.sources import SourcesTab
 from csks_core.web.tabs.training import TrainingTab
+from csks_core.web.uploads import upload_mb
 from csks_core.workspace.workspace import Workspace
 
 _STATIC = Path(__file__).parent / "static"
-# Gradio refuses a whole batch for one large file. Below this, the reader names that file and takes the others.
-_UPLOAD_MB = 2000
 
 
 def mount_page(app: FastAPI, workspace: Workspace) -> None:
@@ -53,7 +54,7 @@ def mount_page(app: FastAPI, workspace: Workspace) -> None:
         footer_links=[],
         run_history=False,
         show_error=False,
-        max_file_size=f"{max(_UPLOAD_MB, workspace.settings.max_file_mb)}mb",
+        max_file_size=f"{upload_mb(workspace.settings)}mb",
         ssr_mode=False,
         enable_monitoring=False,
         mcp_server=False,
@@ -70,7 +71,9 @@ def build_page(workspace: Workspace) -> gr.Blocks:
             sources = SourcesTab(workspace)
             SearchTab(workspace)
             HistoryTab(workspace, tabs, ask)
-            admin_tabs = [sources.tab, EvaluationTab(workspace).tab, TrainingTab(workspace, masthead).tab]
+            admin_tabs = [sources.tab, CalibrationTab(workspace, ask.form).tab]
+            ApiTab(workspace)
+            admin_tabs += [EvaluationTab(workspace).tab, TrainingTab(workspace, masthead).tab]
             admin_tabs += [ModelsTab(workspace, masthead).tab, JobsTab(workspace).tab]
 
         @for_users

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Annotated, Any, Literal, TypeAlias, TypeVar
 
 import gradio as gr
-from fastapi import HTTPException, Request
+from fastapi import Depends, HTTPException, Request
 from gradio.block_function import BlockFunction
 
 from csks_core.workspace.accounts import User
@@ -60,6 +60,9 @@ def signed_in(request: Request) -> User:
     if not isinstance(request.user, User):
         raise HTTPException(401, "Sign in first.")
     return request.user
+
+
+Caller = Annotated[User, Depends(signed_in)]
 
 
 def admin(request: Request) -> User:

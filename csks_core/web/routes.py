@@ -14,11 +14,10 @@ from fastapi.responses import Response, StreamingResponse
 from pydantic_core import to_jsonable_python
 from starlette.concurrency import iterate_in_threadpool
 
-from csks_core.errors import NotFoundError
+from csks_core.errors import CsksError, NotFoundError
 from csks_core.web.access import INTERNAL
-from csks_core.web.roles import admin, anyone, signed_in
+from csks_core.web.roles import Caller, admin, anyone
 from csks_core.workspace import USER_ERRORS
-from csks_core.workspace.accounts import User
 from csks_core.workspace.evaluations import Export
 from csks_core.workspace.indexing import IndexRequest
 from csks_core.workspace.pairs import write_zip
@@ -28,9 +27,15 @@ from csks_core.workspace.workspace import Switch, Workspace
 
 HISTORY_CSV = "/history.csv"
 
+Id = Annotated[int, Path(ge=1, le=2**62)]
+
 
 def export_path(run_id: int | str, kind: str) -> str:
     return f"/runs/{run_id}/{kind}"
+
+
+def profile_path(run_id: int | str) -> str:
+    return f"/calibrations/{run_id}/profile.toml"
 
 
 def pair_path(name: str) -> str:
@@ -46,16 +51,24 @@ def routes(workspace: Workspace) -> APIRouter:
         return {"status": "ok"}  # The server listens only once its models are loaded.
 
     @router.get(HISTORY_CSV)
-    def history(user: Annotated[User, Depends(signed_in)], words: str = "") -> StreamingResponse:
+    def history(user: Caller, words: str = "") -> StreamingResponse:
         return _download("csks-history.csv", workspace.history.of(user).csv_lines(words))
 
     @router.get(export_path("{run_id}", "{kind}"), dependencies=[Depends(admin)])
-    def run(run_id: Annotated[int, Path(ge=1, le=2**62)], kind: Export) -> StreamingResponse:
+    def run(run_id: Id, kind: Export) -> StreamingResponse:
         try:
             lines = workspace.evaluations.get(run_id).export(kind)
         except NotFoundError as error:
             raise HTTPException(404, str(error)) from error
         return _download(f"csks-run-{run_id}" + (".json" if kind == "json" else f"-{kind}.csv"), lines)
+
+    @router.get(profile_path("{run_id}"), dependencies=[Depends(admin)])
+    def profile(run_id: Id) -> StreamingResponse:
+        try:
+            text = workspace.calibrations.get(run_id).finished_profile().text()
+        except CsksError as error:
+            raise HTTPException(404, str(error)) from error
+        return _download(f"csks-profile-{run_id}.toml", iter([text]))
 
     @router.get("/pairs/{name}.zip", dependencies=[Depends(admin)])
     def pair(name: str) -> Response:

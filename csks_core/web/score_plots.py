@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from csks_core.evaluation.reports import arm_name
-from csks_core.evaluation.scores import Estimate, Metric
+from csks_core.evaluation.scores import Metric
 from csks_core.steering.methods import METHODS
 from csks_core.steering.trust import format_alpha
-from csks_core.web.markup import Markup, acting, join, tag
+from csks_core.web import plots
+from csks_core.web.markup import Markup, acting, tag
 from csks_core.workspace.evaluations import Run
 
-_LEFT, _RIGHT, _TOP, _BOTTOM = 34, 430, 12, 222
 _MAX_TICKS = 11
 
 
@@ -23,10 +23,7 @@ def alpha_plot(runs: Sequence[Run], metric: str) -> Markup:
     """A line for each method, and a level one where it has no α. A second run's lines are dashed."""
     runs = [run for run in runs if metric in run.report.figures]
     alphas = sorted({arm.alpha for run in runs for arm in run.plan.arms if arm.alpha is not None} or {0.0})
-    low, high = (alphas[0], alphas[-1]) if alphas[1:] else (alphas[0] - 1, alphas[0] + 1)
-
-    def x(alpha: float) -> float:
-        return round(_LEFT + 18 + (alpha - low) / (high - low) * (_RIGHT - _LEFT - 36), 1)
+    x = plots.alpha_axis(alphas)
 
     series: list[Markup] = []
     for run in runs:
@@ -36,30 +33,30 @@ def alpha_plot(runs: Sequence[Run], metric: str) -> Markup:
         for method, indexes in by_method.items():
             nudge = 2 * (len(series) % 5) - 4  # so that equal figures do not hide one another
             if METHODS[method].alpha == "none":
-                line = [(float(end), figures[indexes[0]]) for end in (_LEFT, _RIGHT)]
-                places = [_LEFT + 6.0 + nudge]
+                line = [(float(end), figures[indexes[0]]) for end in (plots.LEFT, plots.RIGHT)]
+                places = [plots.LEFT + 6.0 + nudge]
             else:
                 places = [x(run.plan.arms[index].alpha or 0) + nudge for index in indexes]
                 line = [(place, figures[index]) for place, index in zip(places, indexes, strict=True)]
             marks = [_mark(run, metric, index, place) for index, place in zip(indexes, places, strict=True)]
-            series.append(_series(method, line, marks, dashed=run is not runs[0]))
+            series.append(plots.series(f"m-{method}", line, marks, dashed=run is not runs[0]))
     ticks = [(x(alpha), format_alpha(alpha)) for alpha in alphas[:: -(-len(alphas) // _MAX_TICKS)]]
-    return _frame(runs[0].report.metrics[metric].label, ticks, "α: below 0 the memory, above 0 the passages", series)
+    return plots.frame(runs[0].report.metrics[metric].label, ticks, plots.ALPHA_LABEL, series)
 
 
 def rank_plot(run: Run, title: str, groups: Sequence[Sequence[Metric]], label: Callable[[Metric], str]) -> Markup:
     """Accuracy at each rank, with each method at its highest α. A line joins the ranks of one kind."""
     shown = [metric for group in groups for metric in group]
-    step = (_RIGHT - _LEFT) / len(shown)
-    x = {metric.name: round(_LEFT + step * (place + 0.5), 1) for place, metric in enumerate(shown)}
+    step = (plots.RIGHT - plots.LEFT) / len(shown)
+    x = {metric.name: round(plots.LEFT + step * (place + 0.5), 1) for place, metric in enumerate(shown)}
     series = []
     for number, (method, arm) in enumerate({arm.method: index for index, arm in enumerate(run.plan.arms)}.items()):
         for group in groups:
             line = [(x[m.name] + 3 * (number % 5) - 6, run.report.figures[m.name][arm]) for m in group]
             marks = [_mark(run, m.name, arm, place) for m, (place, _) in zip(group, line, strict=True)]
-            series.append(_series(method, line, marks))
+            series.append(plots.series(f"m-{method}", line, marks))
     ticks = [(x[metric.name], label(metric)) for metric in shown]
-    return _frame(title, ticks, "each method at its highest α", series)
+    return plots.frame(title, ticks, "each method at its highest α", series)
 
 
 def legend(runs: Sequence[Run]) -> Markup:
@@ -70,27 +67,7 @@ def legend(runs: Sequence[Run]) -> Markup:
     return tag("div", *keys, tag("span", hint, cls="hint"), cls="legend")
 
 
-def _y(value: float) -> float:
-    return round(_BOTTOM - value / 100 * (_BOTTOM - _TOP), 1)
-
-
 def _mark(run: Run, metric: str, arm: int, x: float) -> Markup:
     figure = run.report.figures[metric][arm]
     words = f"{arm_name(run.plan.arms[arm])}: {figure}, n = {figure.n}"
-    point = tag("circle", tag("title", words), cx=x, cy=_y(figure.value), r=4, **figure_link(run, metric, arm))
-    return join(tag("line", x1=x, x2=x, y1=_y(figure.low), y2=_y(figure.high)), point)
-
-
-def _series(method: str, line: Sequence[tuple[float, Estimate]], marks: list[Markup], dashed: bool = False) -> Markup:
-    points = " ".join(f"{x},{_y(figure.value)}" for x, figure in line)
-    return tag("g", tag("polyline", points=points), *marks, cls=f"series m-{method}{' dashed' * dashed}")
-
-
-def _frame(title: str, ticks: Sequence[tuple[float, str]], axis: str, series: Sequence[Markup]) -> Markup:
-    parts = [tag("text", axis, x=(_LEFT + _RIGHT) / 2, y=_BOTTOM + 38, text_anchor="middle")]
-    for value in range(0, 101, 25):
-        parts.append(tag("line", cls="grid" if value else "axis", x1=_LEFT, x2=_RIGHT, y1=_y(value), y2=_y(value)))
-        parts.append(tag("text", str(value), x=_LEFT - 8, y=_y(value) + 4, text_anchor="end"))
-    parts += [tag("text", label, x=x, y=_BOTTOM + 19, text_anchor="middle") for x, label in ticks]
-    plot = tag("svg", *parts, *series, cls="plot", viewBox="0 0 440 268", role="img", aria_label=title)
-    return tag("figure", tag("figcaption", title), plot)
+    return plots.point(x, figure, words, **figure_link(run, metric, arm))

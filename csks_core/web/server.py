@@ -10,7 +10,8 @@ import uvicorn
 from fastapi import FastAPI
 
 from csks_core.errors import HomeInUseError, InvalidInputError
-from csks_core.web.access import Gate, is_loopback
+from csks_core.servers import is_loopback
+from csks_core.web.access import API, Gate
 from csks_core.workspace.server_link import ADDRESS_FILE
 from csks_core.workspace.workspace import Workspace
 
@@ -28,8 +29,10 @@ def run_server(workspace: Workspace, announce: Callable[[str], None]) -> None:
                 "reached it could read and delete your documents. Run `csks users add NAME` first, or use 127.0.0.1."
             )
         with _bind(settings.host, settings.port) as listener:
-            announce(f"Loading {settings.target}. The first start downloads and converts it.")
+            announce(f"Loading {settings.target}. The first start downloads and converts models.")
             workspace.load_models()
+            for caution in workspace.cautions():
+                announce(caution)
             host = _EVERY_ADDRESS.get(settings.host, f"[{settings.host}]" if ":" in settings.host else settings.host)
             app = _app(workspace, f"http://{host}:{listener.getsockname()[1]}", announce)
             listener.listen()
@@ -56,7 +59,8 @@ def _app(workspace: Workspace, url: str, announce: Callable[[str], None]) -> Fas
     # Uploads wait in the home, which only its user can read, and are deleted once they have been read.
     os.environ["GRADIO_TEMP_DIR"] = str(home / "incoming")
     shutil.rmtree(home / "incoming", ignore_errors=True)
-    from csks_core.web.page import mount_page  # Gradio reads that variable as it is imported.
+    from csks_core.web.api.app import api  # Gradio reads that variable as it is imported.
+    from csks_core.web.page import mount_page
     from csks_core.web.routes import routes
     from csks_core.web.sign_in import sign_in_routes
 
@@ -69,8 +73,9 @@ def _app(workspace: Workspace, url: str, announce: Callable[[str], None]) -> Fas
         (home / ADDRESS_FILE).unlink(missing_ok=True)
 
     app = FastAPI(lifespan=lifespan, openapi_url=None)
-    app.add_middleware(Gate, workspace.accounts, link.token, is_loopback(workspace.settings.host))
+    app.add_middleware(Gate, workspace, link.token)
     app.include_router(routes(workspace))
     app.include_router(sign_in_routes(workspace.accounts))
+    app.mount(API, api(workspace))
     mount_page(app, workspace)
     return app

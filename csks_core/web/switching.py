@@ -1,7 +1,6 @@
 """The masthead, which names the models that answer, and a switch to other ones."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import gradio as gr
@@ -15,7 +14,7 @@ from csks_core.workspace.workspace import Switch, Workspace
 
 def masthead(workspace: Workspace, user: User | None) -> str:
     steerer = workspace.steerer()
-    models = [Path(steerer.target).name, f"{steerer.pair.name} pair", steerer.backend]
+    models = [steerer.target_name, f"{steerer.pair.name} pair", steerer.backend]
     account = [tag("b", user.name), tag("button", "Sign out", cls="action")] if user and user.name else []
     return tag(
         "header",
@@ -23,6 +22,7 @@ def masthead(workspace: Workspace, user: User | None) -> str:
         tag("p", "Set how far the model trusts your documents"),
         tag("div", *(tag("span", name, cls="chip") for name in models), cls="chips"),
         tag("form", *account, method="post", action=SIGN_OUT) if account else "",
+        *(notice(caution, "warning") for caution in workspace.cautions()),
         cls="masthead",
         data_role=user and ("admin" if user.admin else "user"),
     )
@@ -37,4 +37,4 @@ def switch(workspace: Workspace, wanted: Switch, user: User) -> Iterator[list[An
         yield [notice(f"{error} The models have not changed.", "error"), gr.skip()]
         return
     steerer = workspace.steerer()
-    yield [notice(f"{Path(steerer.target).name} now answers with {steerer.pair.name}."), masthead(workspace, user)]
+    yield [notice(f"{steerer.target_name} now answers with {steerer.pair.name}."), masthead(workspace, user)]

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from csks_core.settings import Settings
 from csks_core.web.markup import Markup, join, notice, progress, tag
 from csks_core.web.running import Run
 from csks_core.workspace import USER_ERRORS
@@ -18,6 +19,11 @@ from csks_core.workspace.workspace import Workspace
 WITH_NAMES = "(files, _, ...rest) => [files, JSON.stringify(window.csksChosenNames ?? []), ...rest]"
 
 _LINES = 100
+
+
+def upload_mb(settings: Settings) -> int:
+    """A whole batch is refused above this. Below it, a file that is too large is named, and the others are read."""
+    return max(2000, settings.max_file_mb)
 
 
 def chosen_files(paths: Sequence[str] | None, names: str) -> list[File]:

@@ -61,6 +61,10 @@ class Accounts:
         with self._database.reading() as session:
             return list(map(_user, users.all_users(session)))
 
+    def get(self, name: str) -> User:
+        with self._database.reading() as session:
+            return _user(_named(session, name))
+
     def add(self, name: str, password: str, admin: bool = False) -> User:
         """The first account is always an admin's."""
         if not (name := user_name(name)):
@@ -109,17 +113,17 @@ class Accounts:
             self._failures.update({key: self._failures.get(key, 1) - 1 for key in limits} | {(name, address): 0})
         token = secrets.token_urlsafe()
         with self._database.writing() as session:
-            users.add_sign_in(session, row.id, _digest(token), datetime.now(UTC) - SIGN_IN_LASTS)
+            users.add_sign_in(session, row.id, digest(token), datetime.now(UTC) - SIGN_IN_LASTS)
         return token
 
     def signed_in(self, token: str) -> User | None:
         with self._database.reading() as session:
-            row = users.signed_in_user(session, _digest(token), datetime.now(UTC) - SIGN_IN_LASTS)
+            row = users.signed_in_user(session, digest(token), datetime.now(UTC) - SIGN_IN_LASTS)
             return _user(row) if row else None
 
     def sign_out(self, token: str) -> None:
         with self._database.writing() as session:
-            users.end_sign_in(session, _digest(token))
+            users.end_sign_in(session, digest(token))
 
 
 def _user(row: UserRow) -> User:
@@ -148,5 +152,6 @@ def _typed(password: str) -> str:
     return unicodedata.normalize("NFKC", well_formed(password))
 
 
-def _digest(token: str) -> str:
+def digest(token: str) -> str:
+    """A token is long and random, so it needs no slow hash."""
     return hashlib.sha256(token.encode()).hexdigest()

@@ -5,21 +5,23 @@ import secrets
 import time
 from collections.abc import Generator
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from csks_core.errors import InvalidInputError
 from csks_core.steering.answers import Answer, Comparison
 from csks_core.steering.methods import DIALS
-from csks_core.steering.request import MAX_PASSAGES, Options, check_count, check_question, well_formed
+from csks_core.steering.profiles import Profile
+from csks_core.steering.request import MAX_PASSAGES, Options, as_passages, check_count, check_question, well_formed
 from csks_core.steering.sampling import Sampling
-from csks_core.steering.trust import Passage, TrustCurve, check_trust, parse_alpha
+from csks_core.steering.stops import check_stops
+from csks_core.steering.trust import Passage, check_trust, parse_alpha
 from csks_core.workspace.replies import SWEEP, Cited, Question, Reply, Text
 from csks_core.workspace.search import RERANKED, Hit, Query, Search
 
 if TYPE_CHECKING:
     from csks_core.steering.steerer import Steerer
 
-PASTED = "pasted context"
+PASTED, GIVEN = "pasted context", "given with the question"
 _NEAR_MISSES = 2  # shown when nothing is relevant
 
 
@@ -35,8 +37,12 @@ def checked(question: Question) -> Question:
         check_count(question.max_new_tokens, "answer length")
     if question.context is not None and not question.context.strip():
         raise InvalidInputError("The pasted context is empty. Paste some text, or ask the documents instead.")
+    given = question.documents and as_passages(question.documents)
     return replace(
         question,
+        documents=tuple(replace(one, text=well_formed(one.text)) for one in given) if given else question.documents,
+        history=tuple((well_formed(asked), well_formed(answer)) for asked, answer in question.history),
+        stop=check_stops(question.stop),
         text=check_question(question.text),
         alpha=parse_alpha(question.alpha),
         context=question.context and well_formed(question.context),
@@ -48,38 +54,56 @@ def checked(question: Question) -> Question:
 
 def gather(question: Question, search: Search) -> list[Hit]:
     """The relevant passages, or if there are none the nearest misses."""
+    if question.documents is not None:
+        return [Hit(passage.text, GIVEN, passage.source, passage.trust) for passage in question.documents]
     if question.context is not None:
-        paragraphs = [text.strip() for text in re.split(r"\n\s*\n", question.context) if text.strip()]
-        size = -(-len(paragraphs) // MAX_PASSAGES)  # A very long text has several paragraphs to a passage.
-        texts = ("\n\n".join(paragraphs[start : start + size]) for start in range(0, len(paragraphs), size))
-        return [Hit(text, PASTED, "", question.context_trust) for text in texts]
+        return [Hit(text, PASTED, "", question.context_trust) for text in paragraphs(question.context)]
     # All that are relevant, not only k: five forum posts must not crowd out the handbook.
     count = max(question.k, RERANKED)
     hits = search(Query(question.text, count, question.collection, question.sources, question.history))
     return [hit for hit in hits if hit.relevant] or hits[:_NEAR_MISSES]
 
 
-def write(
-    question: Question, hits: list[Hit], steerer: "Steerer", curve: TrustCurve, began: float
-) -> Generator[Reply, None, None]:
-    options = Options(
+def paragraphs(text: str) -> list[str]:
+    """A text as passages. A very long one has several paragraphs to a passage."""
+    parts = [part.strip() for part in re.split(r"\n\s*\n", text) if part.strip()]
+    size = max(-(-len(parts) // MAX_PASSAGES), 1)
+    return ["\n\n".join(parts[start : start + size]) for start in range(0, len(parts), size)]
+
+
+def relevant(hits: list[Hit]) -> list[Passage]:
+    return [Passage(hit.text, hit.trust, hit.source) for hit in hits if hit.relevant]
+
+
+def options_for(question: Question, profile: Profile) -> Options:
+    options = profile.options() | Options(
         method=question.method,
         history=question.history,
         system=question.system,
         temperature=question.temperature,
         top_p=question.top_p,
         seed=question.seed,
-        curve=curve,
-        k=MAX_PASSAGES if question.context else question.k,
+        stop=question.stop,
+        k=question.k if question.context is None and question.documents is None else MAX_PASSAGES,
     )
     if question.max_new_tokens is not None:
         options["max_new_tokens"] = question.max_new_tokens
-    passages = [Passage(hit.text, hit.trust, hit.source) for hit in hits if hit.relevant]
-    alphas = [question.alpha, 0.0, *(SWEEP if question.sweep else ())]
-    models = f"{steerer.target}, pair {steerer.pair.name}, {steerer.backend}"
-    for comparison in steerer.stream_comparison(question.text, passages, alphas, **options):
-        reply = replace(_reply(question, hits, comparison), models=models, seconds=time.monotonic() - began)
-        yield reply
+    return options
+
+
+def write(
+    question: Question, hits: list[Hit], steerer: "Steerer", profile: Profile, began: float, beside: bool = True
+) -> Generator[Reply, None, None]:
+    """Without `beside`, only the steered answer is written."""
+    alphas = [question.alpha, *[0.0] * beside, *(SWEEP if question.sweep else ())]
+    named = f"{steerer.target}, pair {steerer.pair.name}, {steerer.backend}"
+    models: dict[str, Any] = {"models": named, "loaded_with": steerer.loaded_with}
+    mismatch = profile.mismatch(steerer.record) if question.alpha == "calibrated" else []
+    options = options_for(question, profile)
+    for comparison in steerer.stream_comparison(question.text, relevant(hits), alphas, beside, **options):
+        reply = _reply(question, hits, comparison)
+        notes = (*reply.notes, *mismatch)
+        yield (reply := replace(reply, notes=notes, seconds=time.monotonic() - began, **models))
     yield replace(reply, status="finished")
 
 
@@ -96,7 +120,7 @@ def _reply(question: Question, hits: list[Hit], comparison: Comparison) -> Reply
         alpha=steered.alpha,
         alpha_reason=steered.alpha_reason,
         steered=_text(steered),
-        unsteered=_text(comparison.answers[0.0]),
+        unsteered=_text(comparison.answers[0.0]) if 0.0 in comparison.answers else Text(),
         closed_book=_text(comparison.closed_book),
         sweep=tuple((alpha, _text(comparison.answers[alpha])) for alpha in SWEEP if question.sweep),
         passages=tuple(sorted(cited, key=lambda passage: passage.use != "used")),
@@ -104,8 +128,9 @@ def _reply(question: Question, hits: list[Hit], comparison: Comparison) -> Reply
         low_trust=steered.low_trust,
         conflict=steered.conflict,
         prompt=comparison.prompt,
+        prompt_tokens=comparison.prompt_tokens,
     )
 
 
 def _text(answer: Answer) -> Text:
-    return Text(answer.text, answer.finish_reason)
+    return Text(answer.text, answer.finish_reason, len(answer.tokens))

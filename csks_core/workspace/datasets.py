@@ -12,7 +12,8 @@ from csks_core.errors import BadDataError, InvalidInputError, NotFoundError
 from csks_core.evaluation.datasets import Dataset, from_sheets, joined, shipped
 from csks_core.evaluation.items import Item, sample
 from csks_core.evaluation.public import PUBLIC_SETS, PublicSet
-from csks_core.evaluation.services import check_address, check_writer
+from csks_core.evaluation.services import check_writer
+from csks_core.servers import check_address
 from csks_core.steering.request import check_count
 from csks_core.workspace.files import File, find_files, is_hidden
 from csks_core.workspace.home import Home
@@ -131,6 +132,8 @@ class Datasets:
         ]
         if len(fitting) == 1:
             return fitting[0]
+        if not wanted:
+            raise InvalidInputError("No questions are chosen. Upload a file of them, or choose one from the list.")
         if wanted in PUBLIC_SETS and not fitting:
             raise NotFoundError(f"{wanted} has not been downloaded. Run `csks datasets fetch {wanted}`.")
         raise NotFoundError(f"'{name}' is no file, and does not name one data set. Choose from: {', '.join(names)}.")

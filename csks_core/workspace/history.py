@@ -30,6 +30,11 @@ class Entry:
     better: str | None  # one of COLUMNS
     right_answer: str | None
 
+    def right_answers(self) -> tuple[str, ...]:
+        """Those that its mark gives. A typed one may have several spellings, parted by |."""
+        better = getattr(self.reply, self.better).text if self.better else ""
+        return tuple(filter(None, map(str.strip, self.right_answer.split("|") if self.right_answer else [better])))
+
     def record(self) -> dict[str, Any]:
         reply = self.reply
         return {
@@ -90,6 +95,12 @@ class History:
         self.get(entry_id)
         with self._database.writing() as session:
             questions.delete_question(session, entry_id)
+
+    def marked(self) -> list[Entry]:
+        """The newest first."""
+        with self._database.reading() as session:
+            asker = None if self._user.admin else self._user.id
+            return list(map(_entry, questions.find_questions(session, asker, "", None, None, marked=True)))
 
     def csv_lines(self, words: str = "") -> Iterator[str]:
         """The entries as CSV, newest first."""

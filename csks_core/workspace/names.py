@@ -1,4 +1,4 @@
-"""The names of collections, sources, users, data sets, pairs and documents, however they were typed."""
+"""The names of collections, sources, users, keys, data sets, pairs and documents, however they were typed."""
 
 import re
 import unicodedata
@@ -22,6 +22,10 @@ def source_name(name: str | None) -> str:
 
 def user_name(name: str) -> str:
     return _name(name, "user", _MAX_SHORT_NAME)
+
+
+def key_label(name: str) -> str:
+    return _name(name, "key", _MAX_SHORT_NAME)
 
 
 def dataset_name(name: str) -> str:

@@ -3,17 +3,17 @@
 Stored replies are read back into these classes: a new field needs a default, and an old one may not change its meaning.
 """
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
 
 from csks_core.steering.answers import PassageUse
 from csks_core.steering.prompts import DEFAULT_SYSTEM
-from csks_core.steering.trust import DEFAULT_TRUST, Alpha
+from csks_core.steering.request import DEFAULT_K
+from csks_core.steering.trust import DEFAULT_TRUST, Alpha, Passage
 from csks_core.workspace.names import DEFAULT_COLLECTION
 from csks_core.workspace.search import Hit
 
 SWEEP = (-2.0, -1.0, 0.0, 1.0, 2.0)
-DEFAULT_K = 4
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,8 @@ class Question:
     temperature: float = 0.0
     top_p: float = 1.0
     seed: int | None = None
+    documents: tuple[Passage, ...] | None = None  # from the caller's own retriever, in place of ours
+    stop: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ class Text:
 
     text: str = ""
     finish_reason: Literal["stop", "length"] | None = None
+    tokens: int = 0
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,8 @@ class Reply:
     prompt: str = ""
     models: str = ""
     seconds: float = 0.0
+    prompt_tokens: int = 0
+    loaded_with: dict[str, Any] = field(default_factory=dict)  # the settings that choose the models
 
     def used(self, use: str = "used") -> list[Hit]:
         return [cited.hit for cited in self.passages if cited.use == use]
@@ -82,3 +87,16 @@ class Reply:
             "The documents and the model's memory disagree.": self.conflict,
         }
         return [warning for warning, raised in flags.items() if raised]
+
+    def steering(self) -> dict[str, Any]:
+        """For JSON: what the steered answer rests on."""
+        passages = {"passages": self.used(), "set_aside": self.used("set aside")}
+        flags = {name: getattr(self, name) for name in ("alpha", "alpha_reason", "notes", "low_trust", "conflict")}
+        return flags | {name: list(map(asdict, hits)) for name, hits in passages.items()}
+
+    def comparison(self) -> dict[str, Any]:
+        """For JSON: that, and all of the answers."""
+        answers = {name: getattr(self, name).text for name in ("steered", "unsteered", "closed_book")}
+        sweep = [{"alpha": alpha, "answer": answer.text} for alpha, answer in self.sweep]
+        more = {"finish_reason": self.steered.finish_reason, "sweep": sweep, "prompt": self.prompt}
+        return answers | self.steering() | more

@@ -58,7 +58,7 @@ class Search:
         if check_count(query.k, "number of passages") > MAX_RESULTS:
             raise InvalidInputError(f"The number of passages is {query.k:,}. Ask for at most {MAX_RESULTS}.")
         collection = collection_name(query.collection)
-        sources = self._scope(collection, query.sources)
+        sources = self.scope(collection, query.sources)
         texts = ranking.queries_for(text, query.history)
         with self._indexer.owner() as server:
             if server:
@@ -86,8 +86,9 @@ class Search:
             for passage in (stored[id_] for id_ in ids[: query.k])
         ]
 
-    def _scope(self, collection: str, sources: Sequence[str]) -> list[int]:
+    def scope(self, collection: str, sources: Sequence[str]) -> list[int]:
         """The ids of the sources, once it is known that there is something to search."""
+        collection = collection_name(collection)
         with self._home.database.reading() as session:
             if not passage_count(session, collection):
                 others = collections(session)

@@ -22,6 +22,7 @@ T = TypeVar("T")
 class ServerLink:
     url: str
     models: dict[str, Any]  # the settings that its models were loaded with
+    profile: dict[str, Any] | None = None  # the one that it was started with
     token: str = field(default_factory=secrets.token_urlsafe)
 
     def publish(self, home: Path) -> None:

@@ -1,18 +1,15 @@
-"""Sources, their trust, and the curve from trust to α. A change counts from the next question, with no re-embedding."""
+"""Sources and their trust. A change counts from the next question, with no re-embedding."""
 
 from sqlalchemy.orm import Session
 
 from csks_core.errors import InvalidInputError, NotFoundError
-from csks_core.steering.trust import DEFAULT_TRUST, TrustCurve, check_trust
+from csks_core.steering.trust import DEFAULT_TRUST, check_trust
 from csks_core.workspace.home import Home
 from csks_core.workspace.names import source_name
 from storage import sources
 from storage.documents import find_documents
-from storage.preferences import get_preference, set_preference
 from storage.sources import Source as Source
 from storage.tables import SourceRow
-
-_CURVE = "trust_curve"
 
 
 class Sources:
@@ -31,6 +28,11 @@ class Sources:
                 raise InvalidInputError(f"There is already a source named '{known.name}'. Choose another name.")
             sources.ensure_source(session, source_name(name), DEFAULT_TRUST)
 
+    def get(self, name: str) -> Source:
+        with self._database.reading() as session:
+            source_id = _named(session, name).id
+            return next(source for source in sources.all_sources(session) if source.id == source_id)
+
     def set_trust(self, name: str, trust: float) -> None:
         with self._database.writing() as session:
             _named(session, name).trust = check_trust(trust)
@@ -41,16 +43,6 @@ class Sources:
             if find_documents(session, source=source.name):
                 raise InvalidInputError(f"The source '{source.name}' still has documents. Move or delete them first.")
             sources.delete_source(session, source.id)
-
-    def curve(self) -> TrustCurve:
-        with self._database.reading() as session:
-            points = get_preference(session, _CURVE)
-        return TrustCurve(points) if points else TrustCurve()
-
-    def set_curve(self, curve: TrustCurve | None) -> None:
-        """None brings the default back."""
-        with self._database.writing() as session:
-            set_preference(session, _CURVE, curve and curve.points)
 
 
 def _named(session: Session, name: str) -> SourceRow:

@@ -78,7 +78,7 @@ class Trainings:
         """It refuses a plan that could not run."""
         from csks_core.training.estimates import estimate
 
-        return estimate(plan, models["target"], self._home.settings.check_memory)
+        return estimate(plan, self._home.settings.changed(**models))
 
     def preview(self, plan: TrainingPlan, models: dict[str, Any]) -> Work[list[Example]]:
         """A few of its examples. Where a model must write for them, it does so now."""

@@ -8,12 +8,13 @@ from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING, Any
 
-from csks_core.errors import CsksError, InvalidInputError, UnsupportedModelError
-from csks_core.settings import MODEL_SETTINGS, Settings
+from csks_core.errors import CsksError, ForbiddenError, InvalidInputError, UnsupportedModelError
+from csks_core.settings import Settings
 from csks_core.steering.pairs import Pair
 from csks_core.workspace import asking
 from csks_core.workspace.accounts import OWNER, Accounts, User
 from csks_core.workspace.batches import Batches
+from csks_core.workspace.calibrations import Calibrations
 from csks_core.workspace.datasets import Datasets
 from csks_core.workspace.documents import Documents
 from csks_core.workspace.evaluations import Evaluations
@@ -23,7 +24,9 @@ from csks_core.workspace.home import Home, Progress
 from csks_core.workspace.indexing import Indexer, IndexRequest
 from csks_core.workspace.ingestion import Destination, Ingestion, Outcome
 from csks_core.workspace.jobs.board import Jobs
+from csks_core.workspace.keys import Keys
 from csks_core.workspace.pairs import Pairs
+from csks_core.workspace.profiles import Profiles
 from csks_core.workspace.replies import Question, Reply
 from csks_core.workspace.search import Search
 from csks_core.workspace.server_link import ServerLink
@@ -50,6 +53,7 @@ class Workspace:
         self.search = Search(self.home, self.indexer)
         self.documents = Documents(self.home, self.indexer)
         self.sources = Sources(self.home)
+        self.profiles = Profiles(self.home, self.indexer)
         self.history = History(self.home)
         self._ingestion = Ingestion(self.home)
         self.accounts = Accounts(self.home)
@@ -57,9 +61,11 @@ class Workspace:
         self.batches = Batches(self.jobs, self._ingestion)
         self.datasets = Datasets(self.home, self.jobs)
         self.evaluations = Evaluations(self.jobs, self.documents)
+        self.calibrations = Calibrations(self.home, self.jobs, self.profiles, self.sources, self.search)
+        self.keys = Keys(self.home)
         self.pairs = Pairs(self.home)
         self.trainings = Trainings(self.home, self.jobs, self.datasets, self.pairs)
-        self._chosen_models = settings.models(MODEL_SETTINGS & settings.model_fields_set)
+        self._chosen_models = settings.models(settings.model_fields_set)
         self._steerer: Steerer | None = None
         self._link: ServerLink | None = None
         self._switching = Lock()
@@ -71,7 +77,7 @@ class Workspace:
     def steerer(self) -> "Steerer":
         from csks_core.steering.steerer import Steerer  # loads torch, which managing documents does not need
 
-        self._steerer = self._steerer or Steerer.from_settings(self.settings)
+        self._steerer = self._steerer or Steerer(self.settings)
         return self._steerer
 
     def load_models(self) -> None:
@@ -79,9 +85,17 @@ class Workspace:
         load_embedder(self.settings.embedder)
         load_reranker(self.settings.reranker)
 
+    def cautions(self) -> list[str]:
+        """What everyone should know of the models that answer."""
+        steerer = self.steerer()
+        return [
+            *(steerer.remote.cautions() if steerer.remote else ()),
+            *self.profiles.current().mismatch(steerer.record),
+        ]
+
     def link(self, url: str) -> ServerLink:
         """The link by which commands reach this workspace, once it is served at the URL."""
-        self._link = ServerLink(url, self.settings.models())
+        self._link = ServerLink(url, self.settings.models(), self._own_profile())
         return self._link
 
     def switch_models(self, switch: Switch) -> Iterator[Progress]:
@@ -102,8 +116,9 @@ class Workspace:
         with self._switching:
             settings = self.settings.changed(**given)
             try:
-                steerer = Steerer.from_settings(settings)
-                steerer.answer("Who?", ["Ada."], 1, max_new_tokens=2)
+                steerer = Steerer(settings)
+                if not (steerer.remote and steerer.remote.letters_only):
+                    steerer.answer("Who?", ["Ada."], 1, max_new_tokens=2)
             except CsksError:
                 raise
             except Exception as error:  # An adapter that does not fit its base fails in each library's own way.
@@ -141,14 +156,18 @@ class Workspace:
         """
         began, question = time.monotonic(), asking.checked(question)
         server = self.indexer.server()
-        if server and self._chosen_models.items() <= server.models.items():
+        if (
+            server
+            and self._chosen_models.items() <= server.models.items()
+            and self._own_profile() in (None, server.profile)
+        ):
             yield from server.call("ask", question, Reply)
             return
         reply = Reply(question)
         yield reply
         try:
             hits = asking.gather(question, self.search)
-            for reply in asking.write(question, hits, self.steerer(), self.sources.curve(), began):
+            for reply in asking.write(question, hits, self.steerer(), self.profiles.current(), began):
                 if reply.status == "finished":
                     self.history.of(user).log(reply)
                 yield reply
@@ -156,10 +175,18 @@ class Workspace:
             if reply.status == "writing" and reply.steered.text:
                 self.history.of(user).log(replace(reply, status="stopped"))
 
+    def answer(self, question: Question) -> Generator[Reply, None, None]:
+        """The steered answer alone, for a program. It is not logged."""
+        began, question = time.monotonic(), asking.checked(question)
+        hits = asking.gather(question, self.search)
+        yield from asking.write(question, hits, self.steerer(), self.profiles.current(), began, beside=False)
+
     def ingest(
         self, files: Sequence[File], destination: Destination, user: User = OWNER
     ) -> Iterator[Progress | Outcome]:
         user.require_source(destination.source)
+        if destination.trust is not None and not user.admin:
+            raise ForbiddenError("Only an admin can set trust.")
         yield from self._ingestion.add_files(files, destination)
         yield from self.indexer.update(IndexRequest(self.settings.embedder))
 
@@ -181,3 +208,6 @@ class Workspace:
         settings.save("embedder", "passage_tokens")
         self.home.settings = settings
         yield from self.reindex()
+
+    def _own_profile(self) -> dict[str, Any] | None:
+        return self.profiles.own_file.model_dump(mode="json") if self.profiles.own_file else None

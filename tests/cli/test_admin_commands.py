@@ -100,3 +100,27 @@ def test_a_pair_is_trained_and_a_running_server_switches_to_it(csks, settings):
         listed = csks("pairs", "use", "mine", "--json")["pairs"]
         assert [(pair["name"], pair["active"]) for pair in listed] == [("starter", False), ("mine", True)]
         assert "in use" in csks("pairs", "remove", "mine", status=1)
+
+
+def test_calibrate_says_when_it_cannot_tell_and_then_changes_nothing(csks, tmp_path):
+    (tmp_path / "sheet.csv").write_text("question,answer,passage\nWho?,Ada,Ada does.\nWhere?,Leeds,In Leeds.\n")
+    found = csks("calibrate", "sheet.csv", "--max-new-tokens", "4", "--apply", "--output", "my.toml", "--json")
+    assert (found["helps"], found["applied"], found["alphas"]) == (False, False, {"overall": 0, "sources": {}})
+    assert found["profile"] == str(tmp_path / "my.toml")
+    assert "There are too few questions to tell." in csks("calibrations", "show", str(found["run"]))
+    assert "nothing to apply" in csks("calibrations", "apply", str(found["run"]), status=1)
+    asking = ("ask", "Who?", "--context", "Ada.", "--max-new-tokens", "2", "--json")
+    assert (csks(*asking)["alpha"], csks(*asking, "--profile", "my.toml")["alpha"]) == (1, 0)
+    assert "No answer is marked" in csks("calibrate", "--history", status=1)
+    assert "either a file" in csks("calibrate", status=1)
+
+
+def test_a_key_is_shown_once_and_stored_hashed(csks, workspace):
+    assert "no user named" in csks("keys", "add", "ada", status=1)
+    ada = workspace.accounts.add("ada", "correct horse")
+    secret = csks("keys", "add", "Ada", "--label", "chat bot").strip()
+    (listed,) = csks("keys", "list", "--json")["keys"]
+    assert (listed["label"], workspace.keys.owner(secret)) == ("chat bot", ada)
+    assert not any(secret.encode() in path.read_bytes() for path in workspace.settings.home.glob("csks.db*"))
+    csks("keys", "revoke", str(listed["id"]))
+    assert workspace.keys.owner(secret) is None

@@ -15,7 +15,7 @@ ITEM = Item("What is the capital of Chile?", ("Santiago",), subject="Chile")
 
 @pytest.fixture(autouse=True)
 def _no_waiting(monkeypatch):
-    monkeypatch.setattr(services, "_PAUSES", (0, 0, 0))
+    monkeypatch.setattr("csks_core.servers._PAUSES", (0, 0))
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,7 @@ def reference(folder, adapters, tokens):
 
 def load(backend, folder, adapters, scratch, bits=32):
     if backend == "transformers":
-        return EagerModel(folder, AutoConfig.from_pretrained(folder), adapters, four_bit=bits == 4)
+        return EagerModel.load(folder, AutoConfig.from_pretrained(folder), adapters, four_bit=bits == 4)
     convert([folder / "model.safetensors"], list(adapters), bits, scratch)
     return GraphModel(scratch / GRAPH_FILE, 200)
 

@@ -130,7 +130,7 @@ def test_ircan_on_nf4_changes_the_answer_and_leaves_the_target_as_it_was(tiny_mo
 
 
 def test_nf4_weights_are_the_same_while_they_are_differentiated(tiny_models):
-    network = EagerModel(Path(tiny_models()["target"]), None, (), four_bit=True).network
+    network = EagerModel.load(Path(tiny_models()["target"]), None, (), four_bit=True).network
     tokens = torch.tensor([[5, 90, 17, 33]])
     before = network(tokens).logits
     with bnb.differentiable(network):

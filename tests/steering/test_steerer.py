@@ -3,6 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from peft import PeftModel
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
@@ -212,3 +214,13 @@ def test_only_the_words_that_steering_changed_are_marked():
     runs = changed_words("The capital is New Perth.", "the capital is Canberra!")
     assert runs == [("The capital is ", False), ("New Perth.", True)]
     assert changed_words("Paris.", "Paris") == [("Paris.", False)]
+
+
+@given(st.integers(1, 12), st.integers(1, 4))
+def test_an_answer_ends_before_a_stop_and_no_piece_shows_a_part_of_it(_tiny_steerer, start, length):
+    asked = ("Who?", ["Ada runs Acme."], 1.5)
+    whole = _tiny_steerer.answer(*asked, max_new_tokens=16).text
+    stop = whole[start : start + length]
+    pieces = list(_tiny_steerer.stream(*asked, max_new_tokens=16, stop=["never", stop]))
+    assert "".join(piece.text for piece in pieces) == pieces[-1].answer.text == whole[: whole.index(stop)].rstrip()
+    assert pieces[-1].answer.finish_reason == "stop"

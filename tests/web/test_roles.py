@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import secrets
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -12,6 +13,7 @@ import pytest
 
 from csks_core.settings import Settings
 from csks_core.web import roles
+from csks_core.web.api.app import api_routes
 from csks_core.web.page import build_page
 from csks_core.web.routes import routes
 from csks_core.web.sign_in import sign_in_routes
@@ -23,7 +25,8 @@ PASSWORD = "correct horse"
 # What a plain user may call. A handler that is not listed here must be an admin's.
 FOR_USERS = {
     "AskTab": "_ask _ask_follow_up _ask_again _move_dial _sweep _sampler _upload _refresh",
-    "AskForm": "panels_for",
+    "AskForm": "panels_for as_profile_says",
+    "ApiTab": "_show _add _revoke",
     "DocumentsTab": "__init__ _upload _list _settings",
     "DocumentPanel": "_choose _show _preview _replace _delete",
     "HistoryTab": "_list _choose _mark _delete _ask_again",
@@ -96,8 +99,9 @@ def test_every_route_declares_a_role(workspace):
             else:
                 yield route.path, {dependency.call for dependency in route.dependant.dependencies}
 
-    found = [*declared(routes(workspace)), *declared(sign_in_routes(workspace.accounts))]
-    assert len(found) >= 9 and all(calls & {roles.anyone, roles.signed_in, roles.admin} for _, calls in found)
+    routers = [routes(workspace), sign_in_routes(workspace.accounts), *api_routes(workspace)]
+    found = [route for router in routers for route in declared(router)]
+    assert len(found) >= 30 and all(calls & {roles.anyone, roles.signed_in, roles.admin} for _, calls in found)
     assert {path for path, calls in found if roles.anyone in calls} == {"/healthz", "/sign-in"}
 
 
@@ -155,7 +159,11 @@ def test_a_plain_users_upload_goes_to_their_own_source_and_they_cannot_delete_an
         ("/history.csv", [401, 200, 200]),
         ("/runs/1/json", [401, 403, 404]),
         ("/pairs/starter.zip", [401, 403, 200]),
+        ("/calibrations/1/profile.toml", [401, 403, 404]),
         ("/internal/search", [401, 401, 401]),
+        ("/v1/models", [401, 401, 401]),
+        ("/v1/docs", [303, 200, 200]),
+        ("/v1/openapi.json", [401, 200, 200]),
     ],
 )
 def test_routes_answer_by_role(clients, path, statuses):
@@ -174,3 +182,39 @@ def test_failed_sign_ins_are_limited_and_a_name_stays_text(clients):
     assert statuses == [401] * 5 + [429]
     assert "<img" not in sign_in(data={"name": '"><img src=x>', "password": "a"}).text
     assert sign_in(content=b"a" * 100_000).status_code == 413
+
+
+def keyed(clients, workspace, name):
+    secret = workspace.keys.add(workspace.accounts.get(name))
+    return httpx.Client(base_url=clients[name].base_url, headers={"Authorization": f"Bearer {secret}"}, timeout=60)
+
+
+def test_every_route_of_the_api_needs_a_key_and_only_the_listed_ones_are_for_users(clients, workspace):
+    for_users = "list_models get_model complete_chat search compare list_documents add_documents get_document"
+    for_users += " list_passages delete_document list_sources"
+    bo, allowed = keyed(clients, workspace, "bo"), set()
+    for path, operations in clients["ada"].get("/v1/openapi.json").json()["paths"].items():
+        for method, operation in operations.items():
+            call = (method, "/v1" + re.sub("{.*?}", "999", path))
+            assert clients["nobody"].request(*call).json()["error"]["code"] == "invalid_api_key"
+            allowed |= set() if bo.request(*call).status_code == 403 else {operation["operationId"]}
+    assert allowed == set(for_users.split())
+    assert keyed(clients, workspace, "ada").get("/v1/jobs").json() == {"jobs": []}
+    assert bo.get("/history.csv").status_code == 401
+
+
+def test_a_plain_users_key_changes_only_their_own_documents(clients, workspace):
+    bo, files = keyed(clients, workspace, "bo"), {"files": ("mine.txt", b"Bo runs Acme.")}
+    for data in ({"source": "handbook"}, {"trust": "1"}):
+        assert bo.post("/v1/documents", files=files, data=data).json()["error"]["type"] == "permission_error"
+    assert bo.post("/v1/documents", files=files).is_success
+    statuses = {one.source: bo.delete(f"/v1/documents/{one.id}").status_code for one in workspace.documents.find()}
+    assert statuses == {"bo's uploads": 204, "handbook": 403}
+
+
+def test_a_key_is_revoked_by_its_owner_and_by_no_other_plain_user(clients, handlers, workspace):
+    for name, status in (("ada", 200), ("bo", 401)):
+        client, clicked = keyed(clients, workspace, name), {"action": "revoke"}
+        clicked["subject"] = workspace.keys.visible_to()[-1].id
+        call(clients["bo"], index_of(handlers, "ApiTab._revoke"), [], None, clicked)
+        assert client.get("/v1/models").status_code == status

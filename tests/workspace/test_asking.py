@@ -31,10 +31,10 @@ def test_many_forum_posts_do_not_crowd_out_the_handbook(workspace):
 
 
 def test_the_edited_curve_sets_alpha_in_every_process(workspace, settings):
-    workspace.sources.set_curve(TrustCurve(((0, 0), (1, 2))))
+    workspace.profiles.set_curve(TrustCurve(((0, 0), (1, 2))))
     assert ask(Workspace(settings), "Who?", alpha="source", context="Ada.", context_trust=0.25).alpha == 0.5
-    workspace.sources.set_curve(None)
-    assert workspace.sources.curve() == TrustCurve()
+    workspace.profiles.set_curve(None)
+    assert workspace.profiles.curve() == TrustCurve()
 
 
 def test_with_nothing_relevant_the_answer_is_from_memory_and_says_so(settings):

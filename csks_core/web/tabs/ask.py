@@ -10,6 +10,7 @@ from csks_core.web import uploads, views
 from csks_core.web.markup import QUIET, empty, notice, tag
 from csks_core.web.roles import for_users, user_of
 from csks_core.web.running import Runs
+from csks_core.web.snippets import Snippets
 from csks_core.web.tabs.ask_form import FIXED, AskForm, Values, on_dial
 from csks_core.workspace import USER_ERRORS
 from csks_core.workspace.ingestion import Destination
@@ -29,7 +30,7 @@ _WELCOME = empty(
 class AskTab:
     def __init__(self, workspace: Workspace, page: gr.Blocks) -> None:
         self._workspace, self._runs, self._uploads = workspace, Runs(), Runs()
-        form = self.form = AskForm()
+        form = self.form = AskForm(workspace)
         with gr.Tab("Ask", id=TAB_ID) as tab, gr.Row(equal_height=False):
             self._last = gr.State()  # the reply on the page
             with gr.Column(scale=7, min_width=340):
@@ -52,12 +53,13 @@ class AskTab:
                     self._passages = gr.HTML(elem_id="passages")
                     with gr.Accordion("The exact prompt", open=False):
                         self._prompt = gr.HTML()
+                    self._snippets = Snippets()
             with gr.Column(scale=2, min_width=290):
-                form.side_panel(workspace)
+                form.side_panel()
                 names = gr.Textbox(visible=False)
 
         self.outputs = [*form.inputs, *form.panels, self._last, self._stop, self._details, self._follow_up]
-        self.outputs += [self._answers, self._passages, self._prompt]
+        self.outputs += [self._answers, self._passages, self._prompt, *self._snippets.outputs]
         self._on([ask.click, form.text.submit], self._ask)
         self._on([self._follow_up.submit], self._ask_follow_up)
         self._on([form.alpha.release], self._move_dial)
@@ -67,6 +69,7 @@ class AskTab:
             self._on([button.click], self._sampler(sample))
         self._stop.click(self._runs.stop, queue=False)
         self._stop.click(self._uploads.stop, queue=False)
+        page.load(form.as_profile_says, None, form.profiled, **QUIET)
         page.unload(self._runs.stop)
         form.origin.input(form.panels_for, form.origin, form.panels, **QUIET)
 
@@ -93,6 +96,7 @@ class AskTab:
             return
         ending = self._frame(reply if reply.status == "finished" else replace(reply, status="stopped"))
         ending |= error or {self._details: gr.update(visible=True)}
+        ending |= zip(self._snippets.outputs, self._snippets.of(reply, request), strict=True)
         if isinstance(question.alpha, str) and reply.alpha_reason:
             ending[self.form.alpha] = on_dial(reply.alpha)
         yield ending | {self._stop: gr.update(interactive=False)}

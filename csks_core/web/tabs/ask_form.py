@@ -1,5 +1,6 @@
 """The Ask tab's widgets, and the way between them and a `Question`."""
 
+from dataclasses import replace
 from typing import Any
 
 import gradio as gr
@@ -17,6 +18,8 @@ Values = dict[Any, Any]
 
 FIXED, DOCUMENTS, PASTED = "fixed", "documents", "pasted"
 
+_MODES = [("Calibrated", "calibrated"), ("Automatic", "auto"), ("By source", "source"), ("Fixed", FIXED)]
+
 
 def alpha_slider(label: str, elem_id: str | None = None) -> gr.Slider:
     """The dial, with its ends in plain words."""
@@ -29,17 +32,19 @@ def alpha_slider(label: str, elem_id: str | None = None) -> gr.Slider:
 
 
 class AskForm:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+
     def question_box(self) -> None:
         self.text = gr.Textbox(
             label="Question", placeholder="Ask a question…", container=False, max_lines=6, scale=8, elem_id="question"
         )
 
     def dial(self) -> None:
-        modes = [("Automatic", "auto"), ("By source", "source"), ("Fixed", FIXED)]
-        self.mode = gr.Radio(modes, value="auto", label="How α is set", container=False, elem_classes="segments")
+        self.mode = gr.Radio(_MODES[1:], value="auto", label="How α is set", container=False, elem_classes="segments")
         self.alpha = alpha_slider("α", "dial")
 
-    def side_panel(self, workspace: Workspace) -> None:
+    def side_panel(self) -> None:
         origins = [("My documents", DOCUMENTS), ("Pasted text", PASTED)]
         self.origin = gr.Radio(origins, value=DOCUMENTS, label="Read from", container=False, elem_classes="segments")
         with gr.Column() as self.documents_panel:
@@ -51,7 +56,7 @@ class AskForm:
                 size="md",
                 elem_id="quick-upload",
             )
-            self.scope = Scope(workspace)
+            self.scope = Scope(self._workspace)
             self.k = gr.Slider(1, 12, Question.k, step=1, label="Passages to read (k)", buttons=[])
         with gr.Column(elem_classes="hidden") as self.pasted_panel:
             self.context = gr.Textbox(label="Context", placeholder="Paste any text.", lines=7, max_lines=14)
@@ -59,7 +64,7 @@ class AskForm:
         with gr.Accordion("Prompt and decoding", open=False):
             self.system = gr.Textbox(Question.system, label="System prompt", lines=3)
             self.method = gr.Radio(list(DIALS), value=Question.method, label="Method")
-            longest = min(DEFAULT_ANSWER_TOKENS, workspace.settings.context_tokens // 2)
+            longest = min(DEFAULT_ANSWER_TOKENS, self._workspace.settings.context_tokens // 2)
             self.length = gr.Number(longest, label="Answer length, in tokens", precision=0)
             self.temperature = gr.Slider(0, 1.5, 0, step=0.05, label="Temperature", buttons=[])
             self.top_p = gr.Slider(0.05, 1, 1, step=0.05, label="Top-p", buttons=[])
@@ -79,6 +84,14 @@ class AskForm:
         }
         self.inputs = {*self._plain.values(), self.mode, self.alpha, self.origin, self.context, self.scope.sources}
         self.panels = [self.documents_panel, self.pasted_panel]
+        self.profiled = [self.mode, self.k, self.system, self.method]
+
+    @for_users
+    def as_profile_says(self) -> list[Any]:
+        """For `profiled`."""
+        profile = self._workspace.profiles.current()
+        mode = gr.update(choices=_MODES[not profile.calibrated :], value=profile.default_alpha)
+        return [mode, gr.update(value=profile.k, maximum=max(profile.k, 12)), profile.system, profile.method]
 
     def question(self, values: Values) -> Question:
         fields: dict[str, Any] = {"text": ""}
@@ -92,6 +105,8 @@ class AskForm:
 
     def showing(self, question: Question) -> Values:
         """The widgets' values that would ask this question."""
+        if question.documents is not None:
+            question = replace(question, context="\n\n".join(passage.text for passage in question.documents))
         origin = DOCUMENTS if question.context is None else PASTED
         values = {widget: getattr(question, name) for name, widget in self._plain.items()}
         values = {widget: value for widget, value in values.items() if value is not None}

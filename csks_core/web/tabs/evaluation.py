@@ -34,7 +34,8 @@ class EvaluationTab:
                 drawn, timer = gr.State(), gr.Timer(1.5, active=False)
 
         showing = (self._show, [run, other, known, drawn], [heading, results, drawn, timer])
-        self.tab.select(*self._form.refreshing, **QUIET)
+        for refreshing in (self._form.refreshing, self._form.picker.refreshing):
+            self.tab.select(*refreshing, **QUIET)
         self.tab.select(self._list, [run, other], [run, other], **QUIET).then(*showing, **QUIET)
         gr.on([run.change, other.change, known.change], *showing, trigger_mode="always_last", **QUIET)
         timer.tick(*showing, **QUIET)

@@ -1,6 +1,5 @@
 """The Evaluation tab's side panel: choose or add data, and start a run, a download or a build."""
 
-from pathlib import Path
 from typing import Any
 
 import gradio as gr
@@ -10,11 +9,12 @@ from csks_core.evaluation.public import PUBLIC_SETS
 from csks_core.evaluation.services import INFINIGRAM_URL
 from csks_core.evaluation.trials import Form
 from csks_core.steering.methods import METHODS
-from csks_core.web import job_views, uploads
+from csks_core.web import job_views
 from csks_core.web.markup import QUIET, errors_as_toasts, join, notice, tag
 from csks_core.web.roles import for_admins
+from csks_core.web.tabs.data_picker import DataPicker
 from csks_core.workspace import USER_ERRORS
-from csks_core.workspace.datasets import DATA_TYPES, STARTER, Build
+from csks_core.workspace.datasets import STARTER, Build
 from csks_core.workspace.names import DEFAULT_COLLECTION
 from csks_core.workspace.workspace import Workspace
 
@@ -26,9 +26,8 @@ class EvaluationForm:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._datasets = workspace, workspace.datasets
         with gr.Column(elem_classes="card"):
-            self._data = _choice("Data", STARTER)
-            about = gr.HTML(elem_id="data-about")
-            upload = gr.UploadButton("Upload questions", file_count="multiple", file_types=list(DATA_TYPES), size="md")
+            self.picker = DataPicker(workspace, "Data", STARTER, "Upload questions")
+            self._data = self.picker.data
             methods = gr.CheckboxGroup(
                 list(METHODS), value=list(DEFAULT_METHODS), label="Methods", show_select_all=True, elem_id="methods"
             )
@@ -37,7 +36,12 @@ class EvaluationForm:
             with gr.Row():
                 limit = gr.Number(30, label="Questions", info="Empty for all", precision=0, min_width=90)
                 seed = gr.Number(0, label="Seed", info="Of the sample", precision=0, min_width=90)
-            self._collection = _choice("Collection", DEFAULT_COLLECTION, "Searched for questions without passages")
+            self._collection = gr.Dropdown(
+                [DEFAULT_COLLECTION],
+                label="Collection",
+                info="Searched for questions without passages",
+                allow_custom_value=True,
+            )
             self.start = gr.Button("Start the run", variant="primary")
         with gr.Accordion("Fetch a public set", open=False):
             choices = [(f"{name}: {public.about}", name) for name, public in PUBLIC_SETS.items()]
@@ -52,12 +56,9 @@ class EvaluationForm:
             counts = gr.Checkbox(label="Send the subjects to Infini-gram, for their popularity")
             build = gr.Button("Build", size="md")
         making, watched, timer = gr.HTML(elem_id="making"), gr.State(), gr.Timer(1.5, active=False)
-        names = gr.Textbox(visible=False)
 
         self.inputs = [self._data, methods, alphas, form, limit, seed, self._collection]
-        self.refreshing = (self._refresh, self._data, [self._data, self._collection, about])
-        self._data.change(self._describe, self._data, about, trigger_mode="always_last", **QUIET)
-        upload.upload(self._upload, [upload, names], [self._data, about], js=uploads.WITH_NAMES, **QUIET)
+        self.refreshing = (self._refresh, None, self._collection)
         watching = (self._watch, watched, [making, timer, self._data])
         fetch.click(self._fetch, public, watched, **QUIET).success(*watching, **QUIET)
         building = [self._data, name, items, seed, url, model, counts]
@@ -73,28 +74,8 @@ class EvaluationForm:
         return self._workspace.evaluations.start(plan, self._workspace.job_models())
 
     @for_admins
-    def _refresh(self, data: str) -> list[Any]:
-        lists = (self._datasets.names(), self._workspace.documents.collections())
-        return [*(gr.update(choices=choices) for choices in lists), self._describe(data)]
-
-    @for_admins
-    def _describe(self, data: str) -> str:
-        try:
-            dataset = self._datasets.open(data or "")
-        except USER_ERRORS as error:
-            return notice(str(error), "error")
-        return join(tag("p", dataset.summary(), cls="hint"), *(notice(note, "warning") for note in dataset.notes))
-
-    @for_admins
-    def _upload(self, paths: list[str], names: str) -> list[Any]:
-        try:
-            name = self._datasets.add_files(uploads.chosen_files(paths, names)).name
-        except USER_ERRORS as error:
-            return [gr.skip(), notice(str(error), "error")]
-        finally:
-            for path in paths:
-                Path(path).unlink(missing_ok=True)
-        return [gr.update(choices=self._datasets.names(), value=name), self._describe(name)]
+    def _refresh(self) -> Any:
+        return gr.update(choices=self._workspace.documents.collections())
 
     @for_admins
     def _fetch(self, name: str) -> tuple[int, str]:
@@ -121,7 +102,3 @@ class EvaluationForm:
         shown = join(tag("p", f"Job {job.id}: {job.title}, {job.status}.", cls="hint"), job_views.state(job))
         data = gr.update(choices=self._datasets.names(), value=name) if job.status == "finished" else gr.skip()
         return [shown, gr.Timer(active=job.active), data]
-
-
-def _choice(label: str, first: str, info: str | None = None) -> gr.Dropdown:
-    return gr.Dropdown([first], label=label, info=info, allow_custom_value=True)

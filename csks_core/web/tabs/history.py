@@ -13,6 +13,7 @@ from csks_core.web import views
 from csks_core.web.markup import QUIET, errors_as_toasts, join, tag, toast
 from csks_core.web.roles import for_users, user_of
 from csks_core.web.routes import HISTORY_CSV
+from csks_core.web.snippets import Snippets
 from csks_core.web.tabs.ask import TAB_ID, AskTab
 from csks_core.web.tabs.ask_form import Values, alpha_slider, on_dial
 from csks_core.workspace.history import Entry
@@ -44,6 +45,7 @@ class HistoryTab:
             with gr.Row(visible=False, equal_height=False) as panel:
                 with gr.Column(scale=7, min_width=340):
                     shown = gr.HTML(elem_id="entry")
+                    self._snippets = Snippets()
                 with gr.Column(scale=3, min_width=300):
                     better = gr.Radio([(label, key) for key, label in _MARKS.items()], label="The better answer")
                     right = gr.Textbox(label="Or the right answer")
@@ -56,7 +58,7 @@ class HistoryTab:
 
         listing = (self._list, words, [table, summary, export])
         gr.on([tab.select, words.change], *listing, trigger_mode="always_last", **QUIET)
-        table.select(self._choose, None, [chosen, panel, shown, better, right, alpha], **QUIET)
+        table.select(self._choose, None, [chosen, panel, shown, better, right, alpha, *self._snippets.outputs], **QUIET)
         save.click(self._mark, [chosen, better, right], **QUIET).then(*listing, **QUIET)
         confirm = "(id) => [id, confirm('Delete this entry? This cannot be undone.')]"
         delete.click(self._delete, [chosen, confirmed], panel, js=confirm, **QUIET).then(*listing, **QUIET)
@@ -80,7 +82,14 @@ class HistoryTab:
         prompt = tag("details", tag("summary", f"The exact prompt ({reply.models})"), views.prompt(reply), cls="hint")
         shown = join(views.answers(reply), views.passages(reply), prompt)
         marks = [entry.better or "", entry.right_answer or ""]
-        return [entry.id, gr.update(visible=True), shown, *marks, on_dial(reply.alpha)]
+        return [
+            entry.id,
+            gr.update(visible=True),
+            shown,
+            *marks,
+            on_dial(reply.alpha),
+            *self._snippets.of(reply, request),
+        ]
 
     @for_users
     def _mark(self, entry_id: int, better: str | None, right_answer: str | None, request: gr.Request) -> None:

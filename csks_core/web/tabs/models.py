@@ -23,7 +23,10 @@ class ModelsTab:
                 with gr.Column(elem_classes="card"):
                     targets = [family.target for family in FAMILIES]
                     target = gr.Dropdown(
-                        targets, label="Target", info="A hub name or a folder", allow_custom_value=True
+                        targets,
+                        label="Target",
+                        info="A hub name, a folder, or the URL of a server that will be sent the passages",
+                        allow_custom_value=True,
                     )
                     pair = gr.Dropdown([], label="Pair", allow_custom_value=True)
                     change = gr.Button("Switch", variant="primary")

@@ -20,7 +20,7 @@ _ABOUT = (
 
 class SourcesTab:
     def __init__(self, workspace: Workspace) -> None:
-        self._sources = workspace.sources
+        self._sources, self._profiles = workspace.sources, workspace.profiles
         with gr.Tab("Sources", visible=False) as self.tab, gr.Row(equal_height=False):
             edits = gr.State(0)  # counts the changes that the list must be drawn again for
             with gr.Column(min_width=340):
@@ -66,7 +66,7 @@ class SourcesTab:
         with errors_as_toasts():
             self._sources.set_trust(name, trust)
         toast(f"The trust of {name} is now {trust:g}.")
-        return curve_plot(self._sources.curve(), self._sources.all())
+        return curve_plot(self._profiles.curve(), self._sources.all())
 
     @for_admins
     def _add(self, name: str, edits: int) -> tuple[str, int]:
@@ -84,16 +84,17 @@ class SourcesTab:
     @for_admins
     def _save(self, points: list[list[Any]]) -> list[Any]:
         with errors_as_toasts():
-            self._sources.set_curve(TrustCurve.parse(points))
+            self._profiles.set_curve(TrustCurve.parse(points))
         toast("The curve is saved.")
         return self._curve()
 
     @for_admins
     def _reset(self) -> list[Any]:
-        self._sources.set_curve(None)
+        with errors_as_toasts():
+            self._profiles.set_curve(None)
         return self._curve()
 
     @for_admins
     def _curve(self) -> list[Any]:
-        curve = self._sources.curve()
+        curve = self._profiles.curve()
         return [curve_plot(curve, self._sources.all()), [[f"{number:g}" for number in point] for point in curve.points]]

@@ -20,13 +20,14 @@ from storage.jobs import Job as Job
 from storage.jobs import Line as Line
 from storage.jobs import Result
 
-Kind: TypeAlias = Literal["evaluation", "training", "build", "fetch", "ingestion"]
+Kind: TypeAlias = Literal["evaluation", "calibration", "training", "build", "fetch", "ingestion"]
 
 JOB_FORMAT = 1
 
 T = TypeVar("T")
 
 _POLL_SECONDS = 0.25
+_FIELDS = ("id", "kind", "status", "title", "phase", "share", "seconds_left", "error", "created_at", "ended_at")
 
 
 class Jobs:
@@ -115,6 +116,11 @@ class Jobs:
         if job.status == "running" and not self.supervisor.worker_runs():
             return replace(job, status="interrupted", seconds_left=None)
         return job
+
+
+def job_record(job: Job) -> dict[str, Any]:
+    """For JSON."""
+    return {name: getattr(job, name) for name in _FIELDS}
 
 
 def progress_words(job: Job) -> str:

@@ -9,15 +9,16 @@ from csks_core.errors import EmptyCollectionError, UnsupportedModelError
 from csks_core.evaluation.datasets import shipped
 from csks_core.evaluation.items import Item
 from csks_core.evaluation.plans import Plan
-from csks_core.evaluation.trials import Amplified, Examiner, Form, Outcome, example_prompt, worded
+from csks_core.evaluation.trials import Amplified, Examiner, Outcome, example_prompt, worded
 from csks_core.models.interface import Neurons
 from csks_core.steering.pairs import Pair
 from csks_core.steering.prompts import Prompt
+from csks_core.steering.request import DEFAULT_K
 from csks_core.steering.work import Work, at_once
 from csks_core.workspace import asking
 from csks_core.workspace.evaluations import ITEM_STEP, MODELS_STEP
 from csks_core.workspace.jobs.task import Task
-from csks_core.workspace.replies import DEFAULT_K, Question
+from csks_core.workspace.replies import Question
 from csks_core.workspace.workspace import Workspace
 from storage.preferences import get_preference, set_preference
 
@@ -34,17 +35,12 @@ def evaluate(workspace: Workspace, task: Task) -> None:
     plan, settings = workspace.jobs.spec(task.job.id, Plan), workspace.settings.changed(**task.job.models)
     pair = Pair.named_in(settings)
     engine = eager = Engine.load(settings, pair)
-    record = _describe(engine, settings.target, pair, plan.form)
+    record = engine.record | {"prompt": engine.encoder.render(example_prompt(plan.form))}
     if with_ircan := any(arm.method == "ircan" for arm in plan.arms):
         if engine.models.backend != "transformers":
             eager = Engine.load(settings.changed(backend="transformers"), pair)
         record["ircan"] = f"transformers, {eager.models.quantisation}"
-    first = task.step(MODELS_STEP, dict[str, str], lambda: at_once(record | {"csks": version("csks")}))
-    if changed := [name for name in record if record[name] != first.get(name)]:
-        raise UnsupportedModelError(
-            f"The {changed[0].replace('_', ' ')} has changed since this run began, and a run must not mix models. "
-            "Put it back, or repeat the run."
-        )
+    keep_to_models(task, record)
     amplified = Amplified(eager, _neurons(workspace, task, eager, record)) if with_ircan else None
     examiner = Examiner(engine, plan.arms, plan.form, amplified)
 
@@ -57,19 +53,14 @@ def evaluate(workspace: Workspace, task: Task) -> None:
         task.step(f"{ITEM_STEP}{number}", Outcome, partial(examine, item), partial(_said, place))
 
 
-def _describe(engine: "Engine", target: str, pair: Pair, form: Form) -> dict[str, str]:
-    from csks_core.models.hub import revision
-
-    return {
-        "target": target,
-        "target_revision": revision(target),
-        "pair": pair.name,
-        "pair_base": pair.base,
-        "pair_hash": pair.digest(),
-        "backend": engine.models.backend,
-        "quantisation": engine.models.quantisation,
-        "prompt": engine.encoder.render(example_prompt(form)),
-    }
+def keep_to_models(task: Task, record: dict[str, str]) -> None:
+    """Record the models, or where the job is resumed, check that they are the same."""
+    first = task.step(MODELS_STEP, dict[str, str], lambda: at_once(record | {"csks": version("csks")}))
+    if changed := [name for name in record if record[name] != first.get(name)]:
+        raise UnsupportedModelError(
+            f"The {changed[0].replace('_', ' ')} has changed since this run began, and a run must not mix models. "
+            "Put it back, or repeat the run."
+        )
 
 
 def _neurons(workspace: Workspace, task: Task, engine: "Engine", record: dict[str, str]) -> Neurons:

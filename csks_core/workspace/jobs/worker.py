@@ -17,7 +17,7 @@ from filelock import FileLock, Timeout
 
 from csks_core.settings import Settings
 from csks_core.workspace import USER_ERRORS
-from csks_core.workspace.jobs import building, evaluating, fetching, ingesting, training
+from csks_core.workspace.jobs import building, calibrating, evaluating, fetching, ingesting, training
 from csks_core.workspace.jobs.board import JOB_FORMAT, Job
 from csks_core.workspace.jobs.supervisor import WORKER_LOCK, WORKER_LOG
 from csks_core.workspace.jobs.task import StoppedError, Task
@@ -34,6 +34,7 @@ class Kind(NamedTuple):
 _ENGINE = "csks_core.steering.engine"
 KINDS = {
     "evaluation": Kind("models", evaluating.evaluate, _ENGINE),
+    "calibration": Kind("models", calibrating.calibrate, _ENGINE),
     "training": Kind("models", training.train, _ENGINE),
     "build": Kind("models", building.build, _ENGINE),
     "fetch": Kind("files", fetching.fetch),

@@ -1,0 +1,1 @@
+"""Targets on other servers, which tell only their likeliest tokens."""

@@ -1,0 +1,48 @@
+"""REST routes that search, and compare a steered answer with the unsteered one."""
+
+from typing import Any
+
+from fastapi import APIRouter, Depends, Request
+from pydantic import Field
+from starlette.concurrency import run_in_threadpool
+
+from csks_core.web.api.line import Line
+from csks_core.web.api.questions import Body, Steering
+from csks_core.web.roles import Caller, signed_in
+from csks_core.workspace.names import DEFAULT_COLLECTION
+from csks_core.workspace.search import Hit, Query, SearchMode
+from csks_core.workspace.workspace import Workspace
+
+
+class SearchRequest(Body):
+    query: str
+    k: int = Query.k
+    collection: str = DEFAULT_COLLECTION
+    sources: tuple[str, ...] = Field((), max_length=1000)
+    mode: SearchMode = Query.mode
+
+
+class CompareRequest(Steering):
+    question: str
+    history: tuple[tuple[str, str], ...] = Field((), description="Earlier questions, each with its answer.")
+    system: str | None = None
+    max_tokens: int | None = None
+    sweep: bool = Field(False, description="Also answer at five values of α.")
+
+
+def asking_routes(workspace: Workspace, line: Line) -> APIRouter:
+    router = APIRouter(tags=["Search and comparison"])
+
+    @router.post("/search", dependencies=[Depends(signed_in)])
+    def search(body: SearchRequest) -> dict[str, list[Hit]]:
+        """The passages that a question would find, the best first."""
+        return {"passages": workspace.search(Query(body.query, body.k, body.collection, body.sources, mode=body.mode))}
+
+    @router.post("/compare")
+    async def compare(body: CompareRequest, request: Request, user: Caller) -> dict[str, Any]:
+        """The `steered`, `unsteered` and `closed_book` answers, as in the Ask tab. It is kept in the history."""
+        more = body.model_dump(include={"history", "system", "sweep"}) | {"max_new_tokens": body.max_tokens}
+        question = await run_in_threadpool(body.as_question, workspace, body.question, **more)
+        return (await line.reply(request, workspace.ask(question, user))).comparison()
+
+    return router

@@ -1,0 +1,92 @@
+"""OpenAI's routes: the list of models, and chat completions, streamed or whole."""
+
+import json
+import secrets
+import time
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, aclosing
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Request
+from fastapi.responses import StreamingResponse
+from starlette.concurrency import run_in_threadpool
+
+from csks_core.web.api.chat_request import MODEL, ChatRequest, alpha_in
+from csks_core.web.api.errors import HANDLED, as_api_error
+from csks_core.web.api.line import Line
+from csks_core.web.roles import signed_in
+from csks_core.workspace.replies import Reply
+from csks_core.workspace.workspace import Workspace
+
+_LISTED = (MODEL, *(f"{MODEL}:{alpha}" for alpha in ("auto", "source", "-1.5", "-0.5", "0", "0.5", "1.5")))
+
+
+async def _until_sent() -> AsyncIterator[AsyncExitStack]:
+    async with AsyncExitStack() as stack:
+        yield stack
+
+
+def chat_routes(workspace: Workspace, line: Line) -> APIRouter:
+    router, started = APIRouter(tags=["OpenAI"], dependencies=[Depends(signed_in)]), int(time.time())
+
+    @router.get("/models")
+    def list_models() -> dict[str, Any]:
+        """One target, under names that set α for clients that cannot send extra fields."""
+        return {"object": "list", "data": list(map(get_model, _LISTED))}
+
+    @router.get("/models/{name}")
+    def get_model(name: str) -> dict[str, Any]:
+        alpha_in(name)
+        return {"id": name, "object": "model", "created": started, "owned_by": MODEL}
+
+    @router.post("/chat/completions", response_model=None)
+    async def complete_chat(
+        body: ChatRequest, request: Request, stack: Annotated[AsyncExitStack, Depends(_until_sent)]
+    ) -> dict[str, Any] | StreamingResponse:
+        """The passages are `documents`, or a search of `collection`, or what is between `<context>` tags."""
+        work = workspace.answer(await run_in_threadpool(body.question, workspace))
+        about = {"id": f"chatcmpl-{secrets.token_hex(12)}", "created": int(time.time()), "model": body.model}
+        if not body.stream:
+            return _completion(about, await line.reply(request, work))
+        replies = await stack.enter_async_context(aclosing(line.replies(request, work)))
+        await anext(replies)  # Bad input shows by now, while it can still have a status.
+        events = _events(about | {"object": "chat.completion.chunk"}, replies, body.stream_options.include_usage)
+        uncached = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
+        return StreamingResponse(events, headers=uncached, media_type="text/event-stream")
+
+    return router
+
+
+def _completion(about: dict[str, Any], reply: Reply) -> dict[str, Any]:
+    message = {"role": "assistant", "content": reply.steered.text, "refusal": None}
+    choices = _choices(reply.steered.finish_reason, message=message)
+    return about | {"object": "chat.completion", "choices": choices, "usage": _usage(reply)} | reply.steering()
+
+
+async def _events(about: dict[str, Any], replies: AsyncIterator[Reply], with_usage: bool) -> AsyncIterator[str]:
+    def event(**fields: Any) -> str:
+        return f"data: {json.dumps(about | ({'usage': None} if with_usage else {}) | fields)}\n\n"
+
+    yield event(choices=_choices(None, delta={"role": "assistant", "content": ""}))
+    sent = 0
+    try:
+        async for reply in replies:
+            if new := reply.steered.text[sent:]:
+                sent += len(new)
+                yield event(choices=_choices(None, delta={"content": new}))
+    except HANDLED as error:
+        yield f"data: {json.dumps(as_api_error(error).body())}\n\n"
+        return
+    yield event(choices=_choices(reply.steered.finish_reason, delta={}), **reply.steering())
+    if with_usage:
+        yield event(choices=[], usage=_usage(reply))
+    yield "data: [DONE]\n\n"
+
+
+def _choices(finish_reason: str | None, **content: Any) -> list[dict[str, Any]]:
+    return [{"index": 0, **content, "logprobs": None, "finish_reason": finish_reason}]
+
+
+def _usage(reply: Reply) -> dict[str, int]:
+    read, written = reply.prompt_tokens, reply.steered.tokens
+    return {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}

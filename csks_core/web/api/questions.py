@@ -1,0 +1,71 @@
+"""What a request may say about its passages and α, and the question that comes to."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from csks_core.steering.request import MAX_PASSAGES
+from csks_core.steering.trust import DEFAULT_TRUST, Alpha, Passage, parse_alpha
+from csks_core.web.api.errors import ApiError
+from csks_core.workspace.names import source_name
+from csks_core.workspace.replies import Question
+from csks_core.workspace.workspace import Workspace
+
+
+class Body(BaseModel):
+    """A field that is null is one that was left out."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, fields: Any) -> Any:
+        if isinstance(fields, dict):
+            return {name: value for name, value in fields.items() if value is not None}
+        return fields
+
+
+class Document(Body):
+    text: str
+    trust: float | None = Field(None, ge=0, le=1, description="Left out, it is that of the source, or else 0.7.")
+    source: str = ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_a_string(cls, given: Any) -> Any:
+        return {"text": given} if isinstance(given, str) else given
+
+
+class Steering(Body):
+    alpha: Annotated[Alpha, BeforeValidator(parse_alpha)] | None = Field(None, description="Above 0 trusts passages.")
+    documents: list[Annotated[Document, BeforeValidator(lambda given: given, str | Document)]] | None = Field(
+        None, max_length=MAX_PASSAGES, description="Your own passages, the best first. All are read."
+    )
+    collection: str | None = Field(None, description="Search this collection for the passages.")
+    sources: list[str] = Field([], max_length=1000, description="Search only these of its sources.")
+    k: int | None = Field(None, description="The most passages to read from the collection.")
+    method: str | None = None
+    temperature: float = Field(0, description="0 is greedy.")
+    top_p: float = 1
+    seed: int | None = None
+
+    def as_question(self, workspace: Workspace, text: str, **more: Any) -> Question:
+        if self.documents is not None and self.collection is not None:
+            raise ApiError(400, "Give either 'documents' or 'collection', and not both.", "documents")
+        fields = self.model_dump(include={"alpha", "collection", "k", "method", "temperature", "top_p", "seed"})
+        fields |= {"sources": tuple(self.sources), "documents": self._passages(workspace)}
+        question = workspace.profiles.question(text, **fields | more)
+        if question.documents is not None and (self.sources or self.k is not None):
+            name = "sources" if self.sources else "k"
+            raise ApiError(400, f"'{name}' is for a search. Give 'collection' too, or leave it out.", name)
+        return question
+
+    def _passages(self, workspace: Workspace) -> tuple[Passage, ...] | None:
+        if self.documents is None:
+            return None
+        trusts = {source.name.casefold(): source.trust for source in workspace.sources.all()}
+        named = ((one, one.source and source_name(one.source)) for one in self.documents)
+        return tuple(
+            Passage(one.text, trusts.get(name.casefold(), DEFAULT_TRUST) if one.trust is None else one.trust, name)
+            for one, name in named
+        )

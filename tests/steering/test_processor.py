@@ -1,0 +1,71 @@
+import pytest
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from csks_core import CsksError, Steerer, SteeringProcessor
+from tests import tiny
+
+QUESTIONS = [("Who runs Acme?", ["Ada runs Acme, from a plant in Leeds.", "Bo left."]), ("Where?", ["In Leeds."])]
+
+
+@pytest.fixture(scope="module", params=["llama", "qwen2"])
+def own(request, tiny_models):
+    """A user's model and tokenizer, the settings of the proxies, and our own loop on the same."""
+    settings = tiny_models(request.param) | {"backend": "transformers"}
+    target = settings.pop("target")
+    loaded = AutoModelForCausalLM.from_pretrained(target), AutoTokenizer.from_pretrained(target)
+    return *loaded, settings, Steerer.load(target, **settings)
+
+
+def generated(model, processor, batch, **options):
+    rows = model.generate(**batch, logits_processor=[processor], max_new_tokens=8, **options)
+    return [tuple(row[batch["input_ids"].shape[1] :].tolist()) for row in rows]
+
+
+def looped(steerer, alphas, method="csks"):
+    asked = zip(QUESTIONS, alphas, strict=True)
+    return [steerer.answer(*one, alpha, method=method, max_new_tokens=8).tokens for one, alpha in asked]
+
+
+@pytest.mark.parametrize("method", ["csks", "csks-paper", "cad"])
+def test_a_padded_batch_matches_our_loop_call_after_call(own, method):
+    model, tokenizer, settings, steerer = own
+    processor, seen = SteeringProcessor(model, tokenizer, 0, method, **settings), set()
+    for alphas in ([1.5, 1.5], [-1.5, 2], [0, -1]):
+        processor.alpha = alphas
+        assert (found := generated(model, processor, processor.encode(QUESTIONS))) == looped(steerer, alphas, method)
+        seen.add(found[0])
+    assert len(seen) > 1
+
+
+def test_samples_and_beams_keep_to_their_own_prompts(own):
+    model, tokenizer, settings, steerer = own
+    processor = SteeringProcessor(model, tokenizer, [1.5, -1.5], **settings)
+    batch, (first, second) = processor.encode(QUESTIONS), looped(steerer, [1.5, -1.5])
+    assert (
+        generated(model, processor, batch, do_sample=True, top_k=1, num_return_sequences=2)
+        == [first] * 2 + [second] * 2
+    )
+    together = generated(model, processor, batch, num_beams=3)
+    processor.alpha = -1.5
+    assert generated(model, processor, processor.encode(QUESTIONS[1:]), num_beams=3) == together[1:]
+
+
+def test_a_prompt_of_ones_own_needs_its_closed_book_form_only_below_zero(own):
+    model, tokenizer, settings, _ = own
+    batch, bare = (tokenizer([text], return_tensors="pt") for text in ("Ada runs it. Who?", "Who?"))
+    processor = SteeringProcessor(model, tokenizer, 1.5, **settings)
+    following, processor.alpha = generated(model, processor, batch), -1.5
+    with pytest.raises(CsksError, match="without its passages"):
+        generated(model, processor, batch)
+    processor.without_passages(batch["input_ids"], bare["input_ids"])
+    assert generated(model, processor, batch) != following
+
+
+def test_what_it_cannot_steer_is_refused(own):
+    model, tokenizer, settings, _ = own
+    with pytest.raises(CsksError, match="different tokenizers"):
+        SteeringProcessor(model, tiny.tokenizer(size=500), 1, **settings)
+    with pytest.raises(CsksError, match="Give one number"):
+        SteeringProcessor(model, tokenizer, "auto", **settings)
+    with pytest.raises(CsksError, match="needs more than logits"):
+        SteeringProcessor(model, tokenizer, 1, "prompt", **settings)
