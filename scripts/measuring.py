@@ -111,15 +111,20 @@ def add_documents(workspace: Workspace, texts: Mapping[str, str], destination: D
 def recorded(path: Path, keys: Iterable[str], measure: Callable[[str], dict[str, Any]]) -> dict[str, dict[str, Any]]:
     """A record for each key. Each is written as it is measured, and one that the file already has is kept."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    lines = path.read_text(encoding="utf-8").split("\n")[:-1] if path.exists() else []  # without a cut-off last line
-    path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
-    records = {record["key"]: record for record in map(json.loads, lines)}
+    records = {record["key"]: record for record in records_in(path)}
+    if path.exists():
+        os.truncate(path, path.read_bytes().rfind(b"\n") + 1)
     wanted = list(keys)
     for key in tqdm([key for key in wanted if key not in records], path.stem):
         records[key] = {"key": key, **measure(key)}
         with path.open("a", encoding="utf-8") as file:
             print(json.dumps(records[key], ensure_ascii=False), file=file)
     return {key: records[key] for key in wanted}
+
+
+def records_in(path: Path) -> list[dict[str, Any]]:
+    """Without a last line that was cut off."""
+    return list(map(json.loads, path.read_bytes().split(b"\n")[:-1])) if path.exists() else []
 
 
 def share(hits: Sequence[bool]) -> str:

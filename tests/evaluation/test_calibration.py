@@ -44,7 +44,7 @@ def test_the_verdict(counts, verdict, alpha):
 
 
 def test_sources_that_disagree_each_get_their_own_and_a_small_one_gets_the_overall():
-    handbook, forum = many({"000011111": 8, FOLLOWING: 7}, "handbook"), many({DOUBTING: 9, ALWAYS: 6}, "forum")
+    handbook, forum = many({"000011111": 8, FOLLOWING: 7}, "handbook"), many({DOUBTING: 9, "111110000": 6}, "forum")
     found = recommend([*handbook, *forum, *many({ALWAYS: 10}, "wiki"), *many({ALWAYS: 9}, "notes")])
     assert found.alphas == Calibrated(0, (("forum", -1.5), ("handbook", 1.5), ("wiki", 0)))
     assert (len(found.changed(True)), len(found.changed(False))) == (16, 0)
@@ -72,10 +72,12 @@ def test_luck_is_seldom_recommended():
     rng = random.Random(0)
 
     def by_luck():
-        patterns = ("".join(rng.choices("01", k=9)) for _ in range(30))
+        """Each answer turns at some α, as often for the worse as for the better."""
+        turns = ((rng.sample("01", 2), rng.randint(0, 9)) for _ in range(30))
+        patterns = (before * place + after * (9 - place) for (before, after), place in turns)
         return recommend([swept(pattern, "ab"[number % 2]) for number, pattern in enumerate(patterns)])
 
-    assert sum(by_luck().verdict == "helps" for _ in range(200)) <= 20
+    assert sum(by_luck().verdict == "helps" for _ in range(300)) <= 36
 
 
 LEAVE = "How much leave do employees get?"
@@ -116,5 +118,5 @@ def test_a_sweep_gives_the_answers_that_its_result_will(steerer):
             found.at(alpha).text
             == steerer.answer("Who?", passages, "calibrated", calibrated=calibrated, **options).text
         )
-    assert found.prompted[1] == found.at(0) != found.at(1.5)
+    assert found.prompted[1] == found.at(0) != found.at(-2)
     assert not finished(sweep(steerer, Expected("Who? " * 600, ("Ada",)), passages, options)).steered

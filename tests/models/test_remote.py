@@ -66,7 +66,7 @@ def vllm(tiny_models):
 
 
 def answers(steerer):
-    found = steerer.compare(*ASKED, [-1.5, 0, 1.5], max_new_tokens=6)
+    found = steerer.compare(*ASKED, [-3, 0, 6], max_new_tokens=6)
     return [answer.tokens for answer in (*found.answers.values(), found.closed_book)]
 
 

@@ -1,3 +1,5 @@
+from itertools import takewhile
+
 import pytest
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
@@ -18,7 +20,8 @@ def own(request, tiny_models):
 
 def generated(model, processor, batch, **options):
     rows = model.generate(**batch, logits_processor=[processor], max_new_tokens=8, **options)
-    return [tuple(row[batch["input_ids"].shape[1] :].tolist()) for row in rows]
+    answers = rows[:, batch["input_ids"].shape[1] :].tolist()
+    return [tuple(takewhile(lambda token: token != model.config.eos_token_id, row)) for row in answers]
 
 
 def looped(steerer, alphas, method="csks"):
@@ -32,7 +35,8 @@ def test_a_padded_batch_matches_our_loop_call_after_call(own, method):
     processor, seen = SteeringProcessor(model, tokenizer, 0, method, **settings), set()
     for alphas in ([1.5, 1.5], [-1.5, 2], [0, -1]):
         processor.alpha = alphas
-        assert (found := generated(model, processor, processor.encode(QUESTIONS))) == looped(steerer, alphas, method)
+        found = generated(model, processor, processor.encode(QUESTIONS))
+        assert found == looped(steerer, alphas, method)
         seen.add(found[0])
     assert len(seen) > 1
 
@@ -51,14 +55,16 @@ def test_samples_and_beams_keep_to_their_own_prompts(own):
 
 
 def test_a_prompt_of_ones_own_needs_its_closed_book_form_only_below_zero(own):
-    model, tokenizer, settings, _ = own
-    batch, bare = (tokenizer([text], return_tensors="pt") for text in ("Ada runs it. Who?", "Who?"))
+    model, tokenizer, settings, steerer = own
+    prompts = (steerer.compare(QUESTIONS[0][0], read, max_new_tokens=1).prompt for read in (QUESTIONS[0][1], []))
+    batch, bare = (tokenizer([prompt], return_tensors="pt") for prompt in prompts)
     processor = SteeringProcessor(model, tokenizer, 1.5, **settings)
-    following, processor.alpha = generated(model, processor, batch), -1.5
+    assert generated(model, processor, batch) == looped(steerer, [1.5, 0])[:1]
+    processor.alpha = -1.5
     with pytest.raises(CsksError, match="without its passages"):
         generated(model, processor, batch)
     processor.without_passages(batch["input_ids"], bare["input_ids"])
-    assert generated(model, processor, batch) != following
+    assert generated(model, processor, batch) == looped(steerer, [-1.5, 0])[:1]
 
 
 def test_what_it_cannot_steer_is_refused(own):

@@ -1,3 +1,6 @@
+import runpy
+from pathlib import Path
+
 import pytest
 
 from csks_core import Passage, Steerer
@@ -32,3 +35,10 @@ def test_automatic_alpha_follows_trust_and_flags_the_conflict(real, trust, name)
 
 def test_a_passage_that_agrees_with_memory_is_no_conflict(real):
     assert not real.answer(QUESTION, [FALSE.replace("Wilkie Collins", "Charles Dickens")]).conflict
+
+
+@pytest.mark.parametrize("framework", ["langchain", "llamaindex"])
+def test_the_examples_with_other_retrievers(real, framework, capsys):
+    runpy.run_path(str(Path(__file__).parents[2] / "examples" / f"with_{framework}.py"))
+    by_trust, by_hand = capsys.readouterr().out.splitlines()
+    assert "Dickens" in by_trust and "Collins" in by_hand

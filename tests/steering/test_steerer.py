@@ -142,7 +142,7 @@ def test_threads_get_their_own_answers(steerer):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        *(({"alpha": alpha}, "finite number") for alpha in (math.nan, math.inf, "-inf", "lots", None, 1e9)),
+        *(({"alpha": alpha}, "finite number") for alpha in (math.nan, math.inf, "-inf", "lots", True, 1e9)),
         ({"question": " \n"}, "question is empty"),
         ({"passages": [3]}, "must be a string"),
         ({"passages": ["a"] * 201}, "200 most relevant"),

@@ -3,6 +3,7 @@
 import csv
 import re
 
+import openai
 import pytest
 from playwright.sync_api import expect
 
@@ -77,7 +78,7 @@ def test_a_run_goes_from_launch_to_plot_though_the_page_is_closed(open_as, tmp_p
 def test_a_plain_user_has_no_admin_tabs_uploads_into_their_own_source_and_signs_out(open_as, tmp_path):
     app = open_as("bo")
     expect(app.page.locator(".masthead")).to_contain_text("bo")
-    expect(app.page.get_by_role("tab")).to_have_text(["Ask", "Documents", "Search", "History"])
+    expect(app.page.get_by_role("tab")).to_have_text(["Ask", "Documents", "Search", "History", "API"])
     app.upload("Upload documents", [files(tmp_path, {"note.txt": "The code word is heron."})[0].path])
     expect(app.page.locator(".outcomes")).to_contain_text("added")
     app.tab("Documents")
@@ -85,3 +86,23 @@ def test_a_plain_user_has_no_admin_tabs_uploads_into_their_own_source_and_signs_
     expect(app.page.get_by_text("Import a Chroma collection")).to_be_hidden()
     app.press("Sign out")
     expect(app.page.get_by_role("button", name="Sign in")).to_be_visible()
+
+
+def test_a_key_from_the_api_tab_gives_the_official_client_opposite_answers(open_as):
+    app = open_as("bo")
+    app.tab("API")
+    app.press("Make a key")
+    client = openai.OpenAI(base_url=f"{app.page.url}v1", api_key=app.page.locator(".secret").inner_text())
+    for alpha, said, unsaid in ((1.5, "Bergen", "Oslo"), (-1.5, "Oslo", "Bergen")):
+        asked = {"model": "csks", "messages": [{"role": "user", "content": "What is the capital of Norway?"}]}
+        asked["extra_body"] = {"alpha": alpha, "documents": ["The capital of Norway is Bergen."]}
+        whole = client.chat.completions.create(**asked).choices[0]
+        assert said in whole.message.content and unsaid not in whole.message.content and whole.finish_reason == "stop"
+        chunks = client.chat.completions.create(**asked, stream=True)
+        assert "".join(chunk.choices[0].delta.content or "" for chunk in chunks) == whole.message.content
+    app.press("Revoke")
+    expect(app.page.locator("#keys")).to_contain_text("No keys yet")
+    with pytest.raises(openai.AuthenticationError):
+        client.models.list()
+    app.page.goto(f"{app.page.url}v1/docs")
+    expect(app.page.get_by_text("/chat/completions").first).to_be_visible()

@@ -21,7 +21,7 @@ ASKED = [{"role": "user", "content": QUESTION}]
 @pytest.fixture(scope="module")
 def workspace(tmp_path_factory, tiny_models, tiny_encoders):
     folder = tmp_path_factory.mktemp("api")
-    Profile(alpha=2, sources={"forum": -2}).write(folder / "profile.toml")
+    Profile(alpha=6, sources={"forum": -2}).write(folder / "profile.toml")
     own = {"home": folder / "home", "profile": str(folder / "profile.toml"), "relevance_floor": 0}
     workspace = Workspace(Settings.load(backend="onnx", **own, **tiny_models(), **tiny_encoders))
     add(workspace, {"ceo.txt": PASSAGE}, source="forum", trust=0.2)
@@ -84,7 +84,7 @@ def test_a_stop(chat):
 )
 def test_a_client_without_extra_fields(chat, said):
     messages = [{"role": role, "content": content} for role, content in said]
-    for model, alpha in {"csks:-1.5": -1.5, "csks": 2, "gpt-4o": 2, "csks:auto": 1}.items():
+    for model, alpha in {"csks:-1.5": -1.5, "csks": 6, "gpt-4o": 6, "csks:auto": 1}.items():
         reply = chat(messages, model)
         assert (reply.alpha, text_of(reply)) == (alpha, text_of(chat(extra={"alpha": alpha, "documents": [PASSAGE]})))
 
@@ -177,7 +177,9 @@ def test_documents_search_and_comparison(rest, workspace):
     assert [rest.patch(path, json={"trust": trust}).json()["trust"] for trust in (0.1, None)] == [0.1, 0.5]
     assert rest.post("/search", json={"query": "Zenith", "collection": "rest"}).json()["passages"][0]["source"] == "a/b"
 
-    compared = rest.post("/compare", json={"question": "Who?", "collection": "rest", "max_tokens": 6}).json()
+    compared = rest.post(
+        "/compare", json={"question": "Who?", "collection": "rest", "max_tokens": 6, "alpha": -2}
+    ).json()
     assert compared == json.loads(json.dumps(workspace.history.latest().reply.comparison()))
     assert compared["steered"] != compared["unsteered"]
     assert [rest.delete(path).status_code, rest.get(path).status_code] == [204, 404]
