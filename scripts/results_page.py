@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
+import benchmark_calibration
 import benchmark_steering
+import benchmark_top_k
 import benchmark_trust
-from measuring import markdown_table
+from measuring import RESULTS, markdown_table
 
 from csks_core.evaluation.reports import arm_name
 from csks_core.evaluation.scores import RANK_NAMES
@@ -60,6 +62,28 @@ In half of the third case the handbook agrees with the target's memory, so there
 
 {said}"""
 
+_CALIBRATION = """\
+## Calibration
+
+What [calibration](calibration.md) says of three collections whose right α is known. Each has the same {questions} facts,
+a file for each, found by the real retrieval. In the first the world has changed, so the documents are right and the
+target's memory is wrong. The calibrated figures are cross-validated, and so is the prompt's.
+
+{table}"""
+
+_TOP_K = """\
+## Top-k logits
+
+What is lost when a [remote target](remote.md) tells only its likeliest tokens. The target is SmolLM2-360M-Instruct, run
+locally, with its log-probabilities cut to k before they go through the code that a server's do.
+
+A/B letters, on {items} of the paper's PopQA items:
+
+{letters}
+Written answers with a false passage, on the first {facts} test facts that this target knows:
+
+{written}"""
+
 _PUBLIC = """\
 ## The paper's evaluations
 
@@ -83,8 +107,12 @@ def page(
         _STEERING.format(**sizes, **benchmark_steering.tables(steering), tokens=benchmark_steering.ANSWER_TOKENS),
         *([] if steering.baselines else ["`prompt`, `cad` and `mean` have not been measured on these facts.\n"]),
         _TRUST.format(**benchmark_trust.TRUST, **benchmark_trust.tables(trust), questions=benchmark_trust.QUESTIONS),
-        _PUBLIC,
     ]
+    if calibrated := benchmark_calibration.table(RESULTS):
+        parts.append(_CALIBRATION.format(table=calibrated, questions=benchmark_calibration.QUESTIONS))
+    if top_k := benchmark_top_k.tables(RESULTS):
+        parts.append(_TOP_K.format(**top_k))
+    parts.append(_PUBLIC)
     if missing:
         parts.append(f"These runs have not been measured: {', '.join(missing)}.\n")
     if runs:

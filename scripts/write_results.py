@@ -1,7 +1,7 @@
 """Writes docs/results.md: the shipped pair's figures, and our counterparts of the paper's tables and α curves.
 
-A run whose figures are in scripts/results/evaluation.json, at this size, is not made again; delete its entry, or the
-file, to measure anew. The others run as jobs in the home, so the script goes on where it was stopped.
+A run whose figures are in scripts/results/evaluation.json, at this size or more, is not made again; delete its entry,
+or the file, to measure anew. The others run as jobs in the home, so the script goes on where it was stopped.
 """
 
 import argparse
@@ -10,7 +10,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+import benchmark_calibration
 import benchmark_steering
+import benchmark_top_k
 import benchmark_trust
 from measuring import RESULTS, machine
 from results_page import CURVES, PLOTTED, Summary, curves, page
@@ -65,18 +67,23 @@ def main() -> None:
     parser.add_argument("--limit", type=int, default=30, help="questions in each run")
     parser.add_argument("--baselines", type=int, default=benchmark_steering.QUESTIONS, help="as in benchmark_steering")
     parser.add_argument("--home", type=Path, help="where the jobs run")
-    parser.add_argument("--only", choices=RUNS, nargs="*", default=list(RUNS), help="of the runs, measure only these")
+    parts = [*RUNS, "top-k", "calibration"]
+    parser.add_argument("--only", choices=parts, nargs="*", default=parts, help="of these, measure only those named")
     arguments = parser.parse_args()
     workspace = open_workspace(arguments.home)
     summaries = json.loads(FIGURES.read_bytes()) if FIGURES.exists() else {}
-    for name in arguments.only:
+    for name in (name for name in arguments.only if name in RUNS):
         wanted, record = RUNS[name], summaries.get(name, {}).get("record")
-        if record and record["questions"] == min(arguments.limit, record["data_size"]):
+        if record and record["questions"] >= min(arguments.limit, record["data_size"]):
             continue
         dataset = workspace.datasets.find(wanted.data if name == "starter" else str(arguments.data / wanted.data))
         summaries[name] = measure(workspace, make_plan(dataset, *wanted[1:], arguments.limit))
         lines = (f"{json.dumps(key)}: {json.dumps(value, separators=(',', ':'))}" for key, value in summaries.items())
         FIGURES.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+    if "top-k" in arguments.only:
+        benchmark_top_k.measure(arguments.data / RUNS["popqa"].data, RESULTS)
+    if "calibration" in arguments.only:
+        benchmark_calibration.measure(RESULTS)
     steering = benchmark_steering.measure("test", benchmark_steering.QUESTIONS, arguments.baselines, RESULTS)
     trust = benchmark_trust.measure("test", benchmark_trust.QUESTIONS, RESULTS)
     runs = {name: summaries[name] for name in RUNS if name in summaries}

@@ -135,8 +135,9 @@ class Draft:
         answers = {}
         for alpha, choice in self._choices.items():
             column = self._columns.get(alpha)
+            written = self._written(column) if column else Written("", (), None)
             answers[alpha] = Answer(
-                *(self._written(column) if column else ("", (), None)),
+                *written,
                 alpha=choice.alpha,
                 alpha_reason=choice.reason if column else "Checking what the model knows without documents.",
                 passage_uses=self._reading.uses,

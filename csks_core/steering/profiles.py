@@ -30,7 +30,7 @@ class Profile(BaseModel):
     about: str = ""
     method: str = "csks"
     system: str = DEFAULT_SYSTEM
-    k: int = Field(DEFAULT_K, ge=1)
+    k: int = Field(default=DEFAULT_K, ge=1)
     alpha: float | Literal["auto", "source"] = "auto"
     curve: tuple[tuple[float, float], ...] = TrustCurve().points
     sources: dict[str, float] = {}  # α where the leading passage is from this source

@@ -57,7 +57,7 @@ def curl(reply: Reply, url: str, needs_key: bool) -> str:
     said = [("system", question.system)]
     said += [pair for turn in question.history for pair in zip(("user", "assistant"), turn, strict=True)]
     messages = [{"role": role, "content": text} for role, text in [*said, ("user", question.text)]]
-    fields = {"model": MODEL, "messages": messages, "documents": [hit.text for hit in reply.used()]}
+    fields: dict[str, Any] = {"model": MODEL, "messages": messages, "documents": [hit.text for hit in reply.used()]}
     fields |= _options(reply) | {"max_tokens": question.max_new_tokens}
     body = ",\n".join(f'  "{name}": {json.dumps(value)}' for name, value in fields.items() if value is not None)
     headers = ["-H 'Content-Type: application/json'", *['-H "Authorization: Bearer $API_KEY"'] * needs_key]

@@ -146,7 +146,8 @@ class Calibrations:
     def _submit(
         self, data: str, cases: Sequence[Case], template: Question, models: dict[str, Any], notes: Sequence[str] = ()
     ) -> int:
-        searched = (case.question for case in cases if case.question.context is case.question.documents is None)
+        questions = (case.question for case in cases)
+        searched = (question for question in questions if question.context is None and question.documents is None)
         for collection, sources in {(question.collection, question.sources) for question in searched}:
             self._search.scope(collection, sources)
         curve = self._profiles.curve().points
