@@ -65,9 +65,9 @@ In half of the third case the handbook agrees with the target's memory, so there
 _CALIBRATION = """\
 ## Calibration
 
-What [calibration](calibration.md) says of three collections whose right α is known. Each has the same {questions} facts,
-a file for each, found by the real retrieval. In the first the world has changed, so the documents are right and the
-target's memory is wrong. The calibrated figures are cross-validated, and so is the prompt's.
+What [calibration](calibration.md) says of three collections whose right α is known. Each has the same {questions}
+facts, a file for each, found by the real retrieval. In the first the world has changed, so the documents are right and
+the target's memory is wrong. The calibrated figures are cross-validated, and so is the prompt's.
 
 {table}"""
 

@@ -140,7 +140,9 @@ def test_what_is_no_request_at_all(rest):
     as_json = {"Content-Type": "application/json"}
     for body in (b"{", b"[]", b"\xff", b"[" * 100_000):
         assert "body" in rest.post("/chat/completions", content=body, headers=as_json).json()["error"]["message"]
-    assert rest.post("/chat/completions", content=b" " * 16_000_001, headers=as_json).status_code == 413
+    for body in (b" " * 16_000_001, iter([b" " * 16_000_001])):
+        refusal = rest.post("/chat/completions", content=body, headers=as_json)
+        assert (refusal.status_code, refusal.json()["error"]["type"]) == (413, "invalid_request_error")
     assert rest.post("/embeddings").json()["error"]["message"] == "Not Found"
     said = [{"role": role, "content": "\ud800"} for role in ("system", "user", "assistant", "user")]
     lone = {"messages": said, "documents": [{"text": "\ud800", "source": "\ud800"}], "max_tokens": 1, "stop": "\ud800"}

@@ -5,6 +5,7 @@ from importlib.metadata import version
 from fastapi import APIRouter, Depends, FastAPI
 from fastapi.security import HTTPBearer
 from fastapi_offline import FastAPIOffline
+from starlette.datastructures import Headers
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -12,7 +13,7 @@ from csks_core.web.access import API, API_DOCS
 from csks_core.web.api.asking import asking_routes
 from csks_core.web.api.chat import chat_routes
 from csks_core.web.api.documents import document_routes
-from csks_core.web.api.errors import HANDLED, respond
+from csks_core.web.api.errors import HANDLED, ApiError, respond
 from csks_core.web.api.jobs import job_routes
 from csks_core.web.api.line import Line
 from csks_core.web.uploads import upload_mb
@@ -58,6 +59,9 @@ def api(workspace: Workspace) -> FastAPI:
 def _limited(app: ASGIApp, files_mb: int) -> ASGIApp:
     async def limited(scope: Scope, receive: Receive, send: Send) -> None:
         megabytes = files_mb if scope["path"] in _UPLOADS else JSON_MB
-        await RequestBodyLimitMiddleware(app, megabytes * 1_000_000)(scope, receive, send)
+        if int(Headers(scope=scope).get("content-length", 0)) > megabytes * 1_000_000:
+            refusal = ApiError(413, f"The request is over the limit of {megabytes:,} MB. Send less at a time.")
+            return await refusal.response()(scope, receive, send)
+        await RequestBodyLimitMiddleware(app, megabytes * 1_000_000)(scope, receive, send)  # It may have no length.
 
     return limited
