@@ -61,7 +61,8 @@ def _limited(app: ASGIApp, files_mb: int) -> ASGIApp:
         megabytes = files_mb if scope["path"] in _UPLOADS else JSON_MB
         if int(Headers(scope=scope).get("content-length", 0)) > megabytes * 1_000_000:
             refusal = ApiError(413, f"The request is over the limit of {megabytes:,} MB. Send less at a time.")
-            return await refusal.response()(scope, receive, send)
-        await RequestBodyLimitMiddleware(app, megabytes * 1_000_000)(scope, receive, send)  # It may have no length.
+            await refusal.response()(scope, receive, send)
+        else:  # It may give no length.
+            await RequestBodyLimitMiddleware(app, megabytes * 1_000_000)(scope, receive, send)
 
     return limited
