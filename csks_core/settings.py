@@ -1,6 +1,7 @@
 """Settings come from arguments and flags, then `CSKS_*` variables, then `csks.toml` in the home folder."""
 
 import os
+import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -26,6 +27,10 @@ class Settings(BaseSettings):
 
     home: Folder = Field(user_data_path("csks", False), description="Holds all of your data.")
     cache: Folder = Field(user_cache_path("csks", False), description="Converted models, shared between homes.")
+
+    database_url: str = Field("", repr=False, description="A PostgreSQL database, in place of the home's SQLite file.")
+    chroma_url: str = Field("", description="A Chroma server, in place of the home's index.")
+    run_jobs: bool = Field(True, description="Whether a server runs jobs itself, or leaves them to `csks worker`.")
 
     target: str = Field(
         "HuggingFaceTB/SmolLM2-1.7B-Instruct", description="The model that answers: hub name, folder or URL."
@@ -63,6 +68,13 @@ class Settings(BaseSettings):
             raise CsksError("The target's address holds a password. Give it as the target_key setting.")
         return target
 
+    @field_validator("chroma_url")
+    @classmethod
+    def _an_address(cls, url: str) -> str:
+        if (url := url.strip()) and (not _is_url(url) or "@" in url.split("/")[2]):
+            raise CsksError("The setting chroma_url must look like http://HOST:8000, and hold no password.")
+        return re.sub("^https?", lambda scheme: scheme[0].lower(), url.rstrip("/"), flags=re.IGNORECASE)
+
     @classmethod
     def settings_customise_sources(
         cls,
@@ -73,7 +85,7 @@ class Settings(BaseSettings):
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
         home = init_settings().get("home") or env_settings().get("home") or cls.model_fields["home"].default
-        return init_settings, env_settings, InitSettingsSource(settings_cls, _read(Path(home).expanduser()))
+        return init_settings, env_settings, InitSettingsSource(settings_cls, saved_settings(Path(home).expanduser()))
 
     @classmethod
     def load(cls, **given: Any) -> "Settings":
@@ -135,7 +147,8 @@ def _is_url(target: str) -> bool:
     return target.lower().startswith(("http://", "https://"))
 
 
-def _read(home: Path) -> dict[str, Any]:
+def saved_settings(home: Path) -> dict[str, Any]:
+    """Those in the home's file."""
     path = home / SETTINGS_FILE
     try:
         found = tomllib.loads(path.read_text(encoding="utf-8-sig")) if path.is_file() else {}

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from retrieval.errors import UnreadableFileError
-from retrieval.indexes import open_chroma
 from retrieval.sections import Content, Section
+from retrieval.vectors import open_chroma
 
 _FILE_KEYS = ("source", "file_path", "file_name", "filename", "title")  # as LangChain and LlamaIndex write them
 _PAGE_SIZE = 1000

@@ -1,37 +1,33 @@
-"""Opens the SQLite file, brings it up to date, and hands out transactions."""
+"""Opens the database, brings it up to date, and hands out transactions and locks."""
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
 
 from alembic import command
 from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from filelock import FileLock
-from sqlalchemy import URL, Connection, create_engine, event
-from sqlalchemy.exc import DatabaseError, IntegrityError
+from sqlalchemy.exc import DBAPIError, IntegrityError
 from sqlalchemy.orm import Session
 
 from storage.errors import StorageError
-
-_BUSY_SECONDS = 120
+from storage.postgres import Postgres
+from storage.sqlite import Sqlite
 
 
 class Database:
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self.engine = create_engine(
-            URL.create("sqlite", database=str(path)), connect_args={"timeout": _BUSY_SECONDS, "isolation_level": None}
-        )
-        event.listen(self.engine, "connect", _configure)
-        event.listen(self.engine, "begin", _begin)
+    """The SQLite file at `path`, or with `url` a PostgreSQL database."""
+
+    def __init__(self, path: Path, url: str = "") -> None:
+        self.shared = bool(url)  # Other machines may use it too.
+        self._kind = Postgres(url) if url else Sqlite(path)
+        self.name, self.engine = self._kind.name, self._kind.engine
         self._writer = self.engine.execution_options(writes=True)
         with self._explained():
             path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-            with FileLock(path.with_suffix(".lock")):
+            with self.lock("migration"):
                 self._migrate()
 
     @contextmanager
@@ -42,9 +38,30 @@ class Database:
 
     @contextmanager
     def writing(self) -> Iterator[Session]:
-        """A transaction that happens whole or not at all."""
+        """A transaction that happens whole or not at all, while no other writes."""
         with self._explained(), Session(self._writer, expire_on_commit=False) as session, session.begin():
             yield session
+
+    @contextmanager
+    def lock(self, name: str, wait: bool = True) -> Iterator[bool]:
+        """Keep out all other users of the name, in any process. Without `wait`, it says whether it could."""
+        with ExitStack() as stack:
+            with self._explained():
+                taken = stack.enter_context(self._kind.lock(name, wait))
+            yield taken
+
+    @contextmanager
+    def seat(self, name: str) -> Iterator[int | None]:
+        """Hold the first free one of some numbered locks, or None if there is none. A process that dies frees it."""
+        with ExitStack() as stack:
+            with self._explained():
+                number = stack.enter_context(self._kind.seat(name))
+            yield number
+
+    def seats(self, name: str) -> set[int]:
+        """Those that are held."""
+        with self._explained():
+            return self._kind.seats(name)
 
     def close(self) -> None:
         self.engine.dispose()
@@ -58,7 +75,7 @@ class Database:
         if revision == scripts.get_current_head():
             return
         if revision and revision not in {script.revision for script in scripts.walk_revisions()}:
-            raise StorageError(f"{self._path} was written by a newer CSKS, and was left as it is. Upgrade CSKS.")
+            raise StorageError(f"{self.name} was written by a newer CSKS, and was left as it is. Upgrade CSKS.")
         with self._writer.begin() as connection:
             config.attributes["connection"] = connection
             command.upgrade(config, "head")
@@ -69,18 +86,6 @@ class Database:
             yield
         except IntegrityError:
             raise
-        except (DatabaseError, sqlite3.DatabaseError, OSError) as error:
-            raise StorageError(
-                f"The database {self._path} cannot be used: {getattr(error, 'orig', error)}. "
-                "Check the free space and the folder's permissions, or set CSKS_HOME to another folder."
-            ) from error
-
-
-def _configure(connection: sqlite3.Connection, _: Any) -> None:
-    connection.execute("PRAGMA journal_mode = WAL")
-    connection.execute("PRAGMA foreign_keys = ON")
-
-
-def _begin(connection: Connection) -> None:
-    # A writer takes the lock at once. One that read first would fail, not wait, if another had written meanwhile.
-    connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.get_execution_options().get("writes") else "BEGIN")
+        except (DBAPIError, sqlite3.DatabaseError, OSError) as error:
+            cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
+            raise StorageError(f"The database {self.name} cannot be used: {cause}. {self._kind.advice}") from error

@@ -80,7 +80,7 @@ def collections(session: Session) -> list[str]:
 
 def passage_count(session: Session, collection: str) -> int:
     query = select(func.sum(DocumentRow.passage_count)).where(DocumentRow.collection == collection)
-    return session.scalar(query) or 0
+    return int(session.scalar(query) or 0)
 
 
 def other_embedder(session: Session, embedder: str) -> str | None:

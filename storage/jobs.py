@@ -39,6 +39,7 @@ class Job:
 
 class Result(NamedTuple):
     id: int
+    step: str
     value: Any
 
 
@@ -88,7 +89,7 @@ def delete_job(session: Session, job_id: int) -> None:
 
 def get_result(session: Session, job_id: int, step: str) -> Result | None:
     row = session.scalar(select(JobResultRow).filter_by(job_id=job_id, step=step))
-    return Result(row.id, row.value) if row else None
+    return Result(row.id, row.step, row.value) if row else None
 
 
 def add_result(session: Session, job_id: int, step: str, value: Any) -> None:
@@ -99,7 +100,7 @@ def add_result(session: Session, job_id: int, step: str, value: Any) -> None:
 def results_of(session: Session, job_id: int, prefix: str, after_id: int = 0) -> list[Result]:
     """Of the steps whose names start so, in the order in which they were done."""
     r = JobResultRow
-    query = select(r.id, r.value).where(r.job_id == job_id, r.id > after_id, r.step.startswith(prefix))
+    query = select(r.id, r.step, r.value).where(r.job_id == job_id, r.id > after_id, r.step.startswith(prefix))
     return [Result(*row) for row in session.execute(query.order_by(r.id))]
 
 

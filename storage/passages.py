@@ -1,6 +1,6 @@
 """Queries on passages: for search results, and for keeping the indexes level with the database."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -92,3 +92,18 @@ def mark_done(session: Session, added: Sequence[int], removed: Sequence[int]) ->
 
 def mark_all_unindexed(session: Session) -> None:
     session.execute(update(PassageRow).where(PassageRow.indexed).values(indexed=False))
+
+
+def last_passage_id(session: Session) -> int:
+    return session.scalar(select(func.max(PassageRow.id))) or 0
+
+
+def texts_after(session: Session, collection: str, after_id: int) -> Iterator[tuple[int, int, str]]:
+    """The id, source and text of the collection's newer passages."""
+    query = select(PassageRow.id, DocumentRow.source_id, PassageRow.text).join(DocumentRow)
+    query = query.where(DocumentRow.collection == collection, PassageRow.id > after_id).order_by(PassageRow.id)
+    return iter(session.execute(query.execution_options(yield_per=1000)))
+
+
+def passage_ids(session: Session, collection: str) -> set[int]:
+    return set(session.scalars(select(PassageRow.id).join(DocumentRow).where(DocumentRow.collection == collection)))

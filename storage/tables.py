@@ -3,8 +3,10 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import JSON, DateTime, ForeignKey, Index, MetaData, Text, UniqueConstraint
+from sqlalchemy import JSON, DateTime, ForeignKey, Index, MetaData, UniqueConstraint
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+
+from storage.column_types import INTEGER, AnyText
 
 
 def _now() -> datetime:
@@ -21,7 +23,7 @@ class Table(DeclarativeBase):
             "ix": "ix_%(table_name)s_%(column_0_name)s",
         }
     )
-    type_annotation_map = {str: Text, datetime: DateTime(timezone=True), Any: JSON}  # noqa: RUF012
+    type_annotation_map = {int: INTEGER, str: AnyText, datetime: DateTime(timezone=True), Any: JSON}  # noqa: RUF012
 
 
 class SourceRow(Table):

@@ -1,4 +1,5 @@
 import os
+import secrets
 from functools import cache
 from pathlib import Path
 
@@ -8,10 +9,14 @@ from hypothesis import settings as hypothesis_settings
 from csks_core import Steerer
 from csks_core.settings import Settings
 from csks_core.workspace.workspace import Workspace
-from tests import tiny
+from tests import servers, tiny
 
 hypothesis_settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 hypothesis_settings.load_profile("quick")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--servers", action="store_true", help="keep each test's data in PostgreSQL and a Chroma server")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -52,9 +57,29 @@ def steerer(_tiny_steerer):
     return _tiny_steerer
 
 
+@pytest.fixture(scope="session")
+def _servers():
+    with servers.postgres() as database, servers.chroma(servers.free_port()) as chroma:
+        yield database, chroma
+
+
 @pytest.fixture
-def settings(tmp_path, tiny_models, tiny_encoders, _tiny_steerer):
-    return Settings.load(home=tmp_path / "home", backend="onnx", **tiny_models(), **tiny_encoders)
+def server_urls(_servers):
+    """The settings for an empty database, and a Chroma server that other tests use too."""
+    (database, chroma), name = _servers, f"test_{secrets.token_hex(6)}"
+    servers.execute(f"{database}/postgres", f"CREATE DATABASE {name}")
+    yield {"database_url": f"{database}/{name}", "chroma_url": chroma}
+    servers.execute(f"{database}/postgres", f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture
+def urls(request):
+    return request.getfixturevalue("server_urls") if request.config.getoption("servers") else {}
+
+
+@pytest.fixture
+def settings(tmp_path, tiny_models, tiny_encoders, _tiny_steerer, urls):
+    return Settings.load(home=tmp_path / "home", backend="onnx", **tiny_models(), **tiny_encoders, **urls)
 
 
 @pytest.fixture

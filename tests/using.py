@@ -2,6 +2,7 @@
 
 import os
 import re
+import secrets
 import subprocess
 import sys
 import time
@@ -74,11 +75,12 @@ def workers():
 @contextmanager
 def serving(settings, command=(*CSKS, "serve")):
     """A real server on a free loopback port. No traceback or warning may reach its log."""
-    log = settings.home.with_suffix(".log")
+    log = settings.home.with_suffix(f".{secrets.token_hex(4)}.log")
     with log.open("wb") as output:
         server = subprocess.Popen([*command, "--port", "0"], env=os.environ | variables(settings), stderr=output)
     try:
-        yield wait_for(lambda: ServerLink.find(settings.home), server)
+        url = wait_for(lambda: re.search(rb"ready at (\S+)\s", log.read_bytes()), server)[1].decode()
+        yield ServerLink.find(settings.home) or ServerLink(url, {})
     finally:
         server.terminate()
         server.wait()

@@ -39,7 +39,9 @@ def follow(workspace: "Workspace", job_id: int, cancel: bool = True) -> None:
 
 def leave(workspace: "Workspace", job_id: int, as_json: bool, key: str = "job", **more: object) -> None:
     """Say what becomes of a job that is not followed."""
-    runner = "The server runs it" if workspace.jobs.served() else "It waits for `csks serve`"
+    runner = (
+        "A worker runs it" if workspace.jobs.supervisor.any_tends() else "It waits for `csks serve` or `csks worker`"
+    )
     say(f"Queued job {job_id}. {runner}; `csks jobs follow {job_id}` sees it through.", err=True)
     if as_json:
         print_json(**{key: job_id}, **more)

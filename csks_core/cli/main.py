@@ -39,6 +39,8 @@ for command in (serve.serve, ask.ask, ask.search, ingest.ingest, ingest.import_c
 app.command("eval")(runs.evaluate)
 app.command()(calibrate.calibrate)
 app.command()(train.train)
+app.command()(serve.worker)
+app.command()(serve.migrate)
 app.add_typer(documents.app, name="documents")
 app.add_typer(sources.app, name="sources")
 app.add_typer(history.app, name="history")

@@ -1,16 +1,20 @@
-"""`csks serve`."""
+"""`csks serve`, `csks worker` and `csks migrate`."""
 
+import signal
+import time
+from contextlib import suppress
 from typing import Annotated
 
 import typer
 
-from csks_core.cli.options import Backend, Home, Pair, Profile, Target, offering_small_target
-from csks_core.cli.terminal import say
+from csks_core.cli.options import Backend, Home, Pair, Profile, Target, offering_small_target, open_workspace
+from csks_core.cli.terminal import say, with_progress
 
 
 def serve(
     host: Annotated[str | None, typer.Option(help="Any but loopback needs accounts. [default: 127.0.0.1]")] = None,
     port: Annotated[int | None, typer.Option(help="0 picks a free one. [default: 7860]")] = None,
+    jobs: Annotated[bool | None, typer.Option("--jobs/--no-jobs", help="Run jobs here too. [default: jobs]")] = None,
     profile: Profile = None,
     target: Target = None,
     pair: Pair = None,
@@ -25,8 +29,37 @@ def serve(
         home,
         host=host,
         port=port,
+        run_jobs=jobs,
         profile=profile,
         target=target,
         pair=pair,
         backend=backend,
     )
+
+
+def worker(home: Home = None) -> None:
+    """Run jobs until stopped. With PostgreSQL, any number may, on any machines."""
+    from csks_core.workspace.keeping_up import keeping_up
+
+    workspace = open_workspace(home)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), workspace.jobs.supervisor.tending(), keeping_up(workspace, answers=False):
+        say(
+            f"Taking jobs from {workspace.home.database.name}. Ctrl-C stops; its jobs then go to the next worker.", True
+        )
+        while True:
+            time.sleep(3600)
+
+
+def migrate(
+    database_url: Annotated[str | None, typer.Option(help="An empty database: postgresql://USER@HOST/NAME.")] = None,
+    chroma_url: Annotated[str | None, typer.Option(help="A `chroma run` server: http://HOST:8000.")] = None,
+    home: Home = None,
+) -> None:
+    """Move the home's database and index to servers, and save their addresses in its settings."""
+    from csks_core.settings import SETTINGS_FILE, Settings
+    from csks_core.workspace.moving import move_to_servers
+
+    settings = Settings.load(home=home, database_url=database_url, chroma_url=chroma_url)
+    list(with_progress(move_to_servers(settings)))
+    say(f"Moved. {settings.home / SETTINGS_FILE} now names the servers; the home's old files are as they were.")

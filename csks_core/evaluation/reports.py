@@ -30,15 +30,12 @@ class Report:
     def __init__(self, arms: Sequence[Arm], form: Form, outcomes: Sequence[Outcome]) -> None:
         self.arms, self.form = arms, form
         self.outcomes = [outcome for outcome in outcomes if outcome.trials]
-        self.left_out, self._given = len(outcomes) - len(self.outcomes), outcomes
+        self.left_out = len(outcomes) - len(self.outcomes)
         self.metrics: dict[str, Metric] = {}
         self.figures: dict[str, list[Estimate]] = {}  # by metric, then by arm
         for metric in metrics(self.outcomes):
             if estimates := metric.estimates(self.outcomes):
                 self.metrics[metric.name], self.figures[metric.name] = metric, estimates
-
-    def extended(self, outcomes: Sequence[Outcome]) -> "Report":
-        return Report(self.arms, self.form, [*self._given, *outcomes])
 
     def headline(self, prefix: str = "") -> list[Metric]:
         """The main figures, without those that would repeat another."""

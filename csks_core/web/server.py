@@ -4,7 +4,7 @@ import os
 import shutil
 import socket
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager
 
 import uvicorn
 from fastapi import FastAPI
@@ -12,7 +12,8 @@ from fastapi import FastAPI
 from csks_core.errors import HomeInUseError, InvalidInputError
 from csks_core.servers import is_loopback
 from csks_core.web.access import API, Gate
-from csks_core.workspace.server_link import ADDRESS_FILE
+from csks_core.workspace.keeping_up import keeping_up
+from csks_core.workspace.server_link import ServerLink
 from csks_core.workspace.workspace import Workspace
 
 _EVERY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}  # and how this machine reaches it
@@ -34,7 +35,7 @@ def run_server(workspace: Workspace, announce: Callable[[str], None]) -> None:
             for caution in workspace.cautions():
                 announce(caution)
             host = _EVERY_ADDRESS.get(settings.host, f"[{settings.host}]" if ":" in settings.host else settings.host)
-            app = _app(workspace, f"http://{host}:{listener.getsockname()[1]}", announce)
+            app = _app(workspace, host, listener.getsockname()[1], announce)
             listener.listen()
             config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=2, proxy_headers=False)
             uvicorn.Server(config).run([listener])
@@ -54,11 +55,12 @@ def _bind(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _app(workspace: Workspace, url: str, announce: Callable[[str], None]) -> FastAPI:
-    home, link = workspace.settings.home, workspace.link(url)
+def _app(workspace: Workspace, host: str, port: int, announce: Callable[[str], None]) -> FastAPI:
+    settings, link = workspace.settings, ServerLink(f"http://{host}:{port}", {})
     # Uploads wait in the home, which only its user can read, and are deleted once they have been read.
-    os.environ["GRADIO_TEMP_DIR"] = str(home / "incoming")
-    shutil.rmtree(home / "incoming", ignore_errors=True)
+    incoming = settings.home / "incoming" / f"{socket.gethostname()}-{port}"
+    os.environ["GRADIO_TEMP_DIR"] = str(incoming)
+    shutil.rmtree(incoming if settings.chroma_url else incoming.parent, ignore_errors=True)
     from csks_core.web.api.app import api  # Gradio reads that variable as it is imported.
     from csks_core.web.page import mount_page
     from csks_core.web.routes import routes
@@ -66,11 +68,14 @@ def _app(workspace: Workspace, url: str, announce: Callable[[str], None]) -> Fas
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        link.publish(home)
-        announce(f"CSKS is ready at {url}")
-        with workspace.jobs.supervisor.tending():
+        with ExitStack() as stack:
+            stack.callback(shutil.rmtree, incoming, ignore_errors=True)
+            if settings.run_jobs:
+                stack.enter_context(workspace.jobs.supervisor.tending())
+            # With a Chroma server this may be one of several, and commands need none of them.
+            stack.enter_context(keeping_up(workspace, True) if settings.chroma_url else workspace.reached_by(link))
+            announce(f"CSKS is ready at {link.url}")
             yield
-        (home / ADDRESS_FILE).unlink(missing_ok=True)
 
     app = FastAPI(lifespan=lifespan, openapi_url=None)
     app.add_middleware(Gate, workspace, link.token)

@@ -1,14 +1,16 @@
 """Ingestions that are large enough to be jobs, and so outlive a closed page or a crash."""
 
+import os
 import secrets
 import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from pydantic import TypeAdapter
 
 from csks_core.workspace.files import File
-from csks_core.workspace.home import Progress
+from csks_core.workspace.home import Home, Progress
 from csks_core.workspace.ingestion import Destination, Ingestion, Outcome
 from csks_core.workspace.jobs.board import Jobs, progress_words
 from csks_core.workspace.names import source_name
@@ -33,20 +35,18 @@ def is_large(files: Sequence[File]) -> bool:
 
 
 class Batches:
-    def __init__(self, jobs: Jobs, ingestion: Ingestion) -> None:
-        self._jobs, self._ingestion = jobs, ingestion
+    def __init__(self, home: Home, jobs: Jobs, ingestion: Ingestion) -> None:
+        self._home, self._jobs, self._ingestion = home, jobs, ingestion
 
     def start(self, files: Sequence[File], destination: Destination, uploaded: bool = False) -> int:
-        """Uploaded files are copied, and the job keeps them until it has finished. Others are read where they are."""
+        """Uploads, and files for a worker that may be on another machine, are copied into the home until it ends."""
         self._ingestion.check(destination)
         batch = Batch(tuple(files), destination)
-        if uploaded:
+        if uploaded or self._home.database.shared:
             folder = self._jobs.scratch_folder(secrets.token_hex(8))
             folder.mkdir(parents=True)
-            copies = (shutil.copyfile(f.path, folder / f"{number}{f.path.suffix}") for number, f in enumerate(files))
-            batch = Batch(
-                tuple(replace(f, path=c) for f, c in zip(files, copies, strict=True)), destination, folder.name
-            )
+            copies = tuple(_copied(file, folder / f"{number}{file.path.suffix}") for number, file in enumerate(files))
+            batch = Batch(copies, destination, folder.name)
         what = files[0].name if len(files) == 1 else f"{len(files):,} files"
         return self._jobs.submit("ingestion", f"Add {what} to {source_name(destination.source)}", batch)
 
@@ -58,3 +58,9 @@ class Batches:
                 seen = result.id
                 yield _OUTCOME.validate_python(result.value)
             yield Progress(f"Job {job_id}: {progress_words(job)}", job.share)
+
+
+def _copied(file: File, path: Path) -> File:
+    """One that cannot be read stays as it is, and the job says why."""
+    readable = file.path.is_file() and os.access(file.path, os.R_OK)
+    return replace(file, path=shutil.copyfile(file.path, path)) if readable else file

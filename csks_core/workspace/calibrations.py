@@ -18,7 +18,7 @@ from csks_core.steering.profiles import Profile
 from csks_core.steering.request import check_count
 from csks_core.steering.trust import DEFAULT_TRUST, Passage
 from csks_core.workspace import asking
-from csks_core.workspace.evaluations import ITEM_STEP, MODELS_STEP
+from csks_core.workspace.evaluations import ITEM_STEP, MODELS_STEP, item_number
 from csks_core.workspace.history import Entry
 from csks_core.workspace.home import Home
 from csks_core.workspace.jobs.board import Job, Jobs
@@ -115,7 +115,8 @@ class Calibrations:
         if (job := self._jobs.get(run_id)).kind != "calibration":
             raise NotFoundError(f"Job {run_id} is not a calibration. `csks calibrations list` shows those.")
         spec = self._jobs.spec(run_id, Spec)
-        sweeps = [_SWEEP.validate_python(result.value) for result in self._jobs.results(run_id, ITEM_STEP)]
+        results = sorted(self._jobs.results(run_id, ITEM_STEP), key=item_number)
+        sweeps = [_SWEEP.validate_python(result.value) for result in results]
         answered = [sweep for sweep in sweeps if sweep.steered]
         too_long = f"{len(sweeps) - len(answered):,} of the questions did not fit context_tokens, and are left out."
         found = recommend(answered) if answered else None

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from threading import Lock
 from typing import Any, Literal, TypeAlias
 
@@ -17,6 +17,7 @@ from csks_core.workspace.documents import Documents
 from csks_core.workspace.exports import csv_lines
 from csks_core.workspace.jobs.board import Job, Jobs
 from csks_core.workspace.names import DEFAULT_COLLECTION, collection_name
+from storage.jobs import Result
 
 Export: TypeAlias = Literal["json", "answers", "figures"]
 
@@ -35,6 +36,7 @@ class Run:
     report: Report
     models: dict[str, str]  # as the worker found them
     last_result: int = 0
+    outcomes: dict[int, Outcome] = field(default_factory=dict)  # by the question's number
 
     def record(self) -> dict[str, Any]:
         """All that the results depend on."""
@@ -100,8 +102,9 @@ class Evaluations:
                 plan = self._jobs.spec(run_id, Plan)
                 run = Run(job, plan, Report(plan.arms, plan.form, ()), {})
             if new := self._jobs.results(run_id, ITEM_STEP, run.last_result):
-                report = run.report.extended([_OUTCOME.validate_python(result.value) for result in new])
-                run = replace(run, report=report, last_result=new[-1].id)
+                outcomes = run.outcomes | {item_number(one): _OUTCOME.validate_python(one.value) for one in new}
+                report = Report(run.plan.arms, run.plan.form, [outcomes[number] for number in sorted(outcomes)])
+                run = replace(run, report=report, last_result=new[-1].id, outcomes=outcomes)
             models = run.models or next((result.value for result in self._jobs.results(run_id, MODELS_STEP)), {})
             run = self._read[run_id] = replace(run, job=job, models=models)
         return run
@@ -109,3 +112,8 @@ class Evaluations:
 
 def run_name(job: Job) -> str:
     return job.title.removeprefix(_VERB)
+
+
+def item_number(result: Result) -> int:
+    """Several workers finish a run's questions in any order."""
+    return int(result.step.removeprefix(ITEM_STEP))

@@ -7,6 +7,8 @@ from csks_core.settings import Settings
 from storage.database import Database
 from storage.documents import other_embedder
 
+DATABASE_FILE = "csks.db"
+
 
 @dataclass(frozen=True)
 class Progress:
@@ -20,7 +22,7 @@ class Home:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.folder = settings.home
-        self.database = Database(self.folder / "csks.db")
+        self.database = Database(self.folder / DATABASE_FILE, settings.database_url)
 
     def stale_embedder(self) -> str | None:
         with self.database.reading() as session:

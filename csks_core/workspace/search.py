@@ -111,8 +111,8 @@ class Search:
         vectors = load_embedder(self._home.settings.embedder).embed_queries(texts) if mode != "keyword" else None
         for _ in range(_ATTEMPTS):
             with self._indexer.current(collection) as index:
-                dense = [{}] if vectors is None else [index.nearest(v, _CANDIDATES, sources) for v in vectors]
-                keyword = [{}] if mode == "dense" else [index.matching(t, _CANDIDATES, sources) for t in texts]
+                dense = [{}] if vectors is None else [index.vectors.nearest(v, _CANDIDATES, sources) for v in vectors]
+                keyword = [{}] if mode == "dense" else [index.keywords.matching(t, _CANDIDATES, sources) for t in texts]
             ids = set().union(*dense, *keyword)
             with self._home.database.reading() as session:
                 copies = most_trusted_copies(session, ids, collection, sources)

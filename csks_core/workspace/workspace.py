@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from threading import Lock
@@ -29,7 +29,7 @@ from csks_core.workspace.pairs import Pairs
 from csks_core.workspace.profiles import Profiles
 from csks_core.workspace.replies import Question, Reply
 from csks_core.workspace.search import Search
-from csks_core.workspace.server_link import ServerLink
+from csks_core.workspace.server_link import ADDRESS_FILE, ServerLink
 from csks_core.workspace.sources import Sources
 from csks_core.workspace.trainings import Trainings
 from retrieval.encoders import load_embedder, load_reranker
@@ -57,8 +57,8 @@ class Workspace:
         self.history = History(self.home)
         self._ingestion = Ingestion(self.home)
         self.accounts = Accounts(self.home)
-        self.jobs = Jobs(self.home, self.indexer)
-        self.batches = Batches(self.jobs, self._ingestion)
+        self.jobs = Jobs(self.home)
+        self.batches = Batches(self.home, self.jobs, self._ingestion)
         self.datasets = Datasets(self.home, self.jobs)
         self.evaluations = Evaluations(self.jobs, self.documents)
         self.calibrations = Calibrations(self.home, self.jobs, self.profiles, self.sources, self.search)
@@ -93,10 +93,15 @@ class Workspace:
             *self.profiles.current().mismatch(steerer.record),
         ]
 
-    def link(self, url: str) -> ServerLink:
-        """The link by which commands reach this workspace, once it is served at the URL."""
-        self._link = ServerLink(url, self.settings.models(), self._own_profile())
-        return self._link
+    @contextmanager
+    def reached_by(self, link: ServerLink) -> Iterator[None]:
+        """Tell commands that this workspace is served, and with which models."""
+        self._link = replace(link, models=self.settings.models(), profile=self._own_profile())
+        self._link.publish(self.home.folder)
+        try:
+            yield
+        finally:
+            (self.home.folder / ADDRESS_FILE).unlink(missing_ok=True)
 
     def switch_models(self, switch: Switch) -> Iterator[Progress]:
         """Answer with these from now on, here or in the running server, and after a restart.
@@ -111,6 +116,10 @@ class Workspace:
         given = {name: value for name, value in asdict(switch).items() if value}
         settings = self.settings.changed(**given)
         yield Progress(f"Loading {settings.target} with the pair {settings.pair}. A first use converts them.", 0)
+        self.use_models(given).save("target", "pair")
+
+    def use_models(self, given: dict[str, str]) -> Settings:
+        """In this process alone."""
         from csks_core.steering.steerer import Steerer
 
         with self._switching:
@@ -126,12 +135,12 @@ class Workspace:
                     f"{settings.target} cannot answer with the pair {settings.pair} ({str(error).strip()[:300]}). "
                     "Check that the pair was trained on the base that it names."
                 ) from error
-            settings.save("target", "pair")
             self.home.settings, self._steerer = settings, steerer
             self._chosen_models |= given
             if self._link:
                 self._link = replace(self._link, models=settings.models())
                 self._link.publish(settings.home)
+        return settings
 
     def active_pair(self) -> Path | None:
         """The folder of the pair that answers, if it is still there."""

@@ -58,7 +58,7 @@ def test_a_server_resumes_its_job_after_it_is_killed_and_runs_a_commands_jobs(cs
         server.kill()
     worker.wait(30)
     assert csks("jobs", "list", "--json")["jobs"][0]["status"] == "interrupted"
-    assert not workspace.jobs.served()
+    assert not workspace.jobs.supervisor.any_tends()
 
     files(tmp_path / "many", {f"{number}.txt": f"Bolt {number}." for number in range(30)})
     with serving(settings):

@@ -8,6 +8,7 @@ import httpx
 
 from csks_core.workspace.replies import Question, Reply
 from csks_core.workspace.search import Hit, Query
+from csks_core.workspace.server_link import ServerLink
 from tests.using import CSKS, serving
 
 
@@ -59,7 +60,7 @@ def test_every_command_works_beside_a_server_which_sees_the_changes_at_once(csks
 def test_the_address_of_a_killed_server_is_passed_over(csks, workspace):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
-        workspace.link(f"http://127.0.0.1:{unused.getsockname()[1]}").publish(workspace.settings.home)
+        ServerLink(f"http://127.0.0.1:{unused.getsockname()[1]}", {}).publish(workspace.settings.home)
         assert csks("ask", "Who?", "--context", "Ada.", "--max-new-tokens", "2", "--json")["alpha"] == 1
 
 

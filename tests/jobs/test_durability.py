@@ -41,7 +41,10 @@ def test_a_run_killed_three_times_ends_with_the_same_rows_as_one_left_alone(work
     assert workspace.jobs.get(killed).ended_at < workspace.jobs.get(alone).ended_at
     assert rows(workspace, killed) == rows(workspace, alone) and len(rows(workspace, killed)) == 36 * 3 * 5
     log = [line.text for line in workspace.jobs.log(killed)]
-    assert (log.count("Resumed."), sum(line.startswith("Question") for line in log)) == (3, 36)
+    assert (
+        sum(line.startswith(("Resumed.", "Taken up.")) for line in log),
+        sum(line.startswith("Question") for line in log),
+    ) == (3, 36)
     assert workspace.evaluations.get(killed).record() == workspace.evaluations.get(alone).record()
 
 

@@ -1,27 +1,35 @@
-import sqlite3
-from contextlib import closing
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import pytest
 from alembic import command
 from alembic.autogenerate import compare_metadata
 from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
-from sqlalchemy import create_engine
+from sqlalchemy import create_engine, text
 
 from storage.database import Database
 from storage.errors import StorageError
-from storage.questions import find_questions
+from storage.preferences import get_preference, set_preference
+from storage.questions import find_questions, log_question
 from storage.sources import all_sources, ensure_source
 from storage.tables import Table
 
 
-def test_the_migrations_make_exactly_the_tables(tmp_path):
-    with Database(tmp_path / "csks.db").engine.connect() as connection:
+@pytest.fixture
+def opened(tmp_path, urls):
+    return partial(Database, tmp_path / "csks.db", urls.get("database_url", ""))
+
+
+def test_the_migrations_make_exactly_the_tables(opened):
+    with opened().engine.connect() as connection:
         assert compare_metadata(MigrationContext.configure(connection), Table.metadata) == []
 
 
-def test_a_database_of_the_first_format_opens_whole(tmp_path):
-    config, engine = Config(), create_engine(f"sqlite:///{tmp_path / 'csks.db'}")
+def test_a_database_of_the_first_format_opens_whole(tmp_path, urls, opened):
+    config, engine = Config(), create_engine(urls.get("database_url", f"sqlite:///{tmp_path / 'csks.db'}"))
     config.set_main_option("script_location", "storage:migrations")
     with engine.begin() as config.attributes["connection"]:
         command.upgrade(config, "0001")
@@ -29,12 +37,21 @@ def test_a_database_of_the_first_format_opens_whole(tmp_path):
             "INSERT INTO questions (asked_at, question, alpha, steered, unsteered, closed_book, folded_text, reply) "
             "VALUES ('2026-01-02 03:04:05', 'Who?', 1, 'Ada', 'Bo', 'Cy', 'who?', '[7]')"
         )
-    with Database(tmp_path / "csks.db").reading() as session:
+    with opened().reading() as session:
         assert [(logged.user_id, logged.reply) for logged in find_questions(session, 0, "who", None, 9)] == [(0, [7])]
 
 
-def test_a_failed_transaction_leaves_nothing(tmp_path):
-    database = Database(tmp_path / "csks.db")
+def test_any_text_any_id_and_the_time_come_back(opened):
+    database, text = opened(), "a\0%_\U0001f600"
+    with database.writing() as session:
+        log_question(session, 0, text, 0.1, ("", "", ""), [text, "\ud800"])
+    with database.reading() as session:
+        (logged,) = find_questions(session, None, text, 2**62, 2**62)
+    assert logged.reply == [text, "\ud800"] and abs(datetime.now(UTC) - logged.asked_at) < timedelta(hours=1)
+
+
+def test_a_failed_transaction_leaves_nothing(opened):
+    database = opened()
     with pytest.raises(KeyboardInterrupt), database.writing() as session:
         ensure_source(session, "wiki", 0.5)
         raise KeyboardInterrupt
@@ -42,18 +59,48 @@ def test_a_failed_transaction_leaves_nothing(tmp_path):
         assert all_sources(session) == []
 
 
-def test_a_newer_database_is_refused_and_left_as_it_is(tmp_path):
-    path = tmp_path / "csks.db"
-    Database(path).close()
-    with closing(sqlite3.connect(path)) as connection, connection:
-        connection.execute("UPDATE alembic_version SET version_num = '9999'")
-    before = path.read_bytes()
+def test_writers_take_turns_and_a_reader_sees_one_moment(opened):
+    def add_one(database):
+        with database.writing() as session:
+            set_preference(session, "count", (get_preference(session, "count") or 0) + 1)
+
+    with ThreadPoolExecutor(4) as pool:
+        databases = list(pool.map(lambda _: opened(), range(4)))
+        with databases[0].reading() as session:
+            assert get_preference(session, "count") is None
+            list(pool.map(add_one, databases * 10))
+            assert get_preference(session, "count") is None
+    with databases[0].reading() as session:
+        assert get_preference(session, "count") == 40
+
+
+def test_a_lock_and_a_seat_are_held_until_they_are_left(opened):
+    one, other = opened(), opened()
+    with one.lock("a"), one.seat("b") as seat, other.lock("a", wait=False) as taken:
+        assert (taken, other.seats("b"), other.seats("c")) == (False, {seat}, set())
+    with other.lock("a", wait=False) as taken:
+        assert (taken, other.seats("b")) == (True, set())
+
+
+def test_a_newer_database_is_refused_and_left_as_it_is(opened):
+    database = opened()
+    with database.writing() as session:
+        session.execute(text("UPDATE alembic_version SET version_num = '9999'"))
     with pytest.raises(StorageError, match="newer CSKS"):
-        Database(path)
-    assert path.read_bytes() == before
+        opened()
+    with database.reading() as session:
+        assert session.scalar(text("SELECT version_num FROM alembic_version")) == "9999"
 
 
 def test_a_file_that_is_no_database_is_explained(tmp_path):
     (tmp_path / "csks.db").write_bytes(b"not a database" * 100)
     with pytest.raises(StorageError, match="not a database"):
         Database(tmp_path / "csks.db")
+
+
+@pytest.mark.parametrize("url", ["postgres://ada:secret@127.0.0.1:{}/a", "mysql://ada:secret@{}", "ada:secret {}"])
+def test_a_wrong_address_is_explained_without_its_password(tmp_path, url):
+    with socket.socket() as unused, pytest.raises(StorageError, match="database_url") as refusal:
+        unused.bind(("127.0.0.1", 0))
+        Database(tmp_path / "csks.db", url.format(unused.getsockname()[1]))
+    assert "secret" not in str(refusal.value)

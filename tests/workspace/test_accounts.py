@@ -1,5 +1,3 @@
-import sqlite3
-from contextlib import closing
 from datetime import timedelta
 
 import pytest
@@ -8,6 +6,7 @@ from csks_core.errors import ForbiddenError, InvalidInputError, NotFoundError, T
 from csks_core.workspace import accounts as module
 from csks_core.workspace.ingestion import Destination
 from csks_core.workspace.replies import Question
+from storage.tables import Table
 from tests.using import add, files
 
 PASSWORD = "café au lait"
@@ -36,11 +35,11 @@ def test_a_taken_or_empty_name_and_a_short_password_are_refused(accounts, name, 
         accounts.add(name, password)
 
 
-def test_neither_a_password_nor_a_token_is_stored(accounts, settings):
+def test_neither_a_password_nor_a_token_is_stored(accounts, workspace):
     token = accounts.sign_in(" bo ", "cafe\u0301 au lait", "a")
     assert accounts.signed_in(token).name == "Bo"
-    with closing(sqlite3.connect(settings.home / "csks.db")) as connection:
-        stored = "".join(connection.iterdump())
+    with workspace.home.database.reading() as session:
+        stored = str([session.execute(table.select()).all() for table in Table.metadata.sorted_tables])
     assert "$argon2id$" in stored and PASSWORD not in stored and token not in stored
 
 

@@ -12,7 +12,8 @@ from csks_core.workspace.home import Progress
 from csks_core.workspace.ingestion import Destination, Outcome
 from csks_core.workspace.workspace import Workspace
 from retrieval.errors import DamagedIndexError, RetrievalError
-from retrieval.indexes import open_chroma
+from retrieval.vectors import open_chroma
+from storage.passages import pending_count
 from tests import samples, tiny
 from tests.using import CSKS, add, files, found, variables, wait_for
 
@@ -79,8 +80,8 @@ def test_a_replacement_that_fails_keeps_the_old_version(workspace):
 def test_a_deleted_document_is_gone_from_every_index(workspace):
     add(workspace, {"a.csv": table(3), "b.txt": "One bolt."})
     workspace.documents.remove(workspace.documents.named("a.csv").id)
-    with closing(open_chroma(workspace.settings.home / "index" / "chroma")) as chroma:
-        assert [collection.count() for collection in chroma.list_collections()] == [1]
+    with workspace.home.database.reading() as session:
+        assert pending_count(session) == 0  # It has not waited for the next search.
     assert index_counts(workspace) == (1, 1)
     assert found(workspace, "bolt") == found(workspace, "bolt", mode="dense") == ["One bolt."]
 
@@ -104,7 +105,7 @@ def test_a_file_with_more_passages_than_a_chroma_batch_goes_in(workspace):
     assert found(workspace, f"bolt {rows - 1}", k=1) == [f"Name: bolt {rows - 1}\nKind: part"]
 
 
-@pytest.mark.parametrize("moment", ["embedding", "indexing"])
+@pytest.mark.parametrize("moment", ["embedding", pytest.param("indexing", marks=pytest.mark.embedded)])
 def test_a_kill_during_ingestion_leaves_each_document_whole_or_absent(workspace, settings, tmp_path, moment):
     batch = files(tmp_path / "in", {f"{n}.csv": table(400, f"item{n}") for n in range(6)})
     with subprocess.Popen(
@@ -148,12 +149,14 @@ def test_a_move_never_overwrites_a_document(workspace):
         workspace.documents.move(workspace.documents.named("a.txt", source="forum").id, "wiki")
 
 
+@pytest.mark.embedded
 def test_a_lost_index_is_rebuilt_from_the_database(workspace):
     add(workspace, {"a.csv": table(3)})
     shutil.rmtree(workspace.settings.home / "index")
     assert len(found(workspace, "bolt", mode="dense")) == 3
 
 
+@pytest.mark.embedded
 def test_a_damaged_index_leads_to_reindex_which_repairs_it(workspace):
     add(workspace, {"a.csv": table(3)})
     (workspace.settings.home / "index" / "chroma" / "chroma.sqlite3").write_bytes(b"damaged" * 999)

@@ -13,7 +13,6 @@ from sqlalchemy.orm import Session
 
 from csks_core.errors import InvalidInputError, JobFailedError, NotFoundError
 from csks_core.workspace.home import Home
-from csks_core.workspace.indexing import Indexer
 from csks_core.workspace.jobs.supervisor import Supervisor
 from storage import jobs
 from storage.jobs import Job as Job
@@ -31,8 +30,8 @@ _FIELDS = ("id", "kind", "status", "title", "phase", "share", "seconds_left", "e
 
 
 class Jobs:
-    def __init__(self, home: Home, indexer: Indexer) -> None:
-        self._home, self._database, self._indexer = home, home.database, indexer
+    def __init__(self, home: Home) -> None:
+        self._home, self._database = home, home.database
         self.supervisor = Supervisor(home)
 
     def submit(self, kind: Kind, title: str, spec: object, models: dict[str, Any] | None = None) -> int:
@@ -95,14 +94,10 @@ class Jobs:
         """For a job's uploads or checkpoints. Its spec gives the name, as `scratch`."""
         return self._home.folder / "jobs" / name
 
-    def served(self) -> bool:
-        """Whether another process's server runs this home's jobs."""
-        return self._indexer.server() is not None
-
     def follow(self, job_id: int) -> Iterator[Job]:
-        """The job as it goes, until it has finished. Where no server runs the worker, this does."""
+        """The job as it goes, until it has finished. Where nothing else runs a worker, this does."""
         while True:
-            if not self.served():
+            if not self.supervisor.any_tends():
                 self.supervisor.tend()
             yield (job := self.get(job_id))
             if job.status == "finished":

@@ -1,15 +1,13 @@
 """The job of a calibration: find each question's passages, and sweep α."""
 
 import textwrap
-from functools import partial
 
 from csks_core.errors import InvalidInputError
 from csks_core.evaluation.sweeps import Sweep, sweep
 from csks_core.steering.work import Work
 from csks_core.workspace import asking
 from csks_core.workspace.calibrations import Case, Spec
-from csks_core.workspace.evaluations import ITEM_STEP
-from csks_core.workspace.jobs.evaluating import LOADING, keep_to_models
+from csks_core.workspace.jobs.evaluating import LOADING, ask_each, keep_to_models
 from csks_core.workspace.jobs.task import Task
 from csks_core.workspace.workspace import Workspace
 
@@ -26,12 +24,8 @@ def calibrate(workspace: Workspace, task: Task) -> None:
         passages = asking.relevant(asking.gather(case.question, workspace.search))
         return sweep(steerer, case.expected, passages, asking.options_for(case.question, spec.profile))
 
-    answered = False
-    for number, case in enumerate(spec.cases):
-        place = f"Question {number + 1:,} of {len(spec.cases):,}"
-        task.advance(place, number / len(spec.cases))
-        answered |= bool(task.step(f"{ITEM_STEP}{number}", Sweep, partial(swept, case), partial(_said, place)).steered)
-    if not answered:
+    ask_each(task, spec.cases, swept, _said)
+    if not workspace.calibrations.get(task.job.id).found:
         raise InvalidInputError("No question fits context_tokens with its passages. Raise that, and calibrate again.")
 
 

@@ -1,9 +1,10 @@
 """The job of an evaluation: record the models, find IRCAN's neurons if they are needed, and ask each question."""
 
 import textwrap
+from collections.abc import Callable, Sequence
 from functools import partial
 from importlib.metadata import version
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from csks_core.errors import EmptyCollectionError, UnsupportedModelError
 from csks_core.evaluation.datasets import shipped
@@ -17,13 +18,16 @@ from csks_core.steering.request import DEFAULT_K
 from csks_core.steering.work import Work, at_once
 from csks_core.workspace import asking
 from csks_core.workspace.evaluations import ITEM_STEP, MODELS_STEP
-from csks_core.workspace.jobs.task import Task
+from csks_core.workspace.jobs.task import Step, Task
 from csks_core.workspace.replies import Question
 from csks_core.workspace.workspace import Workspace
 from storage.preferences import get_preference, set_preference
 
 if TYPE_CHECKING:
     from csks_core.steering.engine import Engine
+
+Q = TypeVar("Q")
+T = TypeVar("T")
 
 LOADING = "Loading the models"
 
@@ -47,19 +51,24 @@ def evaluate(workspace: Workspace, task: Task) -> None:
     def examine(item: Item) -> Work[Outcome]:
         return examiner.examine(item, _retrieved(workspace, item, plan.collection))
 
-    for number, item in enumerate(plan.items):
-        place = f"Question {number + 1:,} of {len(plan.items):,}"
-        task.advance(place, number / len(plan.items))
-        task.step(f"{ITEM_STEP}{number}", Outcome, partial(examine, item), partial(_said, place))
+    ask_each(task, plan.items, examine, _said)
+
+
+def ask_each(task: Task, questions: Sequence[Q], ask: Callable[[Q], Work[T]], say: Callable[[str, T], str]) -> None:
+    steps = []
+    for number, question in enumerate(questions):
+        place = f"Question {number + 1:,} of {len(questions):,}"
+        steps.append(Step(f"{ITEM_STEP}{number}", partial(ask, question), partial(say, place), place))
+    task.spread(steps)
 
 
 def keep_to_models(task: Task, record: dict[str, str]) -> None:
-    """Record the models, or where the job is resumed, check that they are the same."""
+    """Record the models, or where the job is resumed or joined, check that they are the same."""
     first = task.step(MODELS_STEP, dict[str, str], lambda: at_once(record | {"csks": version("csks")}))
     if changed := [name for name in record if record[name] != first.get(name)]:
         raise UnsupportedModelError(
-            f"The {changed[0].replace('_', ' ')} has changed since this run began, and a run must not mix models. "
-            "Put it back, or repeat the run."
+            f"The {changed[0].replace('_', ' ')} is not the one that this run began with, and a run must not mix "
+            "models. Put it back, or repeat the run."
         )
 
 

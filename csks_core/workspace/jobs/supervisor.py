@@ -9,13 +9,13 @@ from contextlib import contextmanager, suppress
 from threading import Event, Lock, Thread
 
 import psutil
-from filelock import FileLock, Timeout
+from sqlalchemy.orm import Session
 
+from csks_core.workspace import USER_ERRORS
 from csks_core.workspace.home import Home
 from storage import jobs
-from storage.errors import StorageError
 
-WORKER_LOCK = "worker.lock"
+WORKERS, SUPERVISORS = "worker", "supervisor"  # Each holds a seat of this name for as long as it lives.
 WORKER_LOG = "worker.log"
 MAX_CRASHES = 5  # in a row, with no result between them
 
@@ -27,29 +27,27 @@ log = logging.getLogger(__name__)
 
 class Supervisor:
     def __init__(self, home: Home) -> None:
-        self._home, self._lock = home, Lock()
+        self._home, self._database, self._lock = home, home.database, Lock()
         self._worker: subprocess.Popen[bytes] | None = None
 
     def worker_runs(self) -> bool:
         """Whichever process started it."""
-        if (worker := self._worker) and worker.poll() is None:
-            return True
-        try:
-            with FileLock(self._home.folder / WORKER_LOCK, timeout=0):
-                return False
-        except Timeout:
-            return True
+        return bool(((worker := self._worker) and worker.poll() is None) or self._database.seats(WORKERS))
+
+    def any_tends(self) -> bool:
+        """Whether a server or a `csks worker` is there to run the jobs."""
+        return bool(self._database.seats(SUPERVISORS))
 
     def tend(self) -> None:
-        """Start a worker if jobs wait and none runs. It ends by itself when it is idle, and so frees its models."""
+        """Start a worker if jobs wait. It ends by itself when it is idle, and so frees its models."""
         with self._lock:
             if self._worker and (code := self._worker.poll()) is not None:
                 self._release()
                 if code:
                     self._count_crash(code)
-            with self._home.database.reading() as session:
+            with self._database.reading() as session:
                 waiting = jobs.find_jobs(session, None, jobs.ACTIVE, 1)
-            if waiting and not self.worker_runs():
+            if waiting and not (self._worker if self._database.shared else self.worker_runs()):
                 self._start()
 
     def stop(self) -> None:
@@ -60,16 +58,7 @@ class Supervisor:
     @contextmanager
     def tending(self) -> Iterator[None]:
         stopping = Event()
-
-        def keep_on() -> None:
-            while not stopping.wait(_POLL_SECONDS):
-                try:
-                    self.tend()
-                except (StorageError, OSError) as error:
-                    log.warning("Jobs cannot run for now: %s", error)
-                    stopping.wait(10)
-
-        thread = Thread(target=keep_on, name="jobs", daemon=True)
+        thread = Thread(target=self._keep_tending, args=[stopping], name="jobs", daemon=True)
         thread.start()
         try:
             yield
@@ -77,6 +66,18 @@ class Supervisor:
             stopping.set()
             thread.join()
             self.stop()
+
+    def _keep_tending(self, stopping: Event) -> None:
+        while not stopping.is_set():
+            try:
+                with self._database.seat(SUPERVISORS) as seat:
+                    while not stopping.wait(_POLL_SECONDS):
+                        self.tend()
+                        if seat not in self._database.seats(SUPERVISORS):  # A database that restarts forgets it.
+                            break
+            except (*USER_ERRORS, OSError) as error:
+                log.warning("Jobs cannot run for now: %s", error)
+                stopping.wait(10)
 
     def _start(self) -> None:
         settings = {f"CSKS_{name.upper()}": str(value) for name, value in self._home.settings.model_dump().items()}
@@ -98,13 +99,19 @@ class Supervisor:
 
     def _count_crash(self, code: int) -> None:
         cause = "was killed, perhaps for lack of memory" if code < 0 else f"stopped with status {code}"
-        with self._home.database.writing() as session:
+        if self._database.shared:
+            log.warning("The worker %s. See %s.", cause, self._home.folder / WORKER_LOG)
+            if self._database.seats(WORKERS):
+                return  # They know which job was its, and count that.
+        with self._database.writing() as session:
             active = jobs.find_jobs(session, None, jobs.ACTIVE, None)
             for job in [job for job in active if job.status == "running"] or active[-1:]:
-                jobs.change_job(session, job.id, crashes=job.crashes + 1)
-                jobs.add_line(session, job.id, f"The worker {cause}.")
-                if job.crashes + 1 >= MAX_CRASHES:
-                    advice = f"See {WORKER_LOG} in the home folder."
-                    jobs.end_job(
-                        session, job.id, "failed", f"{MAX_CRASHES} times in a row, the worker {cause}. {advice}"
-                    )
+                count_crash(session, job, cause)
+
+
+def count_crash(session: Session, job: jobs.Job, cause: str) -> None:
+    jobs.change_job(session, job.id, crashes=job.crashes + 1)
+    jobs.add_line(session, job.id, f"The worker {cause}.")
+    if job.crashes + 1 >= MAX_CRASHES:
+        error = f"{MAX_CRASHES} times in a row, the worker {cause}. See {WORKER_LOG} in the home folder."
+        jobs.end_job(session, job.id, "failed", error)

@@ -1,9 +1,12 @@
 """One attempt at a job, as its own code sees it: steps that are done once, progress, and a log."""
 
+import os
+import socket
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from functools import partial
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from dbos import DBOS
 from pydantic import TypeAdapter
@@ -24,6 +27,13 @@ class StoppedError(Exception):
     """The job was cancelled, or a retry has taken this attempt's place."""
 
 
+class Step(NamedTuple, Generic[T]):
+    name: str
+    work: Callable[[], Work[T]]
+    say: Callable[[T], str] | None = None
+    phase: str = ""
+
+
 class Task:
     """After a crash a job's code runs again from the top, so it must ask for the same steps in the same order."""
 
@@ -33,26 +43,25 @@ class Task:
         self._since = (time.monotonic(), 0.0)  # the time and the share that the pace is measured from
         self._seconds_left: float | None = None
         self._reported = 0.0
+        self._worked = False  # in the present part
+        self._joining = False  # Until it has a step of its own, the progress is for the other workers to tell.
+        self._signature = f" [{socket.gethostname()}, process {os.getpid()}]" if home.database.shared else ""
 
     def step(self, name: str, kind: type[T], work: Callable[[], Work[T]], say: Callable[[T], str] | None = None) -> T:
         """The work's result. It is done only if no attempt has stored one; `say` then gives its line of the log."""
-        worked = False
-
-        def once() -> None:
-            nonlocal worked
-            if self._stored(name) is None:
-                self.pause()
-                value, worked = finished(work(), self.pause), True
-                with self._writing() as session:
-                    jobs.add_result(session, self.job.id, name, to_jsonable_python(value))
-                    if say:
-                        jobs.add_line(session, self.job.id, say(value))
-
-        DBOS.run_step({"name": name}, once)
-        if not worked:
-            self.restart_pace()
+        DBOS.run_step({"name": name}, lambda: self._see_done(Step(name, work, say)))
+        self._keep_pace()
         stored = self._stored(name)
         return TypeAdapter(kind).validate_python(stored and stored.value)
+
+    def spread(self, steps: Sequence[Step[Any]]) -> None:
+        """Steps that need no order. Each worker takes the next that is free, and then sees to any that were left."""
+        for number, step in enumerate(steps):
+            self.advance(step.phase, number / len(steps))
+            DBOS.run_step({"name": step.name}, partial(self._try, step))
+            self._keep_pace()
+        for step in steps:
+            self._see_done(step)
 
     def note(self, name: str, value: object) -> None:
         """A result from within a step. Where a resumed step gives it again, the first stands."""
@@ -69,6 +78,7 @@ class Task:
         else:
             self._seconds_left = (now - then) * (1 - share) / (share - before)
         if not share:
+            self._worked = False
             self._report()
 
     def restart_pace(self) -> None:
@@ -86,17 +96,49 @@ class Task:
 
     def begin(self) -> None:
         with self._writing() as session:
-            jobs.change_job(session, self.job.id, status="running", phase="Starting", seconds_left=None)
-            jobs.add_line(session, self.job.id, "Resumed." if self.job.status == "running" else "Started.")
+            fresh = (now := jobs.get_job(session, self.job.id)) and now.status == "queued"
+            self._joining = self._database.shared and not fresh
+            if not self._joining:
+                jobs.change_job(session, self.job.id, status="running", phase="Starting", seconds_left=None)
+            said = "Started." if fresh else "Taken up." if self._joining else "Resumed."
+            jobs.add_line(session, self.job.id, said + self._signature)
 
     def end(self, error: str | None = None) -> None:
         with self._writing() as session:
             jobs.change_job(session, self.job.id, share=self._share if error else 1.0)
-            jobs.end_job(session, self.job.id, "failed" if error else "finished", error)
+            jobs.end_job(session, self.job.id, "failed" if error else "finished", error and error + self._signature)
+
+    def _try(self, step: Step[Any]) -> bool:
+        """Whether the step is done. It is not while another worker is at it, whose claim ends if that worker dies."""
+        shared = self._database.shared
+        with self._database.lock(f"job {self.job.id} {step.name}", False) if shared else nullcontext(True) as claimed:
+            if claimed and self._stored(step.name) is None:
+                self._joining = False
+                self.pause()
+                value, self._worked = finished(step.work(), self.pause), True
+                with self._writing() as session:
+                    if (
+                        jobs.get_result(session, self.job.id, step.name) is None
+                    ):  # A claim may be lost with the network.
+                        jobs.add_result(session, self.job.id, step.name, to_jsonable_python(value))
+                        if step.say:
+                            jobs.add_line(session, self.job.id, step.say(value) + self._signature)
+        return claimed
+
+    def _see_done(self, step: Step[Any]) -> None:
+        while not self._try(step):
+            self.pause()
+            time.sleep(_REPORT_SECONDS)
+
+    def _keep_pace(self) -> None:
+        if not self._worked:
+            self.restart_pace()
 
     def _report(self) -> None:
+        progress = {"phase": self._phase, "share": self._share, "seconds_left": self._seconds_left}
         with self._writing() as session:
-            jobs.change_job(session, self.job.id, phase=self._phase, share=self._share, seconds_left=self._seconds_left)
+            if not self._joining:
+                jobs.change_job(session, self.job.id, **progress)
         self._reported = time.monotonic()
 
     def _stored(self, name: str) -> jobs.Result | None:

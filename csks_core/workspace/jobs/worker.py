@@ -6,35 +6,35 @@ import signal
 import sys
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from importlib import import_module
 from threading import Lock, Thread
 from typing import NamedTuple, NoReturn
 
 import psutil
-from dbos import DBOS, SetWorkflowID, WorkflowHandle
-from filelock import FileLock, Timeout
+from dbos import DBOS, SetWorkflowID
 
 from csks_core.settings import Settings
 from csks_core.workspace import USER_ERRORS
 from csks_core.workspace.jobs import building, calibrating, evaluating, fetching, ingesting, training
 from csks_core.workspace.jobs.board import JOB_FORMAT, Job
-from csks_core.workspace.jobs.supervisor import WORKER_LOCK, WORKER_LOG
+from csks_core.workspace.jobs.supervisor import WORKER_LOG, WORKERS, count_crash
 from csks_core.workspace.jobs.task import StoppedError, Task
 from csks_core.workspace.workspace import Workspace
 from storage import jobs
 
 
 class Kind(NamedTuple):
-    queue: str  # Each runs one job at a time, so that a long evaluation holds up no upload.
+    queue: str  # A worker takes one job at a time from each, so that a long evaluation holds up no upload.
     run: Callable[[Workspace, Task], None]
     library: str = ""  # the module that brings in transformers for it
+    spreads: bool = False  # over all of the workers, with `Task.spread`
 
 
 _ENGINE = "csks_core.steering.engine"
 KINDS = {
-    "evaluation": Kind("models", evaluating.evaluate, _ENGINE),
-    "calibration": Kind("models", calibrating.calibrate, _ENGINE),
+    "evaluation": Kind("models", evaluating.evaluate, _ENGINE, spreads=True),
+    "calibration": Kind("models", calibrating.calibrate, _ENGINE, spreads=True),
     "training": Kind("models", training.train, _ENGINE),
     "build": Kind("models", building.build, _ENGINE),
     "fetch": Kind("files", fetching.fetch),
@@ -43,6 +43,7 @@ KINDS = {
 
 _IMPORTING = Lock()  # transformers replaces its own module as it loads, so a second thread would get an empty one.
 
+_DISPATCH = "dispatch"
 _POLL_SECONDS = 0.25
 _IDLE_SECONDS = 5
 _STOPPING_SECONDS = 3  # A cancelled job that has not paused by then, as when it loads a model, goes with the process.
@@ -51,17 +52,38 @@ log = logging.getLogger(__name__)
 
 
 class Worker:
+    """A workflow's id is its job, the attempt and a part. A job that spreads has a part for each worker."""
+
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._database = workspace, workspace.home.database
 
     def serve(self) -> None:
         """Until there is nothing to do, or a job has to be stopped by force."""
+        with ExitStack() as stack:
+            with self._database.lock(_DISPATCH):  # Launching recovers the seat's workflows, and no other must too.
+                if (seat := stack.enter_context(self._database.seat(WORKERS))) is None:
+                    return
+                self._launch(seat)
+            unwanted_since: dict[str, float] = {}
+            busy = time.monotonic()
+            while (now := time.monotonic()) - busy < _IDLE_SECONDS and seat in self._database.seats(WORKERS):
+                with self._database.lock(_DISPATCH):
+                    own, wanted = self._dispatch(seat)
+                busy = now if wanted else busy
+                unwanted_since = {key: unwanted_since.get(key, now) for key in own if _attempt(key) not in wanted}
+                if any(now - since > _STOPPING_SECONDS for since in unwanted_since.values()):
+                    break
+                time.sleep(_POLL_SECONDS)
+            _leave(0)  # While it still has its seat, so that no other takes up a step that is running here.
+
+    def _launch(self, seat: int) -> None:
         DBOS(
             config={
                 "name": "csks",
-                "system_database_url": self._database.engine.url.render_as_string(),
+                "system_database_url": self._database.engine.url.render_as_string(hide_password=False),
+                "sys_db_pool_size": 4,
                 # DBOS recovers only what has this executor and version, so neither may follow the code or the machine.
-                "executor_id": "worker",
+                "executor_id": str(seat),
                 "application_version": f"jobs-{JOB_FORMAT}",
                 "log_level": "WARNING",
             }
@@ -71,37 +93,44 @@ class Worker:
         def workflow(key: str) -> None:
             self._run(key)
 
+        self._workflow = workflow
         DBOS.launch()
         for queue in {kind.queue for kind in KINDS.values()}:
             DBOS.register_queue(queue, worker_concurrency=1, polling_interval_sec=_POLL_SECONDS)
-        handles: dict[str, WorkflowHandle[None]] = {}
-        wanted_at: dict[str, float] = {}
-        busy = time.monotonic()
-        while (now := time.monotonic()) - busy < _IDLE_SECONDS:
-            states = {key: handle.get_status().status for key, handle in handles.items()}
-            ended = [key for key, status in states.items() if status not in ("ENQUEUED", "PENDING")]
-            for key, job in self._wanted().items():
-                if key in ended:
-                    self._end(Task(self._workspace.home, job), f"Its end was not recorded. See {WORKER_LOG}.")
-                elif key not in handles:
-                    with SetWorkflowID(key):  # Where it was enqueued before a crash, this only finds it.
-                        handles[key] = DBOS.enqueue_workflow(KINDS[job.kind].queue, workflow, key)
-                wanted_at[key] = busy = now
-            for key in ended:
-                DBOS.delete_workflow(handles.pop(key).workflow_id)
-            if any(status == "PENDING" and now - wanted_at[key] > _STOPPING_SECONDS for key, status in states.items()):
-                return
-            time.sleep(_POLL_SECONDS)
+
+    def _dispatch(self, seat: int) -> tuple[list[str], dict[str, Job]]:
+        """Make the queues agree with the jobs. Returns the workflows that run here, and the wanted attempts."""
+        found = DBOS.list_workflows(load_input=False, load_output=False)
+        wanted, workers = self._wanted(), set(map(str, self._database.seats(WORKERS)))
+        present = set()
+        for workflow in found:
+            key, job = workflow.workflow_id, wanted.get(_attempt(workflow.workflow_id))
+            if workflow.status == "ENQUEUED" or (workflow.status == "PENDING" and workflow.executor_id in workers):
+                present.add(key)
+                continue
+            if job and workflow.status == "PENDING":
+                with self._database.writing() as session:
+                    if (now := jobs.get_job(session, job.id)) and now.active:
+                        count_crash(session, now, "has gone")
+            elif job:
+                self._end(Task(self._workspace.home, job), f"Its end was not recorded. See {WORKER_LOG}.")
+            DBOS.delete_workflow(key)
+        for attempt, job in wanted.items():
+            parts = {f"{attempt}-{part}" for part in range(len(workers) if KINDS[job.kind].spreads else 1)}
+            for key in sorted(parts - present):
+                with SetWorkflowID(key):
+                    DBOS.enqueue_workflow(KINDS[job.kind].queue, self._workflow, key)
+        return [one.workflow_id for one in found if (one.status, one.executor_id) == ("PENDING", str(seat))], wanted
 
     def _wanted(self) -> dict[str, Job]:
-        """By workflow, the oldest first."""
+        """By attempt, the oldest first."""
         with self._database.reading() as session:
             return {
                 f"{job.id}-{job.attempt}": job for job in reversed(jobs.find_jobs(session, None, jobs.ACTIVE, None))
             }
 
     def _run(self, key: str) -> None:
-        if not (job := self._wanted().get(key)):
+        if not (job := self._wanted().get(_attempt(key))):
             return
         task = Task(self._workspace.home, job)
         try:
@@ -127,15 +156,16 @@ class Worker:
             task.end(error)
 
 
+def _attempt(key: str) -> str:
+    return key.rpartition("-")[0]
+
+
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group, and is for the parent to act on.
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     Thread(target=_leave_with_parent, daemon=True).start()
     try:
-        settings = Settings.load()
-        with suppress(Timeout), FileLock(settings.home / WORKER_LOCK, timeout=2):
-            Worker(Workspace(settings)).serve()
-            _leave(0)
+        Worker(Workspace(Settings.load())).serve()
     except Exception:
         log.exception("The worker failed")
         _leave(1)

@@ -3,6 +3,8 @@
 import sqlalchemy as sa
 from alembic import op
 
+from storage.column_types import INTEGER
+
 revision = "0001"
 down_revision = None
 
@@ -10,7 +12,7 @@ down_revision = None
 def upgrade() -> None:
     op.create_table(
         "sources",
-        sa.Column("id", sa.Integer, nullable=False),
+        sa.Column("id", INTEGER, nullable=False),
         sa.Column("name", sa.Text, nullable=False),
         sa.Column("folded_name", sa.Text, nullable=False),
         sa.Column("trust", sa.Double, nullable=False),
@@ -20,15 +22,15 @@ def upgrade() -> None:
     )
     op.create_table(
         "documents",
-        sa.Column("id", sa.Integer, nullable=False),
+        sa.Column("id", INTEGER, nullable=False),
         sa.Column("collection", sa.Text, nullable=False),
-        sa.Column("source_id", sa.Integer, sa.ForeignKey("sources.id", name="fk_documents_source_id"), nullable=False),
+        sa.Column("source_id", INTEGER, sa.ForeignKey("sources.id", name="fk_documents_source_id"), nullable=False),
         sa.Column("path", sa.Text, nullable=False),
         sa.Column("trust", sa.Double),
         sa.Column("digest", sa.Text, nullable=False),
         sa.Column("embedder", sa.Text, nullable=False),
-        sa.Column("passage_tokens", sa.Integer, nullable=False),
-        sa.Column("passage_count", sa.Integer, nullable=False),
+        sa.Column("passage_tokens", INTEGER, nullable=False),
+        sa.Column("passage_count", INTEGER, nullable=False),
         sa.Column("added_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("sections", sa.JSON, nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_documents"),
@@ -38,13 +40,13 @@ def upgrade() -> None:
     )
     op.create_table(
         "passages",
-        sa.Column("id", sa.Integer, nullable=False),
+        sa.Column("id", INTEGER, nullable=False),
         sa.Column(
-            "document_id", sa.Integer, sa.ForeignKey("documents.id", name="fk_passages_document_id"), nullable=False
+            "document_id", INTEGER, sa.ForeignKey("documents.id", name="fk_passages_document_id"), nullable=False
         ),
         sa.Column("fingerprint", sa.Text, nullable=False),
         sa.Column("indexed", sa.Boolean, nullable=False),
-        sa.Column("page", sa.Integer),
+        sa.Column("page", INTEGER),
         sa.Column("location", sa.Text, nullable=False),
         sa.Column("text", sa.Text, nullable=False),
         sa.Column("embedding", sa.LargeBinary, nullable=False),
@@ -56,13 +58,13 @@ def upgrade() -> None:
     )
     op.create_table(
         "removals",
-        sa.Column("passage_id", sa.Integer, nullable=False, autoincrement=False),
+        sa.Column("passage_id", INTEGER, nullable=False, autoincrement=False),
         sa.Column("collection", sa.Text, nullable=False),
         sa.PrimaryKeyConstraint("passage_id", name="pk_removals"),
     )
     op.create_table(
         "questions",
-        sa.Column("id", sa.Integer, nullable=False),
+        sa.Column("id", INTEGER, nullable=False),
         sa.Column("asked_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("question", sa.Text, nullable=False),
         sa.Column("alpha", sa.Double, nullable=False),

@@ -3,6 +3,8 @@
 import sqlalchemy as sa
 from alembic import op
 
+from storage.column_types import INTEGER
+
 revision = "0003"
 down_revision = "0002"
 
@@ -10,8 +12,8 @@ down_revision = "0002"
 def upgrade() -> None:
     op.create_table(
         "api_keys",
-        sa.Column("id", sa.Integer, nullable=False),
-        sa.Column("user_id", sa.Integer, nullable=False),
+        sa.Column("id", INTEGER, nullable=False),
+        sa.Column("user_id", INTEGER, nullable=False),
         sa.Column("label", sa.Text, nullable=False),
         sa.Column("digest", sa.Text, nullable=False),
         sa.Column("ending", sa.Text, nullable=False),

@@ -1,0 +1,37 @@
+"""Moves an embedded home's data to a PostgreSQL database and a Chroma server."""
+
+from collections.abc import Iterator
+from contextlib import closing
+
+from csks_core.errors import HomeInUseError, InvalidInputError
+from csks_core.settings import Settings, saved_settings
+from csks_core.workspace.home import DATABASE_FILE, Progress
+from csks_core.workspace.indexing import IndexRequest
+from csks_core.workspace.workspace import Workspace
+from retrieval.indexes import Indexes
+from storage.copying import copy_database
+from storage.database import Database
+
+
+def move_to_servers(settings: Settings) -> Iterator[Progress]:
+    """To those that the settings name, which are then saved in the home. Its own files are left as they were."""
+    wanted = [name for name in ("database_url", "chroma_url") if getattr(settings, name)]
+    if not wanted:
+        raise InvalidInputError("Give --database-url, --chroma-url or both.")
+    moved_to = saved_settings(settings.home).get("database_url", "")
+    if moved_to not in ("", settings.database_url):
+        raise InvalidInputError("This home uses another PostgreSQL database already. Move that one with pg_dump.")
+    if not (moved_to or (settings.home / DATABASE_FILE).exists()):
+        raise InvalidInputError(f"There is no data in {settings.home} to move. Check --home.")
+    old = Workspace(settings.changed(database_url=moved_to, chroma_url=""))
+    with old.indexer.owner() as server:
+        if server or old.jobs.supervisor.any_tends() or old.jobs.supervisor.worker_runs():
+            raise HomeInUseError(f"A server or a worker runs on {settings.home}. Stop it first; its jobs will resume.")
+        if settings.chroma_url:
+            Indexes(settings.chroma_url, "", "").close()  # A wrong address shows before anything has changed.
+        if settings.database_url != moved_to:
+            with closing(Database(settings.home / DATABASE_FILE, settings.database_url)) as target:
+                for table, share in copy_database(old.home.database, target):
+                    yield Progress(f"Copying {table}", share)
+        settings.save(*wanted)
+    yield from Workspace(settings).indexer.update(IndexRequest(settings.embedder))

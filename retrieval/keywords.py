@@ -1,0 +1,57 @@
+"""A collection's keyword index, in tantivy. It holds passages' ids and terms, not their text."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import tantivy
+
+from retrieval.terms import terms
+
+
+class Keywords:
+    """In a folder, or without one in memory."""
+
+    def __init__(self, folder: Path | None) -> None:
+        schema = tantivy.SchemaBuilder()
+        schema.add_integer_field("id", stored=True, indexed=True)
+        schema.add_integer_field("source", indexed=True)
+        schema.add_text_field("terms", tokenizer_name="whitespace", index_option="freq")
+        self._schema = schema.build()
+        if folder:
+            folder.mkdir(parents=True, exist_ok=True)
+        self._index = tantivy.Index(self._schema, folder and str(folder))
+        self._index.config_reader("manual")
+
+    def count(self) -> int:
+        return self._index.searcher().num_docs
+
+    def ids(self) -> set[int]:
+        return set(self._found(tantivy.Query.all_query(), self.count() or 1))
+
+    def update(self, added: Iterable[tuple[int, int, str]], removed: Iterable[int]) -> None:
+        """Add passages, as their id, source and text. It is safe to repeat."""
+        writer = self._index.writer(32_000_000, 1)
+        for id_ in removed:
+            writer.delete_documents_by_term("id", id_)
+        for id_, source, text in added:
+            writer.delete_documents_by_term("id", id_)
+            writer.add_document(tantivy.Document(id=id_, source=source, terms=" ".join(terms(text))))
+        writer.commit()
+        writer.wait_merging_threads()
+        self._index.reload()
+
+    def matching(self, query: str, count: int, sources: Sequence[int]) -> dict[int, float]:
+        """Ids with their BM25 score, best first. The query is built from terms, so no text in it is syntax."""
+        wanted = [tantivy.Query.term_query(self._schema, "terms", term, "freq") for term in sorted(set(terms(query)))]
+        search = tantivy.Query.boolean_query([(tantivy.Occur.Should, term) for term in wanted])
+        if sources:
+            within = tantivy.Query.const_score_query(
+                tantivy.Query.term_set_query(self._schema, "source", list(sources)), 0.0
+            )
+            search = tantivy.Query.boolean_query([(tantivy.Occur.Must, search), (tantivy.Occur.Must, within)])
+        return self._found(search, count)
+
+    def _found(self, query: tantivy.Query, count: int) -> dict[int, float]:
+        searcher = self._index.searcher()
+        hits = searcher.search(query, count, count=False).hits
+        return {searcher.doc(address)["id"][0]: score for score, address in hits}

@@ -1,0 +1,59 @@
+"""The embedded database: one SQLite file, with its locks as files beside it."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from sqlalchemy import URL, Connection, create_engine, event
+
+_BUSY_SECONDS = 120
+_PROBE_SECONDS = 2  # `seats` takes the lock for a moment
+
+
+class Sqlite:
+    advice = "Check the free space and the folder's permissions, or set CSKS_HOME to another folder."
+
+    def __init__(self, path: Path) -> None:
+        self.name, self._folder = str(path), path.parent
+        self.engine = create_engine(
+            URL.create("sqlite", database=str(path)), connect_args={"timeout": _BUSY_SECONDS, "isolation_level": None}
+        )
+        event.listen(self.engine, "connect", _configure)
+        event.listen(self.engine, "begin", _begin)
+
+    @contextmanager
+    def lock(self, name: str, wait: bool = True) -> Iterator[bool]:
+        with self._locked(name, -1 if wait else 0) as taken:
+            yield taken
+
+    @contextmanager
+    def seat(self, name: str) -> Iterator[int | None]:
+        """There is only one: a second worker would share this machine's cores."""
+        with self._locked(name, _PROBE_SECONDS) as taken:
+            yield 0 if taken else None
+
+    def seats(self, name: str) -> set[int]:
+        with self._locked(name, 0) as taken:
+            return set() if taken else {0}
+
+    @contextmanager
+    def _locked(self, name: str, seconds: float) -> Iterator[bool]:
+        with ExitStack() as stack:
+            try:
+                taken = bool(stack.enter_context(FileLock(self._folder / f"{name}.lock", timeout=seconds)))
+            except Timeout:
+                taken = False
+            yield taken
+
+
+def _configure(connection: sqlite3.Connection, _: Any) -> None:
+    connection.execute("PRAGMA journal_mode = WAL")
+    connection.execute("PRAGMA foreign_keys = ON")
+
+
+def _begin(connection: Connection) -> None:
+    # A writer takes the lock at once. One that read first would fail, not wait, if another had written meanwhile.
+    connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.get_execution_options().get("writes") else "BEGIN")
