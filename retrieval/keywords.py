@@ -19,7 +19,7 @@ class Keywords:
         self._schema = schema.build()
         if folder:
             folder.mkdir(parents=True, exist_ok=True)
-        self._index = tantivy.Index(self._schema, folder and str(folder))
+        self._index = tantivy.Index(self._schema, str(folder) if folder else None)
         self._index.config_reader("manual")
 
     def count(self) -> int:

@@ -3,9 +3,11 @@
 Its locks are advisory ones, which end with their connection and so with a process or machine that dies.
 """
 
+import time
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -14,9 +16,12 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from storage.errors import StorageError
 
-# The server drops a machine that has been silent for half a minute, and frees its locks.
-_SESSION = "SET timezone = 'UTC'; SET tcp_keepalives_idle = 15; SET tcp_keepalives_interval = 5; "
-_SESSION += "SET tcp_keepalives_count = 3; SET tcp_user_timeout = 30000"
+_POLL_SECONDS = 0.02
+# The server drops a machine that has been silent for half a minute, and a frozen writer after two, with their locks.
+_SESSION = """
+    SET timezone = 'UTC'; SET idle_in_transaction_session_timeout = '120s'; SET tcp_user_timeout = '30s';
+    SET tcp_keepalives_idle = 15; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3
+"""
 _SEATS = """
     SELECT objid FROM pg_locks
     WHERE locktype = 'advisory' AND granted AND classid = %s AND objsubid = 2
@@ -43,10 +48,11 @@ class Postgres:
 
     @contextmanager
     def lock(self, name: str, wait: bool = True, number: int = 0) -> Iterator[bool]:
-        key = (_key(name), number)
         with self._outside.connect() as connection:
-            take = "pg_advisory_lock(%s, %s) IS NOT NULL" if wait else "pg_try_advisory_lock(%s, %s)"
-            taken = bool(connection.exec_driver_sql(f"SELECT {take}", key).scalar())
+            take = partial(connection.exec_driver_sql, "SELECT pg_try_advisory_lock(%s, %s)", (_key(name), number))
+            # A statement that waited would hold up a holder's CREATE INDEX CONCURRENTLY, as in DBOS's set-up, for ever.
+            while not (taken := bool(take().scalar())) and wait:
+                time.sleep(_POLL_SECONDS)
             try:
                 yield taken
             finally:

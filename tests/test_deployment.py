@@ -56,12 +56,14 @@ def test_two_servers_share_their_data_and_a_run_outlives_one_of_two_workers(sett
             assert [searched(s, mode) for s in (reader, writer) for mode in ("dense", "keyword")] == [[text]] * 4
 
         asked = {"data": "starter", "methods": ["cad", "csks"], "form": "written"}
-        run = one.post("/v1/evaluations", json=asked).json()["id"]
-        wait_for(lambda: len(set(askers(workspace, run))) == 2, workers[0])
-        doomed = psutil.Process(askers(workspace, run)[-1])
-        for process in (doomed.parent(), doomed):
-            process.kill()
-        assert len(askers(workspace, run)) < 36
+        with workspace.home.database.lock("job 1 item 0"):  # as would a third worker, which dies at its first question
+            run = one.post("/v1/evaluations", json=asked).json()["id"]
+            follow_until(workspace, run, lambda _: len(set(askers(workspace, run))) == 2)
+            doomed = psutil.Process(askers(workspace, run)[-1])
+            for process in (doomed.parent(), doomed):
+                process.kill()
+            assert len(askers(workspace, run)) < 35
+            follow_until(workspace, run, lambda _: len(askers(workspace, run)) == 35)
         finish(workspace, run)
         assert len(askers(workspace, run)) == 36 and other.get(f"/v1/jobs/{run}").json()["status"] == "finished"
         finish(workspace, alone := workspace.evaluations.repeat(run))

@@ -34,7 +34,10 @@ class Profiles:
     def question(self, text: str, **given: Any) -> Question:
         """What is None, or not given, is the profile's."""
         profile = self.current()
-        defaults = profile.model_dump(include={"method", "system", "k"}) | {"alpha": profile.default_alpha}
+        defaults: dict[str, Any] = {
+            "alpha": profile.default_alpha,
+            **profile.model_dump(include={"method", "system", "k"}),
+        }
         return Question(text, **defaults | {name: value for name, value in given.items() if value is not None})
 
     def apply(self, profile: Profile | None) -> None:
