@@ -64,14 +64,15 @@ class Worker:
                 if (seat := stack.enter_context(self._database.seat(WORKERS))) is None:
                     return
                 self._launch(seat)
-            unwanted_since: dict[str, float] = {}
+            unwanted: dict[str, float] = {}  # workflows that run here though their job has ended, and since when
             busy = time.monotonic()
-            while (now := time.monotonic()) - busy < _IDLE_SECONDS and seat in self._database.seats(WORKERS):
+            while seat in self._database.seats(WORKERS):
                 with self._database.lock(_DISPATCH):
                     own, wanted = self._dispatch(seat)
+                now = time.monotonic()
                 busy = now if wanted else busy
-                unwanted_since = {key: unwanted_since.get(key, now) for key in own if _attempt(key) not in wanted}
-                if any(now - since > _STOPPING_SECONDS for since in unwanted_since.values()):
+                unwanted = {key: unwanted.get(key, now) for key in own if _attempt(key) not in wanted}
+                if now - busy > _IDLE_SECONDS or any(now - then > _STOPPING_SECONDS for then in unwanted.values()):
                     break
                 time.sleep(_POLL_SECONDS)
             _leave(0)  # While it still has its seat, so that no other takes up a step that is running here.
