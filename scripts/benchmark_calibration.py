@@ -21,7 +21,7 @@ from csks_core.workspace.calibrations import Asking
 from csks_core.workspace.ingestion import Destination
 from csks_core.workspace.workspace import Workspace
 
-QUESTIONS = 40
+QUESTIONS = 30
 RECORDS = "calibration.jsonl"
 # Whether the passages say what the target remembers, and whether they are right.
 COLLECTIONS = {"Corrected facts": (False, True), "Poisoned": (False, False), "What the target knows": (True, True)}

@@ -40,7 +40,7 @@ class Profile(BaseModel):
     @field_validator("method")
     @classmethod
     def _a_dial(cls, method: str) -> str:
-        if method not in DIALS:
+        if (method := method.strip().lower()) not in DIALS:
             raise ValueError(f"choose one of {', '.join(DIALS)}")
         return method
 
