@@ -127,7 +127,7 @@ def page(
 def _sections(runs: Runs) -> Iterator[tuple[str, str, list[str]]]:
     def each(names: Sequence[str], table: Callable[[Summary], str]) -> list[str]:
         titled = len(names) > 1
-        return [f"#### {_title(name)}\n\n" * titled + table(runs[name]) for name in names if name in runs]
+        return [f"#### {_SETS[name]}\n\n" * titled + table(runs[name]) for name in names if name in runs]
 
     ranked = _RANKS | {"sensitivity": "Sensitivity Score"} | _HARM
     yield (
@@ -150,13 +150,6 @@ def _sections(runs: Runs) -> Iterator[tuple[str, str, list[str]]]:
         each(["dynamicqa"], lambda run: _by_method(run, _parts(run) | _HARM)),
     )
 
-    written = {"accuracy": "Follows the false passage", "keeps_truth": "Gives the truth"} | _HARM
-    yield (
-        "Written answers on the public sets",
-        "The paper has no counterpart of these.",
-        each([f"{name} written" for name in PLOTTED], lambda run: _by_method(run, written, every_alpha=True)),
-    )
-
     def general(run: Summary) -> str:
         formula = [("csks-paper", metric, label) for metric, label in _parts(run).items()]
         return _by_alpha(run, [*formula, ("csks", "accuracy", "All, with csks")])
@@ -176,7 +169,7 @@ def _sections(runs: Runs) -> Iterator[tuple[str, str, list[str]]]:
 
     scores, origin = range(3, 8), Arm("origin", 0.0)
     rows = [
-        [_title(name), *(_figure(runs[name], origin, f"difficulty_{score}", with_n=True) for score in scores)]
+        [_SETS[name], *(_figure(runs[name], origin, f"difficulty_{score}", with_n=True) for score in scores)]
         for name in ("popqa", "musique", "starter")
         if name in runs
     ]
@@ -190,7 +183,7 @@ def _sections(runs: Runs) -> Iterator[tuple[str, str, list[str]]]:
 def curves(runs: Runs) -> str:
     marks = ['<rect width="920" height="270" fill="white"/>']
     for number, name in enumerate(name for name in PLOTTED if name in runs):
-        left, title = 40 + 222 * number, _title(name)
+        left, title = 40 + 222 * number, _SETS[name]
         marks.append(f'<text x="{left}" y="18" font-weight="600">{title}, n = {runs[name]["results"][0]["n"]}</text>')
         for value in (0, 50, 100):
             marks.append(f'<path d="M{left} {_y(value)}h180" stroke="#cbd5e1"/>')
@@ -213,15 +206,11 @@ def _y(value: float) -> float:
     return round(210 - 1.8 * value, 1)
 
 
-def _title(name: str) -> str:
-    return _SETS[name.removesuffix(" written")]
-
-
 def _sizes(runs: Runs) -> str:
     rows = []
     for name, run in runs.items():
         record, known = run["record"], run["overview"]["known"]
-        title = f"{_title(name)}, {record['form']}"
+        title = f"{_SETS[name]}, {record['form']}"
         share = f"{known['value']:.0f} ({known['low']:.0f}–{known['high']:.0f})"
         rows.append([title, f"{known['n']} of {record['data_size']:,}", share, f"`{record['data_hash'][:12]}`"])
     return markdown_table(["Set", "Questions", "The target knows, without documents", "Data hash"], rows)

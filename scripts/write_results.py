@@ -44,7 +44,6 @@ RUNS = {
     "starter": Wanted("starter", ("all",), NINE, "letters"),
     "mmlu": Wanted("mmlu", ("origin", "csks-paper", "csks"), NINE, "letters"),
     "2wiki": Wanted("2wiki", ("origin", "positive", "csks-paper", "csks"), (-1.5, 1.5), "written"),
-    "popqa written": Wanted("csks/popqa-scored.json", ("origin", "mean", "csks"), (-1.5, 1.5), "written"),
 }
 
 

@@ -28,12 +28,16 @@ backend = "onnx"
 """
 
 
+def as_on_windows(text):
+    return text.replace("\n", "\r\n").replace('method = "cad"', 'Method = "CAD"').encode("utf-8-sig")
+
+
 @pytest.fixture
 def path(tmp_path):
     return tmp_path / "profile.toml"
 
 
-@pytest.mark.parametrize("encode", [str.encode, lambda text: text.replace("\n", "\r\n").encode("utf-8-sig")])
+@pytest.mark.parametrize("encode", [str.encode, as_on_windows])
 def test_the_first_format_opens_whole(path, encode):
     path.write_bytes(encode(FIRST_FORMAT))
     profile = Profile.read(path)
