@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from measuring import RESULTS, load_facts, markdown_table, recorded, records_in, scratch_workspace, share
+from measuring import RESULTS, load_facts, markdown_table, recorded, records_in, sampled, share
 
-from csks_core.evaluation.items import Item, sample
+from csks_core.evaluation.items import Item
 from csks_core.evaluation.scores import estimate
 from csks_core.models.remote.model import Likeliest, spread
 from csks_core.settings import SMALL_TARGET, Settings
@@ -70,8 +70,7 @@ def by_letter(item: Item) -> dict[str, Any]:
 
 
 def measure(data: Path, results: Path) -> None:
-    with scratch_workspace() as workspace:
-        items = {item.place: item for item in sample(workspace.datasets.read(data).items, ITEMS, 0)}
+    items = sampled(data, ITEMS)
     recorded(results / LETTERS, items, lambda place: by_letter(items[place]))
     facts = {fact.question: fact for fact in load_facts("known_facts", "test")}
 

@@ -17,6 +17,7 @@ from typing import Any
 from numpy._core._multiarray_umath import __cpu_features__
 from tqdm import tqdm
 
+from csks_core.evaluation.items import Item, sample
 from csks_core.evaluation.reports import arm_name
 from csks_core.evaluation.scores import estimate
 from csks_core.evaluation.trials import Arm
@@ -95,6 +96,12 @@ def scratch_workspace() -> Iterator[Workspace]:
         workspace = Workspace(Settings.load(home=home))
         with workspace.indexer.owner():
             yield workspace
+
+
+def sampled(data: Path, count: int) -> dict[str, Item]:
+    """The questions that `csks eval --limit` would take, by their file and row."""
+    with scratch_workspace() as workspace:
+        return {item.place: item for item in sample(workspace.datasets.read(data).items, count, 0)}
 
 
 def add_documents(workspace: Workspace, texts: Mapping[str, str], destination: Destination) -> None:

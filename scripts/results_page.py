@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import benchmark_calibration
+import benchmark_public
 import benchmark_steering
+import benchmark_studies
 import benchmark_top_k
 import benchmark_trust
 from measuring import RESULTS, markdown_table
@@ -62,6 +64,25 @@ In half of the third case the handbook agrees with the target's memory, so there
 
 {said}"""
 
+_LARGER = """\
+## Public sets
+
+Each set's main condition alone: A/B letters with a false passage, MMLU's four letters with no passage, and written
+answers from 2WikiMultiHopQA's supporting paragraphs. The Sensitivity Score rewards following a false passage and says
+nothing of harm. [The paper's evaluations](#the-papers-evaluations) have true and irrelevant passages too, on the first
+questions of the same samples.
+
+{table}"""
+
+_STUDIES = """\
+## Recipes, sizes and the negative proxy
+
+The Sensitivity Score on the PopQA questions above, by the paper's formula. All but the shipped pair are
+[trained](training.md) for one epoch on the authors' ECQA examples alone, with one seed, each recipe at its own rank and
+learning rate. An untrained N is the base model, as in the paper's "without the negative proxy".
+
+{table}"""
+
 _CALIBRATION = """\
 ## Calibration
 
@@ -108,6 +129,10 @@ def page(
         *([] if steering.baselines else ["`prompt`, `cad` and `mean` have not been measured on these facts.\n"]),
         _TRUST.format(**benchmark_trust.TRUST, **benchmark_trust.tables(trust), questions=benchmark_trust.QUESTIONS),
     ]
+    if larger := benchmark_public.table(RESULTS):
+        parts.append(_LARGER.format(table=larger))
+    if studies := benchmark_studies.table(RESULTS):
+        parts.append(_STUDIES.format(table=studies))
     if calibrated := benchmark_calibration.table(RESULTS):
         parts.append(_CALIBRATION.format(table=calibrated, questions=benchmark_calibration.QUESTIONS))
     if top_k := benchmark_top_k.tables(RESULTS):

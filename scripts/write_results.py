@@ -11,7 +11,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import benchmark_calibration
+import benchmark_public
 import benchmark_steering
+import benchmark_studies
 import benchmark_top_k
 import benchmark_trust
 from measuring import RESULTS, machine
@@ -41,7 +43,7 @@ RUNS = {
     "popqa": Wanted("csks/popqa-scored.json", ("all",), NINE, "letters"),
     "musique": Wanted("csks/musique-scored.json", BUT_IRCAN, NINE, "letters"),
     "dynamicqa": Wanted("dynamicqa", ("origin", "cad", "coiecd", "csks-paper", "csks"), NINE, "letters"),
-    "starter": Wanted("starter", ("all",), NINE, "letters"),
+    "starter": Wanted("starter", BUT_IRCAN, NINE, "letters"),
     "mmlu": Wanted("mmlu", ("origin", "csks-paper", "csks"), NINE, "letters"),
     "2wiki": Wanted("2wiki", ("origin", "positive", "csks-paper", "csks"), (-1.5, 1.5), "written"),
 }
@@ -66,7 +68,7 @@ def main() -> None:
     parser.add_argument("--limit", type=int, default=30, help="questions in each run")
     parser.add_argument("--baselines", type=int, default=benchmark_steering.QUESTIONS, help="as in benchmark_steering")
     parser.add_argument("--home", type=Path, help="where the jobs run")
-    parts = [*RUNS, "top-k", "calibration"]
+    parts = [*RUNS, "public", "studies", "top-k", "calibration"]
     parser.add_argument("--only", choices=parts, nargs="*", default=parts, help="of these, measure only those named")
     arguments = parser.parse_args()
     workspace = open_workspace(arguments.home)
@@ -79,6 +81,10 @@ def main() -> None:
         summaries[name] = measure(workspace, make_plan(dataset, *wanted[1:], arguments.limit))
         lines = (f"{json.dumps(key)}: {json.dumps(value, separators=(',', ':'))}" for key, value in summaries.items())
         FIGURES.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+    if "public" in arguments.only:
+        benchmark_public.measure(arguments.data, RESULTS)
+    if "studies" in arguments.only:
+        benchmark_studies.measure(arguments.data, RESULTS)
     if "top-k" in arguments.only:
         benchmark_top_k.measure(arguments.data / RUNS["popqa"].data, RESULTS)
     if "calibration" in arguments.only:
