@@ -82,7 +82,7 @@ def test_a_build_keeps_what_the_target_knows_survives_a_failure_and_runs_as_an_e
     counted = []
 
     def serve(path, body, _):
-        if path == "/counts":
+        if path == "/":
             counted.append(body["query"])
             return (400, b"refused") if len(counted) == 3 else (200, {"count": 10 ** int(body["query"][-1])})
         asked = re.match(r"Who founded (\w+)\?\nAnswer: (.*)\n", body["messages"][-1]["content"])
@@ -90,7 +90,7 @@ def test_a_build_keeps_what_the_target_knows_survives_a_failure_and_runs_as_an_e
         return 200, {"choices": [{"message": {"content": text}}]}
 
     with mock_server(serve) as url:
-        build = Build("made", writer_url=f"{url}/v1", writer_model="writer", counts_url=f"{url}/counts")
+        build = Build("made", writer_url=f"{url}/v1", writer_model="writer", counts_url=f"{url}/")
         job = workspace.datasets.build(questions, build, workspace.job_models())
         with pytest.raises(JobFailedError, match="refused"):
             finish(workspace, job)

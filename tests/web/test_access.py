@@ -5,6 +5,7 @@ from starlette.testclient import TestClient
 
 from csks_core.settings import Settings
 from csks_core.web.access import Gate
+from csks_core.workspace.workspace import Workspace
 from tests.using import serving
 
 
@@ -36,6 +37,7 @@ def test_the_upload_cache_is_not_served(server):
     assert httpx.get(f"{server.url}/gradio_api/file={path}").status_code == 403
 
 
-def test_a_server_on_another_address_does_not_fall_open_when_its_last_account_goes(workspace):
-    gate = Gate(PlainTextResponse("the page"), workspace.accounts, "token", on_loopback=False)
-    assert TestClient(gate, "http://localhost").get("/").status_code == 403
+def test_a_server_on_another_address_does_not_fall_open_when_its_last_account_goes(settings):
+    for host, status in (("127.0.0.1", 200), ("0.0.0.0", 403)):
+        gate = Gate(PlainTextResponse("the page"), Workspace(settings.changed(host=host)), "token")
+        assert TestClient(gate, "http://localhost").get("/").status_code == status
