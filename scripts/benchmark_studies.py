@@ -26,9 +26,9 @@ from csks_core.training.trainer import train_adapter
 
 EXAMPLES = "csks/ecqa-positive.csv"  # It brings the authors' other two files.
 PAIRS = {
-    "paper-135M": Choices("paper, 135M", "paper", epochs=1),
-    "paired-135M": Choices("paired, 135M", "paired", epochs=1, with_shipped=False),
-    "paired-360M": Choices("paired, 360M", "paired", base=SMALL_TARGET, epochs=1, with_shipped=False),
+    "paper-135M": Choices("paper 135M", "paper", epochs=1),
+    "paired-135M": Choices("paired 135M", "paired", epochs=1, with_shipped=False),
+    "paired-360M": Choices("paired 360M", "paired", base=SMALL_TARGET, epochs=1, with_shipped=False),
 }
 ALPHAS = (-1.5, -0.5, 0.5, 1.5)
 PAIRS_FOLDER = Path("build/studies")
