@@ -48,9 +48,12 @@ def in_words(item: Item) -> letters.Record:
 
 
 def measure(data: Path, results: Path, names: Sequence[str] = tuple(SETS)) -> None:
-    for name in names:
+    def record(name: str) -> None:
         items, ask = questions(name, data), in_words if name == "2wiki" else by_letter
-        recorded(records_of(name, results), items, lambda place, items=items, ask=ask: ask(items[place]))
+        recorded(records_of(name, results), items, lambda place: ask(items[place]))
+
+    for name in names:
+        record(name)
 
 
 def table(results: Path) -> str:

@@ -40,10 +40,18 @@ def trained(choices: Choices, data: Path, folder: Path) -> Pair:
         plan = trainings.plan(choices, trainings.files([str(data / EXAMPLES)]), workspace.job_models())
     count, schedule = scheduled(plan, plan.recipe.material([]).examples)
     pair = Pair(plan.name, plan.base, folder.resolve(), plan.record() | {"examples": count, "steps": len(schedule)})
+
+    def train(index: int, side: Path) -> None:
+        batches = [[both[index] for both in batch] for batch in schedule]
+        with tqdm(desc=f"{plan.name}, {side.name}", total=len(batches)) as bar:
+
+            def watch(step: int, _: float) -> None:
+                bar.update(step - bar.n)
+
+            train_adapter(plan.base, batches, plan.hyper, side, watch)
+
     for index, side in enumerate(pair.adapters):
-        with tqdm(desc=f"{plan.name}, {side.name}", total=len(schedule)) as bar:
-            batches = [[both[index] for both in batch] for batch in schedule]
-            train_adapter(plan.base, batches, plan.hyper, side, lambda step, _, bar=bar: bar.update(step - bar.n))
+        train(index, side)
     pair.save_manifest()
     return pair
 
