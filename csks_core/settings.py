@@ -39,6 +39,7 @@ class Settings(BaseSettings):
     backend: Literal["auto", "onnx", "transformers"] = Field("auto", description="`auto` is transformers on CUDA.")
     quantise: bool = Field(True, description="Off runs every model at full precision.")
     context_tokens: int = Field(4096, ge=64, le=131_072, description="The longest prompt and answer together.")
+    cache_tokens: int = Field(2800, ge=0, description="The attention cache that is kept for speed alone, in tokens.")
     threads: int = Field(0, ge=0, le=1024, description="Threads for the onnx backend; 0 is one per core.")
     check_memory: bool = Field(True, description="Refuse to load models that would not fit in the free memory.")
     profile: str = Field("", description="A profile's file, which gives the models, the prompt and α.")

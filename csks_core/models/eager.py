@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import torch
 from peft import PeftModel
 from transformers import AutoModelForCausalLM, BitsAndBytesConfig, DynamicCache
 
+from csks_core.errors import NotEnoughMemoryError
 from csks_core.models import bnb
 from csks_core.models.interface import Logits, Neurons
 from csks_core.models.neurons import scaled
@@ -77,7 +79,9 @@ class EagerModel:
     def _forward(self, row: DynamicCache, tokens: Sequence[int]) -> Logits:
         ids = torch.tensor([list(tokens)] * (len(self._adapter_names) or 1), device=self.network.device)
         adapters = {"adapter_names": self._adapter_names} if self._adapter_names else {}
-        with scaled(self.network, self._neurons):
+        with suppress(torch.OutOfMemoryError), scaled(self.network, self._neurons):
             output = self.network(input_ids=ids, cache=row, use_cache=True, logits_to_keep=1, **adapters)
-        logits: Logits = output.logits[:, -1].float().cpu().numpy()
-        return logits
+            logits: Logits = output.logits[:, -1].float().cpu().numpy()
+            return logits
+        # Raised out here, it has no traceback that would hold on to the pass's tensors.
+        raise NotEnoughMemoryError("The GPU ran out of memory for this question. Ask again, or with fewer passages.")

@@ -1,7 +1,7 @@
 """What the decoding loop knows of a model: rows of tokens, and the logits that follow them."""
 
 from collections.abc import Sequence
-from typing import Protocol, TypeAlias, TypeVar
+from typing import Protocol, TypeAlias, TypeVar, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +23,7 @@ class Model(Protocol[RowT]):
         """Start a row."""
 
     def extend(self, rows: Sequence[RowT], tokens: Sequence[Sequence[int]]) -> list[Logits]:
-        """Add one or several tokens to each row."""
+        """Add one or several tokens to each row. Gives the logits after the last."""
 
     def fork(self, row: RowT) -> RowT:
         """A row with the same tokens, which grows on its own."""
@@ -33,3 +33,14 @@ class Model(Protocol[RowT]):
 
     def release(self, row: RowT) -> None:
         """Free the row's cache."""
+
+
+@runtime_checkable
+class SteadyModel(Model[RowT], Protocol[RowT]):
+    """One whose logits are the same, to the bit, however tokens and rows are grouped into calls of one method.
+
+    So it can be given guessed tokens, other users' rows and any kept start of a prompt, with no change to an answer.
+    """
+
+    def step(self, rows: Sequence[RowT], tokens: Sequence[Sequence[int]]) -> list[list[Logits]]:
+        """Add each row's first token, and as many of its others as the pass has room for. Gives logits after each."""

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from threading import Lock
 from typing import TYPE_CHECKING, Any, cast
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
@@ -16,6 +15,7 @@ from csks_core.models.hub import model_folder, revision, weight_files
 from csks_core.models.interface import Model
 from csks_core.models.memory import needed_bytes, parameter_count, require_memory
 from csks_core.models.onnx.store import can_convert, converted_graph
+from csks_core.models.passes import Passes
 from csks_core.models.remote.connecting import connect
 from csks_core.models.remote.model import Remote
 from csks_core.settings import Settings
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 _FOUR_BIT_PROXIES_FROM = 4e9
 
 _targets: WeakValueDictionary[tuple[object, ...], Model[Any]] = WeakValueDictionary()
-_locks: WeakKeyDictionary[Model[Any], Lock] = WeakKeyDictionary()
+_passes: WeakKeyDictionary[Model[Any], Passes] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,8 @@ class Models:
     backend: str
     quantisation: str
     revision: str  # of the target
-    lock: Lock  # held for each pass, by all who share the target
+    cache_tokens: int
+    passes: Passes  # of all who share the target
     remote: Remote | None = None  # where the target is a server
 
     def eager_target(self) -> "EagerModel":
@@ -81,7 +82,7 @@ class Loader:
             from csks_core.models.onnx.runtime import GraphModel
 
             graph = converted_graph(model, self._configs[model], adapters, bits, self._settings.cache)
-            return GraphModel(graph, self.context_tokens, self._settings.threads)
+            return GraphModel(graph, self.context_tokens, self._settings.cache_tokens, self._settings.threads)
         from csks_core.models.eager import EagerModel
 
         return EagerModel.load(weight_files(model)[0].parent, self._configs[model], adapters, four_bit=bits == 4)
@@ -103,7 +104,7 @@ def load_models(settings: Settings, proxy_base: str, adapters: Sequence[Path]) -
         loader = Loader(settings, {settings.target: target_config, proxy_base: proxy_config})
         bits = 4 if settings.quantise else 32
         key = (model_folder(settings.target), loader.backend, bits, loader.context_tokens)
-        loaded = _targets.get(shared := (*key, settings.threads, settings.cache))
+        loaded = _targets.get(shared := (*key, settings.cache_tokens, settings.threads, settings.cache))
         proxies = loader.proxies(proxy_base, adapters, 0 if loaded else needed_bytes(target_config, bits, 1))
         target = _targets[shared] = loaded or loader.load(settings.target, (), bits)
         precision, target_revision = loader.precision(bits), revision(settings.target)
@@ -124,7 +125,8 @@ def load_models(settings: Settings, proxy_base: str, adapters: Sequence[Path]) -
         backend=loader.backend,
         quantisation=f"{precision} target, {loader.precision(loader.proxy_bits(proxy_base))} proxies",
         revision=target_revision,
-        lock=_locks.setdefault(target, Lock()),
+        cache_tokens=settings.cache_tokens,
+        passes=_passes.setdefault(target, Passes()),
         remote=remote,
     )
 

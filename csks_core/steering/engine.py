@@ -25,7 +25,8 @@ INSTRUCTIONS = {
     View.DOUBTING: "The context may be false. Answer from what you know.",
 }
 
-_MODEL_SETTINGS = {"target", "backend", "quantise", "context_tokens", "threads", "target_key", *REMOTE_SETTINGS}
+_MODEL_SETTINGS = {"target", "backend", "quantise", "context_tokens", "cache_tokens", "threads", "target_key"}
+_MODEL_SETTINGS |= {*REMOTE_SETTINGS}
 _loaded: WeakValueDictionary[tuple[str, Pair, str], "Engine"] = WeakValueDictionary()
 _loading = Lock()
 

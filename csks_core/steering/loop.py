@@ -2,17 +2,15 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Literal
 
-from csks_core.models.interface import Logits
+from csks_core.errors import NotEnoughMemoryError
 from csks_core.models.loading import Models
 from csks_core.steering.reader import PromptReader
-from csks_core.steering.rules import SMALL, Evidence, Rule, Scores, View, among
+from csks_core.steering.rows import Branch, Rows
+from csks_core.steering.rules import Evidence, Rule, Scores, View, among
 from csks_core.steering.sampling import Sampling, log_softmax
 from csks_core.steering.top_k import steer_top_k
-
-# A row is known by its view and the answer tokens that follow the view's prompt.
-Branch: TypeAlias = tuple[View, tuple[int, ...]]
 
 
 @dataclass
@@ -37,32 +35,25 @@ class Decoder:
 
     def __init__(self, models: Models) -> None:
         self.models = models
-        self._vocabulary = len(models.tokenizer)  # an output layer may be padded beyond it
-        self.lock = models.lock
+        self.lock = models.passes.lock
         self._kept: dict[View, PromptReader] = {}
 
     def decode(self, prompts: Mapping[View, Sequence[int]], columns: Sequence[Column]) -> Iterator[float]:
         """Grow the columns until all have finished, yielding after each pass the share of the prompts that is read."""
-        rows: dict[Branch, Any] = {}
-        scores: dict[Branch, Scores] = {}
         views = [view for view in View if (view, ()) in _wanted(columns)]
-        readers = {view: self._reader(view, columns) for view in views}
-        work = {view: len(prompts[view]) * (0.2 if view in SMALL else 1) for view in views}
+        rows = Rows(self.models, prompts, {view: self._reader(view, columns) for view in views})
         try:
-            for index, view in enumerate(views):
-                for share, row, logits in readers[view].read(prompts[view]):
-                    rows[view, ()], scores[view, ()] = row, self._scores(view, logits)
-                    yield (sum(work[done] for done in views[:index]) + share * work[view]) / sum(work.values())
-            while rows:
-                for column in columns:
-                    if not column.finish_reason:
-                        self._choose(column, scores)
-                yield 1.0
-                with self.lock:
-                    scores = self._advance(readers, rows, _wanted(columns))
+            yield from rows.read()
+            while _wanted(columns):
+                if self._grow(columns, rows.scores):
+                    yield 1.0
+                if wanted := _wanted(columns):
+                    rows.advance(wanted)
+        except NotEnoughMemoryError:
+            self.forget()  # The kept prompts may be what took the room.
+            raise
         finally:
-            for (view, _), row in rows.items():
-                readers[view].model.release(row)
+            rows.release()
 
     def forget(self) -> None:
         with self.lock:
@@ -78,7 +69,17 @@ class Decoder:
         # An instruction comes last, so its prompt starts as the plain one does.
         shared = View.CONTEXT if view in (View.BELIEVING, View.DOUBTING) else view
         with self.lock:
-            return self._kept.setdefault(shared, PromptReader(model, self.lock))
+            earlier = 0 if view is View.MEMORY else models.cache_tokens // 2
+            return self._kept.setdefault(shared, PromptReader(model, self.lock, earlier))
+
+    def _grow(self, columns: Sequence[Column], scores: Mapping[Branch, Scores]) -> bool:
+        """Choose every token whose evidence is known, and say whether there was one."""
+        grown = False
+        for column in columns:
+            while not column.finish_reason and all(branch in scores for branch in column.branches()):
+                self._choose(column, scores)
+                grown = True
+        return grown
 
     def _choose(self, column: Column, scores: Mapping[Branch, Scores]) -> None:
         evidence = Evidence({view: scores[view, tokens] for view, tokens in column.branches()})
@@ -97,27 +98,8 @@ class Decoder:
         if len(column.tokens) == column.max_new_tokens:
             column.finish_reason = "length"
 
-    def _advance(
-        self, readers: Mapping[View, PromptReader], rows: dict[Branch, Any], wanted: list[Branch]
-    ) -> dict[Branch, Scores]:
-        """Replace the rows by the wanted ones, each one token longer than its parent."""
-        parents = list(rows)
-        for view, tokens in wanted:
-            rows[view, tokens] = readers[view].model.fork(rows[view, tokens[:-1]])
-        for parent in parents:
-            readers[parent[0]].model.release(rows.pop(parent))
-        scores: dict[Branch, Scores] = {}
-        for model in dict.fromkeys(readers[view].model for view, _ in wanted):
-            own = [branch for branch in wanted if readers[branch[0]].model is model]
-            logits = model.extend([rows[branch] for branch in own], [tokens[-1:] for _, tokens in own])
-            scores |= {branch: self._scores(branch[0], found) for branch, found in zip(own, logits, strict=True)}
-        return scores
 
-    def _scores(self, view: View, logits: Logits) -> Scores:
-        if self.models.remote and view not in SMALL:
-            return logits  # A server gives log-probabilities, and their floor must not count as mass.
-        return log_softmax(logits[:, : self._vocabulary])
-
-
-def _wanted(columns: Sequence[Column]) -> list[Branch]:
-    return list(dict.fromkeys(branch for column in columns for branch in column.branches()))
+def _wanted(columns: Sequence[Column]) -> dict[Branch, int]:
+    """The branches that the next tokens are chosen from, each with the most tokens that a model may read beyond it."""
+    by_room = sorted(columns, key=lambda column: column.max_new_tokens)
+    return {branch: c.max_new_tokens - len(c.tokens) - 1 for c in by_room for branch in c.branches()}

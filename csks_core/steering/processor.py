@@ -15,6 +15,7 @@ from csks_core.errors import InvalidInputError, PromptTooLongError
 from csks_core.models.eager import EagerModel
 from csks_core.models.interface import Logits
 from csks_core.models.loading import Loader, describe, require_same_tokens
+from csks_core.models.passes import Passes
 from csks_core.settings import Settings
 from csks_core.steering.methods import rule_for
 from csks_core.steering.pairs import Pair
@@ -30,12 +31,13 @@ Tokens = tuple[int, ...]
 _VIEWS = {View.CONTEXT, View.MEMORY, View.PROXIES}
 
 
-@dataclass
+@dataclass(eq=False)
 class _Rows:
     """A model's rows, each known by the tokens that `generate` has for it, so beams may come in any order."""
 
     reader: PromptReader
     grown: dict[Tokens, tuple[Any, Logits]] = field(default_factory=dict)
+    passes: Passes = field(default_factory=Passes)
 
     def advance(self, wanted: Sequence[Tokens], prompts: Mapping[Tokens, Tokens] | None = None) -> None:
         """`prompts` says what this model reads in place of a new prompt."""
@@ -44,8 +46,9 @@ class _Rows:
         for row, _ in parents.values():
             model.release(row)
         self.grown = {}
-        found = model.extend(list(children.values()), [tokens[-1:] for tokens in children])
-        self.grown = dict(zip(children, zip(children.values(), found, strict=True), strict=True))
+        rows, added = list(children.values()), [tokens[-1:] for tokens in children]
+        found = [logits for (logits,) in self.passes.step(self, model, rows, added, quick=True)]
+        self.grown = dict(zip(children, zip(rows, found, strict=True), strict=True))
         for tokens in (tokens for tokens in wanted if tokens not in self.grown):
             if prompts is not None and tokens not in prompts:
                 raise InvalidInputError(

@@ -35,10 +35,8 @@ def test_from_marks_to_a_profile_that_gives_the_same_answers(workspace):
     workspace.profiles.apply(None)
     assert workspace.profiles.question("Who?").alpha == "auto"
 
-    path, own = (
-        workspace.calibrations.save(run),
-        workspace.settings.model_dump(include={"home", "cache", "embedder", "reranker"}),
-    )
+    path = workspace.calibrations.save(run)
+    own = workspace.settings.model_dump(include={"home", "cache", "embedder", "reranker", "database_url", "chroma_url"})
     passages = [Passage(hit.text, hit.trust, hit.source) for hit in reply.used()]
     assert (
         Steerer.load(profile=path, **own).answer(question.text, passages, max_new_tokens=6).text == reply.steered.text

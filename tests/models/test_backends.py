@@ -34,11 +34,11 @@ def reference(folder, adapters, tokens):
     return np.stack([network(torch.tensor([tokens])).logits[0, -1].numpy() for network in networks])
 
 
-def load(backend, folder, adapters, scratch, bits=32):
+def load(backend, folder, adapters, scratch, bits=32, cache_tokens=300):
     if backend == "transformers":
         return EagerModel.load(folder, AutoConfig.from_pretrained(folder), adapters, four_bit=bits == 4)
     convert([folder / "model.safetensors"], list(adapters), bits, scratch)
-    return GraphModel(scratch / GRAPH_FILE, 200)
+    return GraphModel(scratch / GRAPH_FILE, tiny.CONTEXT_TOKENS, cache_tokens)
 
 
 def parts(models, role):
@@ -117,11 +117,61 @@ def test_the_transformers_target_is_nf4(tiny_models, tmp_path):
     assert layer.weight.quant_type == "nf4"
 
 
-def test_a_four_bit_row_is_the_same_alone_and_beside_another(tiny_models, tmp_path):
-    model = load("onnx", *parts(tiny_models(), "target"), tmp_path, bits=4)
-    row, other = model.prefill(TOKENS[:30])[0], model.prefill(TOKENS[30:50])[0]
-    alone = model.extend([model.fork(row)], [[7]])[0]
-    np.testing.assert_array_equal(model.extend([row, other], [[7], [9]])[0], alone)
+@pytest.mark.parametrize("family", tiny.FAMILIES)
+@pytest.mark.parametrize(("role", "bits"), [("target", 4), ("proxies", 8), ("proxies", 4)])
+def test_a_graphs_logits_are_the_same_to_the_bit_however_tokens_are_grouped(tiny_models, tmp_path, family, role, bits):
+    model, rng = load("onnx", *parts(tiny_models(family), role), tmp_path, bits), random.Random(family)
+    texts = [rng.sample(TOKENS, 60) for _ in range(6)]  # more than there are slots: prompts of 30, and answers
+    rows, plain = [], []
+    for text in texts:
+        row, logits = model.prefill(text[:30])
+        plain.append([logits, *(model.step([row], [[token]])[0][0] for token in text[30:])])
+        rows.append(model.prefill(text[:1])[0])
+
+    def some(stop):
+        """The numbers of some rows that are shorter, those rows, and their next few tokens."""
+        while growing := [number for number, row in enumerate(rows) if row.length < stop]:
+            chosen = rng.sample(growing, rng.randint(1, len(growing)))
+            added = [texts[n][rows[n].length : stop][: rng.choice([1, 1, 2, 3, 8])] for n in chosen]
+            yield chosen, [rows[n] for n in chosen], added
+
+    last = {n: logits for chosen, *given in some(30) for n, logits in zip(chosen, model.extend(*given), strict=True)}
+    grouped = [[last[number]] for number in range(len(texts))]
+    for chosen, *given in some(60):
+        for number, logits in zip(chosen, model.step(*given), strict=True):
+            grouped[number] += logits
+    np.testing.assert_array_equal(grouped, plain)
+
+
+@pytest.mark.parametrize(("cache_tokens", "passes"), [(800, 1), (400, 2), (0, 4)])
+def test_forks_share_a_pass_as_far_as_the_budget_allows(tiny_models, tmp_path, monkeypatch, cache_tokens, passes):
+    model, made = load("onnx", *parts(tiny_models(), "target"), tmp_path, cache_tokens=cache_tokens), []
+    rows = [model.prefill(TOKENS + TOKENS + TOKENS[:40])[0]]
+    rows += [model.fork(rows[0]) for _ in range(3)]
+    run = model._session.run_with_iobinding
+    monkeypatch.setattr(model._session, "run_with_iobinding", lambda binding: made.append(run(binding)))
+    for _ in range(5):
+        made.clear()
+        model.step(rows, [[7], [8], [9], [10]])
+    assert len(made) == passes
+    assert model.slots.positions() <= 4 // passes * 185 + 4 * 5  # the slots, and the answers that were put aside
+
+
+def test_memory_beyond_the_budget_is_given_back_and_the_rows_that_stay_are_whole(tiny_models, tmp_path):
+    model = load("onnx", *parts(tiny_models(), "target"), tmp_path, cache_tokens=100)
+    row = model.prefill(TOKENS[:10])[0]
+    expected = model.extend([model.fork(row)], [[7]])[0]
+    model.extend([model.fork(row)], [TOKENS + TOKENS + TOKENS[:50]])
+    assert model.slots.positions() == 200
+    np.testing.assert_array_equal(model.extend([row], [[7]])[0], expected)
+    assert model.slots.positions() == 11
+
+
+def test_a_row_may_fill_the_models_last_position(tmp_path):
+    folder, tokens = tiny.language_model(tmp_path / "model"), (TOKENS * 8)[: tiny.CONTEXT_TOKENS]
+    model = load("onnx", folder, (), tmp_path)
+    logits = model.extend([model.prefill(tokens[:-1])[0]], [tokens[-1:]])[0]
+    np.testing.assert_allclose(logits, reference(folder, (), tokens), atol=2e-4)
 
 
 def test_an_adapter_that_a_graph_cannot_follow_is_refused(tmp_path):

@@ -69,40 +69,6 @@ def test_each_column_equals_the_same_answer_alone(tiny_models, backend, quantise
     assert steerer.answer(QUESTION, [], 0, **SHORT, **sampling).tokens == both.closed_book.tokens
 
 
-@pytest.fixture
-def prompt_tokens_read(steerer, monkeypatch):
-    """The lengths of the target's passes over more than one token."""
-    target, lengths = steerer._engine.models.target, []
-    extend = target.extend
-
-    def counting(rows, tokens):
-        lengths.extend(len(own) for own in tokens if len(own) > 1)
-        return extend(rows, tokens)
-
-    monkeypatch.setattr(target, "extend", counting)
-    return lengths
-
-
-def test_each_prompt_is_prefilled_once_and_kept_for_the_next_alpha(steerer, prompt_tokens_read):
-    encode, prompt = steerer._engine.encoder.encode, Prompt(QUESTION, tuple(PASSAGES))
-    steerer.compare(QUESTION, PASSAGES, [-1, 0, 1], **SHORT)
-    assert sum(prompt_tokens_read) == len(encode(prompt)) + len(encode(prompt.closed_book()))
-    prompt_tokens_read.clear()
-    steerer.compare(QUESTION, PASSAGES, [-2, 2], **SHORT)
-    assert not prompt_tokens_read
-
-
-def test_a_follow_up_reuses_the_passages_and_does_not_depend_on_what_came_before(steerer, prompt_tokens_read):
-    follow_up = {"history": [(QUESTION, "Ada Obi.")], **SHORT}
-    cold = steerer.answer("Where?", PASSAGES, 1, **follow_up)
-    read_cold = sum(prompt_tokens_read)
-    steerer.forget()
-    steerer.answer(QUESTION, PASSAGES, 1, **SHORT)
-    prompt_tokens_read.clear()
-    assert steerer.answer("Where?", PASSAGES, 1, **follow_up) == cold
-    assert sum(prompt_tokens_read) <= read_cold - 64
-
-
 @pytest.mark.parametrize("seed", range(5))
 def test_streamed_pieces_join_to_the_answer(steerer, seed):
     options = {"temperature": 2.0, "seed": seed, "max_new_tokens": 40}  # hot enough to split characters across tokens

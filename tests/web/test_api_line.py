@@ -99,3 +99,14 @@ def test_a_target_that_fails_is_an_error_even_in_mid_stream(served):
         target.let.set()
         assert '"type": "server_error"' in streamed.result().text and "[DONE]" not in streamed.result().text
     assert httpx.post(url, json=BODY, timeout=60).status_code == 502
+
+
+def test_a_short_answer_does_not_wait_for_a_long_one(served):
+    url, target = served
+    target.let.set()
+    with ThreadPoolExecutor() as pool:
+        long = pool.submit(httpx.post, url, json=BODY | {"max_tokens": 400}, timeout=120)
+        until(lambda: target.calls > 3)
+        assert httpx.post(url, json=BODY | {"max_tokens": 2}, timeout=60).json()["usage"]["completion_tokens"] == 2
+        assert target.calls < 400
+        assert long.result().json()["usage"]["completion_tokens"] == 400

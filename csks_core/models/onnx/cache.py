@@ -1,24 +1,28 @@
 """The attention caches of a graph's rows.
 
-A graph reads a cache in place, from one of two slots that lie side by side, so two rows can share a pass. A row is a
-list of spans, and a fork shares its parent's. Rows that differ only in their answers take turns in one slot: only
-the spans that differ are copied out and in, so a long prompt is held once however many answers follow it.
+A graph reads a cache in place, from one of a few slots, and rows in different slots share a pass. A row is a list of
+spans, and a fork shares its parent's. Rows that differ only in their answers can take turns in one slot, where only the
+spans that differ are copied out and in. While the budget allows, they get a slot each instead.
 """
 
 import math
 import mmap
-import weakref
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from weakref import WeakSet, ref
 
 import numpy as np
 from numpy.typing import NDArray
 
-SLOTS = 2
+SLOTS = 4
+
+_RESTING_AFTER = 4  # calls without a slot, after which its row is taken to have finished
+_SLACK = 128  # positions that are not worth giving back
 
 
 @dataclass(eq=False)
 class Span:
-    """The cache of positions start to stop. It is in a slot, or `saved`, or both."""
+    """The cache of positions start to stop. It is in some slots, or `saved`, or both."""
 
     start: int
     stop: int
@@ -34,56 +38,117 @@ class GraphRow:
         return self.spans[-1].stop if self.spans else 0
 
 
-class Slots:
-    def __init__(self, caches: int, heads: int, capacity: int, head_size: int) -> None:
-        shape = (caches, SLOTS, heads, capacity, head_size)
+class Slot:
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        """The shape is [caches, heads, capacity, head size]."""
         # Pages take memory only once written. Huge pages would make the first token take nearly all of it.
         memory = mmap.mmap(-1, 4 * math.prod(shape), access=mmap.ACCESS_COPY)
         if hasattr(mmap, "MADV_NOHUGEPAGE"):
             memory.madvise(mmap.MADV_NOHUGEPAGE)
         self.buffer = np.frombuffer(memory, np.float32).reshape(shape)
-        self._held: list[list[weakref.ref[Span]]] = [[] for _ in range(SLOTS)]
+        self.held: list[ref[Span]] = []
+        self.written = 0  # the positions that take memory
+        self.rested = _RESTING_AFTER
 
-    def choose(self, row: GraphRow) -> int:
-        """The slot where loading the row copies the fewest positions."""
+    def live(self, first: int = 0) -> list[Span]:
+        return [span for reference in self.held[first:] if (span := reference())]
 
-        def cost(slot: int) -> int:
-            shared = self._shared(row, slot)
-            return sum(span.stop - span.start for span in row.spans[shared:] + self._live(slot, shared))
+    def shared(self, row: GraphRow) -> int:
+        """How many of the row's first spans it holds."""
+        pairs = list(zip(row.spans, self.held, strict=False))
+        return next((index for index, (span, held) in enumerate(pairs) if held() is not span), len(pairs))
 
-        return min(range(SLOTS), key=cost)
+    def cost(self, row: GraphRow) -> int:
+        """How many positions are copied, in and out, to load the row."""
+        shared = self.shared(row)
+        return sum(span.stop - span.start for span in row.spans[shared:] + self.live(shared))
 
-    def load(self, row: GraphRow, slot: int) -> None:
+    def holds_most_of(self, row: GraphRow) -> bool:
+        return 2 * GraphRow(row.spans[: self.shared(row)]).length > row.length
+
+    def resting(self) -> bool:
+        return self.rested >= _RESTING_AFTER or not self.live()
+
+    def hold(self, span: Span, cache: NDArray[np.float32] | None = None) -> None:
+        """Without a cache, the graph has written it."""
+        if cache is not None:
+            self.buffer[:, :, span.start : span.stop] = cache
+        self.held.append(ref(span))
+        self.written = max(self.written, span.stop)
+
+
+class Slots:
+    def __init__(self, shape: tuple[int, ...], budget: int) -> None:
+        """Beyond `budget` positions in all, only what the rows need is held."""
+        self.all = [Slot(shape) for _ in range(SLOTS)]
+        self._shape, self._budget, self._saved = shape, budget, WeakSet[Span]()
+
+    def positions(self) -> int:
+        """How many take memory."""
+        return sum(slot.written for slot in self.all) + sum(span.stop - span.start for span in list(self._saved))
+
+    def queues(self, rows: Sequence[GraphRow]) -> dict[Slot, list[int]]:
+        """For each slot, the numbers of the rows that are to take it in turn."""
+        if self.positions() > self._budget:
+            self.all = list(map(self._trimmed, self.all))
+        queues: dict[Slot, list[int]] = {slot: [] for slot in self.all}
+        for number, row in enumerate(rows):
+            queues[_cheapest(self.all, row)].append(number)
+        room = self._budget - self.positions()
+        while longest := max(queues.values(), key=len):
+            row, shorter = rows[longest[-1]], [slot for slot in self.all if len(queues[slot]) + 1 < len(longest)]
+            free = [slot for slot in shorter if not queues[slot] and slot.resting()]
+            roomy = [slot for slot in free if row.length - slot.written <= max(room, 0)]
+            if not (fitting := roomy or [slot for slot in shorter if slot.holds_most_of(row)]):
+                break
+            slot = _cheapest(fitting, row)
+            room -= max(0, row.length - slot.written)
+            queues[slot].append(longest.pop())
+        for slot, queue in queues.items():
+            slot.rested = 0 if queue else slot.rested + 1
+        return queues
+
+    def load(self, row: GraphRow, slot: Slot) -> None:
         """Make the slot hold the row and nothing after it, saving whatever other rows still need."""
-        shared = self._shared(row, slot)
-        for span in self._live(slot, shared):
-            if span.saved is None:
-                span.saved = self._read(span).copy()
-        del self._held[slot][shared:]
+        shared = slot.shared(row)
+        if leaving := slot.live(shared):
+            elsewhere = {span for other in self.all if other is not slot for span in other.live(shared)}
+            for span in (span for span in leaving if span.saved is None and span not in elsewhere):
+                self._save(span, self._read(span))
+        del slot.held[shared:]
         for span in row.spans[shared:]:
-            self.buffer[:, slot, :, span.start : span.stop] = self._read(span)
-            self._held[slot].append(weakref.ref(span))
+            slot.hold(span, self._read(span))
 
-    def grow(self, row: GraphRow, slot: int, tokens: int) -> None:
-        """Record that the graph has written `tokens` more positions of the row that is loaded in the slot."""
+    def grow(self, row: GraphRow, slot: Slot, tokens: int) -> None:
+        """Record that the graph has written more positions of the row that is loaded in the slot."""
         row.spans.append(Span(row.length, row.length + tokens))
-        self._held[slot].append(weakref.ref(row.spans[-1]))
+        slot.hold(row.spans[-1])
 
     def crop(self, row: GraphRow, length: int) -> None:
         cut = [span for span in row.spans if span.start < length < span.stop]
         row.spans = [span for span in row.spans if span.stop <= length]
-        row.spans += [Span(span.start, length, self._read(span)[:, :, : length - span.start].copy()) for span in cut]
+        row.spans += [self._save(Span(s.start, length), self._read(s)[:, :, : length - s.start]) for s in cut]
+
+    def _save(self, span: Span, cache: NDArray[np.float32]) -> Span:
+        span.saved = cache.copy()
+        self._saved.add(span)
+        return span
 
     def _read(self, span: Span) -> NDArray[np.float32]:
         if span.saved is not None:
             return span.saved
-        slot = next(slot for slot in range(SLOTS) if span in self._live(slot, 0))
-        return self.buffer[:, slot, :, span.start : span.stop]
+        return next(slot for slot in self.all if span in slot.live()).buffer[:, :, span.start : span.stop]
 
-    def _live(self, slot: int, first: int) -> list[Span]:
-        return [span for reference in self._held[slot][first:] if (span := reference())]
+    def _trimmed(self, slot: Slot) -> Slot:
+        """A new slot with the same spans, where that gives back most of its memory."""
+        live = slot.live()
+        if slot.written <= 2 * (live[-1].stop if live else 0) + _SLACK:
+            return slot
+        trimmed = Slot(self._shape)
+        for span in live:
+            trimmed.hold(span, slot.buffer[:, :, span.start : span.stop])
+        return trimmed
 
-    def _shared(self, row: GraphRow, slot: int) -> int:
-        """How many of the row's first spans the slot already holds."""
-        pairs = list(zip(row.spans, self._held[slot], strict=False))
-        return next((index for index, (span, held) in enumerate(pairs) if held() is not span), len(pairs))
+
+def _cheapest(slots: Sequence[Slot], row: GraphRow) -> Slot:
+    return min(slots, key=lambda slot: slot.cost(row))

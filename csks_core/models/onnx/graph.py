@@ -1,5 +1,8 @@
 """A Llama-like decoder as one ONNX graph.
 
+The tokens of several rows go through the weights as one list. Attention alone keeps them apart: it has a few lanes,
+and each is given some of a row's tokens, with that row's cache.
+
 Adapters are not merged. Each token is carried once per adapter, as activations [tokens, adapters, hidden], so P and N
 read the shared base weights in one pass and meet the same rounding. To attention, the adapters are just more heads.
 """
@@ -12,18 +15,23 @@ import torch
 from onnx import TensorProto
 from transformers.modeling_rope_utils import ROPE_INIT_FUNCTIONS
 
-from csks_core.errors import UnsupportedModelError
+from csks_core.models.onnx.cache import SLOTS
 from csks_core.models.onnx.quantise import BLOCK, quantise
-from csks_core.models.onnx.weights import Checkpoint, Update
+from csks_core.models.onnx.weights import Checkpoint, Update, side_by_side
 from csks_core.models.onnx.writer import CONTRIB, GraphWriter
 
 _INT8_ARITHMETIC = 4  # MatMulNBits' accuracy level
 
 
 class DecoderGraph:
-    """Inputs: input_ids [rows, new], last_positions [rows], longest [], and past_N [rows, heads, capacity, size].
+    """Its inputs are input_ids [tokens], and for each lane L:
 
-    Outputs: logits [rows, adapters, vocabulary] after each row's last token, and present_N, in past_N's memory.
+    - tokens_L [1, new], the places in input_ids of its tokens;
+    - last_L [1] and length_L [], the row's last position and its length, with those tokens;
+    - past_L_N [1, heads, capacity, size], the keys or the values of a layer.
+
+    order [tokens] says where each token is among the lanes' tokens, end to end, and kept [some] which tokens' logits
+    are wanted. Its outputs are logits [some, adapters, vocabulary], and present_L_N, in past_L_N's memory.
     """
 
     def __init__(
@@ -42,26 +50,28 @@ class DecoderGraph:
         self._head_size = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
 
     def build(self, layer_done: Callable[[], None]) -> onnx.ModelProto:
-        writer, config = self._writer, self._config
-        ids = writer.input("input_ids", TensorProto.INT64, ["rows", "new"])
-        self._lengths = (
-            writer.input("last_positions", TensorProto.INT32, ["rows"]),
-            writer.input("longest", TensorProto.INT32, []),
-        )
+        writer, layers = self._writer, self._config.num_hidden_layers
+        ids, order = (writer.input(name, TensorProto.INT64, ["tokens"]) for name in ("input_ids", "order"))
+        kept = writer.input("kept", TensorProto.INT64, ["some"])
+        self._lanes = [
+            (
+                writer.input(f"tokens_{lane}", TensorProto.INT64, [1, f"new_{lane}"]),
+                writer.input(f"last_{lane}", TensorProto.INT32, [1]),
+                writer.input(f"length_{lane}", TensorProto.INT32, []),
+            )
+            for lane in range(SLOTS)
+        ]
         self._rotary = [writer.weight(table) for table in self._rotary_tables()]
-        self._by_row = self._op("Concat", self._op("Shape", ids), writer.constant([-1]), axis=0)
-        self._by_token = writer.constant([-1, self._adapters, config.num_attention_heads * self._head_size])
-        self._token_count = self._op("Reshape", self._op("Size", ids), writer.constant([1]))
-        self._padding = self._op("Max", self._op("Sub", writer.constant([2]), self._token_count), writer.constant([0]))
-        self._padding = self._op("Concat", writer.constant([0]), self._padding, axis=0)
 
-        hidden = self._pad(self._embed(ids))
-        for index in range(config.num_hidden_layers):
-            hidden = self._layer(hidden, index)
+        hidden = self._embed(ids)
+        for index in range(layers):
+            attended = self._attention(self._norm(hidden, f"model.layers.{index}.input_layernorm"), index)
+            if index == layers - 1:  # From here on, the other tokens change nothing.
+                hidden, order = self._op("Gather", hidden, kept), self._op("Gather", order, kept)
+            hidden = self._after_attention(hidden, self._op("Gather", attended, order, axis=1), index)
             layer_done()
         self._head(hidden)
-        windows = [self._window(index) for index in range(config.num_hidden_layers)]
-        return writer.model(least_capacity=max(windows))  # attention refuses a cache shorter than its window
+        return writer.model(least_capacity=max(map(self._window, range(layers))))  # Attention refuses a shorter cache.
 
     def _embed(self, ids: str) -> str:
         table = self._writer.weight(self._checkpoint["model.embed_tokens.weight"])
@@ -70,9 +80,43 @@ class DecoderGraph:
         hidden = self._op("Cast", self._op("Gather", table, copies), to=TensorProto.FLOAT)
         return self._op("Mul", hidden, self._writer.constant(self._config.hidden_size**0.5)) if self._gemma else hidden
 
-    def _layer(self, hidden: str, index: int) -> str:
+    def _attention(self, hidden: str, index: int) -> str:
+        """[tokens, adapters, hidden] to [1, the lanes' tokens, adapters · heads · size]."""
+        config, constant = self._config, self._writer.constant
+        heads, cached_heads = config.num_attention_heads, config.num_key_value_heads
+        packed = self._linear(hidden, *(f"model.layers.{index}.self_attn.{part}_proj" for part in "qkv"))
+        parts: tuple[str, ...] = (packed,)
+        if self._adapters > 1:  # Attention wants all of the queries, then all of the keys, then all of the values.
+            sizes = constant([count * self._head_size for count in (heads, cached_heads, cached_heads)])
+            others = (f"{packed}_keys", f"{packed}_values")
+            parts = (self._op("Split", packed, sizes, also=others, axis=-1), *others)
+        packed = self._op("Concat", *(self._op("Flatten", part) for part in parts), axis=1)
+
+        def in_lane(lane: int, tokens: str, *lengths: str) -> str:
+            shape: list[int | str] = [1, cached_heads * self._adapters, "capacity", self._head_size]
+            caches = (f"{lane}_{2 * index}", f"{lane}_{2 * index + 1}")  # keys, values
+            return self._op(
+                "GroupQueryAttention",
+                *(self._op("Gather", packed, tokens), "", ""),
+                *(self._writer.input(f"past_{cache}", TensorProto.FLOAT, shape) for cache in caches),
+                *lengths,
+                *self._rotary,
+                also=tuple(self._writer.output(f"present_{cache}", shape) for cache in caches),
+                domain=CONTRIB,
+                num_heads=heads * self._adapters,
+                kv_num_heads=cached_heads * self._adapters,
+                do_rotary=1,
+                scale=getattr(config, "query_pre_attn_scalar", self._head_size) ** -0.5,
+                softcap=float(getattr(config, "attn_logit_softcapping", None) or 0),
+                local_window_size=self._window(index),
+            )
+
+        return self._op("Concat", *(in_lane(lane, *inputs) for lane, inputs in enumerate(self._lanes)), axis=1)
+
+    def _after_attention(self, hidden: str, attended: str, index: int) -> str:
         layer = f"model.layers.{index}"
-        attended = self._attention(self._norm(hidden, f"{layer}.input_layernorm"), index)
+        by_token = self._writer.constant([-1, self._adapters, self._config.num_attention_heads * self._head_size])
+        attended = self._linear(self._op("Reshape", attended, by_token), f"{layer}.self_attn.o_proj")
         if self._gemma:
             hidden = self._op("Add", hidden, self._norm(attended, f"{layer}.post_attention_layernorm"))
             fed = self._feed_forward(self._norm(hidden, f"{layer}.pre_feedforward_layernorm"), layer)
@@ -80,28 +124,6 @@ class DecoderGraph:
         hidden = self._op("Add", hidden, attended)
         fed = self._feed_forward(self._norm(hidden, f"{layer}.post_attention_layernorm"), layer)
         return self._op("Add", hidden, fed)
-
-    def _attention(self, hidden: str, index: int) -> str:
-        config, module = self._config, f"model.layers.{index}.self_attn"
-        cached_heads = config.num_key_value_heads * self._adapters
-        shape: list[int | str] = ["rows", cached_heads, "capacity", self._head_size]
-        caches = (2 * index, 2 * index + 1)  # keys, values
-        attended = self._op(
-            "GroupQueryAttention",
-            *(self._rows(self._linear(hidden, f"{module}.{part}_proj")) for part in "qkv"),
-            *(self._writer.input(f"past_{cache}", TensorProto.FLOAT, shape) for cache in caches),
-            *self._lengths,
-            *self._rotary,
-            also=tuple(self._writer.output(f"present_{cache}", shape) for cache in caches),
-            domain=CONTRIB,
-            num_heads=config.num_attention_heads * self._adapters,
-            kv_num_heads=cached_heads,
-            do_rotary=1,
-            scale=getattr(config, "query_pre_attn_scalar", self._head_size) ** -0.5,
-            softcap=float(getattr(config, "attn_logit_softcapping", None) or 0),
-            local_window_size=self._window(index),
-        )
-        return self._linear(self._pad(self._op("Reshape", attended, self._by_token)), f"{module}.o_proj")
 
     def _feed_forward(self, hidden: str, layer: str) -> str:
         gate = self._linear(hidden, f"{layer}.mlp.gate_proj")
@@ -114,41 +136,26 @@ class DecoderGraph:
 
     def _head(self, hidden: str) -> None:
         config, constant = self._config, self._writer.constant
-        last = self._op("Gather", self._rows(hidden), constant([-1]), axis=1)
-        last = self._norm(self._op("Reshape", last, constant([-1, self._adapters, config.hidden_size])), "model.norm")
+        last = self._norm(hidden, "model.norm")
         weight = self._checkpoint["model.embed_tokens.weight" if config.tie_word_embeddings else "lm_head.weight"]
         logits = self._product(last, weight, max(self._bits, 8))  # its errors reach the logits undamped
         if cap := getattr(config, "final_logit_softcapping", None):
             logits = self._op("Mul", self._op("Tanh", self._op("Div", logits, constant(cap))), constant(cap))
-        self._op("Identity", logits, name=self._writer.output("logits", ["rows", self._adapters, len(weight)]))
-
-    def _pad(self, hidden: str) -> str:
-        """Give a lone token a blank companion.
-
-        The 4-bit kernel for one token rounds differently from the kernel for several. Never using it costs about a
-        tenth of a step, and makes an answer the same whether or not another row shares its passes.
-        """
-        return self._op("Pad", hidden, self._padding, "", self._writer.constant([0])) if self._bits == 4 else hidden
-
-    def _rows(self, hidden: str) -> str:
-        """[tokens, adapters, size], perhaps padded, to [rows, new, adapters · size]."""
-        if self._bits == 4:
-            hidden = self._op("Slice", hidden, self._writer.constant([0]), self._token_count)
-        return self._op("Reshape", hidden, self._by_row)
+        self._op("Identity", logits, name=self._writer.output("logits", ["some", self._adapters, len(weight)]))
 
     def _norm(self, hidden: str, module: str) -> str:
         gain = self._checkpoint[f"{module}.weight"].float() + self._gemma  # Gemma stores the gain less one
         epsilon = self._config.rms_norm_eps
         return self._op("SimplifiedLayerNormalization", hidden, self._writer.weight(gain), axis=-1, epsilon=epsilon)
 
-    def _linear(self, hidden: str, module: str) -> str:
-        weight = self._checkpoint[f"{module}.weight"]
-        output = self._product(hidden, weight, self._bits)
-        if f"{module}.bias" in self._checkpoint:
-            output = self._op("Add", output, self._writer.weight(self._checkpoint[f"{module}.bias"].float()))
-        if update := self._updates.get(module):
-            if (update.up.shape[1], len(update.down)) != weight.shape:
-                raise UnsupportedModelError("the pair's adapters were trained on another base. Correct its pair.json")
+    def _linear(self, hidden: str, *modules: str) -> str:
+        """The outputs of these layers, side by side, from one product."""
+        weights = {module: self._checkpoint[f"{module}.weight"] for module in modules}
+        output = self._product(hidden, torch.cat(list(weights.values())), self._bits)
+        if f"{modules[0]}.bias" in self._checkpoint:
+            bias = torch.cat([self._checkpoint[f"{module}.bias"] for module in modules])
+            output = self._op("Add", output, self._writer.weight(bias.float()))
+        if update := side_by_side(self._updates, weights, self._adapters):
             down, mask, up = map(self._writer.weight, update)
             change = self._op("MatMul", self._op("Mul", self._op("MatMul", hidden, down), mask), up)
             output = self._op("Add", output, change)
@@ -181,5 +188,6 @@ class DecoderGraph:
             frequencies = 1.0 / rope["rope_theta"] ** (torch.arange(0, self._head_size, 2) / self._head_size)
         else:
             frequencies, gain = ROPE_INIT_FUNCTIONS[rope["rope_type"]](self._config)
-        angles = torch.arange(self._config.max_position_embeddings)[:, None] * frequencies
+        positions = torch.arange(self._config.max_position_embeddings + 1)  # A lone token is given twice.
+        angles = positions[:, None] * frequencies
         return angles.cos() * gain, angles.sin() * gain

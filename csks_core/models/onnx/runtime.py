@@ -1,87 +1,125 @@
-"""Runs a converted graph in ONNX Runtime."""
+"""Runs a converted graph in ONNX Runtime, so that a token's logits are the same whatever shares its pass.
+
+Attention rounds in one way for a lane of one token, and in another, slower way for any longer lane. So a prompt is
+always read in longer lanes, and an answer always with a lane for each token. A 4-bit product rounds the last of an odd
+number of tokens in a way of its own, so the number is always even.
+"""
 
 from collections.abc import Sequence
 from itertools import zip_longest
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import onnxruntime
 
 from csks_core.models.interface import Logits
-from csks_core.models.onnx.cache import SLOTS, GraphRow, Slots
+from csks_core.models.onnx.cache import SLOTS, GraphRow, Slot, Slots
+
+
+class _Lane(NamedTuple):
+    slot: Slot
+    start: int  # the position of its first token
+    tokens: Sequence[int]
 
 
 class GraphModel:
-    chunk_tokens = 32
+    chunk_tokens = 64
 
-    def __init__(self, graph: Path, capacity: int, threads: int = 0) -> None:
+    def __init__(self, graph: Path, capacity: int, cache_tokens: int, threads: int = 0) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = 3
+        # Nodes then run in the order in which they were written. A lane reads what the one before it has cached.
+        options.execution_order = onnxruntime.ExecutionOrder.PRIORITY_BASED
         # The target and the proxies take turns, and one's waiting threads would spin on the other's cores.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
-        pasts = [past for past in self._session.get_inputs() if past.name.startswith("past_")]
+        pasts = [past for past in self._session.get_inputs() if past.name.startswith("past_0_")]
         _, heads, _, head_size = pasts[0].shape
         least = int(self._session.get_modelmeta().custom_metadata_map["least_capacity"])
-        self._capacity = capacity
-        self._slots = Slots(len(pasts), heads, max(capacity, least), head_size)
-        self._bindings = {
-            (first, stop): self._bind(first, stop) for first in range(SLOTS) for stop in range(first + 1, SLOTS + 1)
-        }
+        shape = (len(pasts), heads, max(capacity + 1, least), head_size)
+        self._capacity, self._adapters = capacity, self._session.get_outputs()[-1].shape[1]
+        self.slots = Slots(shape, cache_tokens)
+        self._idle = Slot(shape)  # for the lanes that have no token
+        self._bindings: dict[tuple[Slot, ...], onnxruntime.IOBinding] = {}
 
     def prefill(self, tokens: Sequence[int]) -> tuple[GraphRow, Logits]:
         row = GraphRow()
         return row, self.extend([row], [tokens])[0]
 
     def extend(self, rows: Sequence[GraphRow], tokens: Sequence[Sequence[int]]) -> list[Logits]:
-        queues: list[list[int]] = [[] for _ in range(SLOTS)]
-        for index, row in enumerate(rows):
-            if row.length + len(tokens[index]) > self._capacity:
-                raise ValueError(f"A row holds at most {self._capacity} tokens.")
-            queues[self._slots.choose(row)].append(index)
         logits: dict[int, Logits] = {}
-        for turn in zip_longest(*queues):
-            # Attention takes several rows at once only when each adds a single token.
-            if all(index is not None and len(tokens[index]) == 1 for index in turn):
-                passes = [(0, turn)]
-            else:
-                passes = [(slot, (index,)) for slot, index in enumerate(turn) if index is not None]
-            for first, indices in passes:
-                found = self._run(first, [rows[i] for i in indices], [tokens[i] for i in indices])
-                logits.update(zip(indices, found, strict=True))
-        return [logits[index] for index in range(len(rows))]
+        for turn in self._turns(rows, tokens):
+            # A lone token is given twice. The second is not kept.
+            lanes = [_Lane(slot, rows[n].length, [*tokens[n]] * (1 if tokens[n][1:] else 2)) for n, slot in turn]
+            for number, slot in turn:
+                self.slots.load(rows[number], slot)
+            found = self._run(lanes, [len(tokens[number]) - 1 for number, _ in turn])
+            for (number, slot), own in zip(turn, found, strict=True):
+                self.slots.grow(rows[number], slot, len(tokens[number]))
+                logits[number] = own
+        return [logits[number] for number in range(len(rows))]
+
+    def step(self, rows: Sequence[GraphRow], tokens: Sequence[Sequence[int]]) -> list[list[Logits]]:
+        logits: list[list[Logits]] = [[] for _ in rows]
+        for turn in self._turns(rows, tokens):
+            for number, slot in turn:
+                self.slots.load(rows[number], slot)
+            taken = [(n, slot, depth) for depth in range(SLOTS) for n, slot in turn if depth < len(tokens[n])][:SLOTS]
+            lanes = [_Lane(slot, rows[n].length + depth, [tokens[n][depth]]) for n, slot, depth in taken]
+            for (number, slot, _), own in zip(taken, self._run(lanes, [0] * len(lanes)), strict=True):
+                self.slots.grow(rows[number], slot, 1)
+                logits[number].append(own)
+        return logits
 
     def fork(self, row: GraphRow) -> GraphRow:
         return GraphRow(list(row.spans))
 
     def crop(self, row: GraphRow, length: int) -> None:
-        self._slots.crop(row, length)
+        self.slots.crop(row, length)
 
     def release(self, row: GraphRow) -> None:
-        row.spans.clear()
+        row.spans = []
 
-    def _run(self, first: int, rows: list[GraphRow], tokens: list[Sequence[int]]) -> list[Logits]:
-        """One pass over rows that take the slots from `first` on."""
-        new = len(tokens[0])
-        for slot, row in enumerate(rows, first):
-            self._slots.load(row, slot)
-        lengths = np.array([row.length + new for row in rows], np.int32)
-        inputs = {"input_ids": np.array(tokens, np.int64), "last_positions": lengths - 1, "longest": lengths.max()}
-        binding = self._bindings[first, first + len(rows)]
-        arrays = {name: np.asarray(value) for name, value in inputs.items()}  # a binding only borrows them
-        for name, array in arrays.items():
-            binding.bind_cpu_input(name, array)
+    def _turns(self, rows: Sequence[GraphRow], tokens: Sequence[Sequence[int]]) -> list[list[tuple[int, Slot]]]:
+        """For each pass, the numbers of its rows, with their slots."""
+        if any(row.length + len(own) > self._capacity for row, own in zip(rows, tokens, strict=True)):
+            raise ValueError(f"A row holds at most {self._capacity} tokens.")
+        queues = self.slots.queues(rows)
+        present = {*queues, self._idle}
+        self._bindings = {slots: own for slots, own in self._bindings.items() if present.issuperset(slots)}
+        return [
+            [(number, slot) for number, slot in zip(turn, queues, strict=True) if number is not None]
+            for turn in zip_longest(*queues.values())
+        ]
+
+    def _run(self, lanes: Sequence[_Lane], kept: Sequence[int]) -> list[Logits]:
+        """One pass. For each lane, the logits after the token that `kept` numbers."""
+        ids, places, inputs = list[int](), [], {}
+        for number, lane in enumerate([*lanes, *[_Lane(self._idle, 0, ())] * (SLOTS - len(lanes))]):
+            own = range(len(ids), len(ids) + len(lane.tokens)) or range(1)
+            inputs[f"tokens_{number}"] = np.array([own], np.int64)
+            inputs[f"last_{number}"] = np.array([lane.start + len(own) - 1], np.int32)
+            inputs[f"length_{number}"] = np.array(lane.start + len(own), np.int32)
+            places += [own[index] for index in kept[number : number + 1]]
+            ids += lane.tokens
+        for name, values in {"input_ids": ids, "order": [*range(len(ids))], "kept": places}.items():
+            inputs[name] = np.array(values + values[: len(values) * self._adapters % 2], np.int64)
+        binding = self._binding((*(lane.slot for lane in lanes), *[self._idle] * (SLOTS - len(lanes))))
+        for name, array in inputs.items():
+            binding.bind_cpu_input(name, array)  # It only borrows them.
+        binding.bind_output("logits")  # Otherwise its last pass's would be written into, whatever their shape.
         self._session.run_with_iobinding(binding)
-        for slot, row in enumerate(rows, first):
-            self._slots.grow(row, slot, new)
-        return list(binding.get_outputs()[0].numpy().copy())
+        return list(binding.get_outputs()[0].numpy()[: len(lanes)].copy())
 
-    def _bind(self, first: int, stop: int) -> onnxruntime.IOBinding:
-        binding = self._session.io_binding()
-        binding.bind_output("logits")
-        for index, cache in enumerate(self._slots.buffer[:, first:stop]):
-            place = ("cpu", 0, np.float32, cache.shape, cache.ctypes.data)
-            binding.bind_input(f"past_{index}", *place)
-            binding.bind_output(f"present_{index}", *place)
-        return binding
+    def _binding(self, slots: tuple[Slot, ...]) -> onnxruntime.IOBinding:
+        if slots not in self._bindings:
+            binding = self._bindings[slots] = self._session.io_binding()
+            binding.bind_output("logits")
+            for lane, slot in enumerate(slots):
+                for index, cache in enumerate(slot.buffer[:, None]):
+                    place = ("cpu", 0, np.float32, cache.shape, cache.ctypes.data)
+                    binding.bind_input(f"past_{lane}_{index}", *place)
+                    binding.bind_output(f"present_{lane}_{index}", *place)
+        return self._bindings[slots]

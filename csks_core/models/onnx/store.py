@@ -17,7 +17,7 @@ from csks_core.errors import ConversionError
 from csks_core.models.hub import model_folder, weight_files
 
 GRAPH_FILE = "model.onnx"
-GRAPH_FORMAT = 1  # part of a graph's name: raise it when the graph or the quantiser changes
+GRAPH_FORMAT = 2  # part of a graph's name: raise it when the graph or the quantiser changes
 
 _FAMILIES = ("llama", "mistral", "qwen2", "gemma2")
 _FIXED_ROTATIONS = ("default", "linear", "llama3", "yarn")

@@ -1,7 +1,7 @@
 """Reads a checkpoint and its LoRA adapters one tensor at a time, so that conversion needs little memory."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -64,3 +64,16 @@ def lora_updates(adapters: Sequence[Path]) -> dict[str, Update]:
         )
         for layer, own in parts.items()
     }
+
+
+def side_by_side(updates: Mapping[str, Update], weights: Mapping[str, torch.Tensor], adapters: int) -> Update | None:
+    """One update for layers that read the same input, if any of them has one. A weight is [outputs, inputs]."""
+    parts = []
+    for layer, weight in weights.items():
+        outputs, inputs = weight.shape
+        none = Update(torch.zeros(inputs, 0), torch.zeros(adapters, 0), torch.zeros(0, outputs))
+        parts.append(update := updates.get(layer, none))
+        if (update.up.shape[1], len(update.down)) != (outputs, inputs):
+            raise UnsupportedModelError("the pair's adapters were trained on another base. Correct its pair.json")
+    downs, masks, ups = zip(*parts, strict=True)
+    return Update(torch.cat(downs, 1), torch.cat(masks, 1), torch.block_diag(*ups)) if any(map(len, ups)) else None

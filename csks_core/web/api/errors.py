@@ -46,6 +46,7 @@ _STATUSES: dict[type[Exception], tuple[int, str | None]] = {
     errors.ForbiddenError: (403, None),
     errors.StaleIndexError: (409, None),
     errors.ServiceError: (502, None),
+    errors.NotEnoughMemoryError: (503, None),
     errors.CsksError: (400, None),
     ClientDisconnect: (499, None),
 }

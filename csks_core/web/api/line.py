@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncGenerator, Generator
+from collections.abc import AsyncGenerator, Generator, MutableSequence
 from contextlib import closing
 
 from fastapi import Request
@@ -13,32 +13,41 @@ from csks_core.web.api.errors import ApiError
 from csks_core.workspace.replies import Reply
 
 _POLL_SECONDS = 0.02
+_AT_ONCE = 4
 
 
 class Line:
-    """One at a time, in order: the cores are shared, so answers that took turns would all come late."""
+    """Prompts are read one at a time, in order: the cores are shared, so prompts that took turns would all come late.
+
+    A few answers are written at once, since they share their passes.
+    """
 
     def __init__(self, places: int) -> None:
         self._places, self._waiting = places, deque[Request]()
+        self._writing: list[Request] = []
         self._seconds = 5.0  # that the last answer took
 
     async def replies(self, request: Request, work: Generator[Reply, None, None]) -> AsyncGenerator[Reply, None]:
         """The reply as it grows. A client that has gone gives up its place, or stops the models."""
-        if len(self._waiting) >= self._places:
+        if len(self._waiting) + len(self._writing) >= self._places:
             message = f"The queue is full, at max_requests = {self._places}. Try again shortly."
             raise ApiError(429, message, None, "rate_limit_exceeded", {"Retry-After": str(int(self._seconds) + 1)})
-        self._waiting.append(request)
+        place: MutableSequence[Request] = self._waiting
+        place.append(request)
         try:
-            while self._waiting[0] is not request:
+            while self._waiting[0] is not request or len(self._writing) >= _AT_ONCE:
                 await _require_client(request)
                 await asyncio.sleep(_POLL_SECONDS)
             with closing(work):
                 async for reply in iterate_in_threadpool(work):
                     await _require_client(request)
+                    if reply.status == "writing" and place is self._waiting:
+                        place = self._writing
+                        place.append(self._waiting.popleft())
                     yield reply
             self._seconds = reply.seconds
         finally:
-            self._waiting.remove(request)
+            place.remove(request)
 
     async def reply(self, request: Request, work: Generator[Reply, None, None]) -> Reply:
         async for reply in self.replies(request, work):

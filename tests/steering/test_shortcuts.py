@@ -1,0 +1,195 @@
+"""What saves passes of the models, and that none of it changes an answer."""
+
+import random
+from collections import deque
+from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier
+
+import numpy as np
+import pytest
+import torch
+
+from csks_core import Steerer
+from csks_core.errors import NotEnoughMemoryError
+from csks_core.models import passes
+from csks_core.steering import guesses
+from csks_core.steering.loop import Column
+from csks_core.steering.methods import rule_for
+from csks_core.steering.prompts import Prompt
+from csks_core.steering.rows import Rows
+from csks_core.steering.sampling import Sampling
+
+QUESTION = "Who runs Acme?"
+PASSAGES = ["Acme's CEO is Ada Obi. She joined the company from a shipyard.", "Acme makes anvils in Leeds."]
+SHORT = {"max_new_tokens": 12}
+
+
+@pytest.fixture(scope="module")
+def _quantised(tiny_models):
+    return Steerer.load(**tiny_models() | {"quantise": True}, backend="onnx")
+
+
+@pytest.fixture
+def steerer(_quantised):
+    _quantised.forget()
+    return _quantised
+
+
+def watch(monkeypatch, model, method):
+    """For each call, how many tokens each row was given."""
+    calls, real = [], getattr(model, method)
+    monkeypatch.setattr(model, method, lambda rows, tokens: calls.append([*map(len, tokens)]) or real(rows, tokens))
+    return calls
+
+
+@pytest.fixture
+def chunks(steerer, monkeypatch):
+    return watch(monkeypatch, steerer._engine.models.target, "extend")
+
+
+@pytest.fixture
+def steps(steerer, monkeypatch):
+    return watch(monkeypatch, steerer._engine.models.target, "step")
+
+
+def total(calls):
+    return sum(map(sum, calls))
+
+
+def test_each_prompt_is_read_once_and_kept_for_the_next_alpha(steerer, chunks):
+    encode, prompt = steerer._engine.encoder.encode, Prompt(QUESTION, tuple(PASSAGES))
+    steerer.compare(QUESTION, PASSAGES, [-1, 0, 1], **SHORT)
+    assert total(chunks) == len(encode(prompt)) + len(encode(prompt.closed_book()))
+    chunks.clear()
+    steerer.compare(QUESTION, PASSAGES, [-2, 2], **SHORT)
+    assert not chunks
+
+
+@pytest.mark.parametrize("backend", ["onnx", "transformers"])
+def test_an_answer_does_not_depend_on_what_was_asked_before(tiny_models, backend):
+    steerer, rng = Steerer.load(**tiny_models() | {"quantise": True}, backend=backend), random.Random(0)
+    asked = [
+        (question, PASSAGES[:count] * 2, history)
+        for question in (QUESTION, "Where?")
+        for count in (1, 2)
+        for history in ((), ((QUESTION, "Ada Obi."),))
+    ]
+
+    def answer(question, passages, history):
+        return steerer.answer(question, passages, -1, history=history, max_new_tokens=4).tokens
+
+    cold = [steerer.forget() or answer(*one) for one in asked]
+    for number in rng.sample(range(len(asked)), len(asked)):
+        assert answer(*asked[number]) == cold[number]
+
+
+def test_recent_passages_and_the_system_prompt_are_not_read_again(steerer, chunks):
+    def read(question, passages):
+        chunks.clear()
+        steerer.answer(question, passages, 1, **SHORT)
+        return total(chunks)
+
+    whole = read("Who?", PASSAGES)
+    assert read("Who?", PASSAGES[::-1]) < whole - 25
+    assert read("Where?", PASSAGES) < 20
+    assert read("Who?", PASSAGES) == 0
+
+
+def test_with_no_budget_only_the_last_prompt_is_kept(tiny_models, monkeypatch):
+    steerer = Steerer.load(**tiny_models(), backend="onnx", cache_tokens=0)
+    chunks = watch(monkeypatch, steerer._engine.models.target, "extend")
+    for alpha, (passages, kept) in enumerate([(PASSAGES, False), (["Bo."], False), (["Bo."], True), (PASSAGES, False)]):
+        chunks.clear()
+        steerer.answer(QUESTION, passages, alpha, **SHORT)
+        assert (not chunks) == kept
+
+
+@pytest.mark.parametrize("sampling", [Sampling(), Sampling(0.9, 0.9, 4)], ids=["greedy", "sampled"])
+@pytest.mark.parametrize("method", ["csks", "cad", "prompt", "csks-no-negative"])
+def test_right_and_wrong_guesses_change_no_token_and_no_probability(steerer, steps, monkeypatch, method, sampling):
+    rng = random.Random(method)
+
+    def written(guess):
+        monkeypatch.setattr(Rows, "_guess", lambda _, branch: guess(branch[1]))
+        steps.clear()
+        lengths = {-1.5: 19, 0: 9, 0.1: 14, 1.5: 60}
+        columns = [Column(rule_for(method, alpha), alpha, sampling, length) for alpha, length in lengths.items()]
+        deque(steerer._engine.write(Prompt(QUESTION, tuple(PASSAGES)), columns), maxlen=0)
+        return columns, len(steps)
+
+    plain, plain_steps = written(lambda _: ())
+
+    def mostly_right(tokens):
+        right = rng.choice([column.tokens for column in plain if column.tokens[: len(tokens)] == tokens])
+        return (*right[len(tokens) :][: rng.randint(1, 6)], *rng.sample(range(3, 600), rng.randint(0, 2)))
+
+    guessed, guessed_steps = written(mostly_right)
+    assert guessed == plain
+    assert guessed_steps < 0.7 * plain_steps
+
+
+def test_an_answer_that_repeats_itself_takes_few_passes(steerer, steps):
+    (column,) = columns = [Column(rule_for("origin", 0), 0, Sampling(), 40, options=(70,))]
+    deque(steerer._engine.write(Prompt(QUESTION, tuple(PASSAGES)), columns), maxlen=0)
+    assert (column.tokens, column.finish_reason) == ((70,) * 40, "length")
+    assert len(steps) < 14
+
+
+@pytest.mark.parametrize(
+    ("answer", "guess"),
+    [
+        ((99,), ()),
+        ((99, 3), (4,)),
+        ((99, 2, 3), (4, 5)),
+        ((99, 5), (7,)),
+        ((4, 5), (6, 1)),
+        ((9, 8, 9, 8), (9, 8)),
+        ((6, 1, 5, 7), (6, 1, 5)),
+    ],
+)
+def test_a_quotation_goes_on_from_the_longest_and_latest_match(answer, guess):
+    assert guesses.quoted([1, 2, 3, 4, 5, 6, 1, 5, 7], answer) == guess
+
+
+def test_a_models_own_choices_are_guessed_while_they_are_likely_together():
+    known = {(5,): [0.2, 0.8], (5, 1): [0.6, 0.4], (5, 1, 0): [0.6, 0.4]}
+
+    def after(tokens):
+        return np.log(known[tokens]) if tokens in known else None
+
+    assert [guesses.likely(after, (5,), least) for least in (0.9, 0.4, 0.1)] == [(), (1, 0), (1, 0, 0)]
+
+
+def test_several_users_share_passes_and_get_their_own_answers(steerer, steps, monkeypatch):
+    monkeypatch.setattr(passes, "_GRACE_SECONDS", 60)  # A slow machine must not split them.
+    together = Barrier(4)
+
+    def answer(number, wait=lambda: None):
+        pieces = steerer.stream(f"Who runs depot {number}?", PASSAGES, 1, max_new_tokens=30)
+        next(pieces)
+        wait()
+        return deque(pieces, maxlen=1)[0].answer
+
+    alone, steps_alone = [answer(number) for number in range(4)], len(steps)
+    steerer.forget()
+    steps.clear()
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(answer, range(4), [together.wait] * 4)) == alone
+    assert len(steps) < steps_alone / 2
+
+
+@pytest.mark.parametrize("failing", [1, 4])
+def test_running_out_of_memory_fails_that_answer_alone(tiny_models, failing):
+    steerer, calls = Steerer.load(**tiny_models(), backend="transformers"), []
+    expected = steerer.answer(QUESTION, PASSAGES, 1, **SHORT)
+    steerer.forget()
+
+    def exhaust(*_):
+        calls.append(None)
+        if len(calls) == failing:
+            raise torch.OutOfMemoryError
+
+    with steerer._engine.models.target.network.model.layers[1].register_forward_hook(exhaust):
+        with pytest.raises(NotEnoughMemoryError, match="fewer passages"):
+            steerer.answer(QUESTION, PASSAGES, 1, **SHORT)
+        assert steerer.answer(QUESTION, PASSAGES, 1, **SHORT) == expected
