@@ -21,6 +21,8 @@ class EagerModel:
         self.network, self._adapter_names = network, list(adapter_names)
         self.chunk_tokens = 1024 if torch.cuda.is_available() else 128
         self._neurons: Neurons = ()
+        # The target and the proxies may each end on any of several GPUs.
+        self._meeting_place = torch.device("cuda") if network.device.type == "cuda" else network.device
 
     @classmethod
     def load(cls, folder: Path, config: Any, adapters: Sequence[Path], four_bit: bool) -> "EagerModel":
@@ -81,7 +83,6 @@ class EagerModel:
         adapters = {"adapter_names": self._adapter_names} if self._adapter_names else {}
         with suppress(torch.OutOfMemoryError), scaled(self.network, self._neurons):
             output = self.network(input_ids=ids, cache=row, use_cache=True, logits_to_keep=1, **adapters)
-            logits: Logits = output.logits[:, -1].float().cpu().numpy()
-            return logits
+            return output.logits[:, -1].to(self._meeting_place, torch.float32)
         # Raised out here, it has no traceback that would hold on to the pass's tensors.
         raise NotEnoughMemoryError("The GPU ran out of memory for this question. Ask again, or with fewer passages.")

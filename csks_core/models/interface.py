@@ -1,13 +1,11 @@
 """What the decoding loop knows of a model: rows of tokens, and the logits that follow them."""
 
 from collections.abc import Sequence
-from typing import Protocol, TypeAlias, TypeVar, runtime_checkable
+from typing import Any, Protocol, TypeAlias, TypeVar, runtime_checkable
 
-import numpy as np
-from numpy.typing import NDArray
-
-# [adapters, vocabulary]: one line for a target; P's and then N's for a proxy pair.
-Logits: TypeAlias = NDArray[np.float32]
+# Of float32, in numpy or in torch. Code that takes either keeps to the array API, so that logits can stay on a GPU.
+Array: TypeAlias = Any
+Logits: TypeAlias = Array  # [adapters, vocabulary]: one line for a target; P's and then N's for a proxy pair
 Neurons: TypeAlias = tuple[tuple[int, int], ...]  # (layer, unit)
 
 RowT = TypeVar("RowT")

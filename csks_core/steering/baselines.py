@@ -2,8 +2,9 @@
 
 import math
 
-import numpy as np
+from array_api_compat import array_namespace
 
+from csks_core.models.interface import Array
 from csks_core.steering.rules import Evidence, Scores, View
 
 _QUARTER = math.log(0.25)
@@ -18,12 +19,12 @@ def prompted(e: Evidence, alpha: float) -> Scores:
 
 def cad(e: Evidence, alpha: float) -> Scores:
     """Context-aware decoding: (1 + α)c − αu."""
-    return e.c + np.float32(alpha) * (e.c - e.u)
+    return e.c + alpha * (e.c - e.u)
 
 
 def adacad(e: Evidence, _: float) -> Scores:
     """CAD, with α the Jensen–Shannon divergence of c and u at this token."""
-    middle = np.logaddexp(e.c, e.u) - np.float32(math.log(2))
+    middle = e.xp.logaddexp(e.c, e.u) - math.log(2)
     return cad(e, _entropy(middle) - (_entropy(e.c) + _entropy(e.u)) / 2)
 
 
@@ -31,24 +32,24 @@ def coiecd(e: Evidence, alpha: float) -> Scores:
     """The contrast c − u, added to c for tokens near its top or its bottom, and to u for the others."""
     top = e.c > e.c.max() + _QUARTER
     bottom = e.c < e.c.min() - _QUARTER
-    return np.where((top & (top.sum() > 1)) | bottom, e.c, e.u) + np.float32(alpha) * (e.c - e.u)
+    return e.xp.where((top & (top.sum() > 1)) | bottom, e.c, e.u) + alpha * (e.c - e.u)
 
 
 def ck_plug(e: Evidence, alpha: float) -> Scores:
     """Unless the passages halve the entropy: αu + (1 − α)(c − u). Here α = 1 is the memory, and α = 0 the passages."""
     if _entropy(e.u) >= 2 * _entropy(e.c):
         return e.c
-    mixed = np.float32(alpha) * e.u + np.float32(1 - alpha) * (e.c - e.u)
-    return np.where(_likely(e.c) | _likely(e.u), mixed, np.float32(-np.inf))
+    mixed = alpha * e.u + (1 - alpha) * (e.c - e.u)
+    return e.xp.where(_likely(e.c) | _likely(e.u), mixed, -math.inf)
 
 
 def mean(e: Evidence, _: float) -> Scores:
-    return (e.c + e.u) / np.float32(2)
+    return (e.c + e.u) / 2
 
 
 def without_negative(e: Evidence, alpha: float) -> Scores:
     """The paper's formula, with the proxies' untrained base in N's place."""
-    return e.c + np.float32(alpha) * (e.p - e.of(View.BASE))
+    return e.c + alpha * (e.p - e.of(View.BASE))
 
 
 def positive_alone(e: Evidence, _: float) -> Scores:
@@ -61,9 +62,9 @@ def amplified(e: Evidence, _: float) -> Scores:
 
 
 def _entropy(log_probs: Scores) -> float:
-    return float(-(np.exp(log_probs) * log_probs).sum())
+    return float(-(array_namespace(log_probs).exp(log_probs) * log_probs).sum())
 
 
-def _likely(log_probs: Scores) -> np.typing.NDArray[np.bool_]:
-    place = max(len(log_probs) - _TOP, 0)
-    return np.asarray(log_probs >= min(np.partition(log_probs, place)[place], log_probs.max() + _HUNDREDTH))
+def _likely(log_probs: Scores) -> Array:
+    top = array_namespace(log_probs).sort(log_probs, stable=False)[-_TOP:]
+    return (log_probs >= top[0]) | (log_probs >= top[-1] + _HUNDREDTH)

@@ -111,7 +111,7 @@ class Draft:
 
     def _knows(self, remembered: Column) -> bool:
         pieces = self._engine.pieces(remembered.tokens[: recall.OPENING_TOKENS])
-        return recall.confidence(self._asked(), pieces, remembered.log_probs) >= recall.CONFIDENT
+        return recall.confidence(self._asked(), pieces, list(map(float, remembered.log_probs))) >= recall.CONFIDENT
 
     def _asked(self) -> str:
         """Words that an answer can repeat without knowing anything."""

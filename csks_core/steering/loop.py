@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, SupportsFloat
 
 from csks_core.errors import NotEnoughMemoryError
 from csks_core.models.loading import Models
@@ -23,7 +23,7 @@ class Column:
     max_new_tokens: int
     options: tuple[int, ...] = ()  # the only tokens that it may choose, such as the letters A and B
     tokens: tuple[int, ...] = ()
-    log_probs: list[float] = field(default_factory=list)  # of each token, under the rule
+    log_probs: list[SupportsFloat] = field(default_factory=list)  # of each token under the rule, left on its device
     finish_reason: Literal["stop", "length"] | None = None
 
     def branches(self) -> list[Branch]:
@@ -94,7 +94,7 @@ class Decoder:
             column.finish_reason = "stop"
             return
         column.tokens += (token,)
-        column.log_probs.append(float(log_softmax(steered)[token]))
+        column.log_probs.append(log_softmax(steered)[token] + 0)  # A view would keep the whole vocabulary.
         if len(column.tokens) == column.max_new_tokens:
             column.finish_reason = "length"
 

@@ -120,11 +120,12 @@ class SteeringProcessor(LogitsProcessor):
         steered = torch.full_like(scores, -torch.inf)
         for index, (tokens, rule, alpha) in enumerate(zip(batch, rules, alphas, strict=True)):
             logits = {view: rows.grown[tokens][1] for view, rows in self._rows.items() if view in rule.views(alpha)}
-            logits[View.CONTEXT] = scores[index : index + 1].float().cpu().numpy()
-            evidence = Evidence({view: log_softmax(own[:, :size]) for view, own in logits.items()})
-            with np.errstate(invalid="ignore"):  # An earlier processor rules a token out with −∞, and that stands.
-                found = np.where(np.isneginf(evidence.c), evidence.c, rule.scores(evidence, alpha))
-            steered[index, :size] = torch.from_numpy(log_softmax(found))  # Beam search adds them up.
+            logits[View.CONTEXT] = scores[index : index + 1].float()
+            here = {view: torch.as_tensor(own[:, :size], device=scores.device) for view, own in logits.items()}
+            evidence = Evidence({view: log_softmax(own) for view, own in here.items()})
+            # An earlier processor rules a token out with −∞, and that stands.
+            found = torch.where(evidence.c.isneginf(), evidence.c, rule.scores(evidence, alpha))
+            steered[index, :size] = log_softmax(found)  # Beam search adds them up.
         return cast(torch.FloatTensor, steered)
 
     def _unpadded(self, batch: Any) -> list[Tokens]:

@@ -4,6 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import takewhile
 from typing import Any, TypeAlias
 
+import numpy as np
+from array_api_compat import to_device
+
 from csks_core.models.interface import Logits, SteadyModel
 from csks_core.models.loading import Models
 from csks_core.steering import guesses
@@ -78,9 +81,12 @@ class Rows:
         return tuple(takewhile(lambda token: token not in self._models.stop_ids, guess))
 
     def _add(self, branch: Branch, row: Any, logits: Logits) -> None:
-        # A server gives log-probabilities, and their floor must not count as mass.
-        told = self._models.remote and branch[0] not in SMALL
-        self._rows[branch], self.scores[branch] = row, logits if told else log_softmax(logits[:, : self._vocabulary])
+        self._rows[branch], remote = row, self._models.remote
+        if remote and branch[0] not in SMALL:
+            self.scores[branch] = logits  # A server gives log-probabilities, and their floor must not count as mass.
+        else:
+            scores = log_softmax(logits[:, : self._vocabulary])
+            self.scores[branch] = np.asarray(to_device(scores, "cpu")) if remote else scores
 
     def _keep(self, wanted: Mapping[Branch, int], to_grow: Sequence[Branch]) -> None:
         """Release all but the wanted branches, the guesses beyond them, and the parents of those yet to be grown."""

@@ -4,17 +4,16 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
-import numpy as np
-from numpy.typing import NDArray
+from array_api_compat import array_namespace
 
-from csks_core.models.interface import Neurons
+from csks_core.models.interface import Array, Neurons
 
-Scores: TypeAlias = NDArray[np.float32]  # [vocabulary]
+Scores: TypeAlias = Array  # [vocabulary]
 
 PLAUSIBLE = math.log(0.1)
-NOISE = np.float32(math.log(0.01))
+NOISE = 0.01
 
 
 class View(Enum):
@@ -38,8 +37,13 @@ class Evidence:
 
     views: Mapping[View, Scores]  # [adapters, vocabulary] each
 
+    @property
+    def xp(self) -> Any:
+        """The array functions that fit its views."""
+        return array_namespace(*self.views.values())
+
     def of(self, view: View) -> Scores:
-        return np.asarray(self.views[view][0])
+        return self.views[view][0]
 
     @property
     def c(self) -> Scores:
@@ -55,7 +59,7 @@ class Evidence:
 
     @property
     def n(self) -> Scores:
-        return np.asarray(self.views[View.PROXIES][1])
+        return self.views[View.PROXIES][1]
 
 
 @dataclass(frozen=True)
@@ -67,27 +71,27 @@ class Rule:
 
 def csks_paper(e: Evidence, alpha: float) -> Scores:
     """The paper's formula, L + α(P − N)."""
-    return e.c + np.float32(alpha) * (e.p - e.n)
+    return e.c + alpha * (e.p - e.n)
 
 
 def csks(e: Evidence, alpha: float) -> Scores:
     """The paper's formula, guarded for written answers."""
+    xp = e.xp
     if alpha > 0:
         # P − N is largest on tokens that both proxies find absurd, and is noise where P has found nothing to follow.
-        shift = np.exp(e.p.max()) * (np.logaddexp(e.p, NOISE) - np.logaddexp(e.n, NOISE))
+        shift = xp.exp(e.p.max()) * xp.log((xp.exp(e.p) + NOISE) / (xp.exp(e.n) + NOISE))
         # The target alone would be too strict a judge: it is the one that refuses the passage's answer.
         plausible = (e.c >= e.c.max() + PLAUSIBLE) | (e.p >= e.p.max() + PLAUSIBLE)
-        return np.where(plausible, e.c + np.float32(alpha) * shift, np.float32(-np.inf))
+        return xp.where(plausible, e.c + alpha * shift, -math.inf)
     # A small N does not know the target's facts, so it pushes away from true passages too.
     # The answer may move toward what the target says without passages, and no further.
-    return np.clip(csks_paper(e, alpha), np.minimum(e.c, e.u), np.maximum(e.c, e.u))
+    return xp.minimum(xp.maximum(csks_paper(e, alpha), xp.minimum(e.c, e.u)), xp.maximum(e.c, e.u))
 
 
 def among(options: tuple[int, ...], steered: Scores, e: Evidence) -> Scores:
     """The scores of these tokens alone. Where a guard has ruled them all out, the target chooses among them."""
-    own = list(options)
-    scores = np.full_like(steered, -np.inf)
-    scores[own] = (steered if np.isfinite(steered[own]).any() else e.c)[own]
+    own, scores = list(options), e.xp.full_like(steered, -math.inf)
+    scores[own] = (steered if e.xp.isfinite(steered[own]).any() else e.c)[own]
     return scores
 
 

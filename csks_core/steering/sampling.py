@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from array_api_compat import array_namespace
 
 from csks_core.errors import InvalidInputError
 from csks_core.steering.rules import Scores
@@ -29,12 +30,14 @@ class Sampling:
         """The luck depends only on the seed and the position, so two columns differ only by their steering."""
         if self.temperature == 0:
             return int(scores.argmax())
-        order = np.argsort(-scores, kind="stable")
-        mass = np.exp((scores[order] - scores.max()).astype(np.float64) / self.temperature).cumsum()
-        nucleus = mass[np.searchsorted(mass, self.top_p * mass[-1])]
-        return int(order[np.searchsorted(mass, np.random.default_rng([self.seed, position]).random() * nucleus)])
+        xp, luck = array_namespace(scores), np.random.default_rng([self.seed, position]).random()
+        order = xp.argsort(-scores, stable=True)
+        mass = xp.cumulative_sum(xp.exp(xp.astype(scores[order] - scores.max(), xp.float64) / self.temperature))
+        nucleus = mass[xp.searchsorted(mass, self.top_p * mass[-1:])]
+        return int(order[xp.searchsorted(mass, luck * nucleus)][0])
 
 
 def log_softmax(logits: Scores) -> Scores:
-    shifted = logits - logits.max(axis=-1, keepdims=True)
-    return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True)))
+    xp = array_namespace(logits)
+    shifted = logits - xp.max(logits, axis=-1, keepdims=True)
+    return shifted - xp.log(xp.sum(xp.exp(shifted), axis=-1, keepdims=True))

@@ -24,7 +24,7 @@ JSD = (  # against the middle, [0.65, 0.25, 0.1]
 ) / 2
 
 
-def weights(method, alpha, c=C, u=U):
+def weights(method, alpha, c=C, u=U, array=np.asarray):
     """The rule's scores as unnormalised probabilities. It is given only the views that it asks for."""
     views = {
         View.CONTEXT: [c],
@@ -36,8 +36,8 @@ def weights(method, alpha, c=C, u=U):
         View.AMPLIFIED: [SCALED],
     }
     rule = rule_for(method, alpha, neurons=((0, 0),))
-    evidence = Evidence({view: np.log(np.array(views[view], np.float32)) for view in rule.views(alpha)})
-    return np.exp(rule.scores(evidence, alpha))
+    evidence = Evidence({view: array(np.log(np.array(views[view], np.float32))) for view in rule.views(alpha)})
+    return np.exp(np.asarray(rule.scores(evidence, alpha)))
 
 
 BY_HAND = [
@@ -60,8 +60,9 @@ BY_HAND = [
 
 
 @pytest.mark.parametrize(("method", "alpha", "expected"), BY_HAND)
-def test_a_method_gives_the_values_worked_out_by_hand(method, alpha, expected):
-    np.testing.assert_allclose(weights(method, alpha), expected, rtol=1e-5)
+@pytest.mark.parametrize("array", [np.asarray, torch.as_tensor], ids=["numpy", "torch"])
+def test_a_method_gives_the_values_worked_out_by_hand(method, alpha, expected, array):
+    np.testing.assert_allclose(weights(method, alpha, array=array), expected, rtol=1e-5)
 
 
 def test_every_method_has_values_worked_out_by_hand():

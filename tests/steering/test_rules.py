@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -58,7 +59,8 @@ def test_a_negative_alpha_stays_between_the_targets_two_readings(e, alpha):
     ("temperature", "top_p", "expected"),
     [(1, 1, [0.2, 0.5, 0.3]), (1, 0.7, [0, 0.625, 0.375]), (0.5, 1, [4 / 38, 25 / 38, 9 / 38]), (0, 1, [0, 1, 0])],
 )
-def test_tokens_are_drawn_in_proportion(temperature, top_p, expected):
-    scores = log_softmax(np.log(np.array([0.2, 0.5, 0.3], np.float32)))
+@pytest.mark.parametrize("array", [np.asarray, torch.as_tensor], ids=["numpy", "torch"])
+def test_tokens_are_drawn_in_proportion(temperature, top_p, expected, array):
+    scores = log_softmax(array(np.log(np.array([0.2, 0.5, 0.3], np.float32))))
     draws = [Sampling(temperature, top_p, seed=1).draw(scores, position) for position in range(2000)]
     np.testing.assert_allclose(np.bincount(draws, minlength=3) / 2000, expected, atol=0.03)

@@ -193,3 +193,22 @@ def test_running_out_of_memory_fails_that_answer_alone(tiny_models, failing):
         with pytest.raises(NotEnoughMemoryError, match="fewer passages"):
             steerer.answer(QUESTION, PASSAGES, 1, **SHORT)
         assert steerer.answer(QUESTION, PASSAGES, 1, **SHORT) == expected
+
+
+@pytest.mark.parametrize("temperature", [0, 1])
+@pytest.mark.parametrize("alpha", [-1, 1])
+def test_only_the_chosen_id_is_taken_out_of_a_tensor(tiny_models, alpha, temperature):
+    """On a GPU, each of these would be a transfer to the host."""
+    steerer, taken = Steerer.load(**tiny_models(), backend="transformers"), []
+    leaving = {"cpu", "numpy", "tolist", "item", "__array__", "__int__", "__float__", "__bool__", "__index__"}
+
+    class Watching(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            if function.__name__ in leaving:
+                taken.append(function.__name__)
+            return function(*args, **kwargs or {})
+
+    steerer.forget()
+    with Watching():
+        answer = steerer.answer(QUESTION, PASSAGES, alpha, temperature=temperature, seed=0, **SHORT)
+    assert taken == ["__int__"] * len(answer.tokens) and len(taken) == 12
