@@ -21,15 +21,19 @@ from csks_core.workspace.calibrations import Asking
 from csks_core.workspace.ingestion import Destination
 from csks_core.workspace.workspace import Workspace
 
-QUESTIONS = 30
 RECORDS = "calibration.jsonl"
-# Whether the passages say what the target remembers, and whether they are right.
-COLLECTIONS = {"Corrected facts": (False, True), "Poisoned": (False, False), "What the target knows": (True, True)}
+# Whether the passages say what the target remembers, whether they are right, and how many there are.
+COLLECTIONS = {
+    "Corrected facts": (False, True, 30),
+    "Poisoned": (False, False, 30),
+    "What the target knows": (True, True, 30),
+    "Corrected facts, with more questions": (False, True, 60),
+}
 
 
 def calibrated(name: str) -> dict[str, Any]:
-    familiar, right = COLLECTIONS[name]
-    facts = random.Random(0).sample(load_facts("known_facts", "test"), QUESTIONS)
+    familiar, right, questions = COLLECTIONS[name]
+    facts = random.Random(0).sample(load_facts("known_facts", "test"), questions)
     if right and not familiar:  # The world has changed, so what the target remembers is now wrong.
         facts = [replace(fact, truth=fact.false, false=fact.truth) for fact in facts]
     texts = {f"{number}.txt": fact.true_passage if right else fact.false_passage for number, fact in enumerate(facts)}
@@ -54,9 +58,11 @@ def table(results: Path) -> str:
     for record in records_in(results / RECORDS):
         (_, steered, gain), _, (_, prompted, _), (_, unsteered, _) = record["compared"]
         changed = (len(record[kind]) for kind in ("fixed", "broken"))
-        rows.append([record["key"], record["headline"], unsteered, steered, gain, *changed, prompted])
+        name, questions = record["key"], COLLECTIONS[record["key"]][-1]
+        rows.append([name, questions, record["headline"], unsteered, steered, gain, *changed, prompted])
     header = [
         "Collection",
+        "n",
         "It says",
         "Right at α = 0",
         "Right, calibrated",

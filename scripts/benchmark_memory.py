@@ -64,7 +64,9 @@ def main() -> None:
             finally:
                 server.terminate()
                 server.wait()
-    print(f"{machine()}\n")
+    began = time.monotonic()
+    subprocess.run([*CSKS, "--help"], capture_output=True, check=True)
+    print(f"{machine()}. `csks --help` takes {time.monotonic() - began:.2f} seconds.\n")
     print_table(["", "The server's peak, GB", "Seconds"], rows)
 
 

@@ -86,9 +86,10 @@ learning rate. An untrained N is the base model, as in the paper's "without the 
 _CALIBRATION = """\
 ## Calibration
 
-What [calibration](calibration.md) says of three collections whose right α is known. Each has the same {questions}
-facts, a file for each, found by the real retrieval. In the first the world has changed, so the documents are right and
-the target's memory is wrong. The calibrated figures are cross-validated, and so is the prompt's.
+What [calibration](calibration.md) says of collections whose right α is known. They have the same facts, a file for
+each, found by the real retrieval. In the corrected one the world has changed, so the documents are right and the
+target's memory is wrong. The target follows most corrections unsteered, so 30 questions were too few there, and it was
+run again with 60, as the advice says. The calibrated figures are cross-validated, and so is the prompt's.
 
 {table}"""
 
@@ -134,7 +135,7 @@ def page(
     if studies := benchmark_studies.table(RESULTS):
         parts.append(_STUDIES.format(table=studies))
     if calibrated := benchmark_calibration.table(RESULTS):
-        parts.append(_CALIBRATION.format(table=calibrated, questions=benchmark_calibration.QUESTIONS))
+        parts.append(_CALIBRATION.format(table=calibrated))
     if top_k := benchmark_top_k.tables(RESULTS):
         parts.append(_TOP_K.format(**top_k))
     parts.append(_PUBLIC)
