@@ -26,7 +26,7 @@ class Steerer:
 
     α may also be `"source"`, which reads it from the passages' trust, `"auto"`, which also asks what the target knows,
     or `"calibrated"`, which takes a profile's values. Left out, it is the profile's, or else `"auto"`. Threads may
-    share a `Steerer`: their answers take turns, a token at a time.
+    share a `Steerer`, and their answers then share the models' passes.
     """
 
     def __init__(self, settings: Settings, profile: Profile | None = None) -> None:
