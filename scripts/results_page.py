@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import benchmark_calibration
+import benchmark_long_answers
 import benchmark_public
 import benchmark_steering
 import benchmark_studies
@@ -52,6 +53,14 @@ little about long documents. An answer that names both sides, or neither, counts
 The dial, on the same facts, and on {invented} invented ones that only the passage gives:
 
 {dial}"""
+
+_LONG = """\
+## Long answers
+
+Summaries of model-written texts, and open questions about them, in up to {tokens} tokens. Most of the texts are
+invented, so the target's memory has nothing to go on. `scripts/benchmark_long_answers.py` prints the answers.
+
+{table}"""
 
 _TRUST = """\
 ## Trust
@@ -130,6 +139,8 @@ def page(
         *([] if steering.baselines else ["`prompt`, `cad` and `mean` have not been measured on these facts.\n"]),
         _TRUST.format(**benchmark_trust.TRUST, **benchmark_trust.tables(trust), questions=benchmark_trust.QUESTIONS),
     ]
+    if long := benchmark_long_answers.table(RESULTS):
+        parts.append(_LONG.format(table=long, tokens=benchmark_long_answers.ANSWER_TOKENS))
     if larger := benchmark_public.table(RESULTS):
         parts.append(_LARGER.format(table=larger))
     if studies := benchmark_studies.table(RESULTS):

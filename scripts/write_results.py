@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import benchmark_calibration
+import benchmark_long_answers
 import benchmark_public
 import benchmark_steering
 import benchmark_studies
@@ -68,7 +69,7 @@ def main() -> None:
     parser.add_argument("--limit", type=int, default=30, help="questions in each run")
     parser.add_argument("--baselines", type=int, default=benchmark_steering.QUESTIONS, help="as in benchmark_steering")
     parser.add_argument("--home", type=Path, help="where the jobs run")
-    parts = [*RUNS, "public", "studies", "top-k", "calibration"]
+    parts = [*RUNS, "long", "public", "studies", "top-k", "calibration"]
     parser.add_argument("--only", choices=parts, nargs="*", default=parts, help="of these, measure only those named")
     arguments = parser.parse_args()
     workspace = open_workspace(arguments.home)
@@ -81,6 +82,8 @@ def main() -> None:
         summaries[name] = measure(workspace, make_plan(dataset, *wanted[1:], arguments.limit))
         lines = (f"{json.dumps(key)}: {json.dumps(value, separators=(',', ':'))}" for key, value in summaries.items())
         FIGURES.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+    if "long" in arguments.only:
+        benchmark_long_answers.measure(RESULTS)
     if "public" in arguments.only:
         benchmark_public.measure(arguments.data, RESULTS)
     if "studies" in arguments.only:
