@@ -74,10 +74,9 @@ def main() -> None:
     measure(results := parser.parse_args().results)
     for record in records_in(results / RECORDS):
         print(record["key"])
+        read = " ".join(questions()[record["key"]])
         for arm, text in record["answers"].items():
-            print(
-                f"  {arm}: {text!r}", *["LOOPS"] * loops(text), *odd_words(text, " ".join(questions()[record["key"]]))
-            )
+            print(f"  {arm}: {text!r}", *["LOOPS"] * loops(text), *odd_words(text, read))
     print(f"\n{table(results)}")
 
 

@@ -8,7 +8,7 @@ from csks_core.evaluation.sweeps import ALPHAS, Sweep
 from csks_core.steering.trust import Calibrated, format_alpha
 
 COMPARED = ("Way", "Right, of 100", "Gain over α = 0")
-BY_SOURCE = ("Questions from", "n", "Best α", "Its gain over α = 0", "Recommended α")
+BY_SOURCE = ("Questions from", "n", "Best α", "Cross-validated gain", "Use α")
 
 
 def headline(found: Recommendation) -> str:
