@@ -12,6 +12,8 @@ from csks_core.workspace import USER_ERRORS
 
 # For an event whose outputs show their own progress, or need none.
 QUIET: dict[str, Any] = {"show_progress": "hidden"}
+# For one that reads a list whose choices change. Gradio would refuse a value that was sent just before they did.
+UNCHECKED: dict[str, Any] = {**QUIET, "preprocess": False}
 
 # Gradio's HTML component is a template, so its delimiters are escaped too.
 _TEMPLATE_MARKS = {ord(mark): f"&#{ord(mark)};" for mark in "{}$`@"}

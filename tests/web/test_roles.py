@@ -218,3 +218,11 @@ def test_a_key_is_revoked_by_its_owner_and_by_no_other_plain_user(clients, handl
         clicked["subject"] = workspace.keys.visible_to()[-1].id
         call(clients["bo"], index_of(handlers, "ApiTab._revoke"), [], None, clicked)
         assert client.get("/v1/models").status_code == status
+
+
+def test_a_run_that_has_just_left_a_list_is_no_error(clients, handlers):
+    names = {f"{tab}Tab.{name}" for tab in ("Evaluation", "Calibration", "Training") for name in ("_list", "_show")}
+    events = {index: event for index, event in handlers.items() if name_of(event) in names}
+    assert {name_of(event) for event in events.values()} == names
+    for index, event in events.items():
+        assert call(clients["ada"], index, [99, 99, "", None][: len(event.inputs)])["success"], name_of(event)

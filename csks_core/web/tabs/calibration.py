@@ -6,7 +6,7 @@ import gradio as gr
 
 from csks_core.steering.methods import DIALS
 from csks_core.web import calibration_views
-from csks_core.web.markup import QUIET, clickable, empty, errors_as_toasts, join, notice, tag, toast
+from csks_core.web.markup import QUIET, UNCHECKED, clickable, empty, errors_as_toasts, join, notice, tag, toast
 from csks_core.web.roles import for_admins
 from csks_core.web.tabs.ask_form import AskForm
 from csks_core.web.tabs.data_picker import DataPicker
@@ -52,13 +52,13 @@ class CalibrationTab:
         showing = (self._show, [run, drawn], [heading, results, using, drawn, timer])
         self.tab.select(*picker.refreshing, **QUIET)
         self.tab.select(self._prepare, method, [collection, system, method, k], **QUIET)
-        self.tab.select(self._list, run, run, **QUIET).then(*showing, **QUIET)
+        self.tab.select(self._list, run, run, **UNCHECKED).then(*showing, **UNCHECKED)
         gr.on([origin.input, self.tab.select], self._choose, origin, [sheet, marks], **QUIET)
-        run.change(*showing, trigger_mode="always_last", **QUIET)
-        timer.tick(*showing, **QUIET)
+        run.change(*showing, trigger_mode="always_last", **UNCHECKED)
+        timer.tick(*showing, **UNCHECKED)
         start.click(self._start, [origin, picker.data, collection, method, system, k, length], run, **QUIET)
         gr.on([heading.click, results.click, using.click], self._act, None, ask.profiled, **QUIET).then(
-            *showing, **QUIET
+            *showing, **UNCHECKED
         )
 
     @for_admins

@@ -5,7 +5,7 @@ from typing import Any
 import gradio as gr
 
 from csks_core.web import run_views
-from csks_core.web.markup import QUIET, clickable, empty, errors_as_toasts, join, notice
+from csks_core.web.markup import QUIET, UNCHECKED, clickable, empty, errors_as_toasts, join, notice
 from csks_core.web.roles import for_admins
 from csks_core.web.tabs.evaluation_form import EvaluationForm
 from csks_core.workspace import USER_ERRORS
@@ -36,11 +36,11 @@ class EvaluationTab:
         showing = (self._show, [run, other, known, drawn], [heading, results, drawn, timer])
         for refreshing in (self._form.refreshing, self._form.picker.refreshing):
             self.tab.select(*refreshing, **QUIET)
-        self.tab.select(self._list, [run, other], [run, other], **QUIET).then(*showing, **QUIET)
-        gr.on([run.change, other.change, known.change], *showing, trigger_mode="always_last", **QUIET)
-        timer.tick(*showing, **QUIET)
+        self.tab.select(self._list, [run, other], [run, other], **UNCHECKED).then(*showing, **UNCHECKED)
+        gr.on([run.change, other.change, known.change], *showing, trigger_mode="always_last", **UNCHECKED)
+        timer.tick(*showing, **UNCHECKED)
         self._form.start.click(self._start, self._form.inputs, [run, other], **QUIET)
-        heading.click(self._act, None, [run, other], **QUIET).then(*showing, **QUIET)
+        heading.click(self._act, None, [run, other], **QUIET).then(*showing, **UNCHECKED)
         gr.on([results.click, drawer.click], self._open, None, drawer, **QUIET)
 
     @for_admins

@@ -7,7 +7,7 @@ import gradio as gr
 
 from csks_core.training.examples import Example
 from csks_core.web import training_views
-from csks_core.web.markup import QUIET, action, clickable, empty, errors_as_toasts, join, notice, progress
+from csks_core.web.markup import QUIET, UNCHECKED, action, clickable, empty, errors_as_toasts, join, notice, progress
 from csks_core.web.roles import for_admins, user_of
 from csks_core.web.running import Runs
 from csks_core.web.switching import switch
@@ -36,14 +36,14 @@ class TrainingTab:
                 timer = gr.Timer(1.5, active=False)
 
         showing = (self._show, run, [heading, results, timer])
-        self.tab.select(*self._form.refreshing, **QUIET)
-        self.tab.select(self._list, run, run, **QUIET).then(*showing, **QUIET)
-        run.change(*showing, trigger_mode="always_last", **QUIET)
-        timer.tick(*showing, **QUIET)
+        self.tab.select(*self._form.refreshing, **UNCHECKED)
+        self.tab.select(self._list, run, run, **UNCHECKED).then(*showing, **UNCHECKED)
+        run.change(*showing, trigger_mode="always_last", **UNCHECKED)
+        timer.tick(*showing, **UNCHECKED)
         self._form.preview.click(self._preview, self._form.inputs, preview, **QUIET)
         self._form.start.click(self._start, self._form.inputs, [preview, run], **QUIET)
         preview.click(self._previews.stop, **QUIET)
-        heading.click(self._act, None, [preview, masthead], **QUIET).then(*showing, **QUIET)
+        heading.click(self._act, None, [preview, masthead], **QUIET).then(*showing, **UNCHECKED)
 
     @for_admins
     def _preview(self, request: gr.Request, *values: Any) -> Iterator[str]:
