@@ -6,10 +6,8 @@ It needs `pip install llama-cpp-python`, which compiles for this CPU, and the sa
 import argparse
 import os
 import time
-from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -73,7 +71,7 @@ def several_users() -> dict[str, float]:
         growing = [counts(prompt, 1, ANSWER_TOKENS) for prompt in own]
         before, began = sum(map(next, growing)), time.perf_counter()
         with ThreadPoolExecutor(len(own)) as pool:
-            after = sum(last for (last,) in pool.map(partial(deque, maxlen=1), growing))
+            after = sum(pool.map(max, growing))
         return (after - before) / (time.perf_counter() - began)
 
     one = len(prompts) / sum(1 / rate([prompt]) for prompt in prompts)
