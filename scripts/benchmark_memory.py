@@ -33,7 +33,7 @@ def peak_gb(server: psutil.Popen, finished: Callable[[], bool]) -> float:
             raise SystemExit("The server ended.")
         with suppress(psutil.NoSuchProcess):
             peak = max(peak, sum(process.memory_info().rss for process in [server, *server.children(True)]))
-        time.sleep(0.05)
+        time.sleep(0.2)
     return peak / 1e9
 
 

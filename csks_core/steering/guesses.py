@@ -10,6 +10,7 @@ from csks_core.steering.rules import Scores
 Tokens: TypeAlias = tuple[int, ...]
 
 MOST = 3
+_LEAST_MATCH = 2  # One token matches by chance, and a wrong guess is not free.
 
 
 def quoted(prompt: Sequence[int], answer: Tokens) -> Tokens:
@@ -18,7 +19,7 @@ def quoted(prompt: Sequence[int], answer: Tokens) -> Tokens:
     ends, matched = np.arange(len(text) - 1), 0
     while matched < MOST and len(longer := ends[(ends >= matched) & (text[ends - matched] == text[-1 - matched])]):
         ends, matched = longer, matched + 1
-    return tuple(np.resize(text[ends[-1] + 1 :], matched).tolist())
+    return tuple(np.resize(text[ends[-1] + 1 :], matched).tolist()) if matched >= _LEAST_MATCH else ()
 
 
 def likely(after: Callable[[Tokens], Scores | None], answer: Tokens, least: float) -> Tokens:

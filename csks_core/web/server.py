@@ -1,10 +1,11 @@
 """Starts the server: take the port and the home, load the models, then listen."""
 
+import gc
 import os
 import shutil
 import socket
-from collections.abc import AsyncIterator, Callable
-from contextlib import ExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import ExitStack, asynccontextmanager, contextmanager
 
 import uvicorn
 from fastapi import FastAPI
@@ -31,14 +32,25 @@ def run_server(workspace: Workspace, announce: Callable[[str], None]) -> None:
             )
         with _bind(settings.host, settings.port) as listener:
             announce(f"Loading {settings.target}. The first start downloads and converts models.")
-            workspace.load_models()
-            for caution in workspace.cautions():
-                announce(caution)
             host = _EVERY_ADDRESS.get(settings.host, f"[{settings.host}]" if ":" in settings.host else settings.host)
-            app = _app(workspace, host, listener.getsockname()[1], announce)
+            with _collecting_no_garbage():
+                workspace.load_models()
+                for caution in workspace.cautions():
+                    announce(caution)
+                app = _app(workspace, host, listener.getsockname()[1], announce)
             listener.listen()
             config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=2, proxy_headers=False)
             uvicorn.Server(config).run([listener])
+
+
+@contextmanager
+def _collecting_no_garbage() -> Iterator[None]:
+    """The libraries make millions of objects as they load, and Python would spend seconds looking through them."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 def _bind(host: str, port: int) -> socket.socket:

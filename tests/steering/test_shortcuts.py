@@ -132,16 +132,16 @@ def test_an_answer_that_repeats_itself_takes_few_passes(steerer, steps):
     (column,) = columns = [Column(rule_for("origin", 0), 0, Sampling(), 40, options=(70,))]
     deque(steerer._engine.write(Prompt(QUESTION, tuple(PASSAGES)), columns), maxlen=0)
     assert (column.tokens, column.finish_reason) == ((70,) * 40, "length")
-    assert len(steps) < 14
+    assert len(steps) < 15
 
 
 @pytest.mark.parametrize(
     ("answer", "guess"),
     [
         ((99,), ()),
-        ((99, 3), (4,)),
+        ((99, 3), ()),
         ((99, 2, 3), (4, 5)),
-        ((99, 5), (7,)),
+        ((1, 2, 3, 8, 9, 2, 3), (8, 9)),
         ((4, 5), (6, 1)),
         ((9, 8, 9, 8), (9, 8)),
         ((6, 1, 5, 7), (6, 1, 5)),
