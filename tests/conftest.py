@@ -32,12 +32,12 @@ def tiny_models(tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")
 
     @cache
-    def build(family="llama"):
+    def build(family):
         target = tiny.language_model(folder / family, family, padding=8 if family == "qwen2" else 0)
         pair = tiny.pair(folder / f"{family}-pair", family)
         return {"target": str(target), "pair": str(pair.folder), "cache": folder / "cache", "quantise": False}
 
-    return build
+    return lambda family="llama": build(family)  # The cache would take a default for another family, and build again.
 
 
 @pytest.fixture(scope="session")

@@ -106,7 +106,7 @@ def test_a_mistral_graph_keeps_to_its_window(tmp_path):
 def test_quantised_logits_are_near_the_exact_ones(tiny_models, tmp_path, family, backend, role, bits, error):
     folder, adapters = parts(tiny_models(family), role)
     exact = reference(folder, adapters, TOKENS)
-    logits = load(backend, folder, adapters, tmp_path, bits).prefill(TOKENS)[1]
+    logits = np.asarray(load(backend, folder, adapters, tmp_path, bits).prefill(TOKENS)[1])
     assert 1e-3 < np.linalg.norm(logits - exact) / np.linalg.norm(exact) < error
 
 
