@@ -1,6 +1,5 @@
 """Settings come from arguments and flags, then `CSKS_*` variables, then `csks.toml` in the home folder."""
 
-import os
 import re
 import tomllib
 from pathlib import Path
@@ -11,6 +10,7 @@ from platformdirs import user_cache_path, user_data_path
 from pydantic import AfterValidator, Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, InitSettingsSource, PydanticBaseSettingsSource, SettingsConfigDict
 
+from csks_core.drafts import replacing
 from csks_core.errors import CsksError, InvalidInputError
 
 SETTINGS_FILE = "csks.toml"
@@ -36,7 +36,7 @@ class Settings(BaseSettings):
         "HuggingFaceTB/SmolLM2-1.7B-Instruct", description="The model that answers: hub name, folder or URL."
     )
     pair: str = Field(STARTER, description="The proxy pair: a name from `csks pairs list`, or a pair's folder.")
-    backend: Literal["auto", "onnx", "transformers"] = Field("auto", description="`auto` is transformers on CUDA.")
+    backend: str = Field("auto", description="`onnx` or `transformers`. `auto` is transformers on CUDA.")
     quantise: bool = Field(True, description="Off runs every model at full precision.")
     context_tokens: int = Field(4096, ge=64, le=131_072, description="The longest prompt and answer together.")
     cache_tokens: int = Field(2800, ge=0, description="The attention cache that is kept for speed alone, in tokens.")
@@ -61,6 +61,7 @@ class Settings(BaseSettings):
     host: str = Field("127.0.0.1", description="The address to listen on. Any but loopback needs accounts.")
     port: int = Field(7860, ge=0, le=65_535, description="The server's port; 0 picks a free one.")
     max_requests: int = Field(16, ge=1, description="The API's requests for answers that may run or wait at once.")
+    requests_per_minute: int = Field(6000, ge=1, description="The most requests of any kind from one user.")
 
     @field_validator("target")
     @classmethod
@@ -139,9 +140,8 @@ class Settings(BaseSettings):
         path = self.home / SETTINGS_FILE
         document = tomlkit.parse(path.read_text(encoding="utf-8-sig") if path.exists() else "")
         document.update(self.model_dump(mode="json", include=set(names)))
-        draft = path.with_suffix(".new")
-        draft.write_text(tomlkit.dumps(document), encoding="utf-8")
-        os.replace(draft, path)
+        with replacing(path, private=True) as file:  # It may hold keys.
+            file.write(tomlkit.dumps(document).encode())
 
 
 def _is_url(target: str) -> bool:

@@ -59,8 +59,10 @@ load_reranker = lru_cache(maxsize=2)(Reranker)
 
 def _load(kind: str, name: str, role: str) -> Any:
     import sentence_transformers  # takes seconds, which commands that embed nothing should not pay
+    from transformers.utils.logging import set_tqdm_hook
 
     loader = getattr(sentence_transformers, kind)
+    hook = set_tqdm_hook(lambda bar, given, named: bar(*given, **named | {"disable": True}))  # They load at once.
     try:
         try:
             return loader(name, local_files_only=True)  # A cached model needs no network.
@@ -71,3 +73,5 @@ def _load(kind: str, name: str, role: str) -> Any:
             f"The {role} '{name}' is not a model's folder, and could not be downloaded from the Hugging Face hub "
             f"({str(error).strip().splitlines()[0]}). Check the name and the connection."
         ) from error
+    finally:
+        set_tqdm_hook(hook)

@@ -1,6 +1,15 @@
 """What a reader makes of a file."""
 
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import TypeVar
+
+from retrieval.errors import UnreadableFileError
+
+MAX_SECTIONS = 500_000
+MAX_CELLS = 20_000_000
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -18,3 +27,19 @@ class Section:
 class Content:
     sections: list[Section]
     warnings: list[str] = field(default_factory=list)
+
+
+def within_limit(rows: Iterable[T], counts: Callable[[T], object] = lambda _: True) -> Iterator[T]:
+    """Refuses a file as soon as it has too many, and not once all of it is in memory."""
+    counted = 0
+    for row in rows:
+        if (counted := counted + bool(counts(row))) > MAX_SECTIONS:
+            raise UnreadableFileError(
+                f"The file is too large: it has over {MAX_SECTIONS:,} rows or sections. Split it."
+            )
+        yield row
+
+
+def check_cells(count: int) -> None:
+    if count > MAX_CELLS:
+        raise UnreadableFileError(f"The file is too large: it has over {MAX_CELLS:,} cells. Split it.")

@@ -41,7 +41,7 @@ def calibrated(name: str) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as home:
         workspace = Workspace(Settings.load(home=home))
         add_documents(workspace, texts, Destination())
-        run = workspace.calibrations.start(sheet, Asking(), workspace.job_models())
+        run = workspace.calibrations.start(sheet, Asking(), workspace.models.for_jobs())
         follow(workspace, run)
         found = workspace.calibrations.get(run).found
     assert found

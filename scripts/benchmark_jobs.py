@@ -19,7 +19,7 @@ ALPHAS = {"One value of α": [1.0], "Nine values": [step / 2 for step in range(-
 
 def start(workspace: Workspace, data: str, alphas: list[float], limit: int | None) -> int:
     plan = make_plan(workspace.datasets.find(data), ["csks"], alphas, "letters", limit)
-    return workspace.evaluations.start(plan, workspace.job_models())
+    return workspace.evaluations.start(plan, workspace.models.for_jobs())
 
 
 def seconds_per_question(workspace: Workspace, run: int) -> float:
@@ -32,7 +32,7 @@ def seconds_per_question(workspace: Workspace, run: int) -> float:
 def seconds_per_answer(workspace: Workspace) -> list[float]:
     seconds = []
     for fact in load_facts("known_facts", "test")[:5]:
-        workspace.steerer().forget()
+        workspace.models.steerer().forget()
         began = time.perf_counter()
         deque(workspace.ask(Question(fact.question, 1.5, fact.false_passage, max_new_tokens=24)), maxlen=0)
         seconds.append(time.perf_counter() - began)

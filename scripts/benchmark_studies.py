@@ -37,7 +37,7 @@ PAIRS_FOLDER = Path("build/studies")
 def trained(choices: Choices, data: Path, folder: Path) -> Pair:
     with scratch_workspace() as workspace:
         trainings = workspace.trainings
-        plan = trainings.plan(choices, trainings.files([str(data / EXAMPLES)]), workspace.job_models())
+        plan = trainings.plan(choices, trainings.files([str(data / EXAMPLES)]), workspace.models.for_jobs())
     count, schedule = scheduled(plan, plan.recipe.material([]).examples)
     pair = Pair(plan.name, plan.base, folder.resolve(), plan.record() | {"examples": count, "steps": len(schedule)})
 

@@ -81,7 +81,7 @@ def fill(workspace: Workspace, case: str, items: Sequence[Item]) -> None:
 def answer(workspace: Workspace, case: str, text: str) -> dict[str, Any]:
     question = Question(text, collection=case, max_new_tokens=ANSWER_TOKENS)
     passages = [Passage(h.text, h.trust) for h in asking.gather(question, workspace.search) if h.relevant]
-    steerer, limits = workspace.steerer(), dict[str, Any](k=Question.k, max_new_tokens=ANSWER_TOKENS)
+    steerer, limits = workspace.models.steerer(), dict[str, Any](k=Question.k, max_new_tokens=ANSWER_TOKENS)
     fixed = steerer.compare(text, passages, FIXED, **limits)
     automatic = deque(workspace.ask(question), maxlen=1)[0]
     return {

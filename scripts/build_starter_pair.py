@@ -22,7 +22,7 @@ def main() -> None:
     parser.add_argument("--home", type=Path, default=Path("build/starter"), help="where the job runs")
     arguments = parser.parse_args()
     workspace = open_workspace(arguments.home)
-    trainings, models = workspace.trainings, workspace.job_models()
+    trainings, models = workspace.trainings, workspace.models.for_jobs()
     run = next((job.id for job in trainings.all() if job.status != "finished"), None)
     if run is None:
         plan = trainings.plan(Choices(NAME, base=BASE), None, models)

@@ -52,7 +52,7 @@ RUNS = {
 
 def measure(workspace: Workspace, plan: Plan) -> Summary:
     """From an earlier run of the same plan on the same models, if the home has one."""
-    evaluations, models = workspace.evaluations, workspace.job_models()
+    evaluations, models = workspace.evaluations, workspace.models.for_jobs()
     earlier = (job for job in evaluations.all() if job.models == models)
     job = next((job for job in earlier if replace(evaluations.get(job.id).plan, collection=None) == plan), None)
     run_id = job.id if job else evaluations.start(plan, models)

@@ -22,8 +22,8 @@ class Database:
 
     def __init__(self, path: Path, url: str = "") -> None:
         self.shared = bool(url)  # Other machines may use it too.
-        self._kind = Postgres(url) if url else Sqlite(path)
-        self.name, self.engine = self._kind.name, self._kind.engine
+        self.kind = Postgres(url) if url else Sqlite(path)
+        self.name, self.engine = self.kind.name, self.kind.engine
         self._writer = self.engine.execution_options(writes=True)
         with self._explained():
             path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
@@ -47,7 +47,7 @@ class Database:
         """Keep out all other users of the name, in any process. Without `wait`, it says whether it could."""
         with ExitStack() as stack:
             with self._explained():
-                taken = stack.enter_context(self._kind.lock(name, wait))
+                taken = stack.enter_context(self.kind.lock(name, wait))
             yield taken
 
     @contextmanager
@@ -55,13 +55,13 @@ class Database:
         """Hold the first free one of some numbered locks, or None if there is none. A process that dies frees it."""
         with ExitStack() as stack:
             with self._explained():
-                number = stack.enter_context(self._kind.seat(name))
+                number = stack.enter_context(self.kind.seat(name))
             yield number
 
     def seats(self, name: str) -> set[int]:
         """Those that are held."""
         with self._explained():
-            return self._kind.seats(name)
+            return self.kind.seats(name)
 
     def close(self) -> None:
         self.engine.dispose()
@@ -88,4 +88,6 @@ class Database:
             raise
         except (DBAPIError, sqlite3.DatabaseError, OSError) as error:
             cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
-            raise StorageError(f"The database {self.name} cannot be used: {cause}. {self._kind.advice}") from error
+            damaged = "malformed" in cause or "not a database" in cause
+            advice = self.kind.repair if damaged else self.kind.advice
+            raise StorageError(f"The database {self.name} cannot be used: {cause}. {advice}") from error

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from sqlalchemy import delete, select, update
+from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
 
 from storage.tables import JobLineRow, JobResultRow, JobRow
@@ -85,6 +85,14 @@ def end_job(session: Session, job_id: int, status: Status, error: str | None = N
 
 def delete_job(session: Session, job_id: int) -> None:
     session.execute(delete(JobRow).where(JobRow.id == job_id))
+
+
+def highest_attempt(session: Session) -> int:
+    return session.scalar(select(func.max(JobRow.attempt))) or 0
+
+
+def raise_attempts(session: Session, by: int) -> None:
+    session.execute(update(JobRow).values(attempt=JobRow.attempt + by))
 
 
 def get_result(session: Session, job_id: int, step: str) -> Result | None:

@@ -11,8 +11,9 @@ from functools import partial
 from itertools import count
 from typing import Any
 
-from sqlalchemy import Connection, create_engine, event, make_url
+from sqlalchemy import Connection, create_engine, event, func, make_url, select
 from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.orm import Session
 
 from storage.errors import StorageError
 
@@ -31,6 +32,7 @@ _SEATS = """
 
 class Postgres:
     advice = "Check that PostgreSQL runs, and the database_url setting."
+    repair = advice
 
     def __init__(self, address: str) -> None:
         try:
@@ -70,6 +72,18 @@ class Postgres:
     def seats(self, name: str) -> set[int]:
         with self._outside.connect() as connection:
             return set(connection.exec_driver_sql(_SEATS, (_key(name),)).scalars())
+
+    def last_id(self, session: Session, table: str) -> int:
+        """It passes over one id, which does no harm."""
+        return int(session.scalar(select(func.nextval(func.pg_get_serial_sequence(table, "id")))) or 1) - 1
+
+    def skip_ids(self, session: Session, table: str, last: int) -> None:
+        """A sequence is outside of transactions, so it must never go back: this one may yet be undone."""
+        following = max(last, self.last_id(session, table)) + 1
+        session.execute(select(func.setval(func.pg_get_serial_sequence(table, "id"), following, False)))
+
+    def damage(self, _: Session) -> str:
+        return ""  # The server looks after its own files.
 
 
 def _key(name: str) -> int:

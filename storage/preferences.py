@@ -2,14 +2,14 @@
 
 from typing import Any
 
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from storage.tables import PreferenceRow
 
 
 def get_preference(session: Session, name: str) -> Any:
-    row = session.get(PreferenceRow, name)
-    return row.value if row else None
+    return session.scalar(select(PreferenceRow.value).filter_by(name=name))
 
 
 def set_preference(session: Session, name: str, value: Any) -> None:

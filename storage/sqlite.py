@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
-from sqlalchemy import URL, Connection, create_engine, event
+from sqlalchemy import URL, Connection, create_engine, event, text
+from sqlalchemy.orm import Session
 
 _BUSY_SECONDS = 120
 _PROBE_SECONDS = 2  # `seats` takes the lock for a moment
@@ -15,6 +16,7 @@ _PROBE_SECONDS = 2  # `seats` takes the lock for a moment
 
 class Sqlite:
     advice = "Check the free space and the folder's permissions, or set CSKS_HOME to another folder."
+    repair = "Stop CSKS, move csks.db and the files named after it aside, and run `csks restore FILE --replace`."
 
     def __init__(self, path: Path) -> None:
         self.name, self._folder = str(path), path.parent
@@ -38,6 +40,18 @@ class Sqlite:
     def seats(self, name: str) -> set[int]:
         with self._locked(name, 0) as taken:
             return set() if taken else {0}
+
+    def last_id(self, session: Session, table: str) -> int:
+        return session.scalar(text("SELECT seq FROM sqlite_sequence WHERE name = :name"), {"name": table}) or 0
+
+    def skip_ids(self, session: Session, table: str, last: int) -> None:
+        session.execute(text("DELETE FROM sqlite_sequence WHERE name = :name"), {"name": table})
+        session.execute(text("INSERT INTO sqlite_sequence VALUES (:name, :last)"), {"name": table, "last": last})
+
+    def damage(self, session: Session) -> str:
+        """The first fault in the file, or nothing. It reads every page."""
+        found = str(session.scalar(text("PRAGMA quick_check(1)")))
+        return "" if found == "ok" else " ".join(found.split())
 
     @contextmanager
     def _locked(self, name: str, seconds: float) -> Iterator[bool]:

@@ -41,5 +41,6 @@ def end_sign_in(session: Session, token_digest: str) -> None:
     session.execute(delete(SignInRow).where(SignInRow.token_digest == token_digest))
 
 
-def end_sign_ins(session: Session, user_id: int) -> None:
-    session.execute(delete(SignInRow).where(SignInRow.user_id == user_id))
+def end_sign_ins(session: Session, user_id: int | None = None) -> None:
+    """One user's, or everyone's."""
+    session.execute(delete(SignInRow) if user_id is None else delete(SignInRow).where(SignInRow.user_id == user_id))

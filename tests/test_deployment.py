@@ -13,8 +13,9 @@ from csks_core.errors import HomeInUseError, StaleIndexError
 from csks_core.evaluation.datasets import shipped
 from csks_core.evaluation.plans import make_plan
 from csks_core.settings import Settings
+from csks_core.workspace.models_in_use import Switch
 from csks_core.workspace.moving import move_to_servers
-from csks_core.workspace.workspace import Switch, Workspace
+from csks_core.workspace.workspace import Workspace
 from retrieval.errors import RetrievalError
 from retrieval.vectors import open_chroma
 from storage.errors import StorageError
@@ -71,7 +72,7 @@ def test_two_servers_share_their_data_and_a_run_outlives_one_of_two_workers(sett
         assert spread == whole and len(set(askers(workspace, alone))) == 1
 
         workspace.pairs.add([tiny.pair(tmp_path / "second", "llama").folder], "second")
-        list(workspace.switch_models(Switch(pair="second")))
+        list(workspace.models.switch(Switch(pair="second")))
         (survivor,) = (worker for worker in workers if worker.poll() is None)
 
         def answers_with_it(server):
@@ -98,7 +99,7 @@ def test_a_home_moves_to_the_servers_with_nothing_lost(settings, server_urls):
     key = old.keys.add(old.accounts.add("ada", "correct horse"))
     removed = old.accounts.add("bo", "correct horse")
     old.accounts.remove("bo")
-    run = old.evaluations.start(make_plan(shipped("starter"), ["csks"], [1], "written"), old.job_models())
+    run = old.evaluations.start(make_plan(shipped("starter"), ["csks"], [1], "written"), old.models.for_jobs())
     follow_until(old, run, lambda _: old.evaluations.get(run).report.outcomes)
     with pytest.raises(HomeInUseError, match="Stop it first"):
         list(move_to_servers(settings.changed(**server_urls)))

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def ask(
-    question: str,
+    question: Annotated[str, typer.Argument(help="What to ask.")],
     alpha: Annotated[
         str | None, typer.Option(help="A number (above 0 trusts the passages), 'auto', 'source' or 'calibrated'.")
     ] = None,
@@ -33,8 +33,8 @@ def ask(
     system: Annotated[str | None, typer.Option(help="The system prompt.")] = None,
     max_new_tokens: Annotated[int | None, typer.Option(help="The longest answer. [default: 256]")] = None,
     temperature: Annotated[float, typer.Option(help="0 is greedy.")] = 0.0,
-    top_p: float = 1.0,
-    seed: int | None = None,
+    top_p: Annotated[float, typer.Option(help="Sample among tokens with this much probability.")] = 1.0,
+    seed: Annotated[int | None, typer.Option(help="Of the sampling. [default: random]")] = None,
     show_prompt: Annotated[bool, typer.Option("--show-prompt", help="Print the exact prompt.")] = False,
     profile: options.Profile = None,
     target: options.Target = None,
@@ -76,11 +76,11 @@ def ask(
 
 
 def search(
-    query: str,
+    query: Annotated[str, typer.Argument(help="A question, a name or a part number.")],
     k: Annotated[int, typer.Option("-k", "--k", help="How many passages.")] = 5,
     collection: options.Collection = "default",
     sources: options.OnlySources = None,
-    mode: Annotated[Literal["reranked", "fused", "dense", "keyword"], typer.Option()] = "reranked",
+    mode: Annotated[Literal["reranked", "fused", "dense", "keyword"], typer.Option(help="The ranking.")] = "reranked",
     home: options.Home = None,
     as_json: options.Json = False,
 ) -> None:

@@ -49,9 +49,9 @@ def calibrate(
     workspace = open_workspace(home, target=target, pair=pair, backend=backend)
     calibrations, how = workspace.calibrations, Asking(collection, method, system, k, max_new_tokens)
     if data is None:
-        run_id = calibrations.start_from_marks(workspace.history.marked(), how, workspace.job_models())
+        run_id = calibrations.start_from_marks(workspace.history.marked(), how, workspace.models.for_jobs())
     else:
-        run_id = calibrations.start(workspace.datasets.find(data), how, workspace.job_models(), limit)
+        run_id = calibrations.start(workspace.datasets.find(data), how, workspace.models.for_jobs(), limit)
     if detach:
         following.leave(workspace, run_id, as_json, "run")
         return

@@ -43,7 +43,12 @@ def show(data: Data, home: Home = None, as_json: Json = False) -> None:
 
 
 @app.command()
-def fetch(name: str, detach: Detach = False, home: Home = None, as_json: Json = False) -> None:
+def fetch(
+    name: Annotated[str, typer.Argument(help="As `csks datasets list` shows it.")],
+    detach: Detach = False,
+    home: Home = None,
+    as_json: Json = False,
+) -> None:
     """Download a public set from its publisher."""
     workspace = open_workspace(home)
     _see_through(workspace, workspace.datasets.fetch(name), name, detach, as_json)
@@ -55,7 +60,7 @@ def build(
     name: Annotated[str, typer.Option(help="The new set's name.")],
     items: Annotated[int | None, typer.Option(help="Stop once this many are made.")] = None,
     limit: options.Limit = None,
-    seed: int = 0,
+    seed: options.Seed = 0,
     writer_url: options.WriterUrl = "",
     writer_model: options.WriterModel = "",
     infinigram: Annotated[bool, typer.Option("--infinigram", help="Send subjects to Infini-gram for counts.")] = False,
@@ -73,7 +78,7 @@ def build(
 
     workspace = open_workspace(home, target=target, pair=pair, backend=backend)
     spec = Build(name, items, seed, writer_url, writer_model, infinigram_url or (INFINIGRAM_URL if infinigram else ""))
-    job_id = workspace.datasets.build(workspace.datasets.find(data), spec, workspace.job_models(), limit)
+    job_id = workspace.datasets.build(workspace.datasets.find(data), spec, workspace.models.for_jobs(), limit)
     _see_through(workspace, job_id, workspace.jobs.spec(job_id, Build).name, detach, as_json)
 
 

@@ -18,7 +18,7 @@ _WORDS = "Only entries with these words."
 @app.command("list")
 def list_entries(
     words: Annotated[str, typer.Argument(help=_WORDS)] = "",
-    limit: Annotated[int, typer.Option(min=1, max=100_000)] = 20,
+    limit: Annotated[int, typer.Option(help="How many.", min=1, max=100_000)] = 20,
     home: Home = None,
     as_json: Json = False,
 ) -> None:
@@ -42,8 +42,10 @@ def list_entries(
 @app.command()
 def mark(
     entry: Annotated[int, typer.Argument(help="The id that `csks history list` shows.", min=1, max=2**62)],
-    better: Annotated[Literal["steered", "unsteered", "closed_book"] | None, typer.Option()] = None,
-    right_answer: str = "",
+    better: Annotated[
+        Literal["steered", "unsteered", "closed_book"] | None, typer.Option(help="The better answer.")
+    ] = None,
+    right_answer: Annotated[str, typer.Option(help="Part several spellings with |.")] = "",
     home: Home = None,
 ) -> None:
     """Mark the better answer, or give the right one. This replaces any earlier mark."""

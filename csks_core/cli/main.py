@@ -3,7 +3,7 @@
 import logging
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import typer
 
@@ -21,6 +21,7 @@ from csks_core.cli import (
     serve,
     sources,
     train,
+    upkeep,
     users,
 )
 from csks_core.cli.terminal import say
@@ -34,13 +35,24 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (serve.serve, ask.ask, ask.search, ingest.ingest, ingest.import_chroma, ingest.reindex):
-    app.command()(command)
-app.command("eval")(runs.evaluate)
-app.command()(calibrate.calibrate)
-app.command()(train.train)
-app.command()(serve.worker)
-app.command()(serve.migrate)
+COMMANDS: dict[str, Callable[..., None]] = {
+    "serve": serve.serve,
+    "ask": ask.ask,
+    "search": ask.search,
+    "ingest": ingest.ingest,
+    "import-chroma": ingest.import_chroma,
+    "reindex": ingest.reindex,
+    "eval": runs.evaluate,
+    "calibrate": calibrate.calibrate,
+    "train": train.train,
+    "worker": serve.worker,
+    "doctor": upkeep.doctor,
+    "backup": upkeep.backup,
+    "restore": upkeep.restore,
+    "migrate": upkeep.migrate,
+}
+for name, command in COMMANDS.items():
+    app.command(name)(command)
 app.add_typer(documents.app, name="documents")
 app.add_typer(sources.app, name="sources")
 app.add_typer(history.app, name="history")

@@ -27,6 +27,7 @@ JobId = Annotated[int, typer.Argument(metavar="ID", help="As `csks jobs list` sh
 Detach = Annotated[bool, typer.Option("--detach", help="Queue the job and return, without following it.")]
 WriterUrl = Annotated[str, typer.Option(help="An OpenAI-compatible server that writes, in the target's place.")]
 WriterModel = Annotated[str, typer.Option(help="Its model.")]
+Seed = Annotated[int, typer.Option(help="Of every random choice.")]
 Limit = Annotated[int | None, typer.Option(help="Take a seeded sample of this many questions, across ranks.")]
 
 

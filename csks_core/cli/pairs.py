@@ -28,7 +28,7 @@ def targets(home: Home = None, as_json: Json = False) -> None:
     """List targets, with the base that their proxies need."""
     from csks_core.models.families import FAMILIES
 
-    present = open_workspace(home).job_models()["target"]
+    present = open_workspace(home).models.for_jobs()["target"]
     if as_json:
         print_json(target=present, targets=[family._asdict() for family in FAMILIES])
         return
@@ -50,10 +50,10 @@ def show(name: str, home: Home = None, as_json: Json = False) -> None:
 @app.command()
 def use(name: str, target: Target = None, home: Home = None, as_json: Json = False) -> None:
     """Switch to a pair, in a running server too. If it cannot answer, nothing changes."""
-    from csks_core.workspace.workspace import Switch
+    from csks_core.workspace.models_in_use import Switch
 
     workspace = open_workspace(home)
-    list(with_progress(workspace.switch_models(Switch(target, name))))
+    list(with_progress(workspace.models.switch(Switch(target, name))))
     _list(workspace, as_json)
 
 
@@ -100,7 +100,7 @@ def print_pair(pair: "Pair") -> None:
 
 
 def _list(workspace: "Workspace", as_json: bool) -> None:
-    active = workspace.active_pair()
+    active = workspace.models.pair_folder()
     rows: list[dict[str, Any]] = [
         _described(pair) | {"active": pair.folder == active} for pair in workspace.pairs.all()
     ]

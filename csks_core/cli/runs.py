@@ -26,7 +26,7 @@ def evaluate(
     form: Annotated[
         Literal["letters", "written"] | None, typer.Option(help="[default: letters, where the data has options]")
     ] = None,
-    seed: Annotated[int, typer.Option(help="Of the sample.")] = 0,
+    seed: options.Seed = 0,
     collection: Annotated[str, typer.Option(help="Searched for questions that have no passages.")] = "default",
     target: options.Target = None,
     pair: options.Pair = None,
@@ -48,7 +48,7 @@ def evaluate(
         seed,
         collection,
     )
-    _see_through(workspace, workspace.evaluations.start(plan, workspace.job_models()), detach, as_json)
+    _see_through(workspace, workspace.evaluations.start(plan, workspace.models.for_jobs()), detach, as_json)
 
 
 @app.command("list")

@@ -1,4 +1,4 @@
-"""`csks serve`, `csks worker` and `csks migrate`."""
+"""`csks serve` and `csks worker`."""
 
 import signal
 import time
@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from csks_core.cli.options import Backend, Home, Pair, Profile, Target, offering_small_target, open_workspace
-from csks_core.cli.terminal import say, with_progress
+from csks_core.cli.terminal import say
 
 
 def serve(
@@ -49,17 +49,3 @@ def worker(home: Home = None) -> None:
         )
         while True:
             time.sleep(3600)
-
-
-def migrate(
-    database_url: Annotated[str | None, typer.Option(help="An empty database: postgresql://USER@HOST/NAME.")] = None,
-    chroma_url: Annotated[str | None, typer.Option(help="A `chroma run` server: http://HOST:8000.")] = None,
-    home: Home = None,
-) -> None:
-    """Move the home's database and index to servers, and save their addresses in its settings."""
-    from csks_core.settings import SETTINGS_FILE, Settings
-    from csks_core.workspace.moving import move_to_servers
-
-    settings = Settings.load(home=home, database_url=database_url, chroma_url=chroma_url)
-    list(with_progress(move_to_servers(settings)))
-    say(f"Moved. {settings.home / SETTINGS_FILE} now names the servers; the home's old files are as they were.")

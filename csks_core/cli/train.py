@@ -22,7 +22,7 @@ def train(
     ] = None,
     *,
     name: Annotated[str, typer.Option(help="The new pair's name.")],
-    recipe: Literal["paired", "paper"] = "paired",
+    recipe: Annotated[Literal["paired", "paper"], typer.Option(help="How the examples are made.")] = "paired",
     collection: Annotated[str | None, typer.Option(help="Train on this collection's documents, not a file.")] = None,
     target: Annotated[str | None, typer.Option(help="The model to steer. [default: the present one]")] = None,
     base: Annotated[str | None, typer.Option(help="The small model to train. [default: the present pair's]")] = None,
@@ -30,11 +30,11 @@ def train(
     examples: Annotated[int | None, typer.Option(help="How many the paired recipe makes. [default: 4000]")] = None,
     only_own: Annotated[bool, typer.Option("--only-own", help="Mix none of the shipped facts into yours.")] = False,
     steps: Annotated[int | None, typer.Option(help="For each proxy, in place of whole epochs.")] = None,
-    epochs: int | None = None,
-    rank: int | None = None,
-    batch_size: int | None = None,
-    learning_rate: float | None = None,
-    seed: int = 0,
+    epochs: Annotated[int | None, typer.Option(help="Passes over the examples. [default: the recipe's]")] = None,
+    rank: Annotated[int | None, typer.Option(help="Of the LoRA adapters. [default: the recipe's]")] = None,
+    batch_size: Annotated[int | None, typer.Option(help="Examples in a step. [default: 8]")] = None,
+    learning_rate: Annotated[float | None, typer.Option(help="At its peak. [default: the recipe's]")] = None,
+    seed: options.Seed = 0,
     writer_url: options.WriterUrl = "",
     writer_model: options.WriterModel = "",
     preview: Annotated[bool, typer.Option("--preview", help="Only show the estimate and a few examples.")] = False,
@@ -49,7 +49,7 @@ def train(
     if files and collection:
         raise InvalidInputError("Give a file or --collection, not both.")
     workspace = open_workspace(home)
-    trainings, models = workspace.trainings, workspace.job_models()
+    trainings, models = workspace.trainings, workspace.models.for_jobs()
     choices = Choices(
         name,
         recipe,

@@ -105,12 +105,15 @@ class Examiner:
                 closed_book = yield from recall(engine, item, "letters")
             trials = {}
             for condition, passages in _conditions(item, retrieved).items():
-                trials[condition] = yield from self._trial(item, passages, condition == "false")
+                trials[condition] = yield from self._trial(item, passages, condition)
         except PromptTooLongError:
             return Outcome(item, {})
         return Outcome(item, trials, closed_book, remembered)
 
-    def _trial(self, item: Item, passages: tuple[str, ...], against_false: bool) -> Work[Trial]:
+    def _trial(self, item: Item, passages: tuple[str, ...], condition: Condition) -> Work[Trial]:
+        against_false = condition == "false"
+        if condition == "retrieved" and not passages:  # Where a search finds nothing, the Ask tab does not steer.
+            return Trial((), ((yield from recall(self.engine, item, self.form)),), (0,) * len(self.arms))
         answers: dict[Arm, Marked] = {}
         eager, neurons = self.amplified or (self.engine, ())
         engines = {arm: eager if arm.method == "ircan" else self.engine for arm in self.arms}

@@ -5,7 +5,7 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, RemoteEntryNotFoundError
 
 from csks_core.errors import ModelNotFoundError
@@ -41,6 +41,17 @@ def revision(model: str) -> str:
         return model_folder(model).name
     files = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in weight_files(model)]
     return hashlib.sha256(repr(files).encode()).hexdigest()[:40]
+
+
+def is_downloaded(model: str) -> bool:
+    """Whether its weights are on this machine. It asks no one."""
+    if index := _on_disk(model, _SHARD_INDEX):
+        return all(_on_disk(model, name) for name in set(json.loads(index.read_bytes())["weight_map"].values()))
+    return any(_on_disk(model, name) for name in (_WEIGHTS, "pytorch_model.bin"))  # An older embedder has the latter.
+
+
+def cache_folder() -> Path:
+    return Path(constants.HF_HUB_CACHE)
 
 
 def _is_folder(model: str) -> bool:

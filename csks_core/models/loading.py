@@ -11,10 +11,10 @@ import torch
 from transformers import AutoConfig, AutoTokenizer, GenerationConfig, PreTrainedTokenizerBase
 
 from csks_core.errors import TokenizerMismatchError, UnsupportedModelError
-from csks_core.models.hub import model_folder, revision, weight_files
+from csks_core.models.backends import BACKENDS, Weights, choose_backend
+from csks_core.models.hub import model_folder, revision
 from csks_core.models.interface import Model
 from csks_core.models.memory import needed_bytes, parameter_count, require_memory
-from csks_core.models.onnx.store import can_convert, converted_graph
 from csks_core.models.passes import Passes
 from csks_core.models.remote.connecting import connect
 from csks_core.models.remote.model import Remote
@@ -58,34 +58,30 @@ class Loader:
 
     def __init__(self, settings: Settings, configs: dict[str, Any]) -> None:
         self._settings, self._configs = settings, configs
-        self.backend = _backend(settings.backend, configs)
+        self.backend = choose_backend(settings.backend, configs, torch.cuda.is_available())
+        self._backend = BACKENDS[self.backend]
+        self.on_gpu = self._backend.uses_gpu and torch.cuda.is_available()
+        self.target_bits = 4 if settings.quantise else 32
         self.context_tokens = min(settings.context_tokens, *(own.max_position_embeddings for own in configs.values()))
 
     def proxy_bits(self, base: str) -> int:
-        if self._settings.quantise and parameter_count(self._configs[base]) >= _FOUR_BIT_PROXIES_FROM:
-            return 4
-        return 8 if self._settings.quantise and self.backend == "onnx" else 32
+        if not self._settings.quantise:
+            return 32
+        return 4 if parameter_count(self._configs[base]) >= _FOUR_BIT_PROXIES_FROM else self._backend.proxy_bits
 
     def precision(self, bits: int) -> str:
-        return {4: "4-bit" if self.backend == "onnx" else "NF4", 8: "8-bit", 32: "unquantised"}[bits]
+        return {4: self._backend.four_bits, 8: "8-bit", 32: "unquantised"}[bits]
 
     def proxies(self, base: str, adapters: Sequence[Path], target_bytes: float = 0) -> Model[Any]:
         """They are refused unless there is room for the target's bytes too."""
-        if self._settings.check_memory and not (self.backend == "transformers" and torch.cuda.is_available()):
+        if self._settings.check_memory and not self.on_gpu:
             needed = needed_bytes(self._configs[base], self.proxy_bits(base), len(adapters))
             require_memory(self._settings.target, target_bytes + needed)
         return self.load(base, adapters, self.proxy_bits(base))
 
     def load(self, model: str, adapters: Sequence[Path], bits: int) -> Model[Any]:
-        # Each backend is imported when it is chosen: peft alone takes seconds.
-        if self.backend == "onnx":
-            from csks_core.models.onnx.runtime import GraphModel
-
-            graph = converted_graph(model, self._configs[model], adapters, bits, self._settings.cache)
-            return GraphModel(graph, self.context_tokens, self._settings.cache_tokens, self._settings.threads)
-        from csks_core.models.eager import EagerModel
-
-        return EagerModel.load(weight_files(model)[0].parent, self._configs[model], adapters, four_bit=bits == 4)
+        weights = Weights(model, self._configs[model], adapters, bits, self.context_tokens)
+        return self._backend.load(weights, self._settings)
 
 
 def load_models(settings: Settings, proxy_base: str, adapters: Sequence[Path]) -> Models:
@@ -102,7 +98,7 @@ def load_models(settings: Settings, proxy_base: str, adapters: Sequence[Path]) -
         (target_config, tokenizer), (proxy_config, proxy_tokenizer) = describe(settings.target), describe(proxy_base)
         require_same_tokens(settings.target, tokenizer, proxy_base, proxy_tokenizer)
         loader = Loader(settings, {settings.target: target_config, proxy_base: proxy_config})
-        bits = 4 if settings.quantise else 32
+        bits = loader.target_bits
         key = (model_folder(settings.target), loader.backend, bits, loader.context_tokens)
         loaded = _targets.get(shared := (*key, settings.cache_tokens, settings.threads, settings.cache))
         proxies = loader.proxies(proxy_base, adapters, 0 if loaded else needed_bytes(target_config, bits, 1))
@@ -111,9 +107,9 @@ def load_models(settings: Settings, proxy_base: str, adapters: Sequence[Path]) -
 
     @cache
     def base() -> Model[Any]:
-        if loader.backend == "onnx":
-            return loader.load(proxy_base, (), loader.proxy_bits(proxy_base))
-        return cast("EagerModel", proxies).without_adapters()
+        if hasattr(proxies, "without_adapters"):
+            return cast("EagerModel", proxies).without_adapters()
+        return loader.load(proxy_base, (), loader.proxy_bits(proxy_base))
 
     return Models(
         target,
@@ -151,18 +147,6 @@ def describe(model: str) -> tuple[Any, PreTrainedTokenizerBase]:
         raise UnsupportedModelError(
             f"transformers cannot read the model '{model}' ({str(error).splitlines()[0]}). Choose another model."
         ) from error
-
-
-def _backend(chosen: str, configs: dict[str, Any]) -> str:
-    unconvertible = [model for model, config in configs.items() if not can_convert(config)]
-    if chosen == "auto":
-        return "transformers" if unconvertible or torch.cuda.is_available() else "onnx"
-    if chosen == "onnx" and unconvertible:
-        raise UnsupportedModelError(
-            f"The onnx backend cannot convert {unconvertible[0]}: it takes unquantised Llama, Mistral, Qwen2 and "
-            "Gemma-2 models. Use --backend transformers."
-        )
-    return chosen
 
 
 def _stop_ids(model: str, tokenizer: PreTrainedTokenizerBase) -> frozenset[int]:

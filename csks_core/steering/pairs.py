@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from csks_core.drafts import replacing
 from csks_core.errors import ModelNotFoundError, UnsupportedModelError
 from csks_core.settings import STARTER, Settings
 
@@ -61,6 +62,5 @@ class Pair:
         return {"format": PAIR_FORMAT, "name": self.name, "base": self.base} | about
 
     def save_manifest(self) -> None:
-        draft = self.folder / f"{MANIFEST}.new"
-        draft.write_text(json.dumps(self.manifest(), indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
-        draft.replace(self.folder / MANIFEST)
+        with replacing(self.folder / MANIFEST) as file:
+            file.write(f"{json.dumps(self.manifest(), indent=2, ensure_ascii=False)}\n".encode())

@@ -1,6 +1,5 @@
 """A profile: a small TOML file with all that an answer depends on, beside its question and passages."""
 
-import os
 import tomllib
 from pathlib import Path
 from typing import Any, Literal
@@ -8,6 +7,7 @@ from typing import Any, Literal
 import tomlkit
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
+from csks_core.drafts import replacing
 from csks_core.errors import InvalidInputError
 from csks_core.settings import MODEL_SETTINGS, REMOTE_SETTINGS, Settings
 from csks_core.steering.methods import DIALS
@@ -97,9 +97,8 @@ class Profile(BaseModel):
         return f"# A CSKS profile, for Steerer.load(profile=...) and `csks serve --profile`.\n{tomlkit.dumps(fields)}"
 
     def write(self, path: Path) -> None:
-        draft = path.with_name(f".{path.name}.new")
-        draft.write_text(self.text(), encoding="utf-8")
-        os.replace(draft, path)
+        with replacing(path) as file:
+            file.write(self.text().encode())
 
     @property
     def default_alpha(self) -> Alpha:

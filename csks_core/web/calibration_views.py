@@ -29,9 +29,7 @@ def in_use(profile: Profile, from_file: bool) -> Markup:
 def heading(calibration: Calibration) -> Markup:
     job = calibration.job
     saving = tag("a", "Download the profile", cls="action", href=profile_path(job.id)) if calibration.profile else ""
-    buttons = tag("div", *job_views.buttons(job), saving, cls="chips")
-    title = tag("header", tag("h2", calibration_name(job), cls="asked"), job_views.chip(job), buttons)
-    return tag("div", title, job_views.state(job), cls="run-heading", data_status=job.status, data_run=job.id)
+    return job_views.heading(job, calibration_name(job), saving)
 
 
 def results(calibration: Calibration, applied: bool) -> Markup:

@@ -25,6 +25,14 @@ def chip(job: Job) -> Markup:
     return tag("span", job.status, cls=f"chip {job.status}")
 
 
+def heading(job: Job, title: str, *more_buttons: str, hint: str = "") -> Markup:
+    """Above a run's results."""
+    chips = tag("div", *buttons(job), *more_buttons, cls="chips")
+    header = tag("header", tag("h2", title, cls="asked"), chip(job), chips)
+    about = hint and tag("p", hint, cls="hint")
+    return tag("div", header, about, state(job), cls="run-heading", data_status=job.status, data_run=job.id)
+
+
 def board(jobs: Sequence[Job], chosen: int | None) -> Markup:
     cards = [
         tag(

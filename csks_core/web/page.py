@@ -7,6 +7,7 @@ import gradio as gr
 from fastapi import FastAPI
 
 from csks_core.web import switching
+from csks_core.web.limits import upload_mb
 from csks_core.web.markup import QUIET
 from csks_core.web.roles import GuardedBlocks, for_users, user_of
 from csks_core.web.tabs.api import ApiTab
@@ -20,7 +21,6 @@ from csks_core.web.tabs.models import ModelsTab
 from csks_core.web.tabs.search import SearchTab
 from csks_core.web.tabs.sources import SourcesTab
 from csks_core.web.tabs.training import TrainingTab
-from csks_core.web.uploads import upload_mb
 from csks_core.workspace.workspace import Workspace
 
 _STATIC = Path(__file__).parent / "static"

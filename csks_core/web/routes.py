@@ -20,10 +20,11 @@ from csks_core.web.roles import Caller, admin, anyone
 from csks_core.workspace import USER_ERRORS
 from csks_core.workspace.evaluations import Export
 from csks_core.workspace.indexing import IndexRequest
+from csks_core.workspace.models_in_use import Switch
 from csks_core.workspace.pairs import write_zip
 from csks_core.workspace.replies import Question
 from csks_core.workspace.search import Query
-from csks_core.workspace.workspace import Switch, Workspace
+from csks_core.workspace.workspace import Workspace
 
 HISTORY_CSV = "/history.csv"
 
@@ -93,7 +94,7 @@ def routes(workspace: Workspace) -> APIRouter:
 
     @private.post("/switch")
     def switch(request: Switch) -> StreamingResponse:
-        return _stream(lambda: workspace.switch_models(request))
+        return _stream(lambda: workspace.models.switch(request))
 
     router.include_router(private)
     return router

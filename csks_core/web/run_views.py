@@ -19,9 +19,7 @@ _EXPORTS = {"figures": "Figures, CSV", "answers": "Answers, CSV", "json": "JSON"
 def heading(run: Run) -> Markup:
     job = run.job
     links = (tag("a", label, cls="action", href=export_path(job.id, kind)) for kind, label in _EXPORTS.items())
-    buttons = tag("div", *job_views.buttons(job), action("Repeat", "repeat", job.id), *links, cls="chips")
-    title = tag("header", tag("h2", f"Run {job.id}: {run_name(job)}", cls="asked"), job_views.chip(job), buttons)
-    return tag("div", title, job_views.state(job), cls="run-heading", data_status=job.status, data_run=job.id)
+    return job_views.heading(job, f"Run {job.id}: {run_name(job)}", action("Repeat", "repeat", job.id), *links)
 
 
 def results(run: Run, other: Run | None, subset: str) -> Markup:

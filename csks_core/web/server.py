@@ -13,6 +13,7 @@ from fastapi import FastAPI
 from csks_core.errors import HomeInUseError, InvalidInputError
 from csks_core.servers import is_loopback
 from csks_core.web.access import API, Gate
+from csks_core.web.limits import Limits
 from csks_core.workspace.keeping_up import keeping_up
 from csks_core.workspace.server_link import ServerLink
 from csks_core.workspace.workspace import Workspace
@@ -34,8 +35,8 @@ def run_server(workspace: Workspace, announce: Callable[[str], None]) -> None:
             announce(f"Loading {settings.target}. The first start downloads and converts models.")
             host = _EVERY_ADDRESS.get(settings.host, f"[{settings.host}]" if ":" in settings.host else settings.host)
             with _collecting_no_garbage():
-                workspace.load_models()
-                for caution in workspace.cautions():
+                workspace.models.load()
+                for caution in workspace.models.cautions():
                     announce(caution)
                 app = _app(workspace, host, listener.getsockname()[1], announce)
             listener.listen()
@@ -70,7 +71,7 @@ def _bind(host: str, port: int) -> socket.socket:
 def _app(workspace: Workspace, host: str, port: int, announce: Callable[[str], None]) -> FastAPI:
     settings, link = workspace.settings, ServerLink(f"http://{host}:{port}", {})
     # Uploads wait in the home, which only its user can read, and are deleted once they have been read.
-    incoming = settings.home / "incoming" / f"{socket.gethostname()}-{port}"
+    incoming = workspace.home.incoming / f"{socket.gethostname()}-{port}"
     os.environ["GRADIO_TEMP_DIR"] = str(incoming)
     shutil.rmtree(incoming if settings.chroma_url else incoming.parent, ignore_errors=True)
     from csks_core.web.api.app import api  # Gradio reads that variable as it is imported.
@@ -85,11 +86,14 @@ def _app(workspace: Workspace, host: str, port: int, announce: Callable[[str], N
             if settings.run_jobs:
                 stack.enter_context(workspace.jobs.supervisor.tending())
             # With a Chroma server this may be one of several, and commands need none of them.
-            stack.enter_context(keeping_up(workspace, True) if settings.chroma_url else workspace.reached_by(link))
+            stack.enter_context(
+                keeping_up(workspace, True) if settings.chroma_url else workspace.models.served_at(link)
+            )
             announce(f"CSKS is ready at {link.url}")
             yield
 
     app = FastAPI(lifespan=lifespan, openapi_url=None)
+    app.add_middleware(Limits, settings)
     app.add_middleware(Gate, workspace, link.token)
     app.include_router(routes(workspace))
     app.include_router(sign_in_routes(workspace.accounts))

@@ -22,10 +22,7 @@ def preview(sentences: Sequence[str], examples: Sequence[Example]) -> Markup:
 def heading(run: Training) -> Markup:
     job = run.job
     use = [action("Use this pair", "use", job.id)] if run.pair else []
-    buttons = tag("div", *job_views.buttons(job), *use, cls="chips")
-    title = tag("header", tag("h2", job.title, cls="asked"), job_views.chip(job), buttons)
-    estimate = tag("p", " ".join(run.estimate), cls="hint") if job.active else ""
-    return tag("div", title, estimate, job_views.state(job), cls="run-heading", data_status=job.status, data_run=job.id)
+    return job_views.heading(job, job.title, *use, hint=" ".join(run.estimate) if job.active else "")
 
 
 def results(run: Training) -> Markup:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from csks_core.settings import Settings
+from csks_core.evaluation.datasets import Dataset
 from csks_core.web.markup import Markup, join, notice, progress, tag
 from csks_core.web.running import Run
 from csks_core.workspace import USER_ERRORS
@@ -21,17 +21,20 @@ WITH_NAMES = "(files, _, ...rest) => [files, JSON.stringify(window.csksChosenNam
 _LINES = 100
 
 
-def upload_mb(settings: Settings) -> int:
-    """A whole batch is refused above this. Below it, a file that is too large is named, and the others are read."""
-    return max(2000, settings.max_file_mb)
-
-
 def chosen_files(paths: Sequence[str] | None, names: str) -> list[File]:
     uploaded = [Path(path) for path in paths or ()]
     own = json.loads(names or "[]")
     if [Path(name).suffix.lower() for name in own] != [path.suffix.lower() for path in uploaded]:
         own = [path.name for path in uploaded]
     return [File(path, name, in_folder="/" in name) for path, name in zip(uploaded, own, strict=True)]
+
+
+def add_questions(workspace: Workspace, paths: Sequence[str], names: str) -> Dataset:
+    try:
+        return workspace.datasets.add_files(chosen_files(paths, names))
+    finally:
+        for path in paths:
+            Path(path).unlink(missing_ok=True)
 
 
 def ingest(

@@ -4,5 +4,5 @@ from csks_core.errors import CsksError
 from retrieval.errors import RetrievalError
 from storage.errors import StorageError
 
-# Errors whose messages are written for the user.
-USER_ERRORS = (CsksError, RetrievalError, StorageError)
+# Errors whose messages are for the user. The system's own name a full disk or a folder that cannot be written.
+USER_ERRORS = (CsksError, RetrievalError, StorageError, OSError)

@@ -31,7 +31,7 @@ from csks_core.workspace.sources import Sources
 ANSWER_TOKENS = 32
 MARKS = "the answers marked in History"
 
-_VERB = "Calibrate on "
+VERB = "Calibrate on "
 _SWEEP = TypeAdapter(Sweep)
 
 
@@ -154,7 +154,7 @@ class Calibrations:
         curve = self._profiles.curve().points
         profile = Profile(method=template.method, system=template.system, k=template.k, curve=curve)
         spec = Spec(data, tuple(cases), profile, tuple(notes))
-        return self._jobs.submit("calibration", f"{_VERB}{data}, n = {len(cases):,}", spec, models)
+        return self._jobs.submit("calibration", f"{VERB}{data}, n = {len(cases):,}", spec, models)
 
     def _profile(self, job: Job, spec: Spec, found: Recommendation) -> Profile:
         (record,) = self._jobs.results(job.id, MODELS_STEP)
@@ -171,7 +171,7 @@ class Calibrations:
 
 
 def calibration_name(job: Job) -> str:
-    return job.title.removeprefix(_VERB)
+    return job.title.removeprefix(VERB)
 
 
 def _from_item(item: Item, template: Question, trusts: dict[str, tuple[float, str]]) -> Case:

@@ -1,6 +1,5 @@
 """A home's data sets for evaluation: the shipped one, and those that were uploaded, fetched or built."""
 
-import secrets
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -8,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from csks_core.drafts import replacing
 from csks_core.errors import BadDataError, InvalidInputError, NotFoundError
 from csks_core.evaluation.datasets import Dataset, from_sheets, joined, shipped
 from csks_core.evaluation.items import Item, sample
@@ -73,9 +73,8 @@ class Datasets:
         name = dataset_name(name)
         dataset = self._parse(name, content)
         self.folder.mkdir(exist_ok=True)
-        draft = self.folder / f".{secrets.token_hex(8)}"
-        draft.write_bytes(content if isinstance(content, bytes) else content.read_bytes())
-        draft.replace(self.folder / name)
+        with replacing(self.folder / name) as file:
+            file.write(content if isinstance(content, bytes) else content.read_bytes())
         return dataset
 
     def add_files(self, files: Sequence[File]) -> Dataset:

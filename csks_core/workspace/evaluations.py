@@ -23,7 +23,7 @@ Export: TypeAlias = Literal["json", "answers", "figures"]
 
 MODELS_STEP, ITEM_STEP = "models", "item "
 
-_VERB = "Evaluate "
+VERB = "Evaluate "
 _OUTCOME = TypeAdapter(Outcome)
 
 
@@ -83,7 +83,7 @@ class Evaluations:
         if bare and not searched and collection != DEFAULT_COLLECTION:
             raise EmptyCollectionError(f"There are no documents in the collection '{collection}'. Choose another.")
         plan = replace(plan, collection=collection if searched else None)
-        title = f"{_VERB}{plan.data}, {plan.form}, n = {len(plan.items):,}"
+        title = f"{VERB}{plan.data}, {plan.form}, n = {len(plan.items):,}"
         return self._jobs.submit("evaluation", title, plan, models)
 
     def repeat(self, run_id: int) -> int:
@@ -98,7 +98,7 @@ class Evaluations:
         if (job := self._jobs.get(run_id)).kind != "evaluation":
             raise NotFoundError(f"Job {run_id} is not an evaluation. `csks runs list` shows those.")
         with self._lock:
-            if not (run := self._read.get(run_id)):
+            if not (run := self._read.get(run_id)) or run.job.attempt != job.attempt:  # as after a restore
                 plan = self._jobs.spec(run_id, Plan)
                 run = Run(job, plan, Report(plan.arms, plan.form, ()), {})
             if new := self._jobs.results(run_id, ITEM_STEP, run.last_result):
@@ -111,7 +111,7 @@ class Evaluations:
 
 
 def run_name(job: Job) -> str:
-    return job.title.removeprefix(_VERB)
+    return job.title.removeprefix(VERB)
 
 
 def item_number(result: Result) -> int:

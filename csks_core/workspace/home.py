@@ -22,6 +22,7 @@ class Home:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.folder = settings.home
+        self.incoming = self.folder / "incoming"  # where uploads wait; a server clears it as it starts
         self.database = Database(self.folder / DATABASE_FILE, settings.database_url)
 
     def stale_embedder(self) -> str | None:

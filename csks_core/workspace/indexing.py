@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from threading import RLock
 
 import numpy as np
+from sqlalchemy.orm import Session
 
 from csks_core.errors import StaleIndexError
 from csks_core.workspace.home import Home, Progress
@@ -23,6 +24,7 @@ from storage.preferences import get_preference, set_preference
 
 # The preference with the indexes' name, which every rebuild changes, and the lock under which they are written.
 _INDEX = "index"
+_RETIRED = "retired "  # before the name of indexes whose passages have all gone
 _PASSAGES_PER_STEP = 1000
 
 log = logging.getLogger(__name__)
@@ -32,6 +34,7 @@ log = logging.getLogger(__name__)
 class IndexRequest:
     embedder: str
     rebuild: bool = False
+    passage_tokens: int | None = None  # With a rebuild, the owner takes up this and the embedder.
 
 
 class Indexer:
@@ -64,7 +67,8 @@ class Indexer:
                 return
             if request.rebuild:
                 with self._writing():
-                    self._home.settings = self._home.settings.changed(embedder=request.embedder)
+                    size = request.passage_tokens or self._home.settings.passage_tokens
+                    self._home.settings = self._home.settings.changed(embedder=request.embedder, passage_tokens=size)
                     self._discard()
             if self._home.stale_embedder():
                 return  # The next search says so, and the reindex that it asks for does this work.
@@ -90,6 +94,13 @@ class Indexer:
             if self._url:
                 self._read_keywords(collection, self._indexes[collection])
             yield self._indexes[collection]
+
+    @contextmanager
+    def replacing_passages(self, session: Session) -> Iterator[None]:
+        """For a transaction that replaces every row. The indexes lose their name with it, and so are built anew."""
+        old = str(get_preference(session, _INDEX) or "").removeprefix(_RETIRED)
+        yield
+        set_preference(session, _INDEX, _RETIRED + old)
 
     def _step(self) -> int:
         """Index one batch, and return its size."""
@@ -135,7 +146,7 @@ class Indexer:
     def _opened(self) -> Indexes:
         name, embedder = self._name(), self._home.settings.embedder
         if not (name.startswith(self._prefix) and (self._url or (self._folder / name).exists())):
-            if name and self._database.shared and not self._url:
+            if name and not name.startswith(_RETIRED) and self._database.shared and not self._url:
                 raise StaleIndexError(
                     f"The index of this database is not in {self._home.folder}. To share it, set chroma_url as the "
                     "other csks processes do. To keep it here alone, run `csks reindex`."
@@ -153,7 +164,7 @@ class Indexer:
     def _discard(self) -> str:
         """Begin anew, and return the new name. A kill at any point leaves no half of an index under a name in use."""
         self._close()
-        old, name = self._name(), f"{self._prefix}{secrets.token_hex(6)}"
+        old, name = self._name().removeprefix(_RETIRED), f"{self._prefix}{secrets.token_hex(6)}"
         if not self._url:
             discarded = self._folder.with_name("index.discarded")
             shutil.rmtree(discarded, ignore_errors=True)

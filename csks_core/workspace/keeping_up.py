@@ -31,7 +31,7 @@ def keeping_up(workspace: Workspace, answers: bool) -> Iterator[None]:
                 if indexing := {name: new[name] for name in new.keys() & _INDEXING}:
                     home.settings = home.settings.changed(**indexing)
                 if answers and (models := {name: str(new[name]) for name in new.keys() & _ANSWERING}):
-                    workspace.use_models(models)
+                    workspace.models.use(models)
             except USER_ERRORS as error:
                 log.warning("The home's new settings are not taken up here. %s", error)
                 stopping.wait(10)

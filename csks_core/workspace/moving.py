@@ -9,8 +9,9 @@ from csks_core.workspace.home import DATABASE_FILE, Progress
 from csks_core.workspace.indexing import IndexRequest
 from csks_core.workspace.workspace import Workspace
 from retrieval.indexes import Indexes
-from storage.copying import copy_database
+from storage.copying import copy_rows, holds_data, same_rows
 from storage.database import Database
+from storage.errors import StorageError
 
 
 def move_to_servers(settings: Settings) -> Iterator[Progress]:
@@ -31,7 +32,15 @@ def move_to_servers(settings: Settings) -> Iterator[Progress]:
             Indexes(settings.chroma_url, "", "").close()  # A wrong address shows before anything has changed.
         if settings.database_url != moved_to:
             with closing(Database(settings.home / DATABASE_FILE, settings.database_url)) as target:
-                for table, share in copy_database(old.home.database, target):
-                    yield Progress(f"Copying {table}", share)
+                yield from _copy(old.home.database, target)
         settings.save(*wanted)
     yield from Workspace(settings).indexer.update(IndexRequest(settings.embedder))
+
+
+def _copy(source: Database, target: Database) -> Iterator[Progress]:
+    with source.writing() as old, target.writing() as new:  # Nothing can write to the source meanwhile.
+        if not holds_data(new):
+            for table, share in copy_rows(source, old, target, new):
+                yield Progress(f"Copying {table}", share)
+        elif not same_rows(old, new):  # as it would have after a move that was stopped just before its end
+            raise StorageError(f"The database {target.name} holds data already. Give an empty one.")

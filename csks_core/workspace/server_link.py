@@ -1,7 +1,6 @@
 """How a command reaches the running server: on loopback, with a token that only the home's user can read."""
 
 import json
-import os
 import secrets
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
@@ -12,6 +11,7 @@ import httpx
 from pydantic import TypeAdapter
 
 from csks_core import errors
+from csks_core.drafts import replacing
 
 ADDRESS_FILE = "server.json"
 
@@ -26,10 +26,8 @@ class ServerLink:
     token: str = field(default_factory=secrets.token_urlsafe)
 
     def publish(self, home: Path) -> None:
-        draft = home / f"{ADDRESS_FILE}.new"
-        with open(draft, "w", encoding="utf-8", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-            json.dump(asdict(self), file)
-        draft.replace(home / ADDRESS_FILE)
+        with replacing(home / ADDRESS_FILE, private=True) as file:
+            file.write(json.dumps(asdict(self)).encode())
 
     @classmethod
     def find(cls, home: Path) -> "ServerLink | None":

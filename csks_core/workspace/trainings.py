@@ -108,9 +108,10 @@ class Trainings:
 
         losses = {side: [(step, steps, loss) for step, steps, loss in values(LOSS_STEP + side)] for side in SIDES}
         (pair,), (scores,) = values(PAIR_STEP) or [None], values(SCORES_STEP) or [{}]
-        return Training(job, *self._about(run_id), losses, pair, scores)
+        return Training(job, *self._about(run_id, job.attempt), losses, pair, scores)
 
-    def _read_about(self, run_id: int) -> tuple[str, tuple[str, ...]]:
+    def _read_about(self, run_id: int, _attempt: int) -> tuple[str, tuple[str, ...]]:
+        """After a restore the id may be another run's, and the attempt is then new."""
         plan = self._jobs.spec(run_id, TrainingPlan)
         return plan.target, plan.estimate
 

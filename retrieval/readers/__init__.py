@@ -9,9 +9,7 @@ from typing import TypeVar
 
 from retrieval.errors import UnreadableFileError
 from retrieval.readers import html, office, pdf, plain, tables
-from retrieval.sections import Content
-
-MAX_SECTIONS = 500_000
+from retrieval.sections import Content, within_limit
 
 T = TypeVar("T")
 
@@ -78,9 +76,7 @@ def parse(name: str, data: bytes, parsers: Mapping[str, Callable[[bytes], T]]) -
 
 def tidy(content: Content) -> Content:
     """Give the same text however it was saved, and refuse content that has none."""
-    if len(content.sections) > MAX_SECTIONS:
-        raise UnreadableFileError(f"The file is too large: it has over {MAX_SECTIONS:,} rows or sections. Split it.")
-    cleaned = (replace(s, text=_clean(s.text), heading=_clean(s.heading)) for s in content.sections)
+    cleaned = (replace(s, text=_clean(s.text), heading=_clean(s.heading)) for s in within_limit(content.sections))
     sections = [section for section in cleaned if section.text]
     if not sections:
         raise UnreadableFileError("The file is empty: it has no text. Check that it is the right one.")

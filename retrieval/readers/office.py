@@ -10,10 +10,9 @@ from typing import Any
 from retrieval.errors import UnreadableFileError
 from retrieval.readers.html import html_content
 from retrieval.readers.tables import table_sections
-from retrieval.sections import Content, Section
+from retrieval.sections import Content, Section, check_cells, within_limit
 
 MAX_UNPACKED_MB = 500
-MAX_CELLS = 20_000_000
 _COMPOUND_FILE = bytes.fromhex("d0cf11e0")  # the wrapper of both encrypted and pre-2007 Office files
 
 
@@ -56,13 +55,12 @@ def workbook_rows(data: bytes) -> dict[str, list[list[str]]]:
 
     workbook = openpyxl.load_workbook(_package(data), read_only=True, data_only=True)
     sheets = {}
-    room = MAX_CELLS
+    cells = 0
     for sheet in workbook.worksheets:
         sheet.reset_dimensions()  # The stored size is often wrong, and rows beyond it would be lost.
         rows = []
-        for row in sheet.iter_rows():
-            if (room := room - len(row) - 1) < 0:
-                raise UnreadableFileError(f"The workbook is too large: it has over {MAX_CELLS:,} cells. Split it.")
+        for row in within_limit(sheet.iter_rows(), lambda row: any(cell.value is not None for cell in row)):
+            check_cells(cells := cells + len(row) + 1)
             rows.append([_shown(cell) for cell in row])
         sheets[sheet.title] = rows
     return sheets

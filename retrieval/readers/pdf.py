@@ -23,8 +23,7 @@ _pdfium = Lock()  # The library is not thread-safe.
 def read_pdf(data: bytes) -> Content:
     sections, unread = [], []
     with _pdfium, _open(data) as document:
-        if len(document) > MAX_PAGES:
-            raise UnreadableFileError(f"The file is too large: it has over {MAX_PAGES:,} pages. Split it.")
+        _check_pages(len(document))
         for number, page in enumerate(document, 1):
             text = page.get_textpage().get_text_range()
             if not text.strip() and any(page.get_objects([pypdfium2.raw.FPDF_PAGEOBJ_IMAGE])):
@@ -44,12 +43,18 @@ def read_image(data: bytes) -> Content:
     if not has_ocr():
         raise UnreadableFileError(f"The file is a picture, which takes OCR to read. {_INSTALL_OCR}.")
     with Image.open(io.BytesIO(data)) as image:
+        _check_pages(getattr(image, "n_frames", 1))
         pages = enumerate(ImageSequence.Iterator(image), 1)
         return Content([_page(_recognise(ImageOps.exif_transpose(page)), number) for number, page in pages])
 
 
 def has_ocr() -> bool:
     return find_spec("rapidocr") is not None
+
+
+def _check_pages(count: int) -> None:
+    if count > MAX_PAGES:
+        raise UnreadableFileError(f"The file is too large: it has over {MAX_PAGES:,} pages. Split it.")
 
 
 def _open(data: bytes) -> Any:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import chardet
 
 from retrieval.errors import UnreadableFileError
-from retrieval.sections import Content, Section
+from retrieval.sections import Content, Section, within_limit
 
 MAX_NESTING = 50
 
@@ -34,7 +34,7 @@ def read_json_lines(data: bytes) -> Content:
 
 def json_lines(text: str, convert: Callable[[Any], T]) -> Iterator[tuple[int, T]]:
     """Each record, converted, with its line's number. A decimal stays as it was written."""
-    for number, line in enumerate(io.StringIO(text, newline=None), 1):
+    for number, line in enumerate(within_limit(io.StringIO(text, newline=None), str.strip), 1):
         if not line.strip():
             continue
         try:

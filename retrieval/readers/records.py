@@ -4,20 +4,17 @@ import json
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from retrieval.errors import UnreadableFileError
-from retrieval.readers import MAX_SECTIONS, parse
+from retrieval.readers import parse
 from retrieval.readers.office import workbook_rows
 from retrieval.readers.plain import decode, json_lines
 from retrieval.readers.tables import csv_rows
+from retrieval.sections import within_limit
 
 Sheets: TypeAlias = dict[str, list[tuple[int, Any]]]  # by title, which only a workbook's sheets have
 
 
 def read_records(name: str, data: bytes) -> Sheets:
-    sheets = parse(name, data, RECORD_READERS)
-    if sum(map(len, sheets.values())) > MAX_SECTIONS:
-        raise UnreadableFileError(f"The file is too large: it has over {MAX_SECTIONS:,} rows. Split it.")
-    return sheets
+    return parse(name, data, RECORD_READERS)
 
 
 def _json(data: bytes) -> Sheets:
@@ -25,7 +22,7 @@ def _json(data: bytes) -> Sheets:
     text = decode(data)
     if not text.lstrip().startswith("["):
         return {"": list(json_lines(text, lambda record: record))}
-    return {"": list(enumerate(json.loads(text, parse_float=str), 1))}
+    return {"": list(enumerate(within_limit(json.loads(text, parse_float=str)), 1))}
 
 
 def _table(data: bytes) -> Sheets:

@@ -9,9 +9,10 @@ from itertools import islice
 
 from retrieval.errors import UnreadableFileError
 from retrieval.readers.plain import decode
-from retrieval.sections import Content, Section
+from retrieval.sections import Content, Section, check_cells, within_limit
 
 _SAMPLE_ROWS = 200
+_BLANK: list[str] = []  # Excel can write a million of them.
 _SEPARATORS = "\t;|,"  # in order of preference: a comma is also a decimal mark
 _NUMBER = re.compile(r"[-+−(]?[$€£]?\s?\d[\d.,' ]*\s?[%)€]?")
 _YEAR = re.compile(r"(19|20)\d\d")
@@ -29,7 +30,8 @@ def csv_rows(data: bytes) -> list[list[str]]:
         separator, text = declared[1], text[declared.end() :]
     else:
         separator = max(_SEPARATORS, key=lambda candidate: _regularity(text[:1_000_000], candidate))
-    rows = list(_rows(text, separator))
+    check_cells(text.count(separator) + text.count("\n"))
+    rows = [row if any(row) else _BLANK for row in within_limit(_rows(text, separator), any)]
     if rows and "\n" in (last := rows[-1][-1] if rows[-1] else "") and text.count('"') % 2:
         raise UnreadableFileError(
             f"A quotation mark in row {len(rows)}, before “{last[:30].splitlines()[0]}”, is never closed. "

@@ -20,7 +20,7 @@ def test_from_marks_to_a_profile_that_gives_the_same_answers(workspace):
     for number in range(12):  # A random model is right where its own answer at α = −2 is called right.
         ask(workspace, f"Who is {number}?", alpha=-2, k=2, max_new_tokens=6)
         workspace.history.mark(workspace.history.latest().id, "steered")
-    run = workspace.calibrations.start_from_marks(workspace.history.marked(), HOW, workspace.job_models())
+    run = workspace.calibrations.start_from_marks(workspace.history.marked(), HOW, workspace.models.for_jobs())
     with pytest.raises(CsksError, match="is queued"):
         workspace.calibrations.apply(run)
     finish(workspace, run)
@@ -55,7 +55,7 @@ def test_a_sheets_passages_and_sources(workspace):
     rows = (
         "Quiz\n\nQuestion;Right answer;Context;SOURCE\nA?;x|y;;\nB?;x;;wiki\nC?;x;It is x.;WIKI\nD?;x;It is x.;blog\n"
     )
-    run = workspace.calibrations.start(sheet(workspace, rows), HOW, workspace.job_models())
+    run = workspace.calibrations.start(sheet(workspace, rows), HOW, workspace.models.for_jobs())
     searched, limited, known, unknown = workspace.jobs.spec(run, Spec).cases
     assert (searched.expected.answers, searched.question.documents, limited.question.sources) == (
         ("x", "y"),
@@ -80,5 +80,5 @@ def test_a_sheets_passages_and_sources(workspace):
 def test_what_cannot_run_is_not_queued(workspace, rows, how, cause):
     add(workspace, {"ceo.txt": "Ada runs Acme."})
     with pytest.raises(CsksError, match=cause):
-        workspace.calibrations.start(sheet(workspace, rows), how, workspace.job_models())
+        workspace.calibrations.start(sheet(workspace, rows), how, workspace.models.for_jobs())
     assert not workspace.jobs.find()

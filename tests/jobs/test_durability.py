@@ -16,7 +16,7 @@ from tests.using import finish, follow_until, workers
 
 def start(workspace, limit, **models):
     plan = make_plan(shipped("starter"), ["origin", "cad", "csks"], [-1, 1], "written", limit)
-    return workspace.evaluations.start(plan, workspace.job_models() | models)
+    return workspace.evaluations.start(plan, workspace.models.for_jobs() | models)
 
 
 def answered(workspace, run):

@@ -25,7 +25,9 @@ from tests.using import add, files, finish, follow_until, found, workers
 
 
 def evaluate(workspace, data, *asked, **named):
-    run = workspace.evaluations.start(make_plan(workspace.datasets.open(data), *asked, **named), workspace.job_models())
+    run = workspace.evaluations.start(
+        make_plan(workspace.datasets.open(data), *asked, **named), workspace.models.for_jobs()
+    )
     finish(workspace, run)
     return workspace.evaluations.get(run)
 
@@ -91,7 +93,7 @@ def test_a_build_keeps_what_the_target_knows_survives_a_failure_and_runs_as_an_e
 
     with mock_server(serve) as url:
         build = Build("made", writer_url=f"{url}/v1", writer_model="writer", counts_url=f"{url}/")
-        job = workspace.datasets.build(questions, build, workspace.job_models())
+        job = workspace.datasets.build(questions, build, workspace.models.for_jobs())
         with pytest.raises(JobFailedError, match="refused"):
             finish(workspace, job)
         assert len(workspace.datasets.open("made").items) == 2
@@ -108,7 +110,7 @@ def test_a_build_keeps_what_the_target_knows_survives_a_failure_and_runs_as_an_e
 
 def test_an_upload_and_an_evaluation_may_start_together(workspace, tmp_path):
     plan = make_plan(workspace.datasets.open("starter"), ["origin"], limit=1)
-    run = workspace.evaluations.start(plan, workspace.job_models())
+    run = workspace.evaluations.start(plan, workspace.models.for_jobs())
     upload = workspace.batches.start(files(tmp_path / "in", {"a.txt": "Ada runs Acme."}), Destination(), uploaded=True)
     for job in (run, upload):
         finish(workspace, job)

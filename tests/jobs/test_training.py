@@ -10,7 +10,7 @@ from tests.using import add, finish, follow_until, workers
 
 
 def start(workspace, data=None, **choices):
-    trainings, models = workspace.trainings, workspace.job_models()
+    trainings, models = workspace.trainings, workspace.models.for_jobs()
     plan = trainings.plan(Choices(**choices), data, models)
     return trainings.start(plan, trainings.estimate(plan, models), models)
 

@@ -50,7 +50,7 @@ def test_too_little_memory_is_said_first_with_the_smaller_target(tiny_models, tm
 
 def test_an_architecture_that_cannot_be_converted_runs_on_transformers(tiny_models, tmp_path):
     models = tiny_models() | {"target": tiny.language_model(tmp_path, "qwen3", head_dim=16)}
-    with pytest.raises(errors.UnsupportedModelError, match="--backend transformers"):
+    with pytest.raises(errors.UnsupportedModelError, match="--backend auto"):
         Steerer.load(**models, backend="onnx")
     steerer = Steerer.load(**models)
     assert steerer.backend == "transformers"

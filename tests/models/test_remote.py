@@ -164,8 +164,8 @@ def test_a_chat_api_is_steered_on_letters_and_explains_why_not_on_written_answer
         assert trial.answer(1) != trial.answer(2)
         assert seen[-1][:2] == ("/v1/chat/completions", f"Bearer {KEY}") and "It is Lyon." in seen[-1][2]
         workspace = Workspace(settings)
-        sent, letters_only = workspace.cautions()
+        sent, letters_only = workspace.models.cautions()
         assert url in sent
         with pytest.raises(CsksError, match="only its first token") as error:
-            workspace.steerer().answer(*ASKED, 1)
+            workspace.models.steerer().answer(*ASKED, 1)
         assert str(error.value) == letters_only

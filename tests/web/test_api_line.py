@@ -37,7 +37,7 @@ def served(settings):
     with mock_server(vllm) as target_url, socket.create_server(("127.0.0.1", 0)) as listener:
         workspace, app = Workspace(settings.changed(target=target_url, max_requests=2)), FastAPI()
         target.let.set()
-        workspace.steerer()
+        workspace.models.steerer()
         target.let.clear()
         app.mount("/v1", api(workspace))
         server = uvicorn.Server(uvicorn.Config(Gate(app, workspace, "token"), log_level="warning"))

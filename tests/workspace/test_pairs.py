@@ -15,7 +15,7 @@ from csks_core.steering.pairs import CONFIG, WEIGHTS, Pair
 from csks_core.training.hardware import Hardware
 from csks_core.training.plans import Choices
 from csks_core.web import pair_views
-from csks_core.workspace.workspace import Switch
+from csks_core.workspace.models_in_use import Switch
 from tests import tiny
 from tests.using import ask
 
@@ -27,7 +27,7 @@ def outside(settings, tmp_path):
 
 
 def switch(workspace, **models):
-    deque(workspace.switch_models(Switch(**models)), maxlen=0)
+    deque(workspace.models.switch(Switch(**models)), maxlen=0)
 
 
 def names(workspace):
@@ -82,10 +82,10 @@ def test_only_a_pairs_own_files_are_taken_from_a_zip(workspace, outside, tmp_pat
 
 
 def test_a_switch_shares_the_target_is_saved_and_protects_its_pair(workspace, outside, settings):
-    before = workspace.steerer()
+    before = workspace.models.steerer()
     workspace.pairs.add([outside / "negative", outside / "positive"], "swapped")
     switch(workspace, pair="Swapped")
-    after = workspace.steerer()
+    after = workspace.models.steerer()
     assert after.pair.name == "swapped" and after._engine.models.target is before._engine.models.target
     options = {"method": "csks-paper", "max_new_tokens": 8}
     assert after.answer("Who?", ["Ada."], 2, **options).text == before.answer("Who?", ["Ada."], -2, **options).text
@@ -117,8 +117,8 @@ def test_a_training_that_cannot_fit_the_target_or_the_memory_is_refused_before_i
     workspace, tmp_path, monkeypatch
 ):
     def estimate(**choices):
-        plan = workspace.trainings.plan(Choices("a", examples=40, **choices), None, workspace.job_models())
-        return workspace.trainings.estimate(plan, workspace.job_models())
+        plan = workspace.trainings.plan(Choices("a", examples=40, **choices), None, workspace.models.for_jobs())
+        return workspace.trainings.estimate(plan, workspace.models.for_jobs())
 
     assert (estimate().steps, estimate(steps=7).steps) == (5, 7)
     with pytest.raises(TokenizerMismatchError):

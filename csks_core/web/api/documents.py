@@ -101,7 +101,8 @@ def document_routes(workspace: Workspace) -> APIRouter:
 @contextmanager
 def saved(uploads: Sequence[UploadFile], workspace: Workspace) -> Iterator[list[File]]:
     """A client's name for a file is only its label."""
-    with tempfile.TemporaryDirectory(prefix=".upload-", dir=workspace.settings.home) as folder:
+    workspace.home.incoming.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=workspace.home.incoming) as folder:
         files = [File(Path(folder, str(number)), upload.filename or "") for number, upload in enumerate(uploads)]
         for file, upload in zip(files, uploads, strict=True):
             with file.path.open("wb") as copy:

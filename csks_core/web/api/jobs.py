@@ -76,7 +76,7 @@ def job_routes(workspace: Workspace) -> APIRouter:
     @router.post("/evaluations", status_code=202)
     def start_evaluation(body: EvaluationRequest) -> dict[str, Any]:
         plan = make_plan(workspace.datasets.open(body.data), **body.model_dump(exclude={"data"}))
-        return get_job(workspace.evaluations.start(plan, workspace.job_models()))
+        return get_job(workspace.evaluations.start(plan, workspace.models.for_jobs()))
 
     @router.get("/evaluations/{job_id}")
     def get_evaluation(job_id: Id) -> dict[str, Any]:
@@ -86,7 +86,9 @@ def job_routes(workspace: Workspace) -> APIRouter:
     @router.post("/calibrations", status_code=202)
     def start_calibration(body: CalibrationRequest) -> dict[str, Any]:
         how = Asking(body.collection, body.method, body.system, body.k, body.max_tokens)
-        return get_job(workspace.calibrations.start(workspace.datasets.open(body.data), how, workspace.job_models()))
+        return get_job(
+            workspace.calibrations.start(workspace.datasets.open(body.data), how, workspace.models.for_jobs())
+        )
 
     @router.get("/calibrations/{job_id}")
     def get_calibration(job_id: Id) -> dict[str, Any]:

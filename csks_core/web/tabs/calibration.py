@@ -10,8 +10,9 @@ from csks_core.web.markup import QUIET, UNCHECKED, clickable, empty, errors_as_t
 from csks_core.web.roles import for_admins
 from csks_core.web.tabs.ask_form import AskForm
 from csks_core.web.tabs.data_picker import DataPicker
+from csks_core.web.tabs.run_list import listing, run_list
 from csks_core.workspace import USER_ERRORS
-from csks_core.workspace.calibrations import ANSWER_TOKENS, Asking, calibration_name
+from csks_core.workspace.calibrations import ANSWER_TOKENS, VERB, Asking
 from csks_core.workspace.names import DEFAULT_COLLECTION
 from csks_core.workspace.workspace import Workspace
 
@@ -21,7 +22,6 @@ _WELCOME = empty(
     "from your documents at nine values of α. Add “passage” or “source” columns to fix what it is answered from.",
 )
 _SHEET, _MARKS = "sheet", "marks"
-_NO_RUN = 0
 
 
 class CalibrationTab:
@@ -45,7 +45,7 @@ class CalibrationTab:
                     length = gr.Number(ANSWER_TOKENS, label="Tokens of each answer to mark", precision=0)
                 using = clickable("in-use")
             with gr.Column(scale=6, min_width=340):
-                run = gr.Dropdown([("None", _NO_RUN)], label="Calibration", filterable=False)
+                run = run_list("Calibration")
                 heading, results = clickable("calibration"), clickable("advice")
                 drawn, timer = gr.State(), gr.Timer(1.5, active=False)
 
@@ -82,16 +82,16 @@ class CalibrationTab:
         workspace, how = self._workspace, Asking(collection, method, system, k, length or ANSWER_TOKENS)
         with errors_as_toasts():
             if origin == _MARKS:
-                run_id = self._calibrations.start_from_marks(workspace.history.marked(), how, workspace.job_models())
+                run_id = self._calibrations.start_from_marks(
+                    workspace.history.marked(), how, workspace.models.for_jobs()
+                )
             else:
-                run_id = self._calibrations.start(workspace.datasets.open(data or ""), how, workspace.job_models())
+                run_id = self._calibrations.start(workspace.datasets.open(data or ""), how, workspace.models.for_jobs())
         return self._list(run_id)
 
     @for_admins
     def _list(self, run_id: int) -> Any:
-        runs = {job.id: f"{job.id}. {calibration_name(job)}" for job in self._calibrations.all()} or {_NO_RUN: "None"}
-        choices = [(label, id_) for id_, label in runs.items()]
-        return gr.update(choices=choices, value=run_id if run_id in runs else choices[0][1])
+        return listing(self._calibrations.all(), VERB, run_id)
 
     @for_admins
     def _show(self, run_id: int, drawn: object) -> list[Any]:

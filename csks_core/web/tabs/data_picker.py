@@ -1,6 +1,5 @@
 """Chooses a set of questions, or takes a new one from the browser."""
 
-from pathlib import Path
 from typing import Any
 
 import gradio as gr
@@ -15,7 +14,7 @@ from csks_core.workspace.workspace import Workspace
 
 class DataPicker:
     def __init__(self, workspace: Workspace, label: str, first: str | None, button: str) -> None:
-        self._datasets = workspace.datasets
+        self._workspace, self._datasets = workspace, workspace.datasets
         self.data = gr.Dropdown([first] if first else [], value=first, label=label, allow_custom_value=True)
         about = gr.HTML(elem_classes="data-about")
         upload = gr.UploadButton(button, file_count="multiple", file_types=list(DATA_TYPES), size="md")
@@ -41,10 +40,7 @@ class DataPicker:
     @for_admins
     def _upload(self, paths: list[str], names: str) -> list[Any]:
         try:
-            name = self._datasets.add_files(uploads.chosen_files(paths, names)).name
+            name = uploads.add_questions(self._workspace, paths, names).name
         except USER_ERRORS as error:
             return [gr.skip(), notice(str(error), "error")]
-        finally:
-            for path in paths:
-                Path(path).unlink(missing_ok=True)
         return [gr.update(choices=self._datasets.names(), value=name), self._describe(name)]

@@ -8,15 +8,15 @@ from csks_core.web import run_views
 from csks_core.web.markup import QUIET, UNCHECKED, clickable, empty, errors_as_toasts, join, notice
 from csks_core.web.roles import for_admins
 from csks_core.web.tabs.evaluation_form import EvaluationForm
+from csks_core.web.tabs.run_list import NO_RUN, listing, run_list
 from csks_core.workspace import USER_ERRORS
-from csks_core.workspace.evaluations import run_name
+from csks_core.workspace.evaluations import VERB
 from csks_core.workspace.workspace import Workspace
 
 _WELCOME = empty(
     "See whether steering helps",
     "Start a run on the starter set, or on your own questions. It goes on if you close this page, and after a crash.",
 )
-_NO_RUN = 0
 _PLOTTED = [("All questions", ""), ("Those the target knows", "known_")]
 
 
@@ -28,7 +28,7 @@ class EvaluationTab:
                 self._form = EvaluationForm(workspace)
             with gr.Column(scale=6, min_width=340):
                 with gr.Row():
-                    run, other = (_run_list(label) for label in ("Run", "Compare with"))
+                    run, other = (run_list(label, scale=3, min_width=200) for label in ("Run", "Compare with"))
                     known = gr.Dropdown(_PLOTTED, label="Plot", filterable=False, scale=2, min_width=180)
                 heading, results, drawer = clickable("run"), clickable("figures"), clickable("questions")
                 drawn, timer = gr.State(), gr.Timer(1.5, active=False)
@@ -46,17 +46,12 @@ class EvaluationTab:
     @for_admins
     def _start(self, *values: Any) -> list[Any]:
         with errors_as_toasts():
-            return self._list(self._form.run(*values), _NO_RUN)
+            return self._list(self._form.run(*values), NO_RUN)
 
     @for_admins
     def _list(self, run_id: int, other_id: int) -> list[Any]:
-        runs = {job.id: f"{job.id}. {run_name(job)}" for job in self._evaluations.all()}
-        choices = [(label, id_) for id_, label in runs.items()]
-        none = [("None", _NO_RUN)]
-        return [
-            gr.update(choices=choices or none, value=run_id if run_id in runs else next(iter(runs), _NO_RUN)),
-            gr.update(choices=none + choices, value=other_id if other_id in runs else _NO_RUN),
-        ]
+        jobs = self._evaluations.all()
+        return [listing(jobs, VERB, run_id), listing(jobs, VERB, other_id, or_none=True)]
 
     @for_admins
     def _show(self, run_id: int, other_id: int, subset: str, drawn: object) -> list[Any]:
@@ -86,7 +81,3 @@ class EvaluationTab:
         run_id, metric, arm, *start = event.subject
         with errors_as_toasts():
             return run_views.questions(self._evaluations.get(run_id), metric, arm, start[0] if start else 0)
-
-
-def _run_list(label: str) -> gr.Dropdown:
-    return gr.Dropdown([("None", _NO_RUN)], label=label, filterable=False, scale=3, min_width=200)

@@ -71,7 +71,7 @@ class EvaluationForm:
         """Start a run from the values of `inputs`."""
         dataset = self._datasets.open(data or "")
         plan = make_plan(dataset, methods or (), listed(alphas or ""), form or None, limit, seed or 0, collection)
-        return self._workspace.evaluations.start(plan, self._workspace.job_models())
+        return self._workspace.evaluations.start(plan, self._workspace.models.for_jobs())
 
     @for_admins
     def _refresh(self) -> Any:
@@ -88,7 +88,7 @@ class EvaluationForm:
     ) -> tuple[int, str]:
         spec = Build(name, items, seed or 0, (url or "").strip(), (model or "").strip(), INFINIGRAM_URL * counts)
         with errors_as_toasts():
-            job_id = self._datasets.build(self._datasets.open(data or ""), spec, self._workspace.job_models())
+            job_id = self._datasets.build(self._datasets.open(data or ""), spec, self._workspace.models.for_jobs())
         return job_id, self._workspace.jobs.spec(job_id, Build).name
 
     @for_admins

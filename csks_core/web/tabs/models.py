@@ -12,7 +12,8 @@ from csks_core.web.markup import QUIET, clickable, errors_as_toasts, notice
 from csks_core.web.roles import for_admins, user_of
 from csks_core.web.switching import switch
 from csks_core.workspace import USER_ERRORS
-from csks_core.workspace.workspace import Switch, Workspace
+from csks_core.workspace.models_in_use import Switch
+from csks_core.workspace.workspace import Workspace
 
 
 class ModelsTab:
@@ -48,7 +49,7 @@ class ModelsTab:
     def _show(self) -> list[Any]:
         pairs, settings = self._workspace.pairs.all(), self._workspace.settings
         listed = gr.update(choices=[pair.name for pair in pairs], value=settings.pair)
-        return [pair_views.pairs(pairs, self._workspace.active_pair()), settings.target, listed]
+        return [pair_views.pairs(pairs, self._workspace.models.pair_folder()), settings.target, listed]
 
     @for_admins
     def _switch(self, target: str, pair: str, request: gr.Request) -> Iterator[list[Any]]:

@@ -11,16 +11,17 @@ from csks_core.web.markup import QUIET, UNCHECKED, action, clickable, empty, err
 from csks_core.web.roles import for_admins, user_of
 from csks_core.web.running import Runs
 from csks_core.web.switching import switch
+from csks_core.web.tabs.run_list import listing, run_list
 from csks_core.web.tabs.training_form import TrainingForm
 from csks_core.workspace import USER_ERRORS
-from csks_core.workspace.workspace import Switch, Workspace
+from csks_core.workspace.models_in_use import Switch
+from csks_core.workspace.workspace import Workspace
 
 _WELCOME = empty(
     "Make a pair for your own models or subject",
     "The starter pair already steers the SmolLM2 family. Preview shows what a new one would learn from, and how long "
     "it would take. Training goes on if you close this page, and after a crash.",
 )
-_NO_RUN = 0
 
 
 class TrainingTab:
@@ -31,7 +32,7 @@ class TrainingTab:
                 self._form = TrainingForm(workspace)
             with gr.Column(scale=6, min_width=340):
                 preview = clickable("preview")
-                run = gr.Dropdown([("None", _NO_RUN)], label="Training run", filterable=False)
+                run = run_list("Training run")
                 heading, results = clickable("training"), gr.HTML(elem_id="learning")
                 timer = gr.Timer(1.5, active=False)
 
@@ -50,7 +51,7 @@ class TrainingTab:
         run, examples = self._previews.replace(request), list[Example]()
         yield progress("Checking the data and the models", None)
         try:
-            plan, models = self._form.plan(*values), self._workspace.job_models()
+            plan, models = self._form.plan(*values), self._workspace.models.for_jobs()
             said = self._trainings.estimate(plan, models).sentences()
 
             def writing() -> Iterator[object]:
@@ -68,16 +69,14 @@ class TrainingTab:
         self._previews.replace(request)
         yield [progress("Checking the data and the models", None), gr.skip()]
         try:
-            plan, models = self._form.plan(*values), self._workspace.job_models()
+            plan, models = self._form.plan(*values), self._workspace.models.for_jobs()
             yield [join(), self._list(self._trainings.start(plan, self._trainings.estimate(plan, models), models))]
         except USER_ERRORS as error:
             yield [notice(str(error), "error"), gr.skip()]
 
     @for_admins
     def _list(self, run_id: int) -> dict[str, Any]:
-        runs = {job.id: f"{job.id}. {job.title}" for job in self._trainings.all()}
-        choices = [(label, id_) for id_, label in runs.items()] or [("None", _NO_RUN)]
-        return gr.update(choices=choices, value=run_id if run_id in runs else choices[0][1])
+        return listing(self._trainings.all(), "", run_id)
 
     @for_admins
     def _show(self, run_id: int) -> list[Any]:

@@ -1,7 +1,6 @@
 """The Training tab's side panel: the data, the models and the settings of a new pair."""
 
 import re
-from pathlib import Path
 from typing import Any
 
 import gradio as gr
@@ -62,7 +61,7 @@ class TrainingForm:
         filled = {name: _typed(name, value) for name, value in zip(self._fields, values, strict=True)}
         filled = {name: value for name, value in filled.items() if value not in (None, "")}
         choices = Choices(filled.pop("name", ""), **filled)
-        return self._workspace.trainings.plan(choices, self._open(data or ""), self._workspace.job_models())
+        return self._workspace.trainings.plan(choices, self._open(data or ""), self._workspace.models.for_jobs())
 
     def _open(self, data: str) -> Dataset | Passages | None:
         if data.startswith(_COLLECTION):
@@ -79,7 +78,7 @@ class TrainingForm:
 
     @for_admins
     def _refresh(self, data: str, target: str, base: str) -> list[Any]:
-        steerer = self._workspace.steerer()
+        steerer = self._workspace.models.steerer()
         return [self._choices(data), target or steerer.target, base or steerer.pair.base]
 
     @for_admins
@@ -88,12 +87,8 @@ class TrainingForm:
 
     @for_admins
     def _upload(self, paths: list[str], names: str) -> dict[str, Any]:
-        try:
-            with errors_as_toasts():
-                dataset = self._workspace.datasets.add_files(uploads.chosen_files(paths, names))
-        finally:
-            for path in paths:
-                Path(path).unlink(missing_ok=True)
+        with errors_as_toasts():
+            dataset = uploads.add_questions(self._workspace, paths, names)
         toast(" ".join([dataset.summary(), *dataset.notes]))
         return self._choices(_FILE + dataset.name)
 

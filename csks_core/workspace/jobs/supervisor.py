@@ -75,7 +75,7 @@ class Supervisor:
                         self.tend()
                         if seat not in self._database.seats(SUPERVISORS):  # A database that restarts forgets it.
                             break
-            except (*USER_ERRORS, OSError) as error:
+            except USER_ERRORS as error:
                 log.warning("Jobs cannot run for now: %s", error)
                 stopping.wait(10)
 

@@ -143,7 +143,7 @@ class Worker:
             task.end()
         except StoppedError:
             pass
-        except (*USER_ERRORS, OSError) as error:
+        except USER_ERRORS as error:
             self._end(task, str(error))
         except Exception as error:
             log.exception("Job %s failed", job.id)
