@@ -33,11 +33,13 @@ def within_limit(rows: Iterable[T], counts: Callable[[T], object] = lambda _: Tr
     """Refuses a file as soon as it has too many, and not once all of it is in memory."""
     counted = 0
     for row in rows:
-        if (counted := counted + bool(counts(row))) > MAX_SECTIONS:
-            raise UnreadableFileError(
-                f"The file is too large: it has over {MAX_SECTIONS:,} rows or sections. Split it."
-            )
+        check_sections(counted := counted + bool(counts(row)))
         yield row
+
+
+def check_sections(count: int) -> None:
+    if count > MAX_SECTIONS:
+        raise UnreadableFileError(f"The file is too large: it has over {MAX_SECTIONS:,} rows or sections. Split it.")
 
 
 def check_cells(count: int) -> None:

@@ -114,7 +114,7 @@ class Trial:
             yield "The weights differ from those of a run that was left alone."
 
     def migration(self) -> Iterator[str]:
-        """Of a database in the first format; and with a PostgreSQL database, half of the kills are of the move to it."""
+        """Of a database in the first format. With a PostgreSQL database, half of the kills are of the move to it."""
         first, database = _first_format(self.folder / "first.db"), self.home / "csks.db"
         while self.kills < (self.wanted // 2 if self._database_url else self.wanted):
             shutil.rmtree(self.home, ignore_errors=True)

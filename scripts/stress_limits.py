@@ -9,7 +9,7 @@ import zipfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
-from multiprocessing import get_context
+from multiprocessing import get_context, set_forkserver_preload
 from pathlib import Path
 from typing import Any
 
@@ -171,6 +171,7 @@ def main() -> None:
     parts = {part.__name__: part for part in (files, growth, requests)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, nargs="*", default=list(parts))
+    set_forkserver_preload(["docx", "httpx", "openpyxl", "csks_core.web.limits", "retrieval.readers"])
     with tempfile.TemporaryDirectory() as folder:
         read_alone(
             ".txt", b"a", Path(folder)

@@ -11,6 +11,7 @@ from csks_core.cli.main import app
 
 PAGE = Path(__file__).parents[1] / "docs" / "commands.md"
 
+_KINDS = {"str": "TEXT", "int": "N", "float": "NUMBER", "path": "PATH"}
 _OPENING = """\
 # Commands
 
@@ -41,6 +42,7 @@ def _section(path: str, command: Any) -> str:
 
 
 def _cell(text: str) -> str:
+    text = re.sub(r"<(?:list\[)?(str|int|float|path)[^>]*>", lambda kind: _KINDS[kind[1]], text)
     return " ".join(text.replace("\\[", "[").split()).replace("|", "\\|")
 
 

@@ -25,14 +25,6 @@ def same_rows(one: Session, other: Session) -> bool:
     return all(digests(one, query) == digests(other, query) for query in map(select, Table.metadata.sorted_tables))
 
 
-def same_rows(one: Session, other: Session) -> bool:
-    def digests(session: Session, query: Select[Any]) -> set[int]:
-        rows = session.execute(query.execution_options(yield_per=_ROWS_AT_ONCE))
-        return {hash(repr([c.replace(tzinfo=None) if isinstance(c, datetime) else c for c in row])) for row in rows}
-
-    return all(digests(one, query) == digests(other, query) for query in map(select, Table.metadata.sorted_tables))
-
-
 def copy_rows(source: Database, old: Session, target: Database, new: Session) -> Iterator[tuple[str, float]]:
     """In place of the target's own. Yields each table's name and the share done."""
     tables = Table.metadata.sorted_tables

@@ -12,7 +12,7 @@ from alembic.script import ScriptDirectory
 from sqlalchemy.exc import DBAPIError, IntegrityError
 from sqlalchemy.orm import Session
 
-from storage.errors import StorageError
+from storage.errors import NewerDataError, StorageError
 from storage.postgres import Postgres
 from storage.sqlite import Sqlite
 
@@ -28,7 +28,7 @@ class Database:
         with self._explained():
             path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
             with self.lock("migration"):
-                self._migrate()
+                self.found = self._migrate()  # the format that it had, or None if it is new
 
     @contextmanager
     def reading(self) -> Iterator[Session]:
@@ -66,19 +66,20 @@ class Database:
     def close(self) -> None:
         self.engine.dispose()
 
-    def _migrate(self) -> None:
+    def _migrate(self) -> str | None:
         config = Config()
         config.set_main_option("script_location", "storage:migrations")
         scripts = ScriptDirectory.from_config(config)
         with self.engine.connect() as connection:
             revision = MigrationContext.configure(connection).get_current_revision()
         if revision == scripts.get_current_head():
-            return
+            return revision
         if revision and revision not in {script.revision for script in scripts.walk_revisions()}:
-            raise StorageError(f"{self.name} was written by a newer CSKS, and was left as it is. Upgrade CSKS.")
+            raise NewerDataError(f"{self.name} was written by a newer CSKS, and was left as it is. Upgrade CSKS.")
         with self._writer.begin() as connection:
             config.attributes["connection"] = connection
             command.upgrade(config, "head")
+        return revision
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

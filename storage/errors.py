@@ -3,3 +3,7 @@
 
 class StorageError(Exception):
     """The database cannot be used. The message names the cause and the way out."""
+
+
+class NewerDataError(StorageError):
+    """A later release wrote it."""

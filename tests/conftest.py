@@ -1,3 +1,4 @@
+import json
 import os
 import secrets
 from functools import cache
@@ -7,9 +8,11 @@ import pytest
 from hypothesis import settings as hypothesis_settings
 
 from csks_core import Steerer
+from csks_core.cli.main import main
 from csks_core.settings import Settings
 from csks_core.workspace.workspace import Workspace
 from tests import servers, tiny
+from tests.using import files, variables
 
 hypothesis_settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 hypothesis_settings.load_profile("quick")
@@ -98,3 +101,22 @@ def shared_data():
 @pytest.fixture(scope="session")
 def shared_documents(shared_data):
     return shared_data / "documents"
+
+
+@pytest.fixture
+def csks(settings, monkeypatch, capfd, tmp_path):
+    """Runs a command, and gives its standard output, parsed if it is JSON; or if it is to fail, all of its output."""
+    for name, value in variables(settings).items():
+        monkeypatch.setenv(name, value)
+    files(tmp_path / "docs", {"ceo.txt": "Ada runs Acme.", "plant.md": "Acme's plant is in Leeds.", "x.bin": "?"})
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, status=0):
+        capfd.readouterr()
+        with pytest.raises(SystemExit) as ended:
+            main(arguments)
+        output = capfd.readouterr()
+        assert ended.value.code == status, output.err
+        return json.loads(output.out) if "--json" in arguments else output.out + (output.err if status else "")
+
+    return run

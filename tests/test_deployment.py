@@ -145,3 +145,14 @@ def test_a_chroma_server_that_goes_and_comes_back_empty_is_filled_again(settings
         found(workspace, "bolt", mode="dense")
     with servers.chroma(port):
         assert found(workspace, "bolt", mode="dense") == ["One bolt."]
+
+
+def test_a_move_that_is_stopped_just_before_its_end_can_be_made_again(workspace, server_urls, monkeypatch):
+    add(workspace, {"a.txt": "One bolt."})
+    ask(workspace, "Which bolt?")
+    settings = workspace.settings.changed(**server_urls)
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(Settings, "save", lambda *_: 1 / 0)
+        list(move_to_servers(settings))
+    list(move_to_servers(settings))
+    assert Settings.load(home=settings.home).database_url and found(Workspace(settings), "bolt") == ["One bolt."]

@@ -3,11 +3,13 @@
 import os
 import re
 import secrets
+import socket
 import subprocess
 import sys
 import time
 from collections import deque
 from contextlib import contextmanager, suppress
+from threading import Thread
 
 import psutil
 
@@ -86,3 +88,26 @@ def serving(settings, command=(*CSKS, "serve")):
         server.wait()
         print(log.read_text(encoding="utf-8"))
     assert not re.search("Traceback|Warning:", log.read_text(encoding="utf-8"))
+
+
+@contextmanager
+def api_in_thread(workspace):
+    """The API alone, behind its gate and its limits. It starts far sooner than a whole server."""
+    import uvicorn
+    from fastapi import FastAPI
+
+    from csks_core.web.access import Gate
+    from csks_core.web.api.app import api
+    from csks_core.web.limits import Limits
+
+    app = FastAPI()
+    app.mount("/v1", api(workspace))
+    config = uvicorn.Config(Gate(Limits(app, workspace.settings), workspace, "token"), log_level="warning")
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        server = uvicorn.Server(config)
+        (thread := Thread(target=server.run, args=[[listener]])).start()
+        try:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
+        finally:
+            server.should_exit = True
+            thread.join()

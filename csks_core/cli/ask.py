@@ -29,7 +29,7 @@ def ask(
     k: Annotated[int | None, typer.Option("-k", "--k", help="The most passages to read.")] = None,
     follow_up: Annotated[bool, typer.Option("--follow-up", help="Continue from the last question.")] = False,
     sweep: Annotated[bool, typer.Option("--sweep", help="Also answer at five values of α.")] = False,
-    method: Annotated[str | None, typer.Option(help="csks, csks-paper, csks-no-negative, cad or prompt.")] = None,
+    method: Annotated[str | None, typer.Option(help="A method whose α is a dial, such as csks-paper or cad.")] = None,
     system: Annotated[str | None, typer.Option(help="The system prompt.")] = None,
     max_new_tokens: Annotated[int | None, typer.Option(help="The longest answer. [default: 256]")] = None,
     temperature: Annotated[float, typer.Option(help="0 is greedy.")] = 0.0,

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from csks_core.evaluation.scores import RANK_NAMES, Estimate, Metric, estimate, metrics
 from csks_core.evaluation.trials import Arm, Form, Outcome
-from csks_core.steering.methods import DIALS
+from csks_core.steering.methods import dials
 from csks_core.steering.trust import format_alpha
 
 FIGURE_COLUMNS = ("method", "alpha", "metric", *Estimate._fields)
@@ -96,7 +96,7 @@ class Report:
     def listed_arms(self) -> list[tuple[int, Arm]]:
         """For a table, with their indexes. A dial at α = 0 would only repeat `origin`."""
         with_origin = any(arm.method == "origin" for arm in self.arms)
-        repeats = [Arm(method, 0.0) for method in DIALS if with_origin]
+        repeats = [Arm(method, 0.0) for method in dials() if with_origin]
         return [(index, arm) for index, arm in enumerate(self.arms) if arm not in repeats]
 
     def cells(self, shown: Sequence[Metric]) -> tuple[list[str], list[list[str]]]:

@@ -47,7 +47,11 @@ METHODS = {
         "the guarded default", Rule(rules.csks, lambda a: (*_STEERED, View.MEMORY) if a < 0 else _STEERED), "dial"
     ),
 }
-DIALS = tuple(name for name, method in reversed(METHODS.items()) if method.alpha == "dial")
+
+
+def dials() -> list[str]:
+    """The names of those that a question can be asked with."""
+    return [name for name, method in reversed(METHODS.items()) if method.alpha == "dial"]
 
 
 def method_named(name: str) -> Method:

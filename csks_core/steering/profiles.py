@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from csks_core.drafts import replacing
 from csks_core.errors import InvalidInputError
 from csks_core.settings import MODEL_SETTINGS, REMOTE_SETTINGS, Settings
-from csks_core.steering.methods import DIALS
+from csks_core.steering.methods import dials
 from csks_core.steering.prompts import DEFAULT_SYSTEM
 from csks_core.steering.request import DEFAULT_K, Options
 from csks_core.steering.trust import Alpha, Calibrated, TrustCurve, parse_alpha
@@ -40,8 +40,8 @@ class Profile(BaseModel):
     @field_validator("method")
     @classmethod
     def _a_dial(cls, method: str) -> str:
-        if (method := method.strip().lower()) not in DIALS:
-            raise ValueError(f"choose one of {', '.join(DIALS)}")
+        if (method := method.strip().lower()) not in dials():
+            raise ValueError(f"choose one of {', '.join(dials())}")
         return method
 
     @field_validator("alpha", mode="before")

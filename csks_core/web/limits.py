@@ -1,7 +1,7 @@
 """Refuses a request that is too large, or that comes too soon after too many others."""
 
 import math
-import time
+from time import monotonic
 
 from cachetools import TTLCache
 from starlette.datastructures import Headers
@@ -51,7 +51,7 @@ class Limits:
         if scope["path"].startswith(_UNCOUNTED):
             return 0
         who = scope["user"].id if scope["user"] else (scope.get("client") or ("",))[0]
-        now, rate = time.monotonic(), self._per_minute / _MINUTE
+        now, rate = monotonic(), self._per_minute / _MINUTE
         left, then = self._allowances.get(who, (self._per_minute, now))
         left = min(left + (now - then) * rate, self._per_minute)
         if left < 1:

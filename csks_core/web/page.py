@@ -1,5 +1,6 @@
 """The page: a masthead and the tabs."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +20,24 @@ from csks_core.web.tabs.history import HistoryTab
 from csks_core.web.tabs.jobs import JobsTab
 from csks_core.web.tabs.models import ModelsTab
 from csks_core.web.tabs.search import SearchTab
+from csks_core.web.tabs.shared import Shared, Tab
 from csks_core.web.tabs.sources import SourcesTab
 from csks_core.web.tabs.training import TrainingTab
 from csks_core.workspace.workspace import Workspace
+
+# In order, after Ask.
+TABS: tuple[Callable[[Shared], Tab], ...] = (
+    DocumentsTab,
+    SourcesTab,
+    SearchTab,
+    HistoryTab,
+    CalibrationTab,
+    ApiTab,
+    EvaluationTab,
+    TrainingTab,
+    ModelsTab,
+    JobsTab,
+)
 
 _STATIC = Path(__file__).parent / "static"
 
@@ -66,15 +82,9 @@ def build_page(workspace: Workspace) -> gr.Blocks:
     with page:
         masthead = gr.HTML(switching.masthead(workspace, None))
         with gr.Tabs() as tabs:  # Any child but a tab, even a gr.State, shifts the tabs' labels.
-            ask = AskTab(workspace, page)
-            DocumentsTab(workspace)
-            sources = SourcesTab(workspace)
-            SearchTab(workspace)
-            HistoryTab(workspace, tabs, ask)
-            admin_tabs = [sources.tab, CalibrationTab(workspace, ask.form).tab]
-            ApiTab(workspace)
-            admin_tabs += [EvaluationTab(workspace).tab, TrainingTab(workspace, masthead).tab]
-            admin_tabs += [ModelsTab(workspace, masthead).tab, JobsTab(workspace).tab]
+            shared = Shared(workspace, masthead, tabs, AskTab(workspace, page))
+            built = [tab(shared).tab for tab in TABS]
+        admin_tabs = [tab for tab in built if not tab.visible]
 
         @for_users
         def greet(request: gr.Request) -> list[Any]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from csks_core.errors import InvalidInputError
 from csks_core.steering.answers import Answer, Comparison
-from csks_core.steering.methods import DIALS
+from csks_core.steering.methods import dials
 from csks_core.steering.profiles import Profile
 from csks_core.steering.request import MAX_PASSAGES, Options, as_passages, check_count, check_question, well_formed
 from csks_core.steering.sampling import Sampling
@@ -27,9 +27,9 @@ _NEAR_MISSES = 2  # shown when nothing is relevant
 
 def checked(question: Question) -> Question:
     """Refuse what can be refused before any model loads, and fix the seed so that the history can repeat the answer."""
-    if question.method not in DIALS:
+    if question.method not in dials():
         raise InvalidInputError(
-            f"There is no method named '{question.method}' whose α is a dial. Choose one of: {', '.join(DIALS)}."
+            f"There is no method named '{question.method}' whose α is a dial. Choose one of: {', '.join(dials())}."
         )
     Sampling(question.temperature, question.top_p, question.seed or 0)
     check_count(question.k, "number of passages")

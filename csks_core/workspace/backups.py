@@ -28,7 +28,7 @@ from csks_core.workspace.workspace import Workspace
 from storage import jobs, users
 from storage.copying import copy_rows, holds_data
 from storage.database import Database
-from storage.errors import StorageError
+from storage.errors import NewerDataError, StorageError
 
 BACKUP_FORMAT = 1
 MANIFEST = "backup.json"
@@ -155,11 +155,20 @@ def _unpack(archive: zipfile.ZipFile, folder: Path) -> Iterator[Progress]:
 
 
 def _database(file: Path, backup: Path) -> Database:
-    """Brought to this release's format."""
+    """Brought to this release's format, once it is known to be sound."""
+    cause = "it has no data"
     try:
-        return Database(file)
+        with (database := Database(file)).reading() as session:
+            cause = database.kind.damage(session) or ("" if database.found else cause)
+    except NewerDataError as error:
+        raise NewerDataError(f"{backup} was written by a newer CSKS. Upgrade CSKS to restore it.") from error
     except StorageError as error:
-        raise StorageError(str(error).replace(str(file), str(backup))) from error
+        cause = str(getattr(error.__cause__, "orig", error.__cause__))
+    if cause:
+        raise InvalidInputError(
+            f"The database in {backup} is damaged, or cannot be opened ({cause}). Nothing was changed."
+        )
+    return database
 
 
 def _require_no_jobs(session: Session) -> None:

@@ -12,6 +12,7 @@ from typing import Any, Literal
 
 import psutil
 
+from csks_core.models.backends import check_backend
 from csks_core.models.hub import cache_folder, is_downloaded
 from csks_core.servers import is_loopback
 from csks_core.settings import Settings
@@ -40,6 +41,7 @@ def examine(**given: Any) -> Iterator[Finding]:
     yield from _attempted("hardware", _hardware)
     try:
         settings = settings_for(**given)
+        check_backend(settings.backend)
     except USER_ERRORS as error:
         yield _fault("settings", error)
         return

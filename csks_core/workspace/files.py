@@ -9,7 +9,7 @@ from pathlib import Path
 from csks_core.workspace.names import document_name
 from retrieval.readers import READERS
 
-FILE_TYPES = tuple(READERS)
+FILE_TYPES = READERS.keys()
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 from retrieval.errors import UnreadableFileError
 from retrieval.readers.plain import decode
 from retrieval.readers.tables import table_sections
-from retrieval.sections import Content, Section
+from retrieval.sections import Content, Section, check_sections
 
 MAX_NESTING = 250
 _MAX_SPAN = 100
@@ -27,13 +27,16 @@ def read_html(data: bytes) -> Content:
 
 
 def read_markdown(data: bytes) -> Content:
+    text = decode(data)
+    check_sections(sum(1 for _ in re.finditer(r"^(?:#{1,6} |\|)", text, re.MULTILINE)))
     # Markup inside Markdown is kept as the text that was typed.
-    return html_content(MarkdownIt("commonmark", {"html": False}).enable("table").render(decode(data)))
+    return html_content(MarkdownIt("commonmark", {"html": False}).enable("table").render(text))
 
 
 def html_content(markup: str) -> Content:
     if not markup.strip():
         return Content([])
+    check_sections(sum(1 for _ in re.finditer(r"<(?:h[1-6]|tr)\b", markup, re.IGNORECASE)))  # before a tree is built
     parser = lxml.html.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True)
     root = lxml.html.document_fromstring(markup.encode(errors="ignore"), parser)
     sections: list[Section] = []

@@ -53,7 +53,8 @@ def workbook_rows(data: bytes) -> dict[str, list[list[str]]]:
     """Each sheet's rows, by its title."""
     import openpyxl
 
-    workbook = openpyxl.load_workbook(_package(data), read_only=True, data_only=True)
+    check_cells(_written_cells(package := _package(data)))
+    workbook = openpyxl.load_workbook(package, read_only=True, data_only=True)
     sheets = {}
     cells = 0
     for sheet in workbook.worksheets:
@@ -76,6 +77,17 @@ def _package(data: bytes) -> io.BytesIO:
         if sum(part.file_size for part in package.infolist()) > MAX_UNPACKED_MB * 1e6:
             raise UnreadableFileError(f"The file is too large: it unpacks to over {MAX_UNPACKED_MB} MB. Split it.")
     return io.BytesIO(data)
+
+
+def _written_cells(package: io.BytesIO) -> int:
+    """At least so many. To count their tags takes a hundredth of the time of reading them."""
+    count = 0
+    with zipfile.ZipFile(package) as parts:
+        for name in (name for name in parts.namelist() if name.startswith("xl/worksheets/")):
+            with parts.open(name) as sheet:
+                while block := sheet.read(2**20):
+                    count += block.count(b"</c>")
+    return count
 
 
 def _shapes(shapes: Any) -> Iterator[Any]:

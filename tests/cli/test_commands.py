@@ -54,6 +54,12 @@ def test_every_command_works_beside_a_server_which_sees_the_changes_at_once(csks
         next(reply for reply in replies if reply.steered.text)
         replies.close()
         assert httpx.get(f"{server.url}/healthz").status_code == 200
+
+        csks("backup", "backup.zip")
+        csks("documents", "remove", "ceo.txt")
+        assert csks("restore", "backup.zip", "--replace", "--json")["documents"] == 2
+        assert [hit.text for hit in server.call("search", Query("Ada", mode="keyword"), Hit)] == ["Ada runs Acme."]
+        assert f"It runs at {server.url}" in csks("doctor")
     assert csks("search", "Ada", "--mode", "keyword", "--json")["passages"][0]["document"] == "ceo.txt"
 
 

@@ -53,3 +53,11 @@ def test_a_written_answer_is_the_librarys(engine, steerer):
 
 def test_a_question_that_does_not_fit_is_left_out_and_not_cut(engine):
     assert examined(engine, ["csks"], [1], "letters", false_passages=("word " * 2000,))[1].trials == {}
+
+
+def test_where_a_search_finds_nothing_no_method_steers(engine, steerer):
+    plan = make_plan(shipped("starter"), ["csks-paper"], [-9, 9], "written", 1)
+    item = replace(plan.items[0], true_passages=(), false_passages=())
+    trial = finished(Examiner(engine, plan.arms, "written").examine(item, retrieved=[])).trials["retrieved"]
+    asked = steerer.answer(worded(item, "written"), [], 9, method="csks-paper", max_new_tokens=ANSWER_TOKENS)
+    assert [trial.answer(arm).text for arm in (0, 1)] == [asked.text] * 2

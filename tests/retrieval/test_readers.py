@@ -176,3 +176,29 @@ def test_a_logs_colour_codes_are_not_part_of_its_words():
     assert [section.text for section in readers.read("a.log", b"\x1b[1;32mStarted\x1b[0m well").sections] == [
         "Started well"
     ]
+
+
+@pytest.mark.parametrize(
+    ("name", "make"),
+    [
+        ("a.csv", lambda count: b"a,1\n,\n" * count),
+        ("a.jsonl", lambda count: b'{"a": 1}\n\n' * count),
+        ("a.xlsx", lambda count: samples.workbook([["a", 1], []] * count)),
+        ("a.html", lambda count: b"<h2>a</h2>b" * count),
+        ("a.md", lambda count: b"# a\nb\n" * count),
+    ],
+)
+def test_rows_are_read_up_to_their_limit_and_blank_ones_do_not_count(name, make, monkeypatch):
+    monkeypatch.setattr("retrieval.sections.MAX_SECTIONS", 5)
+    assert len(readers.read(name, make(5)).sections) == 5
+    with pytest.raises(UnreadableFileError, match="over 5 rows"):
+        readers.read(name, make(6))
+
+
+@pytest.mark.parametrize(
+    ("name", "data"), [("a.csv", b"1,2,3\n" * 3), ("a.xlsx", samples.workbook([[1, 2, 3]] * 3))], ids=["csv", "xlsx"]
+)
+def test_too_many_cells_are_refused(name, data, monkeypatch):
+    monkeypatch.setattr("retrieval.sections.MAX_CELLS", 8)
+    with pytest.raises(UnreadableFileError, match="over 8 cells"):
+        readers.read(name, data)

@@ -13,7 +13,7 @@ from csks_core.errors import InvalidInputError, UnsupportedModelError
 from csks_core.models import bnb, neurons
 from csks_core.models.eager import EagerModel
 from csks_core.steering import ircan
-from csks_core.steering.methods import DIALS, METHODS, rule_for
+from csks_core.steering.methods import METHODS, dials, rule_for
 from csks_core.steering.rules import Evidence, View
 
 QUESTION, PASSAGE = "Who runs Acme?", "Ada runs Acme."
@@ -85,7 +85,7 @@ def test_a_method_gives_the_same_answer_alone_as_beside_others(steerer, method):
     together = steerer.compare(QUESTION, PASSAGE, [-1, 0, 1], method=method, max_new_tokens=5).answers
     steerer.forget()
     assert steerer.answer(QUESTION, PASSAGE, 1, method=method, max_new_tokens=5).tokens == together[1].tokens
-    if method in DIALS:
+    if method in dials():
         assert together[0].tokens == steerer.answer(QUESTION, PASSAGE, 1, method="origin", max_new_tokens=5).tokens
 
 

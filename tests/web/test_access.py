@@ -32,6 +32,10 @@ def test_the_commands_routes_need_the_token(server, action):
         assert httpx.post(f"{server.url}/internal/{action}", json={"text": "Who?"}, headers=headers).status_code == 401
 
 
+def test_the_pages_own_requests_have_a_limit_on_their_size(server):
+    assert httpx.post(f"{server.url}/gradio_api/queue/join", json={"data": ["a" * 17_000_000]}).status_code == 413
+
+
 def test_the_upload_cache_is_not_served(server):
     (path,) = httpx.post(f"{server.url}/gradio_api/upload", files={"files": ("a.txt", b"private")}).json()
     assert httpx.get(f"{server.url}/gradio_api/file={path}").status_code == 403

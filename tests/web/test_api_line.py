@@ -4,19 +4,16 @@ import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from threading import Event, Thread
+from threading import Event
 from types import SimpleNamespace
 
 import httpx
 import pytest
-import uvicorn
-from fastapi import FastAPI
 
-from csks_core.web.access import Gate
-from csks_core.web.api.app import api
 from csks_core.workspace.workspace import Workspace
 from tests import tiny
 from tests.mocks import mock_server
+from tests.using import api_in_thread
 
 BODY = {"messages": [{"role": "user", "content": "Who?"}], "max_tokens": 200}
 
@@ -34,18 +31,14 @@ def served(settings):
         target.let.wait()
         return target.status, {"choices": [{"logprobs": {"top_logprobs": [{"token_id:70": -0.1, "token_id:71": -3}]}}]}
 
-    with mock_server(vllm) as target_url, socket.create_server(("127.0.0.1", 0)) as listener:
-        workspace, app = Workspace(settings.changed(target=target_url, max_requests=2)), FastAPI()
+    with mock_server(vllm) as target_url:
+        workspace = Workspace(settings.changed(target=target_url, max_requests=2))
         target.let.set()
         workspace.models.steerer()
         target.let.clear()
-        app.mount("/v1", api(workspace))
-        server = uvicorn.Server(uvicorn.Config(Gate(app, workspace, "token"), log_level="warning"))
-        (thread := Thread(target=server.run, args=[[listener]])).start()
-        yield f"http://127.0.0.1:{listener.getsockname()[1]}/v1/chat/completions", target
-        target.let.set()
-        server.should_exit = True
-        thread.join()
+        with api_in_thread(workspace) as url:
+            yield f"{url}/chat/completions", target
+            target.let.set()
 
 
 @contextmanager

@@ -8,8 +8,8 @@ from csks_core.web.access import API_DOCS
 from csks_core.web.markup import QUIET, Markup, action, clickable, errors_as_toasts, join, notice, table, tag
 from csks_core.web.roles import for_users, user_of
 from csks_core.web.snippets import api_url, code_box
+from csks_core.web.tabs.shared import Shared
 from csks_core.workspace.accounts import User
-from csks_core.workspace.workspace import Workspace
 
 _CLIENT = """\
 {imports}from openai import OpenAI
@@ -30,9 +30,10 @@ _REVOKE = "Revoke this key? Programs that use it will be refused."
 
 
 class ApiTab:
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, shared: Shared) -> None:
+        workspace = shared.workspace
         self._keys = workspace.keys
-        with gr.Tab("API") as tab, gr.Row(equal_height=False):
+        with gr.Tab("API") as self.tab, gr.Row(equal_height=False):
             with gr.Column(scale=3, min_width=340):
                 gr.HTML(tag("h2", "Use any OpenAI client", cls="asked"))
                 client = code_box("Python", "python")
@@ -44,7 +45,7 @@ class ApiTab:
                     label = gr.Textbox(label="What it is for", placeholder="What it is for…", container=False, scale=4)
                     add = gr.Button("Make a key", variant="primary", size="md", scale=0, min_width=130)
                 keys = clickable("keys")
-        tab.select(self._show, None, [client, making, keys], **QUIET)
+        self.tab.select(self._show, None, [client, making, keys], **QUIET)
         gr.on([add.click, label.submit], self._add, label, [label, keys], **QUIET)
         keys.click(self._revoke, None, keys, **QUIET)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import gradio as gr
 
-from csks_core.steering.methods import DIALS
+from csks_core.steering.methods import dials
 from csks_core.steering.request import DEFAULT_ANSWER_TOKENS
 from csks_core.web.markup import tag
 from csks_core.web.roles import for_users
@@ -63,7 +63,7 @@ class AskForm:
             self.trust = gr.Slider(0, 1, Question.context_trust, step=0.05, label="Its trust", buttons=[])
         with gr.Accordion("Prompt and decoding", open=False):
             self.system = gr.Textbox(Question.system, label="System prompt", lines=3)
-            self.method = gr.Radio(list(DIALS), value=Question.method, label="Method")
+            self.method = gr.Radio(dials(), value=Question.method, label="Method")
             longest = min(DEFAULT_ANSWER_TOKENS, self._workspace.settings.context_tokens // 2)
             self.length = gr.Number(longest, label="Answer length, in tokens", precision=0)
             self.temperature = gr.Slider(0, 1.5, 0, step=0.05, label="Temperature", buttons=[])

@@ -4,17 +4,16 @@ from typing import Any
 
 import gradio as gr
 
-from csks_core.steering.methods import DIALS
+from csks_core.steering.methods import dials
 from csks_core.web import calibration_views
 from csks_core.web.markup import QUIET, UNCHECKED, clickable, empty, errors_as_toasts, join, notice, tag, toast
 from csks_core.web.roles import for_admins
-from csks_core.web.tabs.ask_form import AskForm
 from csks_core.web.tabs.data_picker import DataPicker
 from csks_core.web.tabs.run_list import listing, run_list
+from csks_core.web.tabs.shared import Shared
 from csks_core.workspace import USER_ERRORS
 from csks_core.workspace.calibrations import ANSWER_TOKENS, VERB, Asking
 from csks_core.workspace.names import DEFAULT_COLLECTION
-from csks_core.workspace.workspace import Workspace
 
 _WELCOME = empty(
     "Which α should you use?",
@@ -25,7 +24,8 @@ _SHEET, _MARKS = "sheet", "marks"
 
 
 class CalibrationTab:
-    def __init__(self, workspace: Workspace, ask: AskForm) -> None:
+    def __init__(self, shared: Shared) -> None:
+        workspace, ask = shared.workspace, shared.ask.form
         self._workspace, self._calibrations, self._profiles = workspace, workspace.calibrations, workspace.profiles
         self._ask = ask
         with gr.Tab("Calibration", visible=False) as self.tab, gr.Row(equal_height=False):
@@ -40,7 +40,7 @@ class CalibrationTab:
                     start = gr.Button("Calibrate", variant="primary")
                 with gr.Accordion("Prompt", open=False):
                     system = gr.Textbox(label="System prompt", lines=3)
-                    method = gr.Radio(list(DIALS), label="Method")
+                    method = gr.Radio(dials(), label="Method")
                     k = gr.Number(label="Passages to read (k)", precision=0)
                     length = gr.Number(ANSWER_TOKENS, label="Tokens of each answer to mark", precision=0)
                 using = clickable("in-use")

@@ -11,9 +11,9 @@ from csks_core.web.markup import QUIET, join, notice, tag
 from csks_core.web.roles import for_admins, for_users, user_of
 from csks_core.web.running import Runs
 from csks_core.web.tabs.document_panel import DocumentPanel
+from csks_core.web.tabs.shared import Shared
 from csks_core.workspace.ingestion import Destination
 from csks_core.workspace.names import DEFAULT_COLLECTION, DEFAULT_SOURCE
-from csks_core.workspace.workspace import Workspace
 
 _ROWS = 500
 _HEADERS = ["Document", "Source", "Collection", "Trust", "Passages", "Added", "Id"]
@@ -22,9 +22,10 @@ _NEW_SOURCE = " Type a new name to make a source."
 
 
 class DocumentsTab:
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, shared: Shared) -> None:
+        workspace = shared.workspace
         self._workspace, self._runs = workspace, Runs()
-        with gr.Tab("Documents") as tab, gr.Row(equal_height=False):
+        with gr.Tab("Documents") as self.tab, gr.Row(equal_height=False):
             with gr.Column(scale=2, min_width=320, elem_id="adding"):
                 with gr.Row():
                     source = _name_list("Source", DEFAULT_SOURCE)
@@ -66,8 +67,8 @@ class DocumentsTab:
         listing = (self._list, words, [table, summary, source, collection, panel.source])
         for change in changes:
             change.then(*listing, **QUIET)
-        gr.on([tab.select, words.change], *listing, trigger_mode="always_last", **QUIET)
-        tab.select(self._settings, None, [embedder, size, source], **QUIET)
+        gr.on([self.tab.select, words.change], *listing, trigger_mode="always_last", **QUIET)
+        self.tab.select(self._settings, None, [embedder, size, source], **QUIET)
         cancel.click(self._runs.stop, queue=False)
 
     @for_users

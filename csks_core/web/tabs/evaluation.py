@@ -9,9 +9,9 @@ from csks_core.web.markup import QUIET, UNCHECKED, clickable, empty, errors_as_t
 from csks_core.web.roles import for_admins
 from csks_core.web.tabs.evaluation_form import EvaluationForm
 from csks_core.web.tabs.run_list import NO_RUN, listing, run_list
+from csks_core.web.tabs.shared import Shared
 from csks_core.workspace import USER_ERRORS
 from csks_core.workspace.evaluations import VERB
-from csks_core.workspace.workspace import Workspace
 
 _WELCOME = empty(
     "See whether steering helps",
@@ -21,7 +21,8 @@ _PLOTTED = [("All questions", ""), ("Those the target knows", "known_")]
 
 
 class EvaluationTab:
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, shared: Shared) -> None:
+        workspace = shared.workspace
         self._evaluations, self._jobs = workspace.evaluations, workspace.jobs
         with gr.Tab("Evaluation", visible=False) as self.tab, gr.Row(equal_height=False):
             with gr.Column(scale=2, min_width=320, elem_classes="launch"):

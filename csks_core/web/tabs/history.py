@@ -14,10 +14,10 @@ from csks_core.web.markup import QUIET, errors_as_toasts, join, tag, toast
 from csks_core.web.roles import for_users, user_of
 from csks_core.web.routes import HISTORY_CSV
 from csks_core.web.snippets import Snippets
-from csks_core.web.tabs.ask import TAB_ID, AskTab
+from csks_core.web.tabs.ask import TAB_ID
 from csks_core.web.tabs.ask_form import Values, alpha_slider, on_dial
+from csks_core.web.tabs.shared import Shared
 from csks_core.workspace.history import Entry
-from csks_core.workspace.workspace import Workspace
 
 _ROWS = 200
 _HEADERS = ["Asked", "Question", "α", "Steered answer", "Marked", "Id"]
@@ -25,9 +25,10 @@ _MARKS = {"steered": "Steered", "unsteered": "Unsteered", "closed_book": "Withou
 
 
 class HistoryTab:
-    def __init__(self, workspace: Workspace, tabs: gr.Tabs, ask: AskTab) -> None:
+    def __init__(self, shared: Shared) -> None:
+        workspace, tabs, ask = shared.workspace, shared.tabs, shared.ask
         self._history, self._tabs, self._ask = workspace.history, tabs, ask
-        with gr.Tab("History") as tab:
+        with gr.Tab("History") as self.tab:
             chosen, confirmed = gr.State(), gr.Checkbox(visible=False)
             with gr.Row(elem_classes="toolbar"):
                 words = gr.Textbox(label="Find", placeholder="Find in questions and answers…", container=False, scale=8)
@@ -57,7 +58,7 @@ class HistoryTab:
                         again = gr.Button("Ask again", size="md")
 
         listing = (self._list, words, [table, summary, export])
-        gr.on([tab.select, words.change], *listing, trigger_mode="always_last", **QUIET)
+        gr.on([self.tab.select, words.change], *listing, trigger_mode="always_last", **QUIET)
         table.select(self._choose, None, [chosen, panel, shown, better, right, alpha, *self._snippets.outputs], **QUIET)
         save.click(self._mark, [chosen, better, right], **QUIET).then(*listing, **QUIET)
         confirm = "(id) => [id, confirm('Delete this entry? This cannot be undone.')]"

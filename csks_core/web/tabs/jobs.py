@@ -7,14 +7,15 @@ import gradio as gr
 from csks_core.web import job_views
 from csks_core.web.markup import QUIET, clickable, errors_as_toasts, join
 from csks_core.web.roles import for_admins
-from csks_core.workspace.workspace import Workspace
+from csks_core.web.tabs.shared import Shared
 
 _JOBS = 100
 _LINES = 300
 
 
 class JobsTab:
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, shared: Shared) -> None:
+        workspace = shared.workspace
         self._jobs = workspace.jobs
         with gr.Tab("Jobs", visible=False) as self.tab, gr.Row(equal_height=False):
             chosen, timer = gr.State(), gr.Timer(1.5, active=False)

@@ -11,13 +11,14 @@ from csks_core.web import pair_views
 from csks_core.web.markup import QUIET, clickable, errors_as_toasts, notice
 from csks_core.web.roles import for_admins, user_of
 from csks_core.web.switching import switch
+from csks_core.web.tabs.shared import Shared
 from csks_core.workspace import USER_ERRORS
 from csks_core.workspace.models_in_use import Switch
-from csks_core.workspace.workspace import Workspace
 
 
 class ModelsTab:
-    def __init__(self, workspace: Workspace, masthead: gr.HTML) -> None:
+    def __init__(self, shared: Shared) -> None:
+        workspace, masthead = shared.workspace, shared.masthead
         self._workspace = workspace
         with gr.Tab("Models", visible=False) as self.tab, gr.Row(equal_height=False):
             with gr.Column(scale=2, min_width=320, elem_classes="launch"):

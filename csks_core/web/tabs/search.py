@@ -8,9 +8,9 @@ from csks_core.web import views
 from csks_core.web.markup import QUIET, empty, join, notice, tag
 from csks_core.web.roles import for_users
 from csks_core.web.scope import Scope
+from csks_core.web.tabs.shared import Shared
 from csks_core.workspace import USER_ERRORS
 from csks_core.workspace.search import Query, SearchMode
-from csks_core.workspace.workspace import Workspace
 
 _WELCOME = empty(
     "See what a question would find",
@@ -20,9 +20,10 @@ _NONE_RELEVANT = "No passage is relevant, so the model would answer from memory.
 
 
 class SearchTab:
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, shared: Shared) -> None:
+        workspace = shared.workspace
         self._workspace = workspace
-        with gr.Tab("Search") as tab, gr.Row(equal_height=False):
+        with gr.Tab("Search") as self.tab, gr.Row(equal_height=False):
             with gr.Column(scale=7, min_width=340):
                 with gr.Row(elem_classes="toolbar"):
                     text = gr.Textbox(label="Query", placeholder="A question, name or part number…", container=False)
@@ -35,7 +36,7 @@ class SearchTab:
         gr.on(
             [search.click, text.submit], self._search, [text, k, *scope.lists, mode], results, show_progress="minimal"
         )
-        tab.select(scope.choices, None, scope.lists, **QUIET)
+        self.tab.select(scope.choices, None, scope.lists, **QUIET)
 
     @for_users
     def _search(self, text: str, k: int, collection: str, sources: list[str] | None, mode: SearchMode) -> str:

@@ -9,8 +9,8 @@ from csks_core.steering.trust import DEFAULT_TRUST, TRUST_GAP, TrustCurve
 from csks_core.web.curve_plot import curve_plot
 from csks_core.web.markup import QUIET, empty, errors_as_toasts, tag, toast
 from csks_core.web.roles import for_admins
+from csks_core.web.tabs.shared import Shared
 from csks_core.workspace.sources import Source
-from csks_core.workspace.workspace import Workspace
 
 _ABOUT = (
     "Say once how far you trust each source. α then follows the most trusted relevant passage, and passages more than "
@@ -19,7 +19,8 @@ _ABOUT = (
 
 
 class SourcesTab:
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, shared: Shared) -> None:
+        workspace = shared.workspace
         self._sources, self._profiles = workspace.sources, workspace.profiles
         with gr.Tab("Sources", visible=False) as self.tab, gr.Row(equal_height=False):
             edits = gr.State(0)  # counts the changes that the list must be drawn again for

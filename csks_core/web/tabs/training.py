@@ -12,10 +12,10 @@ from csks_core.web.roles import for_admins, user_of
 from csks_core.web.running import Runs
 from csks_core.web.switching import switch
 from csks_core.web.tabs.run_list import listing, run_list
+from csks_core.web.tabs.shared import Shared
 from csks_core.web.tabs.training_form import TrainingForm
 from csks_core.workspace import USER_ERRORS
 from csks_core.workspace.models_in_use import Switch
-from csks_core.workspace.workspace import Workspace
 
 _WELCOME = empty(
     "Make a pair for your own models or subject",
@@ -25,7 +25,8 @@ _WELCOME = empty(
 
 
 class TrainingTab:
-    def __init__(self, workspace: Workspace, masthead: gr.HTML) -> None:
+    def __init__(self, shared: Shared) -> None:
+        workspace, masthead = shared.workspace, shared.masthead
         self._workspace, self._trainings, self._previews = workspace, workspace.trainings, Runs()
         with gr.Tab("Training", visible=False) as self.tab, gr.Row(equal_height=False):
             with gr.Column(scale=2, min_width=320, elem_classes="launch"):
