@@ -6,6 +6,7 @@ Give it a small file system of its own, such as one from `mount -t tmpfs -o size
 
 import argparse
 import random
+import re
 import shutil
 import subprocess
 import tempfile
@@ -93,7 +94,7 @@ def main() -> None:
         said = [refused(home, *command) for command in commands]
         ballast.unlink()
         said.append(refused(home, "ask", "Who?", "--context", "Ada.", cache=Path(folder, "cache")))
-        user.faults += [words for words in said if not words.startswith("Error: ")]
+        user.faults += [words for words in said if not re.match("Error: .*(disk is full|No space left)", words)]
         with serving(home, logs / "second.log", run_jobs=False) as server:
             user.http.base_url = httpx.URL(f"{server.url}/v1")
             user.check("After a kill on the full disk")

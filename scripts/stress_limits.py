@@ -133,7 +133,8 @@ def files(folder: Path) -> Iterator[str]:
 def growth(folder: Path) -> Iterator[str]:
     rows = []
     for suffix, (usual, make) in USUAL.items():
-        one, ten = (read_alone(suffix, make(count), folder) for count in (usual, 10 * usual))
+        contents = make(usual), make(10 * usual)
+        one, ten = (min(read_alone(suffix, content, folder) for _ in range(3)) for content in contents)
         rows.append([suffix, f"{usual:,}", f"{one[0]:.2f}", f"{ten[0] / one[0]:.1f}", f"{one[1]:.0f}", f"{ten[1]:.0f}"])
         if one[2] or ten[2] or ten[0] > MOST_GROWTH * one[0] or ten[1] > MOST_GROWTH * one[1]:
             yield f"Ten times the usual {suffix} file was refused, or cost too much. {one[2] or ten[2]}"

@@ -34,7 +34,7 @@ from retrieval.readers.records import RECORD_READERS, read_records
 
 ROOT = Path(__file__).parents[1]
 SLOW_SECONDS = 5
-SEED_BYTES = 60_000
+SEED_BYTES = 100_000
 
 _PIECES = (
     b'"|,|;|\t|\n|\r|\0|[|]|{|}|null|[]|{}|""|-1|1e999|NaN|true|\xff\xfe|\\ud800|\xe2\x80\xa8|../|A. |<table>|<tr>|'

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Literal, NamedTuple
 
-from csks_core.errors import InvalidInputError, UnsupportedModelError
+from csks_core.errors import InvalidInputError, PromptTooLongError, UnsupportedModelError
 from csks_core.models.remote.model import LETTERS_ONLY
 from csks_core.steering import recall
 from csks_core.steering.answers import Answer, Comparison
@@ -60,6 +60,11 @@ class Draft:
         self._length = check_count(
             options.get("max_new_tokens", min(DEFAULT_ANSWER_TOKENS, window // 2)), "answer length"
         )
+        if self._length >= window:
+            raise PromptTooLongError(
+                f"The answer length is {self._length:,} tokens, and the prompt and the answer together may have "
+                f"{window:,}. Lower it, or raise the context_tokens setting."
+            )
         self._sampling, self._stops = _sampling(options), check_stops(options.get("stop", ()))
 
         history = as_turns(options.get("history", ()))

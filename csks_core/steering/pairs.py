@@ -44,6 +44,9 @@ class Pair:
             )
         try:
             manifest = json.loads((folder / MANIFEST).read_bytes())
+            json.dumps(
+                manifest, ensure_ascii=False
+            ).encode()  # JSON can spell half of a character, which nothing shows.
             if manifest["format"] > PAIR_FORMAT:
                 raise UnsupportedModelError(f"The pair at {folder} was made by a newer CSKS. Upgrade CSKS to use it.")
             about = (dict(manifest.get(key) or {}) for key in ("training", "scores"))

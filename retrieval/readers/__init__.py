@@ -1,5 +1,6 @@
 """Reads a file into sections. A new kind of file is one function and one line in `READERS`."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Callable, Mapping
@@ -41,8 +42,8 @@ def load_bytes(path: Path, max_bytes: int) -> bytes:
             raise UnreadableFileError(f"{cause}. Check the path.")
         if (size := path.stat().st_size) > max_bytes:
             raise UnreadableFileError(
-                f"The file is too large: {size / 1e6:,.1f} MB, and the limit is {max_bytes / 1e6:,.0f} MB. "
-                "Split it, or raise the max_file_mb setting."
+                f"The file is too large: {math.ceil(size / 1e5) / 10:,} MB, and the limit is "
+                f"{max_bytes / 1e6:,.0f} MB. Split it, or raise the max_file_mb setting."
             )
         return path.read_bytes()
     except OSError as error:

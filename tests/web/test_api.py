@@ -119,7 +119,7 @@ def test_passages_from_a_collection_or_with_trust_or_none(chat, steerer):
         ({"documents": [{"text": "a", "rank": 2}]}, 400, "documents.0.rank", "does not support"),
         ({"collection": "other"}, 400, None, "no documents in the collection"),
         ({"temperature": -1}, 400, None, "temperature"),
-        ({"max_tokens": 10_000}, 400, None, "lower the answer length"),
+        ({"max_tokens": 10_000}, 400, None, "The answer length is 10,000 tokens"),
         ({"model": "csks-large"}, 404, "model", "no model named"),
         ({"messages": []}, 400, "messages", "at least 1"),
         ({"messages": [{"role": "tool", "content": "a"}]}, 400, "messages.0.role", "'user'"),

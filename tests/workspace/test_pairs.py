@@ -135,3 +135,10 @@ def test_a_manifest_without_scores_or_with_strange_ones_is_listed(workspace, out
     workspace.pairs.add([outside])
     page = pair_views.pairs(workspace.pairs.all(), None)
     assert "&lt;img&gt;" in page and "<img" not in page
+
+
+def test_a_manifest_with_half_of_a_character_is_refused(workspace, tmp_path):
+    workspace.pairs.export("starter", tmp_path / "pair")
+    (tmp_path / "pair" / "pair.json").write_text(r'{"format": 1, "name": "a", "base": "\ud800"}')
+    with pytest.raises(CsksError, match="must be a JSON object"):
+        workspace.pairs.add([tmp_path / "pair"])

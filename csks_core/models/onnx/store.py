@@ -61,16 +61,20 @@ def _convert(model: str, layers: int, adapters: Sequence[Path], bits: int, folde
         shutil.rmtree(leftover, ignore_errors=True)
     files = weight_files(model)
     with tempfile.TemporaryDirectory(prefix="partial-", dir=folder.parent) as scratch:
-        output, log = Path(scratch, "graph"), Path(scratch, "log")
+        output = Path(scratch, "graph")
         output.mkdir()
         job = json.dumps({"files": files, "adapters": adapters, "bits": bits, "output": output}, default=str)
         command = [sys.executable, "-m", "csks_core.models.onnx.convert", job]
-        with log.open("wb") as errors, subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors) as child:
-            for _ in tqdm(child.stdout, f"Converting {Path(model).name} (once)", layers, unit="layer"):
-                pass
+        cause = ""  # Its last words come by the pipe, since a full disk would lose them.
+        with (
+            subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as child,
+            tqdm(desc=f"Converting {Path(model).name} (once)", total=layers, unit="layer") as bar,
+        ):
+            for line in child.stdout or ():
+                bar.update(not line.strip())
+                cause = line.decode(errors="replace").strip() or cause
         if child.returncode:
-            said = log.read_text(errors="replace").strip().splitlines() if child.returncode > 0 else []
-            cause = said[-1] if said else "the process was killed, which is usually for lack of memory or disk"
+            cause = cause if child.returncode > 0 else "the process was killed, which is usually for lack of memory"
             raise ConversionError(
                 f"Converting {model} failed: {cause.rstrip('.')}. Nothing half-made was kept in {folder.parent}, "
                 "so it is safe to try again."
