@@ -32,7 +32,7 @@ WRITING = """
     users add ada
     eval starter --limit 1 --methods csks --alphas=1
     calibrate sheet.csv --max-new-tokens 8
-    train depots.csv --name mine --only-own --rank 1 --steps 2
+    train depots.csv --name mine --only-own --rank 1 --steps 2 --batch-size 1
     eval starter --limit 1 --methods origin --detach
 """
 READING = """
