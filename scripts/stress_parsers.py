@@ -40,7 +40,23 @@ _PIECES = (
     b'"|,|;|\t|\n|\r|\0|[|]|{|}|null|[]|{}|""|-1|1e999|NaN|true|\xff\xfe|\\ud800|\xe2\x80\xa8|../|A. |<table>|<tr>|'
     b'<td rowspan="99" colspan="0">|</td>|<h1>|<pre>|<context>|</context>|99999999999999999999|\xc2\xb2'
 ).split(b"|")
-_VALUES: tuple[object, ...] = (None, "", " ", 0, -1, 1.5, True, [], {}, [[]], [None], ["a", 1], {"a": {}}, "\ud800", 10**30)
+_VALUES: tuple[object, ...] = (
+    None,
+    "",
+    " ",
+    0,
+    -1,
+    1.5,
+    True,
+    [],
+    {},
+    [[]],
+    [None],
+    ["a", 1],
+    {"a": {}},
+    "\ud800",
+    10**30,
+)
 _CHAT = {
     "model": "csks:1.5",
     "stop": ["\n"],
