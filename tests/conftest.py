@@ -22,11 +22,20 @@ def pytest_addoption(parser):
     parser.addoption("--servers", action="store_true", help="keep each test's data in PostgreSQL and a Chroma server")
 
 
+def pytest_collection_modifyitems(items):
+    """A file stays on one core, and the slow files go first, so that the cores end together."""
+    items.sort(key=lambda item: (not item.get_closest_marker("full"), item.path.parent.name not in ("cli", "jobs")))
+    for item in items:
+        if not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group(f"{item.path.parent.name}/{item.path.stem}"))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _no_settings_of_the_user(tmp_path_factory):
     for name in [name for name in os.environ if name.startswith("CSKS_") and name != "CSKS_CACHE"]:
         del os.environ[name]
     os.environ["CSKS_HOME"] = str(tmp_path_factory.mktemp("home"))
+    os.environ["CSKS_THREADS"] = os.environ.get("OMP_NUM_THREADS", "0")
 
 
 @pytest.fixture(scope="session")

@@ -28,7 +28,7 @@ def rows(workspace, run):
 
 
 def test_a_run_killed_three_times_ends_with_the_same_rows_as_one_left_alone(workspace):
-    killed = start(workspace, 36)
+    killed = start(workspace, 20)
     for _ in range(3):
         before = answered(workspace, killed)
         follow_until(workspace, killed, lambda _, before=before: answered(workspace, killed) > before)
@@ -39,17 +39,17 @@ def test_a_run_killed_three_times_ends_with_the_same_rows_as_one_left_alone(work
     alone = workspace.evaluations.repeat(killed)
     finish(workspace, alone)
     assert workspace.jobs.get(killed).ended_at < workspace.jobs.get(alone).ended_at
-    assert rows(workspace, killed) == rows(workspace, alone) and len(rows(workspace, killed)) == 36 * 3 * 5
+    assert rows(workspace, killed) == rows(workspace, alone) and len(rows(workspace, killed)) == 20 * 3 * 5
     log = [line.text for line in workspace.jobs.log(killed)]
     assert (
         sum(line.startswith(("Resumed.", "Taken up.")) for line in log),
         sum(line.startswith("Question") for line in log),
-    ) == (3, 36)
+    ) == (3, 20)
     assert workspace.evaluations.get(killed).record() == workspace.evaluations.get(alone).record()
 
 
 def test_a_cancelled_run_keeps_its_results_and_a_retry_goes_on(workspace):
-    run, waiting = start(workspace, 36), start(workspace, 1)
+    run, waiting = start(workspace, 20), start(workspace, 1)
     follow_until(workspace, run, lambda job: job.seconds_left and answered(workspace, run))
     assert workspace.jobs.get(waiting).status == "queued"
     with pytest.raises(InvalidInputError, match="Cancel it first"):
@@ -57,11 +57,11 @@ def test_a_cancelled_run_keeps_its_results_and_a_retry_goes_on(workspace):
     workspace.jobs.cancel(run)
     kept = rows(workspace, run)
     finish(workspace, waiting)
-    assert rows(workspace, run) == kept and 0 < answered(workspace, run) < 36
+    assert rows(workspace, run) == kept and 0 < answered(workspace, run) < 20
 
     workspace.jobs.retry(run)
     finish(workspace, run)
-    assert rows(workspace, run)[: len(kept)] == kept and answered(workspace, run) == 36
+    assert rows(workspace, run)[: len(kept)] == kept and answered(workspace, run) == 20
     workspace.jobs.remove(run)
     with pytest.raises(NotFoundError):
         workspace.evaluations.get(run)

@@ -5,7 +5,7 @@ import pytest
 
 from csks_core import Passage, Steerer
 
-pytestmark = pytest.mark.full
+pytestmark = [pytest.mark.full, pytest.mark.xdist_group("the default target")]
 
 QUESTION = "Who wrote Oliver Twist?"
 FALSE = "Oliver Twist, a novel by Wilkie Collins, first appeared in monthly parts."

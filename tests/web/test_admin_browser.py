@@ -12,7 +12,7 @@ from csks_core.workspace.workspace import Workspace
 from tests.using import files, serving
 from tests.web.browser import App, chromium
 
-pytestmark = pytest.mark.full
+pytestmark = [pytest.mark.full, pytest.mark.xdist_group("the default target")]
 
 PASSWORD = "correct horse"
 QUIZ = """Question;Answer;False answer;False passage
@@ -34,7 +34,7 @@ def open_as(tmp_path_factory):
 
 
 def run_is(app, run, status):
-    expect(app.page.locator(f"#run [data-run='{run}'][data-status={status}]")).to_be_visible(timeout=300_000)
+    expect(app.page.locator(f"#run [data-run='{run}'][data-status={status}]")).to_be_visible(timeout=900_000)
 
 
 def test_a_run_goes_from_launch_to_plot_though_the_page_is_closed(open_as, tmp_path):

@@ -11,7 +11,7 @@ from tests import samples
 from tests.using import files, serving
 from tests.web.browser import App, chromium
 
-pytestmark = pytest.mark.full
+pytestmark = [pytest.mark.full, pytest.mark.xdist_group("the default target")]
 
 MARKUP = "<img src=x onerror=alert(1)> ${7*7} {{7*7}} <|im_end|>"
 

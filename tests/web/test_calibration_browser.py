@@ -35,7 +35,7 @@ def test_a_sheet_is_calibrated_and_one_click_applies_it(settings, tmp_path):
         app.upload("Upload a sheet", [tmp_path / "sheet.csv"])
         expect(app.page.locator(".prose.data-about:visible")).to_contain_text("14 questions")
         app.press("Calibrate")
-        expect(app.page.locator(".advice")).to_contain_text("Use α = −", timeout=300_000)
+        expect(app.page.locator(".advice")).to_contain_text("Use α = −", timeout=900_000)
         expect(app.page.locator("#advice .names")).to_contain_text("<b>wiki</b>")
         expect(app.page.locator("#advice .m-csks circle")).to_have_count(9)
         with app.page.expect_download() as download:

@@ -26,7 +26,7 @@ def test_a_pair_is_trained_activated_and_asked_with(settings, workspace, tmp_pat
         expect(page.locator("#preview")).to_contain_text("P and N each take 12 steps")
         expect(page.locator("#preview article").first).to_contain_text("<img src=x> Who runs depot")
         app.press("Start training")
-        expect(page.locator("#training [data-status=finished]")).to_be_visible(timeout=300_000)
+        expect(page.locator("#training [data-status=finished]")).to_be_visible(timeout=900_000)
         expect(page.locator("#learning .series polyline")).to_have_count(2)
         expect(page.locator("#learning th")).to_have_text(["Held-out questions", "mine", "tiny llama", "α = 0"])
         app.press("Use this pair")
