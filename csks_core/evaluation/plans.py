@@ -9,12 +9,11 @@ from csks_core.evaluation.datasets import Dataset, shipped
 from csks_core.evaluation.items import Item, digest, sample, with_irrelevant
 from csks_core.evaluation.trials import Arm, Form
 from csks_core.steering.methods import METHODS, method_named
-from csks_core.steering.request import check_count
+from csks_core.steering.request import check_alpha_count, check_count
 from csks_core.steering.trust import parse_alpha
 
 DEFAULT_METHODS = ("origin", "prompt", "cad", "csks")
 DEFAULT_ALPHAS = (-1.5, -0.5, 0.0, 0.5, 1.5)
-MAX_ALPHAS = 41
 
 
 @dataclass(frozen=True)
@@ -80,8 +79,7 @@ def _arms(methods: Iterable[str], alphas: Iterable[object]) -> tuple[Arm, ...]:
     numbers = sorted(alpha for alpha in parsed if not isinstance(alpha, str))
     if len(numbers) < len(parsed):
         raise InvalidInputError("An evaluation takes only numbers for α: its data has no sources or trust.")
-    if not 1 <= len(numbers) <= MAX_ALPHAS:
-        raise InvalidInputError(f"There are {len(numbers)} values of α. Give from 1 to {MAX_ALPHAS}.")
+    check_alpha_count(len(numbers))
     if not names:
         raise InvalidInputError("No method is chosen. Choose at least one.")
     arms = []

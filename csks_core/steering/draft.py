@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Literal, NamedTuple
 
-from csks_core.errors import InvalidInputError, PromptTooLongError, UnsupportedModelError
+from csks_core.errors import PromptTooLongError, UnsupportedModelError
 from csks_core.models.remote.model import LETTERS_ONLY
 from csks_core.steering import recall
 from csks_core.steering.answers import Answer, Comparison
@@ -22,6 +22,7 @@ from csks_core.steering.request import (
     Passages,
     as_passages,
     as_turns,
+    check_alpha_count,
     check_count,
     check_question,
     prepare,
@@ -30,8 +31,6 @@ from csks_core.steering.rules import CLOSED_BOOK
 from csks_core.steering.sampling import Sampling
 from csks_core.steering.stops import check_stops, first_stop, settled
 from csks_core.steering.trust import FOLLOWING_ALPHA, Alpha, TrustCurve, allow_for_memory, choose_alpha, parse_alpha
-
-MAX_ALPHAS = 41
 
 
 class Written(NamedTuple):
@@ -48,8 +47,7 @@ class Draft:
     ) -> None:
         if unknown := options.keys() - Options.__optional_keys__:
             raise TypeError(f"Unknown option {min(unknown)!r}. The options are {sorted(Options.__optional_keys__)}.")
-        if not 1 <= len(alphas) <= MAX_ALPHAS:
-            raise InvalidInputError(f"There are {len(alphas)} values of α. Give from 1 to {MAX_ALPHAS}.")
+        check_alpha_count(len(alphas))
         if engine.letters_only:
             raise UnsupportedModelError(LETTERS_ONLY)
         asked = {alpha: parse_alpha(alpha) for alpha in alphas}

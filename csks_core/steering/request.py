@@ -15,6 +15,7 @@ History: TypeAlias = Iterable[tuple[str, str] | Mapping[str, str]]
 
 DEFAULT_ANSWER_TOKENS = 256
 DEFAULT_K = 4  # of the passages that a search finds
+MAX_ALPHAS = 41
 MAX_PASSAGES = 200
 MAX_TURNS = 200
 _CHARACTERS_PER_TOKEN = 20  # above any real text, so that a huge one is refused without being tokenised
@@ -82,6 +83,11 @@ def check_count(number: int, name: str) -> int:
     if isinstance(number, bool) or not isinstance(number, int) or number < 1:
         raise InvalidInputError(f"The {name} is {number!r}. Give a whole number from 1 up.")
     return number
+
+
+def check_alpha_count(count: int) -> None:
+    if not 1 <= count <= MAX_ALPHAS:
+        raise InvalidInputError(f"There are {count} values of α. Give from 1 to {MAX_ALPHAS}.")
 
 
 def prepare(
