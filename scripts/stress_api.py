@@ -7,9 +7,35 @@ import tempfile
 from pathlib import Path
 
 import httpx
+import tomlkit
 from stressing import finish, serving
 
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+# Most random values are refused at the first check. These take a request further in.
+LIKELY: dict[str, list[object]] = {
+    "path.job_id": [1, 2, 3],
+    "path.name": ["uploads"],
+    "body.data": ["starter"],
+    "body.collection": ["default"],
+    "body.sources[*]": ["uploads"],
+    "body.method": ["csks", "cad"],
+    "body.methods[*]": ["csks", "origin"],
+    "body.messages[*].role": ["user"],
+    "body.trust": [0, 0.5],
+    "body.temperature": [0, 1],
+    "body.top_p": [0.5, 1],
+    "body.k": [1, 3],
+    "body.limit": [1, 3],
+    "body.max_tokens": [1, 4],
+    "body.max_completion_tokens": [1, 4],
+}
+
+
+def configuration() -> str:
+    names = {place: f"values{number}" for number, place in enumerate(LIKELY)}
+    dictionaries = {name: {"values": LIKELY[place]} for place, name in names.items()}
+    parameters = {place: {"dictionary": name, "probability": 0.9} for place, name in names.items()}
+    return tomlkit.dumps({"dictionaries": dictionaries, "parameters": parameters})
 
 
 def main() -> None:
@@ -24,7 +50,9 @@ def main() -> None:
         api = f"{server.url}/v1"
         for name in ("a.txt", "b.txt", "c.txt"):
             httpx.post(f"{api}/documents", files={"files": (name, f"Ada runs {name}.")}, timeout=60).raise_for_status()
-        httpx.post(f"{api}/evaluations", json={"data": "starter"}, timeout=60).raise_for_status()
+        for kind in ("evaluations", "calibrations"):
+            httpx.post(f"{api}/{kind}", json={"data": "starter"}, timeout=60).raise_for_status()
+        (folder / "schemathesis.toml").write_text(configuration(), encoding="utf-8")
         command = [str(Path(sys.executable).with_name("schemathesis")), "run", f"{api}/openapi.json", "--url", api]
         command += ["--checks", CHECKS, "--max-examples", str(arguments.examples), "--seed", str(arguments.seed)]
         command += ["--phases", "coverage,fuzzing", "--request-timeout", "120", "--continue-on-failure"]
