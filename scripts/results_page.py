@@ -81,6 +81,9 @@ answers from 2WikiMultiHopQA's supporting paragraphs. The Sensitivity Score rewa
 nothing of harm. [The paper's evaluations](#the-papers-evaluations) have true and irrelevant passages too, on the first
 questions of the same samples.
 
+On MMLU the rules are forced on a question that has no passages. The app, the API and the library do not steer such a
+question, so there they give `origin`'s answers.
+
 {table}"""
 
 _STUDIES = """\
