@@ -22,7 +22,7 @@ from csks_core.workspace import USER_ERRORS
 from csks_core.workspace.files import is_hidden
 from csks_core.workspace.search import Query
 from csks_core.workspace.workspace import Workspace
-from retrieval.readers.pdf import has_ocr
+from retrieval.readers.pdf import INSTALL_OCR, has_ocr
 
 _LEAST_FREE_GB = 1
 _FIRST_START_GB = 6  # the default models, and their graphs
@@ -58,7 +58,7 @@ def examine(**given: Any) -> Iterator[Finding]:
     for name, check in {"store": _store, "index": _index, "pairs": _pairs, "jobs": _jobs, "server": _server}.items():
         yield from _attempted(name, partial(check, workspace))
     if not has_ocr():
-        yield Finding("scans", "note", "Scanned pages and pictures cannot be read.", "Run `pip install 'csks[ocr]'`.")
+        yield Finding("scans", "note", "Scanned pages and pictures cannot be read.", f"{INSTALL_OCR}.")
 
 
 def _attempted(name: str, check: Callable[[], Iterator[Finding]]) -> Iterator[Finding]:

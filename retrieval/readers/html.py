@@ -73,7 +73,7 @@ def _parts(element: lxml.html.HtmlElement, depth: int, flat: bool = False) -> It
     """The element's visible text in order, with its headings and tables left whole unless it is to be `flat`."""
     if depth > MAX_NESTING:
         raise UnreadableFileError(f"The markup is nested over {MAX_NESTING} levels deep. Save the page as text.")
-    if element.tag in _UNSEEN:
+    if element.tag in _UNSEEN or _is_footnote_mark(element):
         return
     if not flat and (
         (element.tag in _HEADINGS and len(element.text_content()) <= _MAX_HEADING)
@@ -90,6 +90,14 @@ def _parts(element: lxml.html.HtmlElement, depth: int, flat: bool = False) -> It
         yield from _parts(child, depth + 1, flat)
         yield _squeeze(child.tail)
     yield gap if element.tag in _PARAGRAPHS or element.tag == "div" else ""
+
+
+def _is_footnote_mark(element: lxml.html.HtmlElement) -> bool:
+    """A raised link within the page. As text it would run into the word or the number before it."""
+    link, raised = (element.find("a"), element) if element.tag == "sup" else (element, element.find("sup"))
+    if link is None or raised is None or link.tag != "a" or not link.get("href", "").startswith("#"):
+        return False
+    return bool(link.text_content().strip() == raised.text_content().strip())
 
 
 def _holds_data(table: lxml.html.HtmlElement) -> bool:

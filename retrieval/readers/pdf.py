@@ -15,7 +15,7 @@ from retrieval.sections import Content, Section
 
 MAX_PAGES = 10_000
 _SCAN_PIXELS = 2200  # along a page's longer side
-_INSTALL_OCR = "Install the OCR extra with `pip install 'csks[ocr]'`, or `scripts/setup --ocr` in a checkout"
+INSTALL_OCR = "Install the OCR extra: `scripts/setup --ocr` in a checkout, or else `pip install rapidocr`"
 
 _pdfium = Lock()  # The library is not thread-safe.
 
@@ -34,14 +34,14 @@ def read_pdf(data: bytes) -> Content:
             sections.append(_page(text, number))
             page.close()
     if unread and not any(section.text.strip() for section in sections):
-        raise UnreadableFileError(f"The file is a scan with no text layer. {_INSTALL_OCR}.")
+        raise UnreadableFileError(f"The file is a scan with no text layer. {INSTALL_OCR}.")
     listed = ", ".join(map(str, unread[:10])) + ("…" if len(unread) > 10 else "")
-    return Content(sections, [f"Scanned pages were left out ({listed}). {_INSTALL_OCR}."] if unread else [])
+    return Content(sections, [f"Scanned pages were left out ({listed}). {INSTALL_OCR}."] if unread else [])
 
 
 def read_image(data: bytes) -> Content:
     if not has_ocr():
-        raise UnreadableFileError(f"The file is a picture, which takes OCR to read. {_INSTALL_OCR}.")
+        raise UnreadableFileError(f"The file is a picture, which takes OCR to read. {INSTALL_OCR}.")
     with Image.open(io.BytesIO(data)) as image:
         _check_pages(getattr(image, "n_frames", 1))
         pages = enumerate(ImageSequence.Iterator(image), 1)

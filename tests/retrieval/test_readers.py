@@ -172,6 +172,19 @@ def test_a_scan_goes_through_ocr_and_without_it_says_so(name, kind, monkeypatch)
         readers.read(name, data)
 
 
+@pytest.mark.parametrize(
+    ("raised", "read"),
+    [
+        ('<sup><a href="#note-3">[3]</a></sup>', ""),
+        ('<a href="#fn3"><sup>3</sup></a>', ""),
+        ("<sup>3</sup>", "3"),
+        ('<a href="#units"> m<sup>3</sup></a>', " m3"),
+    ],
+)
+def test_a_footnotes_mark_is_left_out_and_other_raised_text_is_kept(raised, read):
+    assert texts("a.html", f"<p>It holds 40{raised}.".encode()) == [f"It holds 40{read}."]
+
+
 def test_a_logs_colour_codes_are_not_part_of_its_words():
     assert [section.text for section in readers.read("a.log", b"\x1b[1;32mStarted\x1b[0m well").sections] == [
         "Started well"
