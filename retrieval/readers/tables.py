@@ -65,6 +65,8 @@ def table_sections(
     top = 0 if has_header else next(i for i, (_, cells) in enumerate(filled) if 2 * len(cells) > usual)
     if has_header is None:
         has_header = usual > 1 and not _figures(filled[top][1])
+    if has_header and (both := _two_row_header(*(cells for _, cells in filled[top : top + 3]))):
+        filled[top : top + 2] = [(filled[top + 1][0], both)]
 
     header: dict[int, str] = {}
     for index, (number, cells) in enumerate(filled):
@@ -81,6 +83,21 @@ def table_sections(
 def _figures(cells: dict[int, str]) -> set[int]:
     """The columns that hold a number. A year does not count: it often heads a column."""
     return {column for column, cell in cells.items() if _NUMBER.fullmatch(cell) and not _YEAR.fullmatch(cell)}
+
+
+def _two_row_header(groups: dict[int, str], *below: dict[int, str]) -> dict[int, str]:
+    """Each column's name, where a row names groups of columns, words under it name each, and figures follow.
+
+    A group's name is not lent to a blank beside it: sheets put it at either end of its columns.
+    """
+    if len(below) < 2 or _figures(names := below[0]) or not _figures(below[1]):
+        return {}
+    if not any(column - 1 in groups and groups.get(column) in (None, groups[column - 1]) for column in names):
+        return {}
+    return {
+        column: " / ".join(dict.fromkeys(row[column] for row in (groups, names) if column in row))
+        for column in groups | names
+    }
 
 
 def _starts_table(filled: list[tuple[int, dict[int, str]]], index: int) -> bool:

@@ -109,6 +109,16 @@ def test_a_title_or_empty_rows_above_the_header_change_no_row(top):
     assert texts("a.csv", text.encode())[-2:] == PART_ROWS
 
 
+def test_a_header_of_two_rows_names_each_column_by_both():
+    assert texts("a.csv", b"Part,Price,\n,net,gross\nBolt,10,12\n") == ["Part: Bolt\nPrice / net: 10\ngross: 12"]
+    merged = b"<table><tr><th rowspan=2>Part<th colspan=2>Price<tr><th>net<th>gross<tr><td>Bolt<td>10<td>12"
+    assert texts("a.html", merged) == ["Part: Bolt\nPrice / net: 10\nPrice / gross: 12"]
+    assert texts("a.csv", b"Part,Price\nNut,unknown\nBolt,10\n") == [
+        "Part: Nut\nPrice: unknown",
+        "Part: Bolt\nPrice: 10",
+    ]
+
+
 cells = st.text('abé ,;|"\n7', min_size=1, max_size=6).map(lambda text: f"x{text}y")
 
 
