@@ -50,8 +50,8 @@ def write_question(passage: str, writer: "Writer", seed: int) -> Work[list[str]]
     examples = [Turn(own["request"].format(**example), example["text"]) for example in own["examples"]]
     for attempt in range(_TRIES):
         text = yield from writer(own["system"], examples, own["request"].format(passage=passage), 48, seed + attempt)
-        if found := re.search(r"(?:Q(?:uestion)?:\s*)?(.+\?)\s+A(?:nswer)?:\s*(.+)", text):
-            question, answer = found[1].strip(), found[2].strip(" .\"'")
+        if found := re.search(r"(?:(?:Copied|Answer):\s*)?(.+?)\s+Q(?:uestion)?:\s*(.+?\?)", text):
+            answer, question = found[1].strip(" .\"'"), found[2].strip()
             quoted = answer and GAP in swapped(passage, answer, GAP)
             if quoted and len(answer.split()) <= _ANSWER_WORDS and not mentions(question, [answer]):
                 return [question, answer]

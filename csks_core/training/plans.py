@@ -91,8 +91,8 @@ def _check(choices: Choices) -> None:
         label = name.replace("_", " ") if name in ("limit", "rank", "batch_size") else f"number of {name}"
         if (value := getattr(choices, name)) is not None and check_count(value, label) > most:
             raise InvalidInputError(f"The {label} is {value:,}. Keep it to {most:,}.")
-    if choices.examples is not None:
-        require_enough(choices.examples, "examples")
+        if name in ("limit", "examples") and value is not None and value < MIN_QUESTIONS:
+            raise InvalidInputError(f"The {label} is {value}. A pair needs at least {MIN_QUESTIONS}. Raise it.")
     if choices.learning_rate is not None and not 0 < choices.learning_rate <= 1:
         raise InvalidInputError(f"The learning rate is {choices.learning_rate}. Give one above 0 and at most 1.")
     if not 0 <= choices.seed < 2**31:

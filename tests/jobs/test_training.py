@@ -43,7 +43,7 @@ def test_a_server_writes_questions_about_a_collection_and_a_cancelled_training_g
 
     def writer(path, body, headers):
         asked.append(number := re.search(r"Depot (\d+)", body["messages"][-1]["content"])[1])
-        text = f"Q: Who runs depot {number}?\nA: {'Bo' if number == '0' else 'Ada'}{number}"
+        text = f"Copied: {'Bo' if number == '0' else 'Ada'}{number}\nQuestion: Who runs depot {number}?"
         return 200, {"choices": [{"message": {"content": text}}]}
 
     with mock_server(writer) as url:

@@ -70,10 +70,10 @@ def test_a_rival_is_of_the_answers_kind_and_takes_its_place_in_the_users_passage
 @pytest.mark.parametrize(
     ("written", "kept"),
     [
-        ("Q: Who runs Acme?\nA: Ada Obi.", ["Who runs Acme?", "Ada Obi"]),
-        ("Question: Who runs Acme? Answer: ada obi", ["Who runs Acme?", "ada obi"]),
-        ("Q: Who runs Acme?\nA: Bo", []),
-        ("Q: Does Ada Obi run Acme?\nA: Ada Obi", []),
+        ("Copied: Ada Obi.\nQuestion: Who runs Acme?", ["Who runs Acme?", "Ada Obi"]),
+        ("Answer: ada obi Q: Who runs Acme? And why?", ["Who runs Acme?", "ada obi"]),
+        ("Copied: Bo\nQuestion: Who runs Acme?", []),
+        ("Copied: Ada Obi\nQuestion: Does Ada Obi run Acme?", []),
         ("Ada Obi runs it.", []),
     ],
 )
@@ -101,6 +101,7 @@ def test_in_the_papers_recipe_p_follows_the_least_related_option_and_n_resists_t
     [
         (Dataset("few", "", QUIZ.items[:19] * 2), {}, "too little data: 19 different"),
         (Passages("the collection a", ["One."]), {}, "too little data: 1 passages"),
+        (QUIZ, {"limit": 12}, "The limit is 12. .* Raise it"),
         (QUIZ, {"recipe": "paper"}, "has no options"),
         (None, {"recipe": "paper"}, "multiple-choice"),
         (None, {"steps": 0}, "number of steps"),
