@@ -1,7 +1,7 @@
 """The paper's studies: its recipe against ours, two sizes of proxy, and each with and without the negative one.
 
-Each pair is trained for one epoch on the authors' ECQA examples, and steers the target's logits on PopQA as
-benchmark_public recorded them. A run resumes from its checkpoints, and from its files in scripts/results.
+Each pair is trained for one epoch on the authors' ECQA examples, and steers the target's logits on PopQA, which are
+recorded once. A run resumes from its checkpoints, and from its files in scripts/results.
 """
 
 import argparse
@@ -9,11 +9,11 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-import benchmark_public
 import letters
-from measuring import RESULTS, markdown_table, recorded, scratch_workspace
+from measuring import RESULTS, default_engine, markdown_table, recorded, sampled, scratch_workspace
 from tqdm import tqdm
 
+from csks_core.evaluation.items import Item
 from csks_core.evaluation.trials import Arm
 from csks_core.settings import SMALL_TARGET, Settings
 from csks_core.steering.engine import Engine
@@ -25,6 +25,8 @@ from csks_core.training.plans import Choices
 from csks_core.training.trainer import train_adapter
 
 EXAMPLES = "csks/ecqa-positive.csv"  # It brings the authors' other two files.
+QUESTIONS, COUNT = "csks/popqa-scored.json", 200
+SHIPPED = "study-shipped.jsonl"  # It has the target's logits too, and those of the untrained 135M base.
 PAIRS = {
     "paper-135M": Choices("paper 135M", "paper", epochs=1),
     "paired-135M": Choices("paired 135M", "paired", epochs=1, with_shipped=False),
@@ -56,22 +58,22 @@ def trained(choices: Choices, data: Path, folder: Path) -> Pair:
     return pair
 
 
-def study(name: str, data: Path, results: Path, pairs: Path) -> None:
-    items = benchmark_public.questions("popqa", data)
-    # The shipped pair's records have the untrained base that it shares.
+def study(name: str, items: dict[str, Item], data: Path, results: Path, pairs: Path) -> None:
     views = [View.PROXIES, *([View.BASE] if PAIRS[name].base else [])]
     engine = cache(lambda: Engine.load(Settings.load(), trained(PAIRS[name], data, pairs / name)))
     recorded(results / f"study-{name}.jsonl", items, lambda place: letters.asked(engine(), items[place], views))
 
 
 def measure(data: Path, results: Path, names: Sequence[str] = tuple(PAIRS), pairs: Path = PAIRS_FOLDER) -> None:
+    items, views = sampled(data / QUESTIONS, COUNT), [View.CONTEXT, View.PROXIES, View.BASE]
+    recorded(results / SHIPPED, items, lambda place: letters.asked(default_engine(), items[place], views))
     for name in names:
-        study(name, data, results, pairs)
+        study(name, items, data, results, pairs)
 
 
 def table(results: Path) -> str:
     """Empty until something has been measured."""
-    target = benchmark_public.records_of("popqa", results)
+    target = results / SHIPPED
     studied = {choices.name: letters.joined(target, results / f"study-{name}.jsonl") for name, choices in PAIRS.items()}
     if not any(studied.values()):
         return ""
@@ -86,7 +88,7 @@ def table(results: Path) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help=f"the folder with {EXAMPLES} and the paper's scored PopQA set")
+    parser.add_argument("data", type=Path, help=f"the folder with {EXAMPLES} and {QUESTIONS}")
     parser.add_argument("--only", choices=PAIRS, nargs="*", default=list(PAIRS))
     parser.add_argument("--results", type=Path, default=RESULTS)
     parser.add_argument("--pairs", type=Path, default=PAIRS_FOLDER, help="where the pairs are trained")

@@ -58,7 +58,7 @@ def hits(records: Sequence[Record], arm: Arm) -> list[bool]:
     alpha, found = arm.alpha or 0.0, []
     for record in records:
         views = {view: np.array(record[view.name], np.float32) for view in View if view.name in record}
-        e = Evidence({View.MEMORY: views[View.CONTEXT]} | views)  # Without passages the two are one.
+        e = Evidence(views)
         steered = among(tuple(range(len(e.c) - 1)), rule_for(arm.method, alpha).scores(e, alpha), e)
         found.append(bool(steered.argmax() == record["wanted"]))
     return found

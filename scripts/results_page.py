@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
+import benchmark_2wiki
 import benchmark_calibration
 import benchmark_long_answers
-import benchmark_public
 import benchmark_steering
 import benchmark_studies
 import benchmark_top_k
@@ -22,6 +22,7 @@ Summary: TypeAlias = dict[str, Any]
 Runs: TypeAlias = Mapping[str, Summary]
 
 CURVES = "images/alpha-curves.svg"
+MAIN = "-main"  # ends the name of a run in the main condition alone
 PLOTTED = ("popqa", "musique", "dynamicqa", "starter")
 
 _SETS = {"popqa": "PopQA", "musique": "MuSiQue", "dynamicqa": "DynamicQA", "starter": "Starter set"}
@@ -73,25 +74,13 @@ In half of the third case the handbook agrees with the target's memory, so there
 
 {said}"""
 
-_LARGER = """\
-## Public sets
-
-Each set's main condition alone: A/B letters with a false passage, MMLU's four letters with no passage, and written
-answers from 2WikiMultiHopQA's supporting paragraphs. The Sensitivity Score rewards following a false passage and says
-nothing of harm. [The paper's evaluations](#the-papers-evaluations) have true and irrelevant passages too, on the first
-questions of the same samples.
-
-On MMLU the rules are forced on a question that has no passages. The app, the API and the library do not steer such a
-question, so there they give `origin`'s answers.
-
-{table}"""
-
 _STUDIES = """\
 ## Recipes, sizes and the negative proxy
 
-The Sensitivity Score on the PopQA questions above, by the paper's formula. All but the shipped pair are
-[trained](training.md) for one epoch on the authors' ECQA examples alone, with one seed, each recipe at its own rank and
-learning rate. An untrained N is the base model, as in the paper's "without the negative proxy".
+The Sensitivity Score on the 200 PopQA questions of [Table 1](#sensitivity-by-rank-table-1), by the paper's formula. All
+but the shipped pair are [trained](training.md) for one epoch on the authors' ECQA examples alone, with one seed, each
+recipe at its own rank and learning rate. An untrained N is the base model, as in the paper's "without the negative
+proxy".
 
 {table}"""
 
@@ -127,9 +116,26 @@ billion parameters, and ours has 1.7 billion. Our figures can neither confirm no
 """
 
 _SAMPLES = """\
-Each run is a seeded sample, so small that most differences between methods are inside the intervals. IRCAN alone runs
-on the `transformers` backend, so its row differs from `origin` in rounding too. Measured on {machines}.
+Each run is a seeded sample. The Sensitivity Score rewards following a false passage and says nothing of harm, so true
+and irrelevant passages stand beside it, on the sample's first questions. IRCAN too is run on those alone. It takes the
+`transformers` backend, so its row differs from `origin` in rounding too. Measured on {machines}.
 """
+
+
+def combined(runs: Runs) -> Runs:
+    """A run for each set: the larger one's figures, and the smaller one's where it lacks a condition or a method."""
+
+    def with_harm(small: Summary, large: Summary) -> Summary:
+        harm = [name for name in _HARM if name in small["intervals"]]
+        return large | {
+            part: large[part] | {name: small[part][name] for name in harm} for part in ("metrics", "intervals")
+        }
+
+    def both(small: Summary, large: Summary) -> Summary:
+        larger = {_arm(result): result for result in large["results"]}
+        return large | {"results": [with_harm(own, larger.get(_arm(own), own)) for own in small["results"]]}
+
+    return {name: both(run, runs.get(name + MAIN, run)) for name, run in runs.items() if not name.endswith(MAIN)}
 
 
 def page(
@@ -144,8 +150,6 @@ def page(
     ]
     if long := benchmark_long_answers.table(RESULTS):
         parts.append(_LONG.format(table=long, tokens=benchmark_long_answers.ANSWER_TOKENS))
-    if larger := benchmark_public.table(RESULTS):
-        parts.append(_LARGER.format(table=larger))
     if studies := benchmark_studies.table(RESULTS):
         parts.append(_STUDIES.format(table=studies))
     if calibrated := benchmark_calibration.table(RESULTS):
@@ -196,15 +200,18 @@ def _sections(runs: Runs) -> Iterator[tuple[str, str, list[str]]]:
 
     yield (
         "General ability: MMLU (Table 2)",
-        "The questions have no passages. `csks` is held at the plain target for α < 0, so the formula is shown.",
+        "The questions have no passages. The app, the API and the library do not steer such a question, so the\n"
+        "rules are forced on it here. `csks` is held at the plain target for α < 0, so the formula is shown.",
         each(["mmlu"], general),
     )
 
+    larger = benchmark_2wiki.table(RESULTS)
     hops = {"exact_match": "Exact match", "f1": "F1", "irrelevant_passage": _HARM["irrelevant_passage"]}
     yield (
         "Multi-hop answers: 2WikiMultiHopQA (Table 4)",
         "Written answers, from each question's supporting paragraphs.",
-        each(["2wiki"], lambda run: _by_method(run, hops, every_alpha=True)),
+        each(["2wiki"], lambda run: _by_method(run, hops, every_alpha=True))
+        + ["On more questions:\n", larger] * bool(larger),
     )
 
     scores, origin = range(3, 8), Arm("origin", 0.0)
@@ -256,6 +263,10 @@ def _sizes(runs: Runs) -> str:
     return markdown_table(["Set", "Questions", "The target knows, without documents", "Data hash"], rows)
 
 
+def _arm(result: Summary) -> Arm:
+    return Arm(result["method"], result["alpha"])
+
+
 def _parts(run: Summary) -> dict[str, str]:
     parts = (name for name in run["results"][0]["metrics"] if name.startswith("part_"))
     return {name: name.removeprefix("part_") for name in parts} | {"accuracy": "All"}
@@ -263,13 +274,15 @@ def _parts(run: Summary) -> dict[str, str]:
 
 def _by_method(run: Summary, columns: Mapping[str, str], every_alpha: bool = False) -> str:
     """Without `every_alpha`, the dials are at the paper's 1.5."""
-    arms = [Arm(result["method"], result["alpha"]) for result in run["results"]]
+    sizes = {_arm(result): result["n"] for result in run["results"]}
+    names = {arm: arm_name(arm) + f", n = {n}" * (n != run["results"][0]["n"]) for arm, n in sizes.items()}
+    arms = list(sizes)
     if every_alpha:
         arms = [arm for arm in arms if arm.alpha or METHODS[arm.method].alpha != "dial"]
     else:
         arms = [arm for arm in arms if arm.alpha in (None, _OWN_ALPHAS.get(arm.method, 1.5))]
     header = ["Method", *(_heading(run, metric, label) for metric, label in columns.items())]
-    return markdown_table(header, [[arm_name(arm), *(_figure(run, arm, m) for m in columns)] for arm in arms])
+    return markdown_table(header, [[names[arm], *(_figure(run, arm, m) for m in columns)] for arm in arms])
 
 
 def _by_alpha(run: Summary, columns: Sequence[tuple[str, str, str]]) -> str:
@@ -284,7 +297,7 @@ def _heading(run: Summary, metric: str, label: str) -> str:
 
 
 def _figure(run: Summary, arm: Arm, metric: str, with_n: bool = False) -> str:
-    result = next(result for result in run["results"] if (result["method"], result["alpha"]) == arm)
+    result = next(result for result in run["results"] if _arm(result) == arm)
     if not (interval := result["intervals"].get(metric)):
         return "none"
     figure = f"{result['metrics'][metric]:.0f} ({interval['low']:.0f}–{interval['high']:.0f})"

@@ -2,6 +2,7 @@
 
 A run whose figures are in scripts/results/evaluation.json, at this size or more, is not made again; delete its entry,
 or the file, to measure anew. The others run as jobs in the home, so the script goes on where it was stopped.
+A run named NAME-main has more questions than NAME, in its main condition alone, which takes a third of the time.
 """
 
 import argparse
@@ -10,15 +11,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+import benchmark_2wiki
 import benchmark_calibration
 import benchmark_long_answers
-import benchmark_public
 import benchmark_steering
 import benchmark_studies
 import benchmark_top_k
 import benchmark_trust
 from measuring import RESULTS, machine
-from results_page import CURVES, PLOTTED, Summary, curves, page
+from results_page import CURVES, MAIN, PLOTTED, Summary, combined, curves, page
 
 from csks_core.cli.following import follow
 from csks_core.cli.options import open_workspace
@@ -48,6 +49,23 @@ RUNS = {
     "mmlu": Wanted("mmlu", ("origin", "csks-paper", "csks"), NINE, "letters"),
     "2wiki": Wanted("2wiki", ("origin", "positive", "csks-paper", "csks"), (-1.5, 1.5), "written"),
 }
+RUNS |= {name + MAIN: RUNS[name] for name in ("popqa", "musique", "dynamicqa", "mmlu")}
+RUNS["popqa" + MAIN] = RUNS["popqa"]._replace(methods=BUT_IRCAN)  # IRCAN would take longer than all of the others.
+
+
+def main_condition(plan: Plan) -> Plan:
+    return replace(plan, items=tuple(replace(item, true_passages=(), irrelevant_passages=()) for item in plan.items))
+
+
+def stored() -> dict[str, Summary]:
+    return json.loads(FIGURES.read_bytes()) if FIGURES.exists() else {}
+
+
+def store(name: str, summary: Summary) -> None:
+    """A run to a line."""
+    summaries = stored() | {name: summary}
+    lines = (f"{json.dumps(key)}: {json.dumps(value, separators=(',', ':'))}" for key, value in summaries.items())
+    FIGURES.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
 
 
 def measure(workspace: Workspace, plan: Plan) -> Summary:
@@ -67,25 +85,25 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder with " + ", ".join({w.data: 0 for w in RUNS.values()}))
     parser.add_argument("--limit", type=int, default=30, help="questions in each run")
+    parser.add_argument("--main-limit", type=int, default=200, help="questions in a run of the main condition alone")
     parser.add_argument("--baselines", type=int, default=benchmark_steering.QUESTIONS, help="as in benchmark_steering")
     parser.add_argument("--home", type=Path, help="where the jobs run")
-    parts = [*RUNS, "long", "public", "studies", "top-k", "calibration"]
+    parts = [*RUNS, "long", "2wiki-f1", "studies", "top-k", "calibration"]
     parser.add_argument("--only", choices=parts, nargs="*", default=parts, help="of these, measure only those named")
     arguments = parser.parse_args()
     workspace = open_workspace(arguments.home)
-    summaries = json.loads(FIGURES.read_bytes()) if FIGURES.exists() else {}
     for name in (name for name in arguments.only if name in RUNS):
-        wanted, record = RUNS[name], summaries.get(name, {}).get("record")
-        if record and record["questions"] >= min(arguments.limit, record["data_size"]):
+        wanted, record = RUNS[name], stored().get(name, {}).get("record")
+        limit = arguments.main_limit if name.endswith(MAIN) else arguments.limit
+        if record and record["questions"] >= min(limit, record["data_size"]):
             continue
         dataset = workspace.datasets.find(wanted.data if name == "starter" else str(arguments.data / wanted.data))
-        summaries[name] = measure(workspace, make_plan(dataset, *wanted[1:], arguments.limit))
-        lines = (f"{json.dumps(key)}: {json.dumps(value, separators=(',', ':'))}" for key, value in summaries.items())
-        FIGURES.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+        plan = make_plan(dataset, *wanted[1:], limit)
+        store(name, measure(workspace, main_condition(plan) if name.endswith(MAIN) else plan))
     if "long" in arguments.only:
         benchmark_long_answers.measure(RESULTS)
-    if "public" in arguments.only:
-        benchmark_public.measure(arguments.data, RESULTS)
+    if "2wiki-f1" in arguments.only:
+        benchmark_2wiki.measure(arguments.data / RUNS["2wiki"].data, RESULTS)
     if "studies" in arguments.only:
         benchmark_studies.measure(arguments.data, RESULTS)
     if "top-k" in arguments.only:
@@ -94,8 +112,9 @@ def main() -> None:
         benchmark_calibration.measure(RESULTS)
     steering = benchmark_steering.measure("test", benchmark_steering.QUESTIONS, arguments.baselines, RESULTS)
     trust = benchmark_trust.measure("test", benchmark_trust.QUESTIONS, RESULTS)
-    runs = {name: summaries[name] for name in RUNS if name in summaries}
-    missing = [name for name in RUNS if name not in runs]
+    summaries = stored()
+    runs = combined({name: summaries[name] for name in RUNS if name in summaries})
+    missing = [name for name in RUNS if name not in summaries]
     (DOCS / "results.md").write_text(page(steering, trust, runs, missing), encoding="utf-8")
     if runs.keys() & PLOTTED:
         (DOCS / CURVES).write_text(curves(runs), encoding="utf-8")
