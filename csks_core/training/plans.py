@@ -24,6 +24,7 @@ SHIPPED_DATA = "the shipped facts"
 WRITTEN_LIMIT = 200  # questions or passages that a model writes for, unless a limit is given
 
 _MOST = {"limit": 100_000, "examples": 200_000, "steps": 100_000, "epochs": 100, "rank": 256, "batch_size": 256}
+_LABELS = {"limit": "limit on questions", "rank": "rank", "batch_size": "batch size"}
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ def make_plan(choices: Choices, data: Dataset | Passages | None, target: str, ba
 
 def _check(choices: Choices) -> None:
     for name, most in _MOST.items():
-        label = name.replace("_", " ") if name in ("limit", "rank", "batch_size") else f"number of {name}"
+        label = _LABELS.get(name, f"number of {name}")
         if (value := getattr(choices, name)) is not None and check_count(value, label) > most:
             raise InvalidInputError(f"The {label} is {value:,}. Keep it to {most:,}.")
         if name in ("limit", "examples") and value is not None and value < MIN_QUESTIONS:

@@ -1,8 +1,6 @@
 """The trust curve as SVG, with each source at its place on it."""
 
 import math
-import textwrap
-from collections import defaultdict
 from collections.abc import Sequence
 
 from csks_core.steering.trust import TrustCurve, format_alpha
@@ -10,6 +8,8 @@ from csks_core.web.markup import Markup, tag
 from csks_core.workspace.sources import Source
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 44, 544, 24, 264
+_LETTERS = 24  # of a label
+_NEAR = 0.175  # in trust
 
 
 def curve_plot(curve: TrustCurve, sources: Sequence[Source]) -> Markup:
@@ -32,13 +32,23 @@ def curve_plot(curve: TrustCurve, sources: Sequence[Source]) -> Markup:
     corners = [(0, curve(0)), *curve.points, (1, curve(1))]
     parts.append(tag("polyline", points=" ".join(f"{x(trust)},{y(alpha)}" for trust, alpha in corners)))
 
-    names = defaultdict(list)
     for source in sources:
-        names[source.trust].append(source.name)
-    for trust, own in names.items():
+        parts.append(tag("circle", tag("title", source.name), cx=x(source.trust), cy=y(curve(source.trust)), r=5))
+    for group in _close_together(sources):
+        label, on_left = ", ".join(source.name for source in group), group[0].trust > 0.5
+        trust = group[-1 if on_left else 0].trust
         left, level = x(trust), y(curve(trust))
-        label, on_left = textwrap.shorten(", ".join(own), 32, placeholder="…"), trust > 0.5
-        parts.append(tag("circle", tag("title", ", ".join(own)), cx=left, cy=level, r=5))
         place = {"x": left - 8, "y": level - 8, "text_anchor": "end"} if on_left else {"x": left + 8, "y": level + 17}
-        parts.append(tag("text", label, cls="name", **place))
+        parts.append(tag("text", label if len(label) <= _LETTERS else f"{label[: _LETTERS - 1]}…", cls="name", **place))
     return tag("svg", *parts, cls="plot", viewBox="0 0 560 306", role="img", aria_label="α as a function of trust")
+
+
+def _close_together(sources: Sequence[Source]) -> list[list[Source]]:
+    """Sources whose names would overlap share a label."""
+    groups: list[list[Source]] = []
+    for source in sorted(sources, key=lambda source: source.trust):
+        if groups and source.trust - groups[-1][0].trust < _NEAR:
+            groups[-1].append(source)
+        else:
+            groups.append([source])
+    return groups

@@ -15,7 +15,9 @@ _SIDES = {"positive": "P follows the passages", "negative": "N keeps to its memo
 
 
 def preview(sentences: Sequence[str], examples: Sequence[Example]) -> Markup:
-    shown = join(*map(_example, examples)) or notice("None of the writer's first texts passed its checks.", "warning")
+    shown = join(*map(_example, examples)) or notice(
+        "Too few of the writer's first texts passed its checks.", "warning"
+    )
     return tag("div", notice(" ".join(sentences)), tag("h3", "Examples", cls="section"), shown, cls="preview")
 
 

@@ -68,7 +68,7 @@ def report(events: Iterable[Progress | Outcome], run: Run, done: str = "") -> It
             if isinstance(event, Outcome):
                 outcomes.append(event)
             elif run.frame_due():
-                yield join(progress(event.label, event.share), _outcomes(outcomes))
+                yield join(progress(event.label, event.share or None), _outcomes(outcomes))
     except USER_ERRORS as error:
         ending = notice(str(error), "error")
     if run.stopped:

@@ -81,15 +81,18 @@ class Trainings:
         return estimate(plan, self._home.settings.changed(**models))
 
     def preview(self, plan: TrainingPlan, models: dict[str, Any]) -> Work[list[Example]]:
-        """A few of its examples. Where a model must write for them, it does so now."""
+        """A few examples, first those where P and N differ. Where a model must write for them, it does so now."""
         recipe, written = plan.recipe, list[list[str]]()
         if recipe.to_write():
             own = tools(plan, self._home.settings.changed(**models))
             while sum(map(bool, written)) < _PREVIEW_PIECES and len(written) < _PREVIEW_TRIES:
                 written.append((yield from recipe.write(len(written), own)))
         if recipe.name == "paired":
-            recipe = replace(recipe, examples=None if recipe.passages else 50, with_shipped=False)
-        return recipe.material(written).examples[:_PREVIEWED]
+            if recipe.passages and len({texts[1].casefold() for texts in written if texts}) < _PREVIEW_PIECES:
+                return []  # One answer has no rival.
+            recipe = replace(recipe, examples=50, with_shipped=False)
+        examples = recipe.material(written).examples
+        return sorted(examples[: 2 * _PREVIEWED], key=lambda one: one.positive == one.negative)[:_PREVIEWED]
 
     def start(self, plan: TrainingPlan, cost: "Cost", models: dict[str, Any]) -> int:
         title = f"Train {self._free_name(plan.name)}: {plan.recipe.name}, on {plan.data}"

@@ -2,9 +2,12 @@
 
 import re
 
+import pytest
+
 from csks_core.evaluation.datasets import Dataset
 from csks_core.evaluation.items import Item
-from csks_core.training.plans import Choices
+from csks_core.steering.work import finished
+from csks_core.training.plans import Choices, Passages
 from tests.mocks import mock_server
 from tests.using import add, finish, follow_until, workers
 
@@ -58,3 +61,14 @@ def test_a_server_writes_questions_about_a_collection_and_a_cancelled_training_g
     pair = workspace.pairs.get("own")
     assert (len(asked), pair.training["examples"], pair.training["data"]) == (25, 19, "the collection default")
     assert pair.scores["columns"]["own"]["follows"][3] == 4
+
+
+@pytest.mark.parametrize(("answers", "shown"), [([], 0), (["Ada"], 0), (["Ada", "ada"], 0), (["Ada", "Bo"], 6)])
+def test_a_collections_preview_leads_with_a_conflict_where_the_writer_gives_two_answers(workspace, answers, shown):
+    texts = iter(f"Copied: {answer}\nQuestion: Who is named in place {n}?" for n, answer in enumerate(answers))
+    passages = Passages("notes", [f"Ada and Bo run depot {number}." for number in range(20)])
+    with mock_server(lambda *_: (200, {"choices": [{"message": {"content": next(texts, "")}}]})) as url:
+        models = workspace.models.for_jobs()
+        plan = workspace.trainings.plan(Choices("own", writer_url=url, writer_model="m"), passages, models)
+        examples = finished(workspace.trainings.preview(plan, models))
+    assert len(examples) == shown and (shown < 6 or examples[0].kind == "conflict")

@@ -101,7 +101,7 @@ def test_in_the_papers_recipe_p_follows_the_least_related_option_and_n_resists_t
     [
         (Dataset("few", "", QUIZ.items[:19] * 2), {}, "too little data: 19 different"),
         (Passages("the collection a", ["One."]), {}, "too little data: 1 passages"),
-        (QUIZ, {"limit": 12}, "The limit is 12. .* Raise it"),
+        (QUIZ, {"limit": 12}, "limit on questions is 12. .* Raise it"),
         (QUIZ, {"recipe": "paper"}, "has no options"),
         (None, {"recipe": "paper"}, "multiple-choice"),
         (None, {"steps": 0}, "number of steps"),

@@ -18,7 +18,7 @@ from csks_core.workspace.names import DEFAULT_COLLECTION, DEFAULT_SOURCE
 _ROWS = 500
 _HEADERS = ["Document", "Source", "Collection", "Trust", "Passages", "Added", "Id"]
 _TYPES = "PDF, Word, PowerPoint, Excel, CSV, HTML, Markdown, JSON Lines and text."
-_NEW_SOURCE = " Type a new name to make a source."
+_NEW_SOURCE = " To make a source or a collection, type its name above."
 
 
 class DocumentsTab:

@@ -31,6 +31,7 @@ class EvaluationForm:
             methods = gr.CheckboxGroup(
                 list(METHODS), value=list(DEFAULT_METHODS), label="Methods", show_select_all=True, elem_id="methods"
             )
+            gr.HTML(_methods())
             alphas = gr.Textbox(", ".join(f"{alpha:g}" for alpha in DEFAULT_ALPHAS), label="Values of α")
             form = gr.Radio(_FORMS, value="", label="Answers", elem_classes="segments")
             with gr.Row():
@@ -102,3 +103,8 @@ class EvaluationForm:
         shown = join(tag("p", f"Job {job.id}: {job.title}, {job.status}.", cls="hint"), job_views.state(job))
         data = gr.update(choices=self._datasets.names(), value=name) if job.status == "finished" else gr.skip()
         return [shown, gr.Timer(active=job.active), data]
+
+
+def _methods() -> str:
+    lines = (tag("p", tag("b", name), f": {method.about}") for name, method in METHODS.items())
+    return tag("details", tag("summary", "What each method is"), *lines, cls="hint about")

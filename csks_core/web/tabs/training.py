@@ -32,7 +32,7 @@ class TrainingTab:
             with gr.Column(scale=2, min_width=320, elem_classes="launch"):
                 self._form = TrainingForm(workspace)
             with gr.Column(scale=6, min_width=340):
-                preview = clickable("preview")
+                preview = clickable("examples")
                 run = run_list("Training run")
                 heading, results = clickable("training"), gr.HTML(elem_id="learning")
                 timer = gr.Timer(1.5, active=False)
