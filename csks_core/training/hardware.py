@@ -12,6 +12,7 @@ from csks_core.models.memory import parameter_count
 _PROBE_SECONDS = 1.0
 _SHARE_OF_PEAK = 0.45  # of a bare matrix product's rate, which a whole step reaches
 _WORKING_BYTES = 0.8e9  # the libraries
+_MOST_KEPT = 1.5e9  # bytes of one batch, on a CPU
 _SLACK = 1.8  # Batches of many sizes leave holes in the heap.
 
 
@@ -33,17 +34,19 @@ class Hardware:
     def free_bytes(self) -> float:
         return float(torch.cuda.mem_get_info()[0] if self.cuda else psutil.virtual_memory().available)
 
+    def recomputes(self, config: Any, rows: int, length: int) -> bool:
+        """Whether the backward pass works each layer out again. That takes longer, and gives the same gradients."""
+        return bool(self.cuda or config.num_hidden_layers * self._layer_bytes(config, rows, length) > _MOST_KEPT)
+
     def needed_bytes(self, config: Any, batch_size: int, longest: int, longest_completion: int) -> float:
-        """The weights, what the backward pass keeps of the longest batch, and its logits with their gradients."""
-        number = 4 if self.precision == "float32" else 2
-        layer = number * (14 * config.hidden_size + 4 * config.intermediate_size)
-        layer += (4 + number) * config.num_attention_heads * longest
-        layers = config.num_hidden_layers
-        kept = layer + layers * 4 * config.hidden_size if self.cuda else layers * layer  # CUDA works each out again.
-        weights = parameter_count(config) * (0.6 if self.cuda else number)
+        """The weights, the most that the backward pass keeps of a batch, and its logits with their gradients."""
+        layers, layer = config.num_hidden_layers, self._layer_bytes(config, batch_size, longest)
+        recomputing = layer + layers * 4 * config.hidden_size * batch_size * longest
+        kept = recomputing if self.cuda else max(recomputing, min(layers * layer, _MOST_KEPT))
+        weights = parameter_count(config) * (0.6 if self.cuda else self._number_bytes)
         weights += 8 * config.vocab_size * config.hidden_size * self.cuda  # which peft keeps in float32
-        logits = 16 * config.vocab_size * longest_completion
-        return float(_WORKING_BYTES + weights + _SLACK * batch_size * (longest * kept + logits))
+        logits = 16 * config.vocab_size * batch_size * longest_completion
+        return float(_WORKING_BYTES + weights + _SLACK * (kept + logits))
 
     def seconds(self, config: Any, tokens: int) -> float:
         """From the timing of one of the model's matrix products. LoRA takes four operations a weight and token."""
@@ -55,3 +58,13 @@ class Hardware:
             fastest = min(fastest, time.perf_counter() - start)
         rate = _SHARE_OF_PEAK * 2 * left.numel() * right.shape[1] / fastest
         return tokens * parameter_count(config) * (6 if self.cuda else 4) / rate
+
+    @property
+    def _number_bytes(self) -> int:
+        return 4 if self.precision == "float32" else 2
+
+    def _layer_bytes(self, config: Any, rows: int, length: int) -> int:
+        """What one layer keeps of a batch: each token's activations, and its attention to the others."""
+        activations = self._number_bytes * (14 * config.hidden_size + 4 * config.intermediate_size)
+        attention = (4 + self._number_bytes) * config.num_attention_heads * length
+        return int(rows * length * (activations + attention))

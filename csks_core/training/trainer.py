@@ -19,6 +19,7 @@ from transformers import (
     TrainingArguments,
     set_seed,
 )
+from transformers.modeling_layers import GradientCheckpointingLayer
 
 from csks_core.errors import TrainingError
 from csks_core.models import bnb
@@ -97,7 +98,8 @@ def _adapted(base: str, hyper: Hyperparameters, hardware: Hardware) -> Any:
         attn_implementation=None if hardware.cuda and not capped else "eager",
     )
     if hardware.cuda:
-        model = prepare_model_for_kbit_training(model, gradient_checkpointing_kwargs={"use_reentrant": False})
+        model = prepare_model_for_kbit_training(model, use_gradient_checkpointing=False)
+    model.gradient_checkpointing_enable({"use_reentrant": False})
     lora = LoraConfig(
         r=hyper.rank,
         lora_alpha=2 * hyper.rank,
@@ -128,6 +130,10 @@ class _CompletionTrainer(Trainer):
 
     def compute_loss(self, model: Any, inputs: dict[str, Any], *_: Any, **__: Any) -> torch.Tensor:
         labels, mask = inputs["labels"], inputs["attention_mask"]  # [batch, length]
+        recomputing = Hardware.here().recomputes(self.model.config, *mask.shape)
+        for layer in model.modules():
+            if isinstance(layer, GradientCheckpointingLayer):
+                layer.gradient_checkpointing = recomputing
         labelled = (labels != _IGNORED).any(dim=0).nonzero()[:, 0]
         positions = (mask.cumsum(dim=1) - 1).clamp(min=0)
         # Given a count and not these indices, torch would copy the output layer for each row of the batch.

@@ -74,6 +74,21 @@ def test_a_stopped_training_resumes_past_a_torn_checkpoint_to_the_same_weights(t
     assert sorted(path.name for path in tmp_path.iterdir()) == ["alone", "stopped"]
 
 
+def test_a_batch_too_large_to_keep_is_worked_out_again_to_the_same_weights(tiny_models, tmp_path, monkeypatch):
+    base, own = f"{tiny_models()['pair']}/base", scheduled(paired_examples(shipped_facts(24)), replace(HYPER, steps=3))
+
+    def numbers_kept(name):
+        sizes = []
+        with torch.autograd.graph.saved_tensors_hooks(lambda one: sizes.append(one.numel()) or one, lambda one: one):
+            train_adapter(base, own, HYPER, tmp_path / name, lambda *_: None)
+        return sum(sizes)
+
+    kept = numbers_kept("kept")
+    monkeypatch.setattr("csks_core.training.hardware._MOST_KEPT", 0)
+    assert numbers_kept("again") < kept / 2
+    torch.testing.assert_close(*(load_file(tmp_path / name / WEIGHTS) for name in ("kept", "again")), rtol=0, atol=0)
+
+
 def test_a_loss_that_blows_up_stops_the_training(tiny_models, tmp_path):
     own, hyper = scheduled(paired_examples(shipped_facts(24)), HYPER), replace(HYPER, learning_rate=1e30)
     with pytest.raises(TrainingError, match="Lower the learning rate"):

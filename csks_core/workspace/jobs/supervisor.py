@@ -19,6 +19,8 @@ WORKERS, SUPERVISORS = "worker", "supervisor"  # Each holds a seat of this name 
 WORKER_LOG = "worker.log"
 MAX_CRASHES = 5  # in a row, with no result between them
 
+# A thread of torch that spins while another waits for a core makes a job several times slower on a busy machine.
+_SHARING_CORES = {"OMP_WAIT_POLICY": "PASSIVE"}
 _LOW_PRIORITY = getattr(psutil, "IDLE_PRIORITY_CLASS", 19)  # Only Windows has classes.
 _POLL_SECONDS = 0.5
 
@@ -84,7 +86,7 @@ class Supervisor:
         with (self._home.folder / WORKER_LOG).open("ab") as output:
             self._worker = subprocess.Popen(
                 [sys.executable, "-P", "-m", "csks_core.workspace.jobs.worker"],
-                env=os.environ | settings,
+                env=_SHARING_CORES | os.environ | settings,
                 stdin=subprocess.PIPE,  # The worker ends when this closes, however this process ends.
                 stdout=output,
                 stderr=output,
