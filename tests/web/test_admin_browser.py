@@ -57,6 +57,7 @@ def test_a_run_goes_from_launch_to_plot_though_the_page_is_closed(open_as, tmp_p
     points.last.click()
     expect(app.page.locator(".drawer article").first).to_contain_text(re.compile("counts.*Answer[AB]\\. Be"))
     expect(app.page.locator(".drawer")).to_contain_text("<img src=x> Who wrote Hamlet?")
+    expect(app.page.get_by_role("button", name="Close", exact=True)).to_be_focused()
     app.page.keyboard.press("Escape")
     expect(app.page.locator(".drawer")).to_have_count(0)
     with app.page.expect_download() as download:

@@ -92,6 +92,18 @@ def test_each_sample_shows_its_conflict_in_one_click(app):
     expect(app.reply(1.5).locator(".turn")).to_contain_text("Sorel")
 
 
+def test_tabbing_through_the_dial_changes_nothing_and_enter_in_its_box_fixes_alpha(app):
+    app.page.get_by_label("Fixed").focus()
+    app.page.keyboard.press("Tab")
+    app.page.keyboard.press("Tab")
+    expect(app.page.get_by_label("range slider for α")).to_be_focused()
+    app.ask(" ")  # Its refusal shows that the server has handled all that came before.
+    expect(app.page.get_by_role("alert")).to_be_visible()
+    expect(app.page.get_by_label("Automatic")).to_be_checked()
+    app.page.get_by_label("number input for α").press("Enter")
+    expect(app.page.get_by_label("Fixed")).to_be_checked()
+
+
 def test_stop_frees_the_model_and_the_history_asks_again(app):
     app.page.get_by_label("Pasted text").check()
     app.field("Context").fill("The lighthouse keeper is called Maud.")

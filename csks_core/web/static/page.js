@@ -9,13 +9,32 @@ for (const kind of ["change", "drop"]) {
 // A Gradio slider is "released" only by a pointer. Let the arrow keys release it too, once they rest.
 let resting;
 document.addEventListener("keyup", ({ key, target }) => {
-  if (target.type === "number" && key === "Enter") target.blur();
   if (target.type !== "range" || !/^(Arrow|Page|Home|End)/.test(key)) return;
   clearTimeout(resting);
   resting = setTimeout(() => target.dispatchEvent(new PointerEvent("pointerup", { bubbles: true })), 350);
 });
 
-// Escape closes the questions behind a figure.
+// Its number box releases it on losing the focus. Let Enter do so, and not a Tab that only passes through.
+let edited;
+document.addEventListener("input", ({ target }) => { edited = target; }, true);
+document.addEventListener("keyup", ({ key, target }) => {
+  if (target.type === "number" && key === "Enter") (edited = target).blur();
+});
+document.addEventListener("blur", (event) => {
+  if (event.target.dataset?.testid === "number-input" && event.target !== edited) event.stopPropagation();
+  edited = null;
+}, true);
+
+// The questions behind a figure take the focus, and give it back when they are closed, as by Escape.
+let opener;
+const closer = () => document.querySelector(".drawer [data-action=close]");
+document.addEventListener("animationstart", ({ target }) => {
+  if (target.matches(".drawer")) closer().focus();
+});
+document.addEventListener("click", ({ target }) => {
+  if (target === closer()) opener?.focus({ preventScroll: true });
+  else if (!target.closest(".drawer")) opener = target.closest("[data-action=figure]") ?? opener;
+});
 document.addEventListener("keydown", ({ key }) => {
-  if (key === "Escape") document.querySelector(".drawer [data-action=close]")?.click();
+  if (key === "Escape") closer()?.click();
 });

@@ -31,7 +31,7 @@ class HistoryTab:
         with gr.Tab("History") as self.tab:
             chosen, confirmed = gr.State(), gr.Checkbox(visible=False)
             with gr.Row(elem_classes="toolbar"):
-                words = gr.Textbox(label="Find", placeholder="Find in questions and answers…", container=False, scale=8)
+                words = gr.Textbox(label="Find", placeholder="Find by any word…", container=False, scale=8)
                 export = gr.HTML(elem_classes="fit")
             summary = gr.HTML()
             table = gr.Dataframe(
