@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
-from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, RemoteEntryNotFoundError
+from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, HFValidationError, RemoteEntryNotFoundError
 
 from csks_core.errors import ModelNotFoundError
 
@@ -76,6 +76,10 @@ def _fetch(model: str, name: str) -> Path | None:
         return Path(hf_hub_download(model, name))
     except RemoteEntryNotFoundError:
         return None
+    except HFValidationError as error:
+        raise ModelNotFoundError(
+            f"The model '{model}' is not a folder, nor a hub name such as owner/model. Check the path or the name."
+        ) from error
     except (HfHubHTTPError, EntryNotFoundError, OSError, ValueError) as error:
         # A mirror of the hub may answer a bare 404, which the client reports as a failed connection.
         if isinstance(error.__cause__, HfHubHTTPError) and error.__cause__.response.status_code == 404:

@@ -92,6 +92,7 @@ class ModelsInUse:
         given = self._home.settings.changed(**typed).models(set(typed))
         if server := self._indexer.server():
             yield from server.call("switch", Switch(**given), Progress)
+            self._chosen |= given
             return
         settings = self._home.settings.changed(**given)
         yield Progress(f"Loading {settings.target} with the pair {settings.pair}. A first use converts them.", 0)

@@ -100,6 +100,7 @@ def test_a_pair_is_trained_and_a_running_server_switches_to_it(csks, settings):
         listed = csks("pairs", "use", "mine", "--json")["pairs"]
         assert [(pair["name"], pair["active"]) for pair in listed] == [("starter", False), ("mine", True)]
         assert "in use" in csks("pairs", "remove", "mine", status=1)
+        assert not any(pair["active"] for pair in csks("pairs", "use", settings.pair, "--json")["pairs"])
 
 
 def test_calibrate_says_when_it_cannot_tell_and_then_changes_nothing(csks, tmp_path):

@@ -26,7 +26,7 @@ def test_a_target_with_another_tokenizer_is_refused(tiny_models, tmp_path):
 
 
 def test_a_missing_model_or_pair_is_named(tiny_models, tmp_path):
-    with pytest.raises(errors.ModelNotFoundError, match=r"no/such/folder.*Check the name"):
+    with pytest.raises(errors.ModelNotFoundError, match=r"no/such/folder.* nor a hub name"):
         Steerer.load(**tiny_models() | {"target": "/no/such/folder"})
     with pytest.raises(errors.ModelNotFoundError, match=r"No config\.json"):
         Steerer.load(**tiny_models() | {"target": tmp_path})

@@ -38,3 +38,10 @@ document.addEventListener("click", ({ target }) => {
 document.addEventListener("keydown", ({ key }) => {
   if (key === "Escape") closer()?.click();
 });
+
+// A run appears at the top of the next column, which may be out of sight of the button that starts it.
+document.addEventListener("click", ({ target }) => {
+  const runs = target.closest("button.start")?.closest(".launch").nextElementSibling;
+  const top = runs?.getBoundingClientRect().top;
+  if (top < 0 || top > innerHeight / 2) runs.scrollIntoView();
+});

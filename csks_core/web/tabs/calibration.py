@@ -37,7 +37,7 @@ class CalibrationTab:
                         picker = DataPicker(workspace, "Sheet", None, "Upload a sheet")
                         collection = gr.Dropdown([DEFAULT_COLLECTION], label="Collection", allow_custom_value=True)
                     marks = gr.HTML()
-                    start = gr.Button("Calibrate", variant="primary")
+                    start = gr.Button("Calibrate", variant="primary", elem_classes="start")
                 with gr.Accordion("Prompt", open=False):
                     system = gr.Textbox(label="System prompt", lines=3)
                     method = gr.Radio(dials(), label="Method")

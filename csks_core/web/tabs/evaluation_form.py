@@ -43,7 +43,7 @@ class EvaluationForm:
                 info="Searched for questions without passages",
                 allow_custom_value=True,
             )
-            self.start = gr.Button("Start the run", variant="primary")
+            self.start = gr.Button("Start the run", variant="primary", elem_classes="start")
         with gr.Accordion("Fetch a public set", open=False):
             choices = [(f"{name}: {public.about}", name) for name, public in PUBLIC_SETS.items()]
             public = gr.Radio(choices, value=choices[0][1], label="From its publisher, over the internet")

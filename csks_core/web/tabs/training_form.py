@@ -33,8 +33,8 @@ class TrainingForm:
             )
             fields["target"] = _model("Target to steer", [family.target for family in FAMILIES])
             fields["base"] = _model("Base to train", list({family.proxy_base: 0 for family in FAMILIES}))
-            self.preview = gr.Button("Preview", size="md")
-            self.start = gr.Button("Start training", variant="primary")
+            self.preview = gr.Button("Preview", size="md", elem_classes="start")
+            self.start = gr.Button("Start training", variant="primary", elem_classes="start")
         with gr.Accordion("Settings", open=False):
             for row in _NUMBERS:
                 with gr.Row():
