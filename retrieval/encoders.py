@@ -65,7 +65,8 @@ def _load(kind: str, name: str, role: str) -> Any:
     hook = set_tqdm_hook(lambda bar, given, named: bar(*given, **named | {"disable": True}))  # They load at once.
     try:
         try:
-            return loader(name, local_files_only=True)  # A cached model needs no network.
+            # A cached model needs no network. transformers' look for an adapter must be told so separately.
+            return loader(name, local_files_only=True, model_kwargs={"adapter_kwargs": {"local_files_only": True}})
         except (OSError, ValueError):
             return loader(name)
     except (OSError, ValueError) as error:
