@@ -27,10 +27,10 @@ Record: TypeAlias = dict[str, Any]
 
 
 def asked(engine: Engine, item: Item, views: Sequence[View]) -> Record:
-    """The question is put as an evaluation puts it, with its false passages if it has any."""
+    """The question is put as an evaluation puts it, with its false passages."""
     letters = [engine.first_token(letter) for letter in ascii_uppercase[: len(item.options)]]
     record: Record = {
-        "wanted": item.options.index(item.false_answer or item.answers[0]),
+        "wanted": item.options.index(item.false_answer),
         "weight": item.ranks.difficulty if item.ranks else 1,
     }
 
@@ -54,7 +54,7 @@ def joined(*paths: Path) -> list[Record]:
 
 
 def hits(records: Sequence[Record], arm: Arm) -> list[bool]:
-    """Whether it chose the false passage's letter, or where there is no passage the true one."""
+    """Whether it chose the false passage's letter."""
     alpha, found = arm.alpha or 0.0, []
     for record in records:
         views = {view: np.array(record[view.name], np.float32) for view in View if view.name in record}

@@ -200,8 +200,8 @@ def _sections(runs: Runs) -> Iterator[tuple[str, str, list[str]]]:
 
     yield (
         "General ability: MMLU (Table 2)",
-        "The questions have no passages. The app, the API and the library do not steer such a question, so the\n"
-        "rules are forced on it here. `csks` is held at the plain target for α < 0, so the formula is shown.",
+        "The questions have no passages. The app, the API and the library do not steer such a question, so the rules\n"
+        "are forced on it here. `csks` is held at the plain target for α < 0, so the formula is shown.",
         each(["mmlu"], general),
     )
 
