@@ -130,7 +130,7 @@ class _CompletionTrainer(Trainer):
 
     def compute_loss(self, model: Any, inputs: dict[str, Any], *_: Any, **__: Any) -> torch.Tensor:
         labels, mask = inputs["labels"], inputs["attention_mask"]  # [batch, length]
-        recomputing = Hardware.here().recomputes(self.model.config, *mask.shape)
+        recomputing = Hardware.here().recomputes(model.config, *mask.shape)
         for layer in model.modules():
             if isinstance(layer, GradientCheckpointingLayer):
                 layer.gradient_checkpointing = recomputing

@@ -71,7 +71,10 @@ def test_its_pair_and_profile_answer_and_its_waiting_job_runs(release, tmp_path)
     shutil.unpack_archive(release / "home.zip", tmp_path)
     with warnings.catch_warnings(action="ignore", category=ProfileWarning):
         steerer = Steerer.load(profile=tmp_path / "profiles" / "calibration-2.toml", pair="mine", home=tmp_path)
-    assert "Ada" in steerer.answer("Who runs Acme?", ["Ada runs Acme."], 1, max_new_tokens=48).text
+    asked = ("What is the capital of France?", ["The capital of France is Paris."])
+    assert "Paris" in steerer.answer(*asked, 1, max_new_tokens=16).text
+    ends = steerer.compare(*asked, [-100, 100], method="csks-paper", max_new_tokens=16).answers
+    assert ends[-100].tokens != ends[100].tokens  # The pair has had two steps, so only a large α shows it.
     workspace = Workspace(Settings.load(home=tmp_path))
     assert "Leeds" in found(workspace, "Which city has the factory?", mode="dense")[0]
     finish(workspace, 4)

@@ -60,8 +60,7 @@ class Task:
             self.advance(step.phase, number / len(steps))
             DBOS.run_step({"name": step.name}, partial(self._try, step))
             self._keep_pace()
-        for step in steps:
-            self._see_done(step)
+        self._see_done(*steps)
 
     def note(self, name: str, value: object) -> None:
         """A result from within a step. Where a resumed step gives it again, the first stands."""
@@ -125,8 +124,9 @@ class Task:
                             jobs.add_line(session, self.job.id, step.say(value) + self._signature)
         return claimed
 
-    def _see_done(self, step: Step[Any]) -> None:
-        while not self._try(step):
+    def _see_done(self, *steps: Step[Any]) -> None:
+        """A step that a slow worker holds does not hold up one that a dead worker left."""
+        while steps := tuple(step for step in steps if not self._try(step)):
             self.pause()
             time.sleep(_REPORT_SECONDS)
 
