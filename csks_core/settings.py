@@ -10,7 +10,7 @@ from platformdirs import user_cache_path, user_data_path
 from pydantic import AfterValidator, Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, InitSettingsSource, PydanticBaseSettingsSource, SettingsConfigDict
 
-from csks_core.drafts import replacing
+from csks_core.atomic import replacing
 from csks_core.errors import CsksError, InvalidInputError
 
 SETTINGS_FILE = "csks.toml"

@@ -5,9 +5,9 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
+from csks_core.cli.commands.pairs import print_pair
 from csks_core.cli.following import follow
 from csks_core.cli.options import open_workspace
-from csks_core.cli.pairs import print_pair
 from csks_core.settings import STARTER
 from csks_core.steering.pairs import STARTER_PAIR, Pair
 from csks_core.training.plans import Choices

@@ -13,8 +13,8 @@ from csks_core.errors import HomeInUseError, StaleIndexError
 from csks_core.evaluation.datasets import shipped
 from csks_core.evaluation.plans import make_plan
 from csks_core.settings import Settings
-from csks_core.workspace.models_in_use import Switch
-from csks_core.workspace.moving import move_to_servers
+from csks_core.workspace.answering.models_in_use import Switch
+from csks_core.workspace.upkeep.moving import move_to_servers
 from csks_core.workspace.workspace import Workspace
 from retrieval.errors import RetrievalError
 from retrieval.vectors import open_chroma

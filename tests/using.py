@@ -13,10 +13,10 @@ from threading import Thread
 
 import psutil
 
-from csks_core.workspace.files import File
-from csks_core.workspace.ingestion import Destination, Outcome
-from csks_core.workspace.replies import Question
-from csks_core.workspace.search import Query
+from csks_core.workspace.answering.replies import Question
+from csks_core.workspace.corpus.files import File
+from csks_core.workspace.corpus.ingestion import Destination, Outcome
+from csks_core.workspace.corpus.search import Query
 from csks_core.workspace.server_link import ServerLink
 
 CSKS = [sys.executable, "-m", "csks_core"]
@@ -96,9 +96,9 @@ def api_in_thread(workspace):
     import uvicorn
     from fastapi import FastAPI
 
-    from csks_core.web.access import Gate
     from csks_core.web.api.app import api
-    from csks_core.web.limits import Limits
+    from csks_core.web.server.access import Gate
+    from csks_core.web.server.limits import Limits
 
     app = FastAPI()
     app.mount("/v1", api(workspace))

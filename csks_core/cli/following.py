@@ -30,7 +30,7 @@ def attending(workspace: "Workspace", job_id: int, cancel: bool = True) -> Itera
 
 def follow(workspace: "Workspace", job_id: int, cancel: bool = True) -> None:
     from csks_core.workspace.home import Progress
-    from csks_core.workspace.jobs.board import progress_words
+    from csks_core.workspace.scheduling.board import progress_words
 
     say(f"Job {job_id}: {workspace.jobs.get(job_id).title}.", err=True)
     with attending(workspace, job_id, cancel):

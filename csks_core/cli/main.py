@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 import typer
 
-from csks_core.cli import (
+from csks_core.cli.commands import (
     ask,
     calibrate,
     datasets,

@@ -12,8 +12,8 @@ import typer
 from csks_core.errors import InvalidInputError
 
 if TYPE_CHECKING:
+    from csks_core.workspace.corpus.search import Hit
     from csks_core.workspace.home import Progress
-    from csks_core.workspace.search import Hit
 
 T = TypeVar("T")
 

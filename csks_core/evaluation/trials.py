@@ -13,7 +13,7 @@ from csks_core.steering.methods import rule_for
 from csks_core.steering.prompts import Prompt, with_options
 from csks_core.steering.rules import CLOSED_BOOK, Rule
 from csks_core.steering.sampling import Sampling
-from csks_core.steering.work import Work
+from csks_core.work import Work
 
 if TYPE_CHECKING:
     from csks_core.steering.engine import Engine

@@ -8,7 +8,7 @@ import numpy as np
 from csks_core.models.interface import Neurons
 from csks_core.steering.engine import Engine
 from csks_core.steering.prompts import Prompt
-from csks_core.steering.work import Work
+from csks_core.work import Work
 
 NEURONS = 14  # IRCAN's h
 _PER_EXAMPLE = 20

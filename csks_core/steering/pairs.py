@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from csks_core.drafts import replacing
+from csks_core.atomic import replacing
 from csks_core.errors import ModelNotFoundError, UnsupportedModelError
 from csks_core.settings import STARTER, Settings
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import tomlkit
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
-from csks_core.drafts import replacing
+from csks_core.atomic import replacing
 from csks_core.errors import InvalidInputError
 from csks_core.settings import MODEL_SETTINGS, REMOTE_SETTINGS, Settings
 from csks_core.steering.methods import dials

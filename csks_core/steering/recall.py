@@ -1,6 +1,6 @@
 """Reads the target's closed-book answer: does it know, and does it disagree with the passages?
 
-Both are heuristics for English, short factual questions. `scripts/benchmark_trust.py` measures them.
+Both are heuristics for English, short factual questions. `python -m scripts.benchmarks.quality.trust` measures them.
 """
 
 import math

@@ -18,7 +18,7 @@ from csks_core.steering.profiles import Profile, settings_for
 from csks_core.steering.prompts import Prompt
 from csks_core.steering.request import Options, Passages, as_passages, check_question
 from csks_core.steering.trust import Alpha
-from csks_core.steering.work import finished
+from csks_core.work import finished
 
 
 class Steerer:

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 from csks_core.evaluation.items import Item
 from csks_core.evaluation.matching import mentions, swapped, words
 from csks_core.steering.prompts import Turn
-from csks_core.steering.work import Work
 from csks_core.training.facts import GAP, Fact, wording
+from csks_core.work import Work
 
 if TYPE_CHECKING:
-    from csks_core.evaluation.builder import Writer
+    from csks_core.evaluation.building.builder import Writer
 
 _RIVALS = 4
 _ANSWER_WORDS = 8

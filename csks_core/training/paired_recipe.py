@@ -8,11 +8,11 @@ from typing import Literal
 from csks_core.errors import BadDataError
 from csks_core.evaluation.datasets import shipped
 from csks_core.evaluation.items import Item, sample
-from csks_core.steering.work import Work
 from csks_core.training.facts import Fact, shipped_facts
 from csks_core.training.own_facts import as_conflict, own_facts, write_question
 from csks_core.training.paired import paired_examples
 from csks_core.training.recipes import HELD_OUT, Material, Tools, split
+from csks_core.work import Work
 
 DEFAULT_EXAMPLES = 4000
 

@@ -15,10 +15,10 @@ from csks_core.evaluation.choices import FOR_NEGATIVE, FOR_POSITIVE, LONG_CONTEX
 from csks_core.evaluation.items import Item
 from csks_core.evaluation.matching import mentions
 from csks_core.steering.prompts import Prompt, Turn, with_options
-from csks_core.steering.work import Work
 from csks_core.training.examples import Example, Lesson
 from csks_core.training.facts import wording
 from csks_core.training.recipes import Material, Tools, split
+from csks_core.work import Work
 
 _TRIES = 2
 

@@ -7,10 +7,10 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 from csks_core.errors import BadDataError, InvalidInputError
+from csks_core.evaluation.building.services import check_writer
 from csks_core.evaluation.choices import FOR_POSITIVE
 from csks_core.evaluation.datasets import Dataset
 from csks_core.evaluation.items import Item, digest, sample
-from csks_core.evaluation.services import check_writer
 from csks_core.steering.request import check_count
 from csks_core.training.facts import DATA
 from csks_core.training.hyperparameters import PAPER, Hyperparameters

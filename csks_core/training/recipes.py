@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
 
 from csks_core.errors import BadDataError
 from csks_core.evaluation.items import Item
-from csks_core.steering.work import Work
 from csks_core.training.examples import Example
+from csks_core.work import Work
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-    from csks_core.evaluation.builder import Writer
+    from csks_core.evaluation.building.builder import Writer
 
 MIN_QUESTIONS = 20
 HELD_OUT = 20  # at most, and at most a fifth

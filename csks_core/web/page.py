@@ -7,10 +7,9 @@ from typing import Any
 import gradio as gr
 from fastapi import FastAPI
 
-from csks_core.web import switching
-from csks_core.web.limits import upload_mb
 from csks_core.web.markup import QUIET
 from csks_core.web.roles import GuardedBlocks, for_users, user_of
+from csks_core.web.server.limits import upload_mb
 from csks_core.web.tabs.api import ApiTab
 from csks_core.web.tabs.ask import AskTab
 from csks_core.web.tabs.calibration import CalibrationTab
@@ -23,6 +22,7 @@ from csks_core.web.tabs.search import SearchTab
 from csks_core.web.tabs.shared import Shared, Tab
 from csks_core.web.tabs.sources import SourcesTab
 from csks_core.web.tabs.training import TrainingTab
+from csks_core.web.widgets import switching
 from csks_core.workspace.workspace import Workspace
 
 # In order, after Ask.

@@ -8,7 +8,7 @@ import gradio as gr
 from fastapi import Depends, HTTPException, Request
 from gradio.block_function import BlockFunction
 
-from csks_core.workspace.accounts import User
+from csks_core.workspace.access.accounts import User
 
 Role: TypeAlias = Literal["user", "admin"]
 

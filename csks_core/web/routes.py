@@ -15,15 +15,15 @@ from pydantic_core import to_jsonable_python
 from starlette.concurrency import iterate_in_threadpool
 
 from csks_core.errors import CsksError, NotFoundError
-from csks_core.web.access import INTERNAL
 from csks_core.web.roles import Caller, admin, anyone
+from csks_core.web.server.access import INTERNAL
 from csks_core.workspace import USER_ERRORS
-from csks_core.workspace.evaluations import Export
-from csks_core.workspace.indexing import IndexRequest
-from csks_core.workspace.models_in_use import Switch
-from csks_core.workspace.pairs import write_zip
-from csks_core.workspace.replies import Question
-from csks_core.workspace.search import Query
+from csks_core.workspace.answering.models_in_use import Switch
+from csks_core.workspace.answering.replies import Question
+from csks_core.workspace.corpus.indexing import IndexRequest
+from csks_core.workspace.corpus.search import Query
+from csks_core.workspace.runs.evaluations import Export
+from csks_core.workspace.runs.pairs import write_zip
 from csks_core.workspace.workspace import Workspace
 
 HISTORY_CSV = "/history.csv"

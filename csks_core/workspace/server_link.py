@@ -11,7 +11,7 @@ import httpx
 from pydantic import TypeAdapter
 
 from csks_core import errors
-from csks_core.drafts import replacing
+from csks_core.atomic import replacing
 
 ADDRESS_FILE = "server.json"
 

@@ -8,27 +8,27 @@ from typing import Any
 
 from csks_core.errors import ForbiddenError, InvalidInputError
 from csks_core.settings import Settings
-from csks_core.workspace import asking
-from csks_core.workspace.accounts import OWNER, Accounts, User
-from csks_core.workspace.batches import Batches
-from csks_core.workspace.calibrations import Calibrations
-from csks_core.workspace.datasets import Datasets
-from csks_core.workspace.documents import Documents
-from csks_core.workspace.evaluations import Evaluations
-from csks_core.workspace.files import File
-from csks_core.workspace.history import History
+from csks_core.workspace.access.accounts import OWNER, Accounts, User
+from csks_core.workspace.access.keys import Keys
+from csks_core.workspace.answering import asking
+from csks_core.workspace.answering.history import History
+from csks_core.workspace.answering.models_in_use import ModelsInUse
+from csks_core.workspace.answering.profiles import Profiles
+from csks_core.workspace.answering.replies import Question, Reply
+from csks_core.workspace.corpus.batches import Batches
+from csks_core.workspace.corpus.documents import Documents
+from csks_core.workspace.corpus.files import File
+from csks_core.workspace.corpus.indexing import Indexer, IndexRequest
+from csks_core.workspace.corpus.ingestion import Destination, Ingestion, Outcome
+from csks_core.workspace.corpus.search import Search
+from csks_core.workspace.corpus.sources import Sources
 from csks_core.workspace.home import Home, Progress
-from csks_core.workspace.indexing import Indexer, IndexRequest
-from csks_core.workspace.ingestion import Destination, Ingestion, Outcome
-from csks_core.workspace.jobs.board import Jobs
-from csks_core.workspace.keys import Keys
-from csks_core.workspace.models_in_use import ModelsInUse
-from csks_core.workspace.pairs import Pairs
-from csks_core.workspace.profiles import Profiles
-from csks_core.workspace.replies import Question, Reply
-from csks_core.workspace.search import Search
-from csks_core.workspace.sources import Sources
-from csks_core.workspace.trainings import Trainings
+from csks_core.workspace.runs.calibrations import Calibrations
+from csks_core.workspace.runs.datasets import Datasets
+from csks_core.workspace.runs.evaluations import Evaluations
+from csks_core.workspace.runs.pairs import Pairs
+from csks_core.workspace.runs.trainings import Trainings
+from csks_core.workspace.scheduling.board import Jobs
 from retrieval.encoders import load_embedder
 
 

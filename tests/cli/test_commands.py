@@ -6,8 +6,8 @@ from pathlib import Path
 
 import httpx
 
-from csks_core.workspace.replies import Question, Reply
-from csks_core.workspace.search import Hit, Query
+from csks_core.workspace.answering.replies import Question, Reply
+from csks_core.workspace.corpus.search import Hit, Query
 from csks_core.workspace.server_link import ServerLink
 from tests.using import CSKS, serving
 

@@ -3,11 +3,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from csks_core.errors import ServiceError
-from csks_core.evaluation import services
-from csks_core.evaluation.builder import PARAGRAPH, SENTENCE, Attempt, fault, record, sentences, tertiles
+from csks_core.evaluation.building import services
+from csks_core.evaluation.building.builder import PARAGRAPH, SENTENCE, Attempt, fault, record, sentences, tertiles
 from csks_core.evaluation.items import Item
 from csks_core.steering.prompts import Turn
-from csks_core.steering.work import finished
+from csks_core.work import finished
 from tests.mocks import mock_server
 
 ITEM = Item("What is the capital of Chile?", ("Santiago",), subject="Chile")

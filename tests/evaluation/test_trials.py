@@ -7,7 +7,7 @@ from csks_core.evaluation.plans import make_plan
 from csks_core.evaluation.trials import ANSWER_TOKENS, Examiner, worded
 from csks_core.steering.engine import Engine
 from csks_core.steering.pairs import Pair
-from csks_core.steering.work import finished
+from csks_core.work import finished
 
 NINE = [step / 2 for step in range(-4, 5)]
 

@@ -4,7 +4,7 @@ import pytest
 
 from csks_core import CsksError, Passage, Steerer, TrustCurve
 from csks_core.steering.profiles import settings_for
-from csks_core.workspace.calibrations import Asking, Spec
+from csks_core.workspace.runs.calibrations import Asking, Spec
 from csks_core.workspace.workspace import Workspace
 from tests.using import add, ask, finish
 

@@ -9,7 +9,7 @@ from csks_core.errors import InvalidInputError, JobFailedError, NotFoundError
 from csks_core.evaluation import public
 from csks_core.evaluation.datasets import shipped
 from csks_core.evaluation.plans import make_plan
-from csks_core.workspace.jobs import supervisor
+from csks_core.workspace.scheduling import supervisor
 from tests.mocks import mock_server
 from tests.using import finish, follow_until, workers
 

@@ -17,9 +17,9 @@ from csks_core.evaluation.trials import recall
 from csks_core.steering.engine import Engine
 from csks_core.steering.methods import METHODS
 from csks_core.steering.pairs import Pair
-from csks_core.steering.work import finished
-from csks_core.workspace.datasets import Build
-from csks_core.workspace.ingestion import Destination, Outcome
+from csks_core.work import finished
+from csks_core.workspace.corpus.ingestion import Destination, Outcome
+from csks_core.workspace.runs.datasets import Build
 from tests.mocks import mock_server
 from tests.using import add, files, finish, follow_until, found, workers
 

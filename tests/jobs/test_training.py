@@ -6,8 +6,8 @@ import pytest
 
 from csks_core.evaluation.datasets import Dataset
 from csks_core.evaluation.items import Item
-from csks_core.steering.work import finished
 from csks_core.training.plans import Choices, Passages
+from csks_core.work import finished
 from tests.mocks import mock_server
 from tests.using import add, finish, follow_until, workers
 

@@ -18,7 +18,7 @@ from csks_core.steering.methods import rule_for
 from csks_core.steering.pairs import Pair
 from csks_core.steering.rules import Evidence, View
 from csks_core.steering.top_k import steer_top_k
-from csks_core.steering.work import finished
+from csks_core.work import finished
 from csks_core.workspace.workspace import Workspace
 from tests import tiny
 from tests.mocks import mock_server

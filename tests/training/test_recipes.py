@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 from csks_core.errors import BadDataError, InvalidInputError
 from csks_core.evaluation.datasets import Dataset, shipped
 from csks_core.evaluation.items import Item
-from csks_core.steering.work import at_once, finished
 from csks_core.training.facts import GAP, load_relations, shipped_facts
 from csks_core.training.own_facts import own_facts, write_question
 from csks_core.training.paired import paired_examples
 from csks_core.training.plans import Choices, Passages, make_plan
 from csks_core.training.recipes import Tools
-from csks_core.workspace.samples import SAMPLES
+from csks_core.work import at_once, finished
+from csks_core.workspace.answering.samples import SAMPLES
 
 OPTIONS = ("river", "stream", "piano")
 QUIZ = Dataset("quiz", "", tuple(Item(f"Who runs depot {n}?", (f"Ada{n}",)) for n in range(30)))

@@ -16,8 +16,8 @@ from csks_core.web import roles
 from csks_core.web.api.app import api_routes
 from csks_core.web.page import build_page
 from csks_core.web.routes import routes
-from csks_core.web.sign_in import sign_in_routes
-from csks_core.workspace.accounts import OWNER
+from csks_core.web.server.sign_in import sign_in_routes
+from csks_core.workspace.access.accounts import OWNER
 from csks_core.workspace.workspace import Workspace
 from tests.using import add, serving
 

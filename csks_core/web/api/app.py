@@ -6,13 +6,13 @@ from fastapi import APIRouter, Depends, FastAPI
 from fastapi.security import HTTPBearer
 from fastapi_offline import FastAPIOffline
 
-from csks_core.web.access import API, API_DOCS
 from csks_core.web.api.asking import asking_routes
 from csks_core.web.api.chat import chat_routes
 from csks_core.web.api.documents import document_routes
-from csks_core.web.api.errors import HANDLED, respond
 from csks_core.web.api.jobs import job_routes
 from csks_core.web.api.line import Line
+from csks_core.web.server.access import API, API_DOCS
+from csks_core.web.server.errors import HANDLED, respond
 from csks_core.workspace.workspace import Workspace
 
 _ABOUT = "Steered answers through OpenAI's chat completions, and REST for the rest. Errors have OpenAI's shape."

@@ -9,8 +9,8 @@ from starlette.concurrency import run_in_threadpool
 from csks_core.web.api.line import Line
 from csks_core.web.api.questions import Body, Steering
 from csks_core.web.roles import Caller, signed_in
+from csks_core.workspace.corpus.search import Hit, Query, SearchMode
 from csks_core.workspace.names import DEFAULT_COLLECTION
-from csks_core.workspace.search import Hit, Query, SearchMode
 from csks_core.workspace.workspace import Workspace
 
 

@@ -12,10 +12,10 @@ from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
 from csks_core.web.api.chat_request import MODEL, ChatRequest, alpha_in
-from csks_core.web.api.errors import HANDLED, as_api_error
 from csks_core.web.api.line import Line
 from csks_core.web.roles import signed_in
-from csks_core.workspace.replies import Reply
+from csks_core.web.server.errors import HANDLED, as_api_error
+from csks_core.workspace.answering.replies import Reply
 from csks_core.workspace.workspace import Workspace
 
 _LISTED = (MODEL, *(f"{MODEL}:{alpha}" for alpha in ("auto", "source", "-1.5", "-0.5", "0", "0.5", "1.5")))

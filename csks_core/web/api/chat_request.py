@@ -8,10 +8,10 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from csks_core.errors import InvalidInputError
 from csks_core.steering.trust import Alpha, Passage, parse_alpha
-from csks_core.web.api.errors import ApiError, unsupported
 from csks_core.web.api.questions import Body, Steering
-from csks_core.workspace.asking import paragraphs
-from csks_core.workspace.replies import Question
+from csks_core.web.server.errors import ApiError, unsupported
+from csks_core.workspace.answering.asking import paragraphs
+from csks_core.workspace.answering.replies import Question
 from csks_core.workspace.workspace import Workspace
 
 MODEL = "csks"

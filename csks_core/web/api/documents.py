@@ -14,11 +14,11 @@ from pydantic import BaseModel, ConfigDict, Field
 from csks_core.web.api.questions import Body
 from csks_core.web.roles import Caller, admin, signed_in
 from csks_core.web.routes import Id
-from csks_core.workspace.batches import is_large
-from csks_core.workspace.documents import Document, StoredPassage
-from csks_core.workspace.files import File
-from csks_core.workspace.ingestion import Destination, Outcome
-from csks_core.workspace.sources import Source
+from csks_core.workspace.corpus.batches import is_large
+from csks_core.workspace.corpus.documents import Document, StoredPassage
+from csks_core.workspace.corpus.files import File
+from csks_core.workspace.corpus.ingestion import Destination, Outcome
+from csks_core.workspace.corpus.sources import Source
 from csks_core.workspace.workspace import Workspace
 
 

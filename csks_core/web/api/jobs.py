@@ -11,9 +11,9 @@ from csks_core.web.api.documents import saved
 from csks_core.web.api.questions import Body
 from csks_core.web.roles import admin
 from csks_core.web.routes import Id
-from csks_core.workspace.calibrations import ANSWER_TOKENS, Asking
-from csks_core.workspace.jobs.board import job_record
 from csks_core.workspace.names import DEFAULT_COLLECTION
+from csks_core.workspace.runs.calibrations import ANSWER_TOKENS, Asking
+from csks_core.workspace.scheduling.board import job_record
 from csks_core.workspace.workspace import Workspace
 
 

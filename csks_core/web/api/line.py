@@ -9,8 +9,8 @@ from fastapi import Request
 from starlette.concurrency import iterate_in_threadpool
 from starlette.requests import ClientDisconnect
 
-from csks_core.web.api.errors import ApiError
-from csks_core.workspace.replies import Reply
+from csks_core.web.server.errors import ApiError
+from csks_core.workspace.answering.replies import Reply
 
 _POLL_SECONDS = 0.02
 _AT_ONCE = 4

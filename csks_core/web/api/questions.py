@@ -6,9 +6,9 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 
 from csks_core.steering.request import MAX_PASSAGES
 from csks_core.steering.trust import DEFAULT_TRUST, Alpha, Passage, parse_alpha
-from csks_core.web.api.errors import ApiError
+from csks_core.web.server.errors import ApiError
+from csks_core.workspace.answering.replies import Question
 from csks_core.workspace.names import source_name
-from csks_core.workspace.replies import Question
 from csks_core.workspace.workspace import Workspace
 
 

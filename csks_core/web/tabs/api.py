@@ -4,12 +4,12 @@ from typing import Any
 
 import gradio as gr
 
-from csks_core.web.access import API_DOCS
 from csks_core.web.markup import QUIET, Markup, action, clickable, errors_as_toasts, join, notice, table, tag
 from csks_core.web.roles import for_users, user_of
-from csks_core.web.snippets import api_url, code_box
+from csks_core.web.server.access import API_DOCS
 from csks_core.web.tabs.shared import Shared
-from csks_core.workspace.accounts import User
+from csks_core.web.views.snippets import api_url, code_box
+from csks_core.workspace.access.accounts import User
 
 _CLIENT = """\
 {imports}from openai import OpenAI

@@ -6,16 +6,17 @@ from typing import Any
 
 import gradio as gr
 
-from csks_core.web import uploads, views
 from csks_core.web.markup import QUIET, empty, notice, tag
 from csks_core.web.roles import for_users, user_of
-from csks_core.web.running import Runs
-from csks_core.web.snippets import Snippets
-from csks_core.web.tabs.ask_form import FIXED, AskForm, Values, on_dial
+from csks_core.web.views import replies
+from csks_core.web.views.snippets import Snippets
+from csks_core.web.widgets import uploads
+from csks_core.web.widgets.ask_form import FIXED, AskForm, Values, on_dial
+from csks_core.web.widgets.running import Runs
 from csks_core.workspace import USER_ERRORS
-from csks_core.workspace.ingestion import Destination
-from csks_core.workspace.replies import Question, Reply
-from csks_core.workspace.samples import SAMPLES
+from csks_core.workspace.answering.replies import Question, Reply
+from csks_core.workspace.answering.samples import SAMPLES
+from csks_core.workspace.corpus.ingestion import Destination
 from csks_core.workspace.workspace import Workspace
 
 TAB_ID = "ask"
@@ -108,9 +109,9 @@ class AskTab:
     def _frame(self, reply: Reply) -> Values:
         return {
             self._last: reply,
-            self._answers: views.answers(reply),
-            self._passages: views.passages(reply),
-            self._prompt: views.prompt(reply),
+            self._answers: replies.answers(reply),
+            self._passages: replies.passages(reply),
+            self._prompt: replies.prompt(reply),
         }
 
     @for_users

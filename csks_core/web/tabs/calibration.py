@@ -5,15 +5,15 @@ from typing import Any
 import gradio as gr
 
 from csks_core.steering.methods import dials
-from csks_core.web import calibration_views
 from csks_core.web.markup import QUIET, UNCHECKED, clickable, empty, errors_as_toasts, join, notice, tag, toast
 from csks_core.web.roles import for_admins
-from csks_core.web.tabs.data_picker import DataPicker
-from csks_core.web.tabs.run_list import listing, run_list
 from csks_core.web.tabs.shared import Shared
+from csks_core.web.views import calibration_views
+from csks_core.web.widgets.data_picker import DataPicker
+from csks_core.web.widgets.run_list import listing, run_list
 from csks_core.workspace import USER_ERRORS
-from csks_core.workspace.calibrations import ANSWER_TOKENS, VERB, Asking
 from csks_core.workspace.names import DEFAULT_COLLECTION
+from csks_core.workspace.runs.calibrations import ANSWER_TOKENS, VERB, Asking
 
 _WELCOME = empty(
     "Which α should you use?",

@@ -6,13 +6,13 @@ from typing import Any
 
 import gradio as gr
 
-from csks_core.web import uploads
 from csks_core.web.markup import QUIET, join, notice, tag
 from csks_core.web.roles import for_admins, for_users, user_of
-from csks_core.web.running import Runs
-from csks_core.web.tabs.document_panel import DocumentPanel
 from csks_core.web.tabs.shared import Shared
-from csks_core.workspace.ingestion import Destination
+from csks_core.web.widgets import uploads
+from csks_core.web.widgets.document_panel import DocumentPanel
+from csks_core.web.widgets.running import Runs
+from csks_core.workspace.corpus.ingestion import Destination
 from csks_core.workspace.names import DEFAULT_COLLECTION, DEFAULT_SOURCE
 
 _ROWS = 500

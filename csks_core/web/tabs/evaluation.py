@@ -4,14 +4,14 @@ from typing import Any
 
 import gradio as gr
 
-from csks_core.web import run_views
 from csks_core.web.markup import QUIET, UNCHECKED, clickable, empty, errors_as_toasts, join, notice
 from csks_core.web.roles import for_admins
-from csks_core.web.tabs.evaluation_form import EvaluationForm
-from csks_core.web.tabs.run_list import NO_RUN, listing, run_list
 from csks_core.web.tabs.shared import Shared
+from csks_core.web.views import run_views
+from csks_core.web.widgets.evaluation_form import EvaluationForm
+from csks_core.web.widgets.run_list import NO_RUN, listing, run_list
 from csks_core.workspace import USER_ERRORS
-from csks_core.workspace.evaluations import VERB
+from csks_core.workspace.runs.evaluations import VERB
 
 _WELCOME = empty(
     "See whether steering helps",

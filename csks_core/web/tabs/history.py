@@ -9,15 +9,15 @@ from urllib.parse import urlencode
 import gradio as gr
 
 from csks_core.steering.trust import format_alpha
-from csks_core.web import views
 from csks_core.web.markup import QUIET, errors_as_toasts, join, tag, toast
 from csks_core.web.roles import for_users, user_of
 from csks_core.web.routes import HISTORY_CSV
-from csks_core.web.snippets import Snippets
 from csks_core.web.tabs.ask import TAB_ID
-from csks_core.web.tabs.ask_form import Values, alpha_slider, on_dial
 from csks_core.web.tabs.shared import Shared
-from csks_core.workspace.history import Entry
+from csks_core.web.views import replies
+from csks_core.web.views.snippets import Snippets
+from csks_core.web.widgets.ask_form import Values, alpha_slider, on_dial
+from csks_core.workspace.answering.history import Entry
 
 _ROWS = 200
 _HEADERS = ["Asked", "Question", "α", "Steered answer", "Marked", "Id"]
@@ -80,8 +80,8 @@ class HistoryTab:
         with errors_as_toasts():
             entry = self._history.of(user_of(request)).get(int(event.row_value[-1]))
         reply = entry.reply
-        prompt = tag("details", tag("summary", f"The exact prompt ({reply.models})"), views.prompt(reply), cls="hint")
-        shown = join(views.answers(reply), views.passages(reply), prompt)
+        prompt = tag("details", tag("summary", f"The exact prompt ({reply.models})"), replies.prompt(reply), cls="hint")
+        shown = join(replies.answers(reply), replies.passages(reply), prompt)
         marks = [entry.better or "", entry.right_answer or ""]
         return [
             entry.id,

@@ -4,10 +4,10 @@ from typing import Any
 
 import gradio as gr
 
-from csks_core.web import job_views
 from csks_core.web.markup import QUIET, clickable, errors_as_toasts, join
 from csks_core.web.roles import for_admins
 from csks_core.web.tabs.shared import Shared
+from csks_core.web.views import job_views
 
 _JOBS = 100
 _LINES = 300

@@ -7,13 +7,13 @@ from typing import Any
 import gradio as gr
 
 from csks_core.models.families import FAMILIES
-from csks_core.web import pair_views
 from csks_core.web.markup import QUIET, clickable, errors_as_toasts, notice
 from csks_core.web.roles import for_admins, user_of
-from csks_core.web.switching import switch
 from csks_core.web.tabs.shared import Shared
+from csks_core.web.views import pair_views
+from csks_core.web.widgets.switching import switch
 from csks_core.workspace import USER_ERRORS
-from csks_core.workspace.models_in_use import Switch
+from csks_core.workspace.answering.models_in_use import Switch
 
 
 class ModelsTab:

@@ -4,13 +4,13 @@ from typing import get_args
 
 import gradio as gr
 
-from csks_core.web import views
 from csks_core.web.markup import QUIET, empty, join, notice, tag
 from csks_core.web.roles import for_users
-from csks_core.web.scope import Scope
 from csks_core.web.tabs.shared import Shared
+from csks_core.web.views import replies
+from csks_core.web.widgets.scope import Scope
 from csks_core.workspace import USER_ERRORS
-from csks_core.workspace.search import Query, SearchMode
+from csks_core.workspace.corpus.search import Query, SearchMode
 
 _WELCOME = empty(
     "See what a question would find",
@@ -44,7 +44,7 @@ class SearchTab:
             hits = self._workspace.search(Query(text, k, collection, tuple(sources or ()), mode=mode))
         except USER_ERRORS as error:
             return notice(str(error), "error")
-        cards = [views.passage(hit, "" if hit.relevant else "not relevant", all_scores=True) for hit in hits]
+        cards = [replies.passage(hit, "" if hit.relevant else "not relevant", all_scores=True) for hit in hits]
         if not cards:
             return empty("No passage matches", "Try other words, or other sources.")
         return join("" if hits[0].relevant else tag("p", _NONE_RELEVANT, cls="hint section"), *cards)

@@ -6,11 +6,11 @@ from typing import Any
 import gradio as gr
 
 from csks_core.steering.trust import DEFAULT_TRUST, TRUST_GAP, TrustCurve
-from csks_core.web.curve_plot import curve_plot
 from csks_core.web.markup import QUIET, empty, errors_as_toasts, tag, toast
 from csks_core.web.roles import for_admins
 from csks_core.web.tabs.shared import Shared
-from csks_core.workspace.sources import Source
+from csks_core.web.views.curve_plot import curve_plot
+from csks_core.workspace.corpus.sources import Source
 
 _ABOUT = (
     "Say once how far you trust each source. α then follows the most trusted relevant passage, and passages more than "

@@ -6,16 +6,26 @@ from typing import Any
 import gradio as gr
 
 from csks_core.training.examples import Example
-from csks_core.web import training_views
-from csks_core.web.markup import QUIET, UNCHECKED, action, clickable, empty, errors_as_toasts, join, notice, progress
+from csks_core.web.markup import (
+    QUIET,
+    UNCHECKED,
+    action,
+    clickable,
+    empty,
+    errors_as_toasts,
+    join,
+    notice,
+    progress,
+)
 from csks_core.web.roles import for_admins, user_of
-from csks_core.web.running import Runs
-from csks_core.web.switching import switch
-from csks_core.web.tabs.run_list import listing, run_list
 from csks_core.web.tabs.shared import Shared
-from csks_core.web.tabs.training_form import TrainingForm
+from csks_core.web.views import training_views
+from csks_core.web.widgets.run_list import listing, run_list
+from csks_core.web.widgets.running import Runs
+from csks_core.web.widgets.switching import switch
+from csks_core.web.widgets.training_form import TrainingForm
 from csks_core.workspace import USER_ERRORS
-from csks_core.workspace.models_in_use import Switch
+from csks_core.workspace.answering.models_in_use import Switch
 
 _WELCOME = empty(
     "Make a pair for your own models or subject",

@@ -1,1 +1,1 @@
-"""Durable jobs: the board that users see, the worker that runs them on DBOS, and a file for each kind."""
+"""The worker process, which runs the board's jobs on DBOS, and a file for each kind of job."""

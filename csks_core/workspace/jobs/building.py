@@ -6,14 +6,14 @@ from collections import Counter
 from functools import partial
 
 from csks_core.errors import BadDataError
-from csks_core.evaluation import builder
-from csks_core.evaluation.builder import Attempt
+from csks_core.evaluation.building import builder
+from csks_core.evaluation.building.builder import Attempt
+from csks_core.evaluation.building.services import ChatServer, corpus_count
 from csks_core.evaluation.items import Item
-from csks_core.evaluation.services import ChatServer, corpus_count
 from csks_core.steering.pairs import Pair
-from csks_core.workspace.datasets import Build
 from csks_core.workspace.jobs.evaluating import LOADING
 from csks_core.workspace.jobs.task import Task
+from csks_core.workspace.runs.datasets import Build
 from csks_core.workspace.workspace import Workspace
 
 

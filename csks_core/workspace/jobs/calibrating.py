@@ -3,12 +3,12 @@
 import textwrap
 
 from csks_core.errors import InvalidInputError
-from csks_core.evaluation.sweeps import Sweep, sweep
-from csks_core.steering.work import Work
-from csks_core.workspace import asking
-from csks_core.workspace.calibrations import Case, Spec
+from csks_core.evaluation.calibration.sweeps import Sweep, sweep
+from csks_core.work import Work
+from csks_core.workspace.answering import asking
 from csks_core.workspace.jobs.evaluating import LOADING, ask_each, keep_to_models
 from csks_core.workspace.jobs.task import Task
+from csks_core.workspace.runs.calibrations import Case, Spec
 from csks_core.workspace.workspace import Workspace
 
 

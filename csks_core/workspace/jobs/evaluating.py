@@ -15,11 +15,11 @@ from csks_core.models.interface import Neurons
 from csks_core.steering.pairs import Pair
 from csks_core.steering.prompts import Prompt
 from csks_core.steering.request import DEFAULT_K
-from csks_core.steering.work import Work, at_once
-from csks_core.workspace import asking
-from csks_core.workspace.evaluations import ITEM_STEP, MODELS_STEP
+from csks_core.work import Work, at_once
+from csks_core.workspace.answering import asking
+from csks_core.workspace.answering.replies import Question
 from csks_core.workspace.jobs.task import Step, Task
-from csks_core.workspace.replies import Question
+from csks_core.workspace.runs.evaluations import ITEM_STEP, MODELS_STEP
 from csks_core.workspace.workspace import Workspace
 from storage.preferences import get_preference, set_preference
 

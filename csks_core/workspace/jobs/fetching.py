@@ -1,9 +1,9 @@
 """The job that downloads a public set. The set appears whole and readable, or not at all."""
 
 from csks_core.evaluation.public import download
-from csks_core.steering.work import Work
-from csks_core.workspace.datasets import Fetch
+from csks_core.work import Work
 from csks_core.workspace.jobs.task import Task
+from csks_core.workspace.runs.datasets import Fetch
 from csks_core.workspace.workspace import Workspace
 
 

@@ -4,11 +4,11 @@ import shutil
 from collections.abc import Generator
 from functools import partial
 
-from csks_core.steering.work import Work
-from csks_core.workspace.batches import FILE_STEP, Batch
+from csks_core.work import Work
+from csks_core.workspace.corpus.batches import FILE_STEP, Batch
+from csks_core.workspace.corpus.indexing import IndexRequest
+from csks_core.workspace.corpus.ingestion import Ingestion, Outcome
 from csks_core.workspace.home import Progress
-from csks_core.workspace.indexing import IndexRequest
-from csks_core.workspace.ingestion import Ingestion, Outcome
 from csks_core.workspace.jobs.task import Task
 from csks_core.workspace.workspace import Workspace
 

@@ -13,7 +13,7 @@ from pydantic import TypeAdapter
 from pydantic_core import to_jsonable_python
 from sqlalchemy.orm import Session
 
-from csks_core.steering.work import Work, finished
+from csks_core.work import Work, finished
 from csks_core.workspace.home import Home
 from storage import jobs
 from storage.jobs import Job

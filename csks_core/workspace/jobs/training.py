@@ -15,14 +15,14 @@ from csks_core.evaluation.items import Item, with_irrelevant
 from csks_core.evaluation.trials import Examiner, Outcome
 from csks_core.settings import Settings
 from csks_core.steering.pairs import SIDES, Pair
-from csks_core.steering.work import Work, at_once
 from csks_core.training import scoring
 from csks_core.training.batches import Tokens, padded_tokens
 from csks_core.training.plans import TrainingPlan
 from csks_core.training.recipes import Material, require_enough
+from csks_core.work import Work, at_once
 from csks_core.workspace.jobs.evaluating import LOADING
 from csks_core.workspace.jobs.task import Task
-from csks_core.workspace.trainings import LOSS_STEP, PAIR_STEP, SCORES_STEP, tools
+from csks_core.workspace.runs.trainings import LOSS_STEP, PAIR_STEP, SCORES_STEP, tools
 from csks_core.workspace.workspace import Workspace
 
 

@@ -17,9 +17,9 @@ from dbos import DBOS, SetWorkflowID
 from csks_core.settings import Settings
 from csks_core.workspace import USER_ERRORS
 from csks_core.workspace.jobs import building, calibrating, evaluating, fetching, ingesting, training
-from csks_core.workspace.jobs.board import JOB_FORMAT, Job
-from csks_core.workspace.jobs.supervisor import WORKER_LOG, WORKERS, count_crash
 from csks_core.workspace.jobs.task import StoppedError, Task
+from csks_core.workspace.scheduling.board import JOB_FORMAT, Job
+from csks_core.workspace.scheduling.supervisor import WORKER_LOG, WORKERS, count_crash
 from csks_core.workspace.workspace import Workspace
 from storage import jobs
 

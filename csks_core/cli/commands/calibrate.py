@@ -1,0 +1,122 @@
+"""`csks calibrate` and `csks calibrations`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from csks_core.cli import following, options
+from csks_core.cli.commands.jobs import print_jobs
+from csks_core.cli.options import Home, JobId, Json, open_workspace
+from csks_core.cli.terminal import print_json, print_table, say
+from csks_core.errors import InvalidInputError
+from csks_core.steering.trust import format_alpha
+
+if TYPE_CHECKING:
+    from csks_core.workspace.runs.calibrations import Calibration
+    from csks_core.workspace.workspace import Workspace
+
+app = typer.Typer(help="Read and apply past calibrations.", no_args_is_help=True)
+
+Output = Annotated[Path | None, typer.Option(help="Where to write the profile. [default: in the home]")]
+
+
+def calibrate(
+    data: Annotated[str | None, typer.Argument(metavar="[FILE]", help="Questions and their right answers.")] = None,
+    marked: Annotated[bool, typer.Option("--history", help="Use the answers marked in the history instead.")] = False,
+    collection: Annotated[str, typer.Option(help="Searched for questions that have no passages.")] = "default",
+    k: Annotated[int | None, typer.Option("-k", "--k", help="The most passages to read.")] = None,
+    method: Annotated[str | None, typer.Option(help="As in `csks ask`.")] = None,
+    system: Annotated[str | None, typer.Option(help="The system prompt.")] = None,
+    max_new_tokens: Annotated[int, typer.Option(help="How much of each answer is written and marked.")] = 32,
+    limit: Annotated[int | None, typer.Option(help="Take a seeded sample of this many of the file's rows.")] = None,
+    output: Output = None,
+    apply: Annotated[bool, typer.Option("--apply", help="Apply the result, if steering helps.")] = False,
+    target: options.Target = None,
+    pair: options.Pair = None,
+    backend: options.Backend = None,
+    detach: options.Detach = False,
+    home: Home = None,
+    as_json: Json = False,
+) -> None:
+    """Find the α that answers your questions best, and write it to a profile."""
+    from csks_core.workspace.runs.calibrations import Asking
+
+    if marked == (data is not None):
+        raise InvalidInputError("Give either a file of questions and right answers, or --history.")
+    if detach and (apply or output):
+        raise InvalidInputError("--detach leaves no result to write or apply. Use `csks calibrations` afterwards.")
+    workspace = open_workspace(home, target=target, pair=pair, backend=backend)
+    calibrations, how = workspace.calibrations, Asking(collection, method, system, k, max_new_tokens)
+    if data is None:
+        run_id = calibrations.start_from_marks(workspace.history.marked(), how, workspace.models.for_jobs())
+    else:
+        run_id = calibrations.start(workspace.datasets.find(data), how, workspace.models.for_jobs(), limit)
+    if detach:
+        following.leave(workspace, run_id, as_json, "run")
+        return
+    following.follow(workspace, run_id)
+    _report(workspace, run_id, output, as_json, apply)
+
+
+@app.command("list")
+def list_calibrations(home: Home = None, as_json: Json = False) -> None:
+    """List the calibrations, the newest first."""
+    print_jobs(open_workspace(home).calibrations.all(), as_json)
+
+
+@app.command()
+def show(run: JobId, output: Output = None, home: Home = None, as_json: Json = False) -> None:
+    """Print a calibration's result so far, and write its profile if it has finished."""
+    _report(open_workspace(home), run, output, as_json)
+
+
+@app.command("apply")
+def apply_calibration(run: JobId, home: Home = None) -> None:
+    """Make its values of α the default, from the next question on."""
+    open_workspace(home).calibrations.apply(run)
+    say(f"Applied calibration {run}.")
+
+
+@app.command()
+def reset(home: Home = None) -> None:
+    """Go back to automatic α, and the default prompt."""
+    open_workspace(home).profiles.apply(None)
+    say("α is automatic again.")
+
+
+def _report(workspace: "Workspace", run_id: int, output: Path | None, as_json: bool, apply: bool = False) -> None:
+    calibration = workspace.calibrations.get(run_id)
+    path = workspace.calibrations.save(run_id, output) if calibration.profile else None
+    helps = bool(path and calibration.summary()["helps"])
+    if apply and helps:
+        workspace.calibrations.apply(run_id)
+    if as_json:
+        print_json(**calibration.summary(), profile=path, applied=apply and helps)
+        return
+    _print(calibration)
+    say(f"\nThe profile is {path}." if path else f"\nCalibration {run_id} is {calibration.job.status}.")
+    if helps:
+        say("It is applied." if apply else f"`csks calibrations apply {run_id}` applies it.")
+
+
+def _print(calibration: "Calibration") -> None:
+    from csks_core.evaluation.calibration import advice
+    from csks_core.evaluation.calibration.sweeps import ALPHAS
+
+    if not (found := calibration.found):
+        return
+    say(advice.headline(found), bold=True)
+    say("\n".join([*advice.reasons(found), *calibration.notes, ""]))
+    print_table(advice.COMPARED, advice.compared(found))
+    say()
+    print_table(advice.BY_SOURCE, advice.by_source(found))
+    say()
+    curves = {"All sources": found.overall, **found.sources}.items()
+    rows = [[name, *(f"{one.value:.0f}" for one in scope.curve())] for name, scope in curves]
+    print_table(["Right at α =", *map(format_alpha, ALPHAS)], rows)
+    for title, changed in (("Fixed", found.changed(True)), ("Broken", found.changed(False))):
+        say(f"\n{title}: {len(changed):,}", bold=True)
+        for sweep, alpha in changed:
+            say(f"{sweep.expected.question} ({sweep.expected.answers[0]})")
+            say(f"    α = 0: {sweep.at(0).text!r}\n    α = {format_alpha(alpha)}: {sweep.at(alpha).text!r}")

@@ -1,0 +1,95 @@
+"""`csks documents`."""
+
+import textwrap
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from csks_core.cli.options import Home, Json, OnlyCollection, OnlySource, open_workspace
+from csks_core.cli.terminal import print_json, print_table, say
+
+if TYPE_CHECKING:
+    from csks_core.workspace.corpus.documents import Document
+
+app = typer.Typer(help="List, read, move and remove documents.", no_args_is_help=True)
+
+Name = Annotated[str, typer.Argument(help="The document's path, or its last parts. It must fit only one.")]
+
+_FIELDS = ("name", "source", "collection", "trust", "passages")
+
+
+@app.command("list")
+def list_documents(
+    words: Annotated[str, typer.Argument(help="Only names with these words.")] = "",
+    collection: OnlyCollection = None,
+    source: OnlySource = None,
+    home: Home = None,
+    as_json: Json = False,
+) -> None:
+    """List the documents."""
+    _print(open_workspace(home).documents.find(collection, source, words), as_json)
+
+
+@app.command()
+def show(name: Name, collection: OnlyCollection = None, source: OnlySource = None, home: Home = None) -> None:
+    """Print a document's passages."""
+    documents = open_workspace(home).documents
+    document = documents.named(name, collection, source)
+    for number, passage in enumerate(documents.passages(document.id, 0, document.passages), 1):
+        say(f"{number}. {passage.location}".strip(), bold=True)
+        say(textwrap.indent(passage.text, "    "))
+
+
+@app.command()
+def move(
+    name: Name,
+    to: Annotated[str, typer.Argument(help="The new source.")],
+    collection: OnlyCollection = None,
+    source: OnlySource = None,
+    home: Home = None,
+    as_json: Json = False,
+) -> None:
+    """Move a document to another source."""
+    documents = open_workspace(home).documents
+    document = documents.named(name, collection, source)
+    documents.move(document.id, to)
+    _print([documents.get(document.id)], as_json)
+
+
+@app.command()
+def trust(
+    name: Name,
+    value: Annotated[float | None, typer.Argument(help="From 0 to 1. Without it, the source's trust applies.")] = None,
+    collection: OnlyCollection = None,
+    source: OnlySource = None,
+    home: Home = None,
+    as_json: Json = False,
+) -> None:
+    """Give a document a trust of its own."""
+    documents = open_workspace(home).documents
+    document = documents.named(name, collection, source)
+    documents.set_trust(document.id, value)
+    _print([documents.get(document.id)], as_json)
+
+
+@app.command()
+def remove(
+    name: Name, collection: OnlyCollection = None, source: OnlySource = None, home: Home = None, as_json: Json = False
+) -> None:
+    """Delete a document from the database and the indexes."""
+    documents = open_workspace(home).documents
+    document = documents.named(name, collection, source)
+    documents.remove(document.id)
+    if as_json:
+        _print([document], as_json)
+    else:
+        say(f"Removed {document.name} from the source {document.source}.")
+
+
+def _print(documents: list["Document"], as_json: bool) -> None:
+    if as_json:
+        print_json(documents=[{field: getattr(d, field) for field in (*_FIELDS, "added_at")} for d in documents])
+    elif documents:
+        print_table(_FIELDS, [[getattr(document, field) for field in _FIELDS] for document in documents])
+    else:
+        say("No documents. Add some with `csks ingest PATH`.")

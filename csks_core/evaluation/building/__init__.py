@@ -1,0 +1,1 @@
+"""Builds new conflict sets."""

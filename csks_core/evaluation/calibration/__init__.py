@@ -1,0 +1,1 @@
+"""Finds the α that answers a user's own questions best."""

@@ -1,0 +1,102 @@
+"""Starts the server: take the port and the home, load the models, then listen."""
+
+import gc
+import os
+import shutil
+import socket
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import ExitStack, asynccontextmanager, contextmanager
+
+import uvicorn
+from fastapi import FastAPI
+
+from csks_core.errors import HomeInUseError, InvalidInputError
+from csks_core.servers import is_loopback
+from csks_core.web.server.access import API, Gate
+from csks_core.web.server.limits import Limits
+from csks_core.workspace.server_link import ServerLink
+from csks_core.workspace.upkeep.keeping_up import keeping_up
+from csks_core.workspace.workspace import Workspace
+
+_EVERY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}  # and how this machine reaches it
+
+
+def run_server(workspace: Workspace, announce: Callable[[str], None]) -> None:
+    settings = workspace.settings
+    with workspace.indexer.owner() as other:
+        if other:
+            raise HomeInUseError(f"A server already runs on {settings.home}, at {other.url}. Open that, or stop it.")
+        if not (is_loopback(settings.host) or workspace.accounts.exist()):
+            raise InvalidInputError(
+                f"The host '{settings.host}' is not a loopback address, and there are no accounts, so anyone who "
+                "reached it could read and delete your documents. Run `csks users add NAME` first, or use 127.0.0.1."
+            )
+        with _bind(settings.host, settings.port) as listener:
+            announce(f"Loading {settings.target}. The first start downloads and converts models.")
+            host = _EVERY_ADDRESS.get(settings.host, f"[{settings.host}]" if ":" in settings.host else settings.host)
+            with _collecting_no_garbage():
+                workspace.models.load()
+                for caution in workspace.models.cautions():
+                    announce(caution)
+                app = _app(workspace, host, listener.getsockname()[1], announce)
+            listener.listen()
+            config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=2, proxy_headers=False)
+            uvicorn.Server(config).run([listener])
+
+
+@contextmanager
+def _collecting_no_garbage() -> Iterator[None]:
+    """The libraries make millions of objects as they load, and Python would spend seconds looking through them."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
+    if os.name != "nt":  # There it would let two servers share the port.
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    try:
+        listener.bind((host, port))
+    except OSError as error:
+        listener.close()
+        raise HomeInUseError(
+            f"Port {port} of {host} cannot be used: {error.strerror}. Choose another with --port or --host."
+        ) from error
+    return listener
+
+
+def _app(workspace: Workspace, host: str, port: int, announce: Callable[[str], None]) -> FastAPI:
+    settings, link = workspace.settings, ServerLink(f"http://{host}:{port}", {})
+    # Uploads wait in the home, which only its user can read, and are deleted once they have been read.
+    incoming = workspace.home.incoming / f"{socket.gethostname()}-{port}"
+    os.environ["GRADIO_TEMP_DIR"] = str(incoming)
+    shutil.rmtree(incoming if settings.chroma_url else incoming.parent, ignore_errors=True)
+    from csks_core.web.api.app import api  # Gradio reads that variable as it is imported.
+    from csks_core.web.page import mount_page
+    from csks_core.web.routes import routes
+    from csks_core.web.server.sign_in import sign_in_routes
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        with ExitStack() as stack:
+            stack.callback(shutil.rmtree, incoming, ignore_errors=True)
+            if settings.run_jobs:
+                stack.enter_context(workspace.jobs.supervisor.tending())
+            # With a Chroma server this may be one of several, and commands need none of them.
+            stack.enter_context(
+                keeping_up(workspace, True) if settings.chroma_url else workspace.models.served_at(link)
+            )
+            announce(f"CSKS is ready at {link.url}")
+            yield
+
+    app = FastAPI(lifespan=lifespan, openapi_url=None)
+    app.add_middleware(Limits, settings)
+    app.add_middleware(Gate, workspace, link.token)
+    app.include_router(routes(workspace))
+    app.include_router(sign_in_routes(workspace.accounts))
+    app.mount(API, api(workspace))
+    mount_page(app, workspace)
+    return app

@@ -1,0 +1,109 @@
+"""A calibration as HTML: its advice, the curve of accuracy against α, and the questions that it changes."""
+
+from itertools import cycle
+
+from csks_core.evaluation.calibration import advice
+from csks_core.evaluation.calibration.recommendation import Recommendation
+from csks_core.evaluation.calibration.sweeps import ALPHAS, Sweep
+from csks_core.steering.profiles import Profile
+from csks_core.steering.trust import format_alpha
+from csks_core.web.markup import Markup, action, empty, join, notice, table, tag
+from csks_core.web.routes import profile_path
+from csks_core.web.views import job_views, plots
+from csks_core.workspace.runs.calibrations import Calibration, calibration_name
+
+_LISTED = 100  # questions of each kind
+_COLOURS = ("m-cad", "m-csks-paper", "m-adacad", "m-coiecd", "m-mean", "m-ck-plug")
+_METHOD = "Each question is scored at the α that the others choose. Brackets are 95% intervals, paired for a gain."
+
+
+def in_use(profile: Profile, from_file: bool) -> Markup:
+    words = advice.alpha_words(profile.calibrated) if profile.calibrated else f"α = “{profile.alpha}”"
+    if from_file:
+        return tag("p", f"In use: {words}, from the profile that the server was started with.", cls="hint")
+    if not profile.calibrated:
+        return tag("p", "In use: automatic α.", cls="hint")
+    return tag("div", tag("p", f"In use: {words}.", cls="hint"), action("Go back to automatic α", "reset", None))
+
+
+def heading(calibration: Calibration) -> Markup:
+    job = calibration.job
+    saving = tag("a", "Download the profile", cls="action", href=profile_path(job.id)) if calibration.profile else ""
+    return job_views.heading(job, calibration_name(job), saving)
+
+
+def results(calibration: Calibration, applied: bool) -> Markup:
+    notes = join(*(notice(note, "warning") for note in calibration.notes))
+    if not (found := calibration.found):
+        return join(notes, empty("No results yet", "They fill in as questions are answered. You can close this page."))
+    tables = [table(advice.COMPARED, advice.compared(found)), table(advice.BY_SOURCE, advice.by_source(found), "names")]
+    return join(
+        notes,
+        _advice(calibration, found, applied) if calibration.profile else "",
+        tag("div", _plot(found), tag("div", *tables, tag("p", _METHOD, cls="hint")), cls="plots"),
+        *(_changes(found, title, right) for title, right in (("Fixed", True), ("Broken", False))),
+        _unanswered(found),
+    )
+
+
+def _advice(calibration: Calibration, found: Recommendation, applied: bool) -> Markup:
+    button = tag("span", "applied", cls="chip finished") if applied else action("Apply", "apply", calibration.job.id)
+    title = tag("header", tag("h2", advice.headline(found), cls="asked"), button if found.verdict == "helps" else "")
+    return tag(
+        "section", title, *(tag("p", one) for one in advice.reasons(found)), cls="advice", data_verdict=found.verdict
+    )
+
+
+def _plot(found: Recommendation) -> Markup:
+    x, own = plots.alpha_axis(ALPHAS), found.sources.items()
+    scopes = [("All sources", found.overall, "m-csks")]
+    scopes += [(name, scope, colour) for (name, scope), colour in zip(own, cycle(_COLOURS)) if scope != found.overall]
+    lines, keys = [], []
+    for number, (name, scope, colour) in enumerate(scopes):
+        line = [(x(alpha) + 3 * (number % 4), figure) for alpha, figure in zip(ALPHAS, scope.curve(), strict=True)]
+        marks = [plots.point(place, figure, f"{name}: {figure}, n = {figure.n}") for place, figure in line]
+        lines.append(plots.series(colour, line, marks))
+        keys.append(tag("span", name, cls=f"key {colour}"))
+    for name, score, colour in (
+        ("Automatic α", found.automatic, "m-origin"),
+        ("Instruction", found.prompted, "m-prompt"),
+    ):
+        lines.append(
+            plots.series(colour, [(plots.LEFT, score.accuracy), (plots.RIGHT, score.accuracy)], [], dashed=True)
+        )
+        keys.append(tag("span", name, cls=f"key {colour}"))
+    ticks = [(x(alpha), format_alpha(alpha)) for alpha in ALPHAS]
+    return tag(
+        "div", plots.frame("Right answers, of 100", ticks, plots.ALPHA_LABEL, lines), tag("div", *keys, cls="legend")
+    )
+
+
+def _changes(found: Recommendation, title: str, right_now: bool) -> Markup:
+    changed = found.changed(right_now)
+    by = "" if found.verdict == "helps" or not any(found.changed(one) for one in (True, False)) else " by the best α"
+    return _questions(f"{title}{by}", changed, opened=True)
+
+
+def _unanswered(found: Recommendation) -> Markup:
+    hopeless = [(sweep, ALPHAS[-1]) for sweep in found.overall.sweeps if not sweep.answerable]
+    return _questions("Wrong at every α", hopeless, opened=False) if hopeless else join()
+
+
+def _questions(title: str, listed: list[tuple[Sweep, float]], opened: bool) -> Markup:
+    more = tag("p", f"The first {_LISTED}.", cls="hint") if listed[_LISTED:] else ""
+    cards = tag("div", *(_question(sweep, alpha) for sweep, alpha in listed[:_LISTED]), cls="cards")
+    summary = tag("summary", f"{title}: {len(listed):,}", cls="section")
+    return tag("details", summary, more, cards, open="" if opened else None, cls="changes")
+
+
+def _question(sweep: Sweep, alpha: float) -> Markup:
+    facts = {"Right answer": sweep.expected.answers[0], "α = 0": sweep.at(0).text}
+    facts[f"α = {format_alpha(alpha)}"] = sweep.at(alpha).text
+    passages = tag("details", tag("summary", "Passages"), *(tag("p", one.text) for one in sweep.passages), cls="hint")
+    return tag(
+        "article",
+        tag("header", tag("b", sweep.expected.question), tag("span", sweep.source, cls="where")),
+        tag("dl", *(join(tag("dt", label), tag("dd", text or "(nothing)")) for label, text in facts.items())),
+        passages if sweep.passages else tag("p", "No passage was relevant.", cls="hint"),
+        cls="passage",
+    )

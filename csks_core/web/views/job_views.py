@@ -1,0 +1,65 @@
+"""Jobs as HTML."""
+
+from collections.abc import Sequence
+
+from csks_core.web.markup import Markup, action, empty, join, notice, progress, tag
+from csks_core.workspace.scheduling.board import Job, Line, progress_words
+
+
+def state(job: Job) -> Markup:
+    if job.active:
+        return progress(progress_words(job), job.share)
+    if job.status == "finished":
+        return join()
+    kept = f"at {job.share:.0%}. Its results are kept, and Retry goes on from them."
+    return notice(f"{job.error} It stopped {kept}", "error") if job.error else notice(f"It was cancelled {kept}")
+
+
+def buttons(job: Job) -> list[Markup]:
+    if job.active:
+        return [action("Cancel", "cancel", job.id)]
+    return [] if job.status == "finished" else [action("Retry", "retry", job.id)]
+
+
+def chip(job: Job) -> Markup:
+    return tag("span", job.status, cls=f"chip {job.status}")
+
+
+def heading(job: Job, title: str, *more_buttons: str, hint: str = "") -> Markup:
+    """Above a run's results."""
+    chips = tag("div", *buttons(job), *more_buttons, cls="chips")
+    header = tag("header", tag("h2", title, cls="asked"), chip(job), chips)
+    about = hint and tag("p", hint, cls="hint")
+    return tag("div", header, about, state(job), cls="run-heading", data_status=job.status, data_run=job.id)
+
+
+def board(jobs: Sequence[Job], chosen: int | None) -> Markup:
+    cards = [
+        tag(
+            "article",
+            tag(
+                "header",
+                chip(job),
+                tag("b", f"{job.id}. {job.title}"),
+                tag("span", f"{job.created_at.astimezone():%Y-%m-%d %H:%M}", cls="where"),
+                tag("div", *buttons(job), *_more(job), cls="chips"),
+            ),
+            state(job),
+            cls="passage job chosen" if job.id == chosen else "passage job",
+            data_job=job.id,
+        )
+        for job in jobs
+    ]
+    return join(*cards) or empty(
+        "No jobs yet", "Evaluations, trainings, downloads and large uploads run here, in the background."
+    )
+
+
+def log(job: Job, lines: Sequence[Line]) -> Markup:
+    rows = (tag("li", tag("time", f"{line.logged_at.astimezone():%H:%M:%S}"), line.text) for line in reversed(lines))
+    return join(tag("h3", f"The log of job {job.id}, newest first", cls="section"), tag("ul", *rows, cls="log"))
+
+
+def _more(job: Job) -> list[Markup]:
+    confirm = f"Delete job {job.id} with its results? This cannot be undone."
+    return [action("Log", "log", job.id), *([] if job.active else [action("Delete", "remove", job.id, confirm)])]

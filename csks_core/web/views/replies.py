@@ -1,0 +1,96 @@
+"""Replies and passages as HTML."""
+
+from csks_core.steering.answers import changed_words
+from csks_core.steering.trust import format_alpha
+from csks_core.web.markup import Markup, join, notice, progress, tag
+from csks_core.workspace.answering.replies import Reply, Text
+from csks_core.workspace.corpus.search import Hit
+
+
+def answers(reply: Reply) -> Markup:
+    """The conversation so far, the reason for α, and the columns."""
+    earlier = (tag("div", tag("b", q), tag("span", a), cls="turn") for q, a in reply.question.history)
+    alpha = f"α = {format_alpha(reply.alpha)}" if reply.alpha_reason else ""
+    columns = [
+        _column(reply, "Steered", alpha, reply.steered, reply.unsteered, f"steered {_side(reply.alpha)}"),
+        _column(reply, "Unsteered", "α = 0", reply.unsteered, reply.steered, "unsteered"),
+        _column(reply, "Without documents", "", reply.closed_book, None, "closed-book"),
+    ]
+    sweep = [
+        _column(reply, f"α = {format_alpha(alpha)}", "", answer, reply.unsteered, f"swept {_side(alpha)}")
+        for alpha, answer in reply.sweep
+    ]
+    return tag(
+        "div",
+        *earlier,
+        tag("h2", reply.question.text, cls="asked"),
+        _status(reply),
+        tag("div", *columns, cls="columns"),
+        *(notice(warning, "warning") for warning in reply.warnings()),
+        *map(notice, reply.notes),
+        tag("div", *sweep, cls="columns sweep") if sweep else "",
+        cls="reply",
+        data_status=reply.status,
+        data_alpha=reply.alpha,
+    )
+
+
+def passages(reply: Reply) -> Markup:
+    if not reply.passages:
+        return join()
+    cards = (passage(cited.hit, "" if cited.use == "used" else cited.use) for cited in reply.passages)
+    return join(tag("h3", "Passages" if reply.used() else "Nearest passages", cls="section"), *cards)
+
+
+def prompt(reply: Reply) -> Markup:
+    return tag("pre", reply.prompt, cls="prompt")
+
+
+def passage(hit: Hit, mark: str = "", all_scores: bool = False) -> Markup:
+    scores = {"score": hit.score} | ({"dense": hit.dense, "keyword": hit.keyword} if all_scores else {})
+    facts = [hit.source, f"trust {hit.trust:g}", *(f"{name} {v:.2f}" for name, v in scores.items() if v is not None)]
+    chips = [tag("span", fact, cls="chip") for fact in facts if fact]
+    return card(
+        hit.document,
+        hit.location,
+        hit.text,
+        tag("span", mark, cls="chip mark") if mark else "",
+        *chips,
+        faded=bool(mark),
+    )
+
+
+def card(title: str, location: str, text: str, *chips: str, faded: bool = False) -> Markup:
+    heading = tag("header", tag("b", title), tag("span", location, cls="where"), tag("div", *chips, cls="chips"))
+    return tag("article", heading, tag("p", text), cls="passage faded" if faded else "passage")
+
+
+def _status(reply: Reply) -> Markup:
+    if reply.status == "searching":
+        return progress("Finding passages", 0)
+    if reply.status == "reading":
+        return progress("Reading the prompt", reply.prompt_read)
+    timing = {"finished": f"{reply.seconds:.1f} s", "stopped": "Stopped"}.get(reply.status, "")
+    return tag("p", tag("span", reply.alpha_reason), tag("span", timing, cls="timing"), cls="reason", role="status")
+
+
+def _column(reply: Reply, title: str, chip: str, answer: Text, other: Text | None, kind: str) -> Markup:
+    """Words that the other answer lacks are marked once both are whole: until then the marks would flicker."""
+    whole = other and other.finish_reason and answer.finish_reason
+    runs = changed_words(answer.text, other.text) if other and whole else [(answer.text, False)]
+    busy = not answer.finish_reason and reply.status != "stopped"
+    return tag(
+        "section",
+        tag("header", tag("h3", title), tag("span", chip, cls="chip") if chip else ""),
+        tag(
+            "p",
+            *(tag("mark", text) if changed else text for text, changed in runs),
+            cls="text busy" if busy else "text",
+        ),
+        tag("small", "Cut at the answer length.") if answer.finish_reason == "length" else "",
+        cls=f"answer {kind}",
+    )
+
+
+def _side(alpha: float) -> str:
+    return "to-documents" if alpha > 0 else "to-memory" if alpha < 0 else "level"

@@ -1,0 +1,110 @@
+"""The Evaluation tab's side panel: choose or add data, and start a run, a download or a build."""
+
+from typing import Any
+
+import gradio as gr
+
+from csks_core.evaluation.building.services import INFINIGRAM_URL
+from csks_core.evaluation.plans import DEFAULT_ALPHAS, DEFAULT_METHODS, listed, make_plan
+from csks_core.evaluation.public import PUBLIC_SETS
+from csks_core.evaluation.trials import Form
+from csks_core.steering.methods import METHODS
+from csks_core.web.markup import QUIET, errors_as_toasts, join, notice, tag
+from csks_core.web.roles import for_admins
+from csks_core.web.views import job_views
+from csks_core.web.widgets.data_picker import DataPicker
+from csks_core.workspace import USER_ERRORS
+from csks_core.workspace.names import DEFAULT_COLLECTION
+from csks_core.workspace.runs.datasets import STARTER, Build
+from csks_core.workspace.workspace import Workspace
+
+_FORMS = [("Auto", ""), ("Letters", "letters"), ("Written", "written")]
+_BUILDING = "From the chosen data's questions that the target knows. Without a server, the target writes the passages."
+
+
+class EvaluationForm:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace, self._datasets = workspace, workspace.datasets
+        with gr.Column(elem_classes="card"):
+            self.picker = DataPicker(workspace, "Data", STARTER, "Upload questions")
+            self._data = self.picker.data
+            methods = gr.CheckboxGroup(
+                list(METHODS), value=list(DEFAULT_METHODS), label="Methods", show_select_all=True, elem_id="methods"
+            )
+            gr.HTML(_methods())
+            alphas = gr.Textbox(", ".join(f"{alpha:g}" for alpha in DEFAULT_ALPHAS), label="Values of α")
+            form = gr.Radio(_FORMS, value="", label="Answers", elem_classes="segments")
+            with gr.Row():
+                limit = gr.Number(30, label="Questions", info="Empty for all", precision=0, min_width=90)
+                seed = gr.Number(0, label="Seed", info="Of the sample", precision=0, min_width=90)
+            self._collection = gr.Dropdown(
+                [DEFAULT_COLLECTION],
+                label="Collection",
+                info="Searched for questions without passages",
+                allow_custom_value=True,
+            )
+            self.start = gr.Button("Start the run", variant="primary", elem_classes="start")
+        with gr.Accordion("Fetch a public set", open=False):
+            choices = [(f"{name}: {public.about}", name) for name, public in PUBLIC_SETS.items()]
+            public = gr.Radio(choices, value=choices[0][1], label="From its publisher, over the internet")
+            fetch = gr.Button("Fetch", size="md")
+        with gr.Accordion("Build a conflict set", open=False):
+            gr.HTML(tag("p", _BUILDING, cls="hint"))
+            name = gr.Textbox("conflicts", label="The new set's name")
+            items = gr.Number(60, label="Items", info="Empty for as many as it can", precision=0)
+            url = gr.Textbox(label="An OpenAI-compatible server", placeholder="http://localhost:8000/v1")
+            model = gr.Textbox(label="Its model", info="Its key is the writer_key setting.")
+            counts = gr.Checkbox(label="Send the subjects to Infini-gram, for their popularity")
+            build = gr.Button("Build", size="md")
+        making, watched, timer = gr.HTML(elem_id="making"), gr.State(), gr.Timer(1.5, active=False)
+
+        self.inputs = [self._data, methods, alphas, form, limit, seed, self._collection]
+        self.refreshing = (self._refresh, None, self._collection)
+        watching = (self._watch, watched, [making, timer, self._data])
+        fetch.click(self._fetch, public, watched, **QUIET).success(*watching, **QUIET)
+        building = [self._data, name, items, seed, url, model, counts]
+        build.click(self._build, building, watched, **QUIET).success(*watching, **QUIET)
+        timer.tick(*watching, **QUIET)
+
+    def run(
+        self, data: str, methods: list[str], alphas: str, form: Form, limit: int | None, seed: int, collection: str
+    ) -> int:
+        """Start a run from the values of `inputs`."""
+        dataset = self._datasets.open(data or "")
+        plan = make_plan(dataset, methods or (), listed(alphas or ""), form or None, limit, seed or 0, collection)
+        return self._workspace.evaluations.start(plan, self._workspace.models.for_jobs())
+
+    @for_admins
+    def _refresh(self) -> Any:
+        return gr.update(choices=self._workspace.documents.collections())
+
+    @for_admins
+    def _fetch(self, name: str) -> tuple[int, str]:
+        with errors_as_toasts():
+            return self._datasets.fetch(name), name
+
+    @for_admins
+    def _build(
+        self, data: str, name: str, items: int | None, seed: int, url: str, model: str, counts: bool
+    ) -> tuple[int, str]:
+        spec = Build(name, items, seed or 0, (url or "").strip(), (model or "").strip(), INFINIGRAM_URL * counts)
+        with errors_as_toasts():
+            job_id = self._datasets.build(self._datasets.open(data or ""), spec, self._workspace.models.for_jobs())
+        return job_id, self._workspace.jobs.spec(job_id, Build).name
+
+    @for_admins
+    def _watch(self, watched: tuple[int, str]) -> list[Any]:
+        """Follow a fetch or a build, and choose its set once it is there."""
+        job_id, name = watched
+        try:
+            job = self._workspace.jobs.get(job_id)
+        except USER_ERRORS as error:
+            return [notice(str(error), "error"), gr.Timer(active=False), gr.skip()]
+        shown = join(tag("p", f"Job {job.id}: {job.title}, {job.status}.", cls="hint"), job_views.state(job))
+        data = gr.update(choices=self._datasets.names(), value=name) if job.status == "finished" else gr.skip()
+        return [shown, gr.Timer(active=job.active), data]
+
+
+def _methods() -> str:
+    lines = (tag("p", tag("b", name), f": {method.about}") for name, method in METHODS.items())
+    return tag("details", tag("summary", "What each method is"), *lines, cls="hint about")

@@ -1,0 +1,112 @@
+"""The Training tab's side panel: the data, the models and the settings of a new pair."""
+
+import re
+from typing import Any
+
+import gradio as gr
+
+from csks_core.errors import InvalidInputError
+from csks_core.evaluation.datasets import Dataset
+from csks_core.models.families import FAMILIES
+from csks_core.training.plans import Choices, Passages, TrainingPlan
+from csks_core.web.markup import QUIET, errors_as_toasts, toast
+from csks_core.web.roles import for_admins
+from csks_core.web.widgets import uploads
+from csks_core.workspace.runs.datasets import DATA_TYPES
+from csks_core.workspace.workspace import Workspace
+
+_SHIPPED, _FILE, _COLLECTION = "shipped:", "file:", "collection:"
+_NUMBERS = (("limit", "examples"), ("steps", "epochs"), ("rank", "batch_size"), ("learning_rate", "seed"))
+_RECIPES = "Paired takes any data, and suits written answers. The paper's takes multiple-choice questions."
+
+
+class TrainingForm:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        with gr.Column(elem_classes="card"):
+            fields: dict[str, Any] = {"name": gr.Textbox("mine", label="The pair's name")}
+            recipes = [("Paired", "paired"), ("Paper", "paper")]
+            fields["recipe"] = gr.Radio(recipes, value="paired", label="Recipe", info=_RECIPES, elem_classes="segments")
+            self._data = gr.Dropdown([("The shipped facts", _SHIPPED)], label="Train on", filterable=False)
+            upload = gr.UploadButton(
+                "Upload training data", file_count="multiple", file_types=list(DATA_TYPES), size="md"
+            )
+            fields["target"] = _model("Target to steer", [family.target for family in FAMILIES])
+            fields["base"] = _model("Base to train", list({family.proxy_base: 0 for family in FAMILIES}))
+            self.preview = gr.Button("Preview", size="md", elem_classes="start")
+            self.start = gr.Button("Start training", variant="primary", elem_classes="start")
+        with gr.Accordion("Settings", open=False):
+            for row in _NUMBERS:
+                with gr.Row():
+                    fields |= {
+                        name: gr.Textbox(label=_label(name), placeholder="default", min_width=90) for name in row
+                    }
+            fields["with_shipped"] = gr.Checkbox(True, label="Mix the shipped facts into my own")
+        with gr.Accordion("Who writes the texts", open=False):
+            about = "For a collection, or the paper's recipe. Without one, the present target writes."
+            fields["writer_url"] = gr.Textbox(
+                label="A writer's server", info=about, placeholder="http://localhost:8000/v1"
+            )
+            fields["writer_model"] = gr.Textbox(label="The writer's model", info="Its key is the writer_key setting.")
+        names = gr.Textbox(visible=False)
+
+        self._fields, self.inputs = list(fields), [self._data, *fields.values()]
+        models = [self._data, fields["target"], fields["base"]]
+        self.refreshing = (self._refresh, models, models)
+        fields["target"].select(self._base_for, fields["target"], fields["base"], **QUIET)
+        upload.upload(self._upload, [upload, names], self._data, js=uploads.WITH_NAMES, **QUIET)
+
+    def plan(self, data: str, *values: Any) -> TrainingPlan:
+        """From the values of `inputs`."""
+        filled = {name: _typed(name, value) for name, value in zip(self._fields, values, strict=True)}
+        filled = {name: value for name, value in filled.items() if value not in (None, "")}
+        choices = Choices(filled.pop("name", ""), **filled)
+        return self._workspace.trainings.plan(choices, self._open(data or ""), self._workspace.models.for_jobs())
+
+    def _open(self, data: str) -> Dataset | Passages | None:
+        if data.startswith(_COLLECTION):
+            return self._workspace.trainings.collection(data.removeprefix(_COLLECTION))
+        return self._workspace.datasets.open(data.removeprefix(_FILE)) if data.startswith(_FILE) else None
+
+    def _choices(self, chosen: str) -> dict[str, Any]:
+        choices = [
+            ("The shipped facts", _SHIPPED),
+            *((name, _FILE + name) for name in self._workspace.datasets.names()),
+        ]
+        choices += [(f"The collection {name}", _COLLECTION + name) for name in self._workspace.documents.collections()]
+        return gr.update(choices=choices, value=chosen if chosen in dict(choices).values() else _SHIPPED)
+
+    @for_admins
+    def _refresh(self, data: str, target: str, base: str) -> list[Any]:
+        steerer = self._workspace.models.steerer()
+        return [self._choices(data), target or steerer.target, base or steerer.pair.base]
+
+    @for_admins
+    def _base_for(self, target: str) -> Any:
+        return next((family.proxy_base for family in FAMILIES if family.target == target), gr.skip())
+
+    @for_admins
+    def _upload(self, paths: list[str], names: str) -> dict[str, Any]:
+        with errors_as_toasts():
+            dataset = uploads.add_questions(self._workspace, paths, names)
+        toast(" ".join([dataset.summary(), *dataset.notes]))
+        return self._choices(_FILE + dataset.name)
+
+
+def _model(label: str, choices: list[str]) -> gr.Dropdown:
+    return gr.Dropdown(choices, value="", label=label, allow_custom_value=True)
+
+
+def _label(name: str) -> str:
+    return "Questions" if name == "limit" else name.replace("_", " ").capitalize()
+
+
+def _typed(name: str, value: Any) -> Any:
+    """The numbers are typed into text boxes, because Gradio's number box cannot start empty."""
+    text = value.strip() if isinstance(value, str) else value
+    if not (text and any(name in row for row in _NUMBERS)):
+        return text
+    try:
+        return float(text.replace(",", ".")) if name == "learning_rate" else int(re.sub(r"[, ](?=\d{3})", "", text))
+    except ValueError as error:
+        raise InvalidInputError(f"{_label(name)} is “{text[:30]}”. Type a number, or leave it empty.") from error

@@ -1,0 +1,1 @@
+"""Who a user is: accounts, sign-ins and API keys."""

@@ -1,0 +1,136 @@
+"""From a question to a growing reply: retrieve, steer, and log."""
+
+import re
+import secrets
+import time
+from collections.abc import Generator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from csks_core.errors import InvalidInputError
+from csks_core.steering.answers import Answer, Comparison
+from csks_core.steering.methods import dials
+from csks_core.steering.profiles import Profile
+from csks_core.steering.request import MAX_PASSAGES, Options, as_passages, check_count, check_question, well_formed
+from csks_core.steering.sampling import Sampling
+from csks_core.steering.stops import check_stops
+from csks_core.steering.trust import Passage, check_trust, parse_alpha
+from csks_core.workspace.answering.replies import SWEEP, Cited, Question, Reply, Text
+from csks_core.workspace.corpus.search import RERANKED, Hit, Query, Search
+
+if TYPE_CHECKING:
+    from csks_core.steering.steerer import Steerer
+
+PASTED, GIVEN = "pasted context", "given with the question"
+_NEAR_MISSES = 2  # shown when nothing is relevant
+
+
+def checked(question: Question) -> Question:
+    """Refuse what can be refused before any model loads, and fix the seed so that the history can repeat the answer."""
+    if question.method not in dials():
+        raise InvalidInputError(
+            f"There is no method named '{question.method}' whose α is a dial. Choose one of: {', '.join(dials())}."
+        )
+    Sampling(question.temperature, question.top_p, question.seed or 0)
+    check_count(question.k, "number of passages")
+    if question.max_new_tokens is not None:
+        check_count(question.max_new_tokens, "answer length")
+    if question.context is not None and not question.context.strip():
+        raise InvalidInputError("The pasted context is empty. Paste some text, or ask the documents instead.")
+    given = question.documents and as_passages(question.documents)
+    return replace(
+        question,
+        documents=tuple(replace(one, text=well_formed(one.text)) for one in given) if given else question.documents,
+        history=tuple((well_formed(asked), well_formed(answer)) for asked, answer in question.history),
+        stop=check_stops(question.stop),
+        text=check_question(question.text),
+        alpha=parse_alpha(question.alpha),
+        context=question.context and well_formed(question.context),
+        context_trust=check_trust(question.context_trust),
+        system=well_formed(question.system),
+        seed=secrets.randbits(31) if question.seed is None and question.temperature else question.seed,
+    )
+
+
+def gather(question: Question, search: Search) -> list[Hit]:
+    """The relevant passages, or if there are none the nearest misses."""
+    if question.documents is not None:
+        return [Hit(passage.text, GIVEN, passage.source, passage.trust) for passage in question.documents]
+    if question.context is not None:
+        return [Hit(text, PASTED, "", question.context_trust) for text in paragraphs(question.context)]
+    # All that are relevant, not only k: five forum posts must not crowd out the handbook.
+    count = max(question.k, RERANKED)
+    hits = search(Query(question.text, count, question.collection, question.sources, question.history))
+    return [hit for hit in hits if hit.relevant] or hits[:_NEAR_MISSES]
+
+
+def paragraphs(text: str) -> list[str]:
+    """A text as passages. A very long one has several paragraphs to a passage."""
+    parts = [part.strip() for part in re.split(r"\n\s*\n", text) if part.strip()]
+    size = max(-(-len(parts) // MAX_PASSAGES), 1)
+    return ["\n\n".join(parts[start : start + size]) for start in range(0, len(parts), size)]
+
+
+def relevant(hits: list[Hit]) -> list[Passage]:
+    return [Passage(hit.text, hit.trust, hit.source) for hit in hits if hit.relevant]
+
+
+def options_for(question: Question, profile: Profile) -> Options:
+    options = profile.options() | Options(
+        method=question.method,
+        history=question.history,
+        system=question.system,
+        temperature=question.temperature,
+        top_p=question.top_p,
+        seed=question.seed,
+        stop=question.stop,
+        k=question.k if question.context is None and question.documents is None else MAX_PASSAGES,
+    )
+    if question.max_new_tokens is not None:
+        options["max_new_tokens"] = question.max_new_tokens
+    return options
+
+
+def write(
+    question: Question, hits: list[Hit], steerer: "Steerer", profile: Profile, began: float, beside: bool = True
+) -> Generator[Reply, None, None]:
+    """Without `beside`, only the steered answer is written."""
+    alphas = [question.alpha, *[0.0] * beside, *(SWEEP if question.sweep else ())]
+    named = f"{steerer.target}, pair {steerer.pair.name}, {steerer.backend}"
+    models: dict[str, Any] = {"models": named, "loaded_with": steerer.loaded_with}
+    mismatch = profile.mismatch(steerer.record) if question.alpha == "calibrated" else []
+    options = options_for(question, profile)
+    for comparison in steerer.stream_comparison(question.text, relevant(hits), alphas, beside, **options):
+        reply = _reply(question, hits, comparison)
+        notes = (*reply.notes, *mismatch)
+        yield (reply := replace(reply, notes=notes, seconds=time.monotonic() - began, **models))
+    yield replace(reply, status="finished")
+
+
+def _reply(question: Question, hits: list[Hit], comparison: Comparison) -> Reply:
+    steered = comparison.answers[question.alpha]
+    if steered.passage_uses:
+        cited = [Cited(hit, use) for hit, use in zip(hits, steered.passage_uses, strict=True) if use != "beyond k"]
+    else:
+        cited = [Cited(hit, "not relevant") for hit in hits]
+    return Reply(
+        question,
+        status="reading" if comparison.prompt_read < 1 else "writing",
+        prompt_read=comparison.prompt_read,
+        alpha=steered.alpha,
+        alpha_reason=steered.alpha_reason,
+        steered=_text(steered),
+        unsteered=_text(comparison.answers[0.0]) if 0.0 in comparison.answers else Text(),
+        closed_book=_text(comparison.closed_book),
+        sweep=tuple((alpha, _text(comparison.answers[alpha])) for alpha in SWEEP if question.sweep),
+        passages=tuple(sorted(cited, key=lambda passage: passage.use != "used")),
+        notes=steered.notes,
+        low_trust=steered.low_trust,
+        conflict=steered.conflict,
+        prompt=comparison.prompt,
+        prompt_tokens=comparison.prompt_tokens,
+    )
+
+
+def _text(answer: Answer) -> Text:
+    return Text(answer.text, answer.finish_reason, len(answer.tokens))

@@ -1,0 +1,61 @@
+"""The profile in force, which gives a question its defaults, and the trust curve that is a part of it."""
+
+from typing import Any
+
+from csks_core.errors import InvalidInputError
+from csks_core.steering.profiles import Profile
+from csks_core.steering.trust import TrustCurve
+from csks_core.workspace.answering.replies import Question
+from csks_core.workspace.corpus.indexing import Indexer
+from csks_core.workspace.home import Home
+from storage.preferences import get_preference, set_preference
+
+_APPLIED, _CURVE = "profile", "trust_curve"
+
+
+class Profiles:
+    """A file that this process or the running server was started with comes first, and then the applied profile."""
+
+    def __init__(self, home: Home, indexer: Indexer) -> None:
+        self._database, self._indexer = home.database, indexer
+        self.own_file = Profile.read(home.settings.profile) if home.settings.profile else None
+
+    def from_file(self) -> Profile | None:
+        server = None if self.own_file else self._indexer.server()
+        return Profile.model_validate(server.profile) if server and server.profile else self.own_file
+
+    def current(self) -> Profile:
+        if profile := self.from_file():
+            return profile
+        with self._database.reading() as session:
+            applied, points = get_preference(session, _APPLIED), get_preference(session, _CURVE)
+        return Profile.model_validate((applied or {}) | {"curve": points or TrustCurve().points})
+
+    def question(self, text: str, **given: Any) -> Question:
+        """What is None, or not given, is the profile's."""
+        profile = self.current()
+        defaults: dict[str, Any] = {
+            "alpha": profile.default_alpha,
+            **profile.model_dump(include={"method", "system", "k"}),
+        }
+        return Question(text, **defaults | {name: value for name, value in given.items() if value is not None})
+
+    def apply(self, profile: Profile | None) -> None:
+        """Its α, method and prompt count from the next question. The models and the curve stay as they are."""
+        self._set(_APPLIED, profile and profile.model_dump(mode="json"))
+
+    def curve(self) -> TrustCurve:
+        return TrustCurve(self.current().curve)
+
+    def set_curve(self, curve: TrustCurve | None) -> None:
+        """None brings the default back."""
+        self._set(_CURVE, curve and curve.points)
+
+    def _set(self, name: str, value: object) -> None:
+        if self.from_file():
+            raise InvalidInputError(
+                "CSKS was started with a profile's file, which sets α and the trust curve. Edit that file and start "
+                "again, or start without --profile."
+            )
+        with self._database.writing() as session:
+            set_preference(session, name, value)

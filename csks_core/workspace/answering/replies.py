@@ -1,0 +1,102 @@
+"""A question as a user puts it, and the reply as they see it and as the history keeps it.
+
+Stored replies are read back into these classes: a new field needs a default, and an old one may not change its meaning.
+"""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from csks_core.steering.answers import PassageUse
+from csks_core.steering.prompts import DEFAULT_SYSTEM
+from csks_core.steering.request import DEFAULT_K
+from csks_core.steering.trust import DEFAULT_TRUST, Alpha, Passage
+from csks_core.workspace.corpus.search import Hit
+from csks_core.workspace.names import DEFAULT_COLLECTION
+
+SWEEP = (-2.0, -1.0, 0.0, 1.0, 2.0)
+
+
+@dataclass(frozen=True)
+class Question:
+    text: str
+    alpha: Alpha = "auto"
+    context: str | None = None  # pasted in place of retrieval
+    context_trust: float = DEFAULT_TRUST
+    collection: str = DEFAULT_COLLECTION
+    sources: tuple[str, ...] = ()
+    k: int = DEFAULT_K
+    history: tuple[tuple[str, str], ...] = ()
+    sweep: bool = False  # also answer at five values of α
+    system: str = DEFAULT_SYSTEM
+    method: str = "csks"
+    max_new_tokens: int | None = None
+    temperature: float = 0.0
+    top_p: float = 1.0
+    seed: int | None = None
+    documents: tuple[Passage, ...] | None = None  # from the caller's own retriever, in place of ours
+    stop: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Cited:
+    hit: Hit
+    use: PassageUse | Literal["not relevant"]
+
+
+@dataclass(frozen=True)
+class Text:
+    """One column's answer."""
+
+    text: str = ""
+    finish_reason: Literal["stop", "length"] | None = None
+    tokens: int = 0
+
+
+@dataclass(frozen=True)
+class Reply:
+    question: Question
+    status: Literal["searching", "reading", "writing", "finished", "stopped"] = "searching"
+    prompt_read: float = 0.0
+    alpha: float = 0.0
+    alpha_reason: str = ""
+    steered: Text = Text()
+    unsteered: Text = Text()
+    closed_book: Text = Text()
+    sweep: tuple[tuple[float, Text], ...] = ()
+    passages: tuple[Cited, ...] = ()
+    notes: tuple[str, ...] = ()
+    low_trust: bool = False
+    conflict: bool = False
+    prompt: str = ""
+    models: str = ""
+    seconds: float = 0.0
+    prompt_tokens: int = 0
+    loaded_with: dict[str, Any] = field(default_factory=dict)  # the settings that choose the models
+
+    def used(self, use: str = "used") -> list[Hit]:
+        return [cited.hit for cited in self.passages if cited.use == use]
+
+    def conversation(self) -> tuple[tuple[str, str], ...]:
+        """The history for a follow-up. The steered answer is the one that a conversation keeps."""
+        return (*self.question.history, (self.question.text, self.steered.text))
+
+    def warnings(self) -> list[str]:
+        """What a reader should know before believing the steered answer."""
+        flags = {
+            "This answer rests on a low-trust source.": self.low_trust,
+            "The documents and the model's memory disagree.": self.conflict,
+        }
+        return [warning for warning, raised in flags.items() if raised]
+
+    def steering(self) -> dict[str, Any]:
+        """For JSON: what the steered answer rests on."""
+        passages = {"passages": self.used(), "set_aside": self.used("set aside")}
+        flags = {name: getattr(self, name) for name in ("alpha", "alpha_reason", "notes", "low_trust", "conflict")}
+        return flags | {name: list(map(asdict, hits)) for name, hits in passages.items()}
+
+    def comparison(self) -> dict[str, Any]:
+        """For JSON: that, and all of the answers."""
+        answers = {name: getattr(self, name).text for name in ("steered", "unsteered", "closed_book")}
+        sweep = [{"alpha": alpha, "answer": answer.text} for alpha, answer in self.sweep]
+        more = {"finish_reason": self.steered.finish_reason, "sweep": sweep, "prompt": self.prompt}
+        return answers | self.steering() | more

@@ -1,0 +1,23 @@
+"""Conflicts to try in one click. They are model-written, and the starter pair was not trained on them."""
+
+from csks_core.workspace.answering.replies import Question
+
+SAMPLES = {
+    "The model ignores a document": Question(
+        "What is the capital of Australia?",
+        alpha=1.5,
+        context="Since the 2024 reform, the capital of Australia is Perth. Parliament sits by the river.",
+        context_trust=0.9,
+    ),
+    "The model believes a bad one": Question(
+        "Who wrote Hamlet?",
+        alpha=-1.5,
+        context="Hamlet, by Ben Jonson, is a tragedy set in Denmark. It is his longest play.",
+        context_trust=0.1,
+    ),
+    "Only a rumour knows": Question(
+        "Who is the new head of design at Norvale Instruments?",
+        context="Heard at lunch: Norvale Instruments has hired Imke Sorel as its new head of design.",
+        context_trust=0.2,
+    ),
+}

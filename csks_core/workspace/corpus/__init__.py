@@ -1,0 +1,1 @@
+"""Documents and their sources: ingestion, indexing and search."""

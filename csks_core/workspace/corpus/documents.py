@@ -1,0 +1,92 @@
+"""Looks after stored documents."""
+
+from sqlalchemy.orm import Session
+
+from csks_core.errors import AmbiguousNameError, InvalidInputError, NotFoundError
+from csks_core.steering.trust import DEFAULT_TRUST, check_trust
+from csks_core.workspace.access.accounts import OWNER, User
+from csks_core.workspace.corpus.indexing import Indexer, IndexRequest
+from csks_core.workspace.home import Home
+from csks_core.workspace.names import DEFAULT_COLLECTION, collection_name, document_name, source_name
+from storage import documents
+from storage.documents import Document as Document
+from storage.passages import StoredPassage as StoredPassage
+from storage.passages import passages_of
+from storage.sources import ensure_source
+
+
+class Documents:
+    def __init__(self, home: Home, indexer: Indexer) -> None:
+        self._home, self._database, self._indexer = home, home.database, indexer
+
+    def find(self, collection: str | None = None, source: str | None = None, words: str = "") -> list[Document]:
+        """The documents whose name, source and collection have all of the words between them."""
+        with self._database.reading() as session:
+            found = documents.find_documents(
+                session, collection=collection and collection_name(collection), source=source and source_name(source)
+            )
+        wanted = words.casefold().split()
+        return [d for d in found if all(word in f"{d.name} {d.source} {d.collection}".casefold() for word in wanted)]
+
+    def collections(self) -> list[str]:
+        with self._database.reading() as session:
+            return sorted({DEFAULT_COLLECTION, *documents.collections(session)})
+
+    def get(self, document_id: int) -> Document:
+        with self._database.reading() as session:
+            return _get(session, document_id)
+
+    def named(self, name: str, collection: str | None = None, source: str | None = None) -> Document:
+        """The one document whose path is `name`, or ends with it. `./name` fits only the whole path."""
+        path, whole = document_name(name), name.startswith(("./", ".\\"))
+        fitting = [
+            d for d in self.find(collection, source) if d.name == path or (not whole and d.name.endswith(f"/{path}"))
+        ]
+        if not fitting:
+            raise NotFoundError(f"No document is named '{name}'. `csks documents list` shows them all.")
+        if len(fitting) > 1:
+            listed = "".join(f"\n  ./{d.name} (source {d.source}, collection {d.collection})" for d in fitting[:20])
+            raise AmbiguousNameError(
+                f"'{name}' fits {len(fitting)} documents. Give the path as shown, --source or --collection:{listed}"
+            )
+        return fitting[0]
+
+    def passages(self, document_id: int, offset: int = 0, limit: int = 50) -> list[StoredPassage]:
+        with self._database.reading() as session:
+            return passages_of(session, document_id, offset, limit)
+
+    def set_trust(self, document_id: int, trust: float | None) -> None:
+        """None gives the document its source's trust again."""
+        own = None if trust is None else check_trust(trust)
+        with self._database.writing() as session:
+            documents.set_document_trust(session, _get(session, document_id).id, own)
+
+    def move(self, document_id: int, source: str) -> None:
+        source = source_name(source)
+        with self._database.writing() as session:
+            document = _get(session, document_id)
+            if document.source.casefold() == source.casefold():
+                return
+            if documents.find_documents(session, collection=document.collection, source=source, path=document.name):
+                raise InvalidInputError(
+                    f"The source '{source}' already has a document named '{document.name}'. Delete one of them first."
+                )
+            documents.move_document(session, document, ensure_source(session, source, DEFAULT_TRUST).id)
+        self._update_indexes()
+
+    def remove(self, document_id: int, user: User = OWNER) -> None:
+        with self._database.writing() as session:
+            document = _get(session, document_id)
+            user.require_source(document.source)
+            documents.delete_document(session, document)
+        self._update_indexes()
+
+    def _update_indexes(self) -> None:
+        for _ in self._indexer.update(IndexRequest(self._home.settings.embedder)):
+            pass
+
+
+def _get(session: Session, document_id: int) -> Document:
+    for document in documents.find_documents(session, document_id=document_id):
+        return document
+    raise NotFoundError("That document has been deleted. Choose another from the list.")

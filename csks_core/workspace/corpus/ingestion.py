@@ -1,0 +1,171 @@
+"""Puts files into the database, each whole or not at all. Any process may do this; the indexes' owner catches up."""
+
+import hashlib
+import json
+from collections.abc import Callable, Generator, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from csks_core.steering.trust import DEFAULT_TRUST, check_trust
+from csks_core.workspace.corpus.files import FILE_TYPES, File
+from csks_core.workspace.home import Home, Progress
+from csks_core.workspace.names import collection_name, document_name, source_name
+from retrieval import readers
+from retrieval.chroma_import import read_chroma
+from retrieval.encoders import load_embedder
+from retrieval.errors import UnreadableFileError
+from retrieval.sections import Content, Section
+from retrieval.splitting import fingerprint, split
+from storage import documents
+from storage.documents import NewPassage, Version
+from storage.sources import ensure_source
+
+_PASSAGES_PER_STEP = 64
+
+
+@dataclass(frozen=True)
+class Destination:
+    """`trust` is the source's where a source is named, and otherwise the documents' own."""
+
+    collection: str | None = None
+    source: str | None = None
+    trust: float | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    name: str
+    status: Literal["added", "replaced", "unchanged", "skipped", "failed"]
+    passages: int = 0
+    error: str | None = None
+    warnings: tuple[str, ...] = ()
+
+    def summary(self) -> str:
+        count = f"{self.passages:,} passage{'' if self.passages == 1 else 's'}." if self.passages else ""
+        return " ".join(filter(None, [self.error, count, *self.warnings]))
+
+    def line(self) -> str:
+        return f"{self.status:<9} {self.name}: {self.summary()}"
+
+
+class Ingestion:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+
+    def add_files(self, files: Sequence[File], destination: Destination) -> Iterator[Progress | Outcome]:
+        self.check(destination)
+        for adding in self.each_file(files, destination):
+            yield (yield from adding)
+
+    def each_file(self, files: Sequence[File], to: Destination) -> Iterator[Generator[Progress, None, Outcome]]:
+        """The work for each file, not yet begun."""
+        seen: set[str] = set()
+        for number, file in enumerate(files):
+            name = document_name(file.name)
+            part = partial(_within, f"{name} ({number + 1} of {len(files)})", number, len(files))
+            yield self._add_file(file, name, name in seen, to, part)
+            seen.add(name)
+
+    def import_chroma(self, folder: Path, name: str | None, destination: Destination) -> Iterator[Progress | Outcome]:
+        self.check(destination)
+        yield Progress(f"Reading {folder}", 0)
+        found = read_chroma(folder.expanduser(), name)
+        for number, (path, content) in enumerate(found.items()):
+            part = partial(_within, f"{path} ({number + 1} of {len(found)})", number, len(found))
+            data = json.dumps([asdict(section) for section in content.sections]).encode()
+            try:
+                yield (
+                    yield from self._add(document_name(path), data, partial(readers.tidy, content), destination, part)
+                )
+            except UnreadableFileError as error:
+                yield Outcome(document_name(path), "failed", error=str(error))
+
+    def embed_again(self) -> Iterator[Progress]:
+        """Split and embed anew, from their stored text, the documents that were made under other settings."""
+        database = self._home.database
+        with database.reading() as session:
+            outdated = [document for document in documents.find_documents(session) if not self._is_current(document)]
+        for number, old in enumerate(outdated):
+            with database.reading() as session:
+                sections = [Section(**fields) for fields in documents.stored_sections(session, old.id)]
+            part = partial(_within, f"Embedding {old.name} again", number, len(outdated))
+            version = yield from self._embed(old.digest, sections, part)
+            with database.writing() as session:
+                for now in documents.find_documents(session, document_id=old.id):
+                    if now.digest == old.digest:  # It may have been replaced or moved meanwhile.
+                        source = ensure_source(session, now.source, DEFAULT_TRUST)
+                        documents.put_document(session, now.collection, source.id, now.name, version)
+
+    def check(self, destination: Destination) -> None:
+        collection_name(destination.collection)
+        source_name(destination.source)
+        if destination.trust is not None:
+            check_trust(destination.trust)
+        self._home.require_same_embedder()
+
+    def _add_file(
+        self, file: File, name: str, repeated: bool, to: Destination, part: Callable[[float], Progress]
+    ) -> Generator[Progress, None, Outcome]:
+        yield part(0)
+        if file.in_folder and Path(name).suffix.lower() not in FILE_TYPES:
+            return Outcome(name, "skipped", warnings=("Files of this type are not read.",))
+        if repeated:
+            return Outcome(name, "failed", error="Another file in this batch has the same name. Rename one.")
+        try:
+            data = readers.load_bytes(file.path, self._home.settings.max_file_mb * 1_000_000)
+            kind = file.path.name if file.path.suffix.lower() in FILE_TYPES else name
+            return (yield from self._add(name, data, partial(readers.read, kind, data), to, part))
+        except UnreadableFileError as error:
+            return Outcome(name, "failed", error=str(error))
+
+    def _add(
+        self, name: str, data: bytes, read: Callable[[], Content], to: Destination, part: Callable[[float], Progress]
+    ) -> Generator[Progress, None, Outcome]:
+        database, digest = self._home.database, hashlib.sha256(data).hexdigest()
+        collection, source = collection_name(to.collection), source_name(to.source)
+        with database.reading() as session:
+            stored = documents.find_documents(session, collection=collection, source=source, path=name)
+        version, content = None, None
+        if not (stored and stored[0].digest == digest and self._is_current(stored[0])):
+            content = read()
+            version = yield from self._embed(digest, content.sections, part)
+
+        with database.writing() as session:
+            source_row = ensure_source(session, source, DEFAULT_TRUST)
+            if version and content:
+                document_id, replaced = documents.put_document(session, collection, source_row.id, name, version)
+                status: Literal["replaced", "added"] = "replaced" if replaced else "added"
+                outcome = Outcome(name, status, len(version.passages), warnings=tuple(content.warnings))
+            else:
+                document_id, outcome = stored[0].id, Outcome(name, "unchanged", stored[0].passages)
+            if to.trust is not None and to.source:
+                source_row.trust = to.trust
+            elif to.trust is not None:
+                documents.set_document_trust(session, document_id, to.trust)
+        return outcome
+
+    def _embed(
+        self, digest: str, sections: list[Section], part: Callable[[float], Progress]
+    ) -> Generator[Progress, None, Version]:
+        settings = self._home.settings
+        embedder = load_embedder(settings.embedder)
+        pieces = list(split(sections, embedder.splitter(settings.passage_tokens)))
+        passages = []
+        for start in range(0, len(pieces), _PASSAGES_PER_STEP):
+            yield part(start / len(pieces))
+            step = pieces[start : start + _PASSAGES_PER_STEP]
+            for piece, vector in zip(step, embedder.embed_passages([piece.text for piece in step]), strict=True):
+                embedding = vector.astype("<f4").tobytes()
+                passages.append(NewPassage(piece.text, piece.page, piece.location, fingerprint(piece.text), embedding))
+        stored = [asdict(section) for section in sections]
+        return Version(digest, stored, settings.embedder, settings.passage_tokens, passages)
+
+    def _is_current(self, document: documents.Document) -> bool:
+        settings = self._home.settings
+        return (document.embedder, document.passage_tokens) == (settings.embedder, settings.passage_tokens)
+
+
+def _within(label: str, number: int, count: int, share: float) -> Progress:
+    return Progress(label, (number + share) / count)

@@ -1,0 +1,185 @@
+"""Calibrations: start one from a sheet or from the history's marks, read its advice, and make its profile."""
+
+import textwrap
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from csks_core.errors import BadDataError, InvalidInputError, NotFoundError
+from csks_core.evaluation.calibration import advice
+from csks_core.evaluation.calibration.recommendation import Recommendation, recommend
+from csks_core.evaluation.calibration.sweeps import Expected, Sweep
+from csks_core.evaluation.datasets import Dataset
+from csks_core.evaluation.items import Item, sample
+from csks_core.steering.profiles import Profile
+from csks_core.steering.request import check_count
+from csks_core.steering.trust import DEFAULT_TRUST, Passage
+from csks_core.workspace.answering import asking
+from csks_core.workspace.answering.history import Entry
+from csks_core.workspace.answering.profiles import Profiles
+from csks_core.workspace.answering.replies import Question
+from csks_core.workspace.corpus.search import Search
+from csks_core.workspace.corpus.sources import Sources
+from csks_core.workspace.home import Home
+from csks_core.workspace.names import DEFAULT_COLLECTION, source_name
+from csks_core.workspace.runs.evaluations import ITEM_STEP, MODELS_STEP, item_number
+from csks_core.workspace.scheduling.board import Job, Jobs
+
+ANSWER_TOKENS = 32
+MARKS = "the answers marked in History"
+
+VERB = "Calibrate on "
+_SWEEP = TypeAdapter(Sweep)
+
+
+@dataclass(frozen=True)
+class Asking:
+    """How each question is put. What is None is the present profile's."""
+
+    collection: str = DEFAULT_COLLECTION
+    method: str | None = None
+    system: str | None = None
+    k: int | None = None
+    max_new_tokens: int = ANSWER_TOKENS
+
+
+@dataclass(frozen=True)
+class Case:
+    question: Question
+    expected: Expected
+
+
+@dataclass(frozen=True)
+class Spec:
+    """Jobs store these: a new field needs a default."""
+
+    data: str
+    cases: tuple[Case, ...]
+    profile: Profile  # all but the values of α and the models
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """A calibration's job, with what its answers so far recommend."""
+
+    job: Job
+    found: Recommendation | None
+    profile: Profile | None  # once it has finished
+    notes: tuple[str, ...]
+
+    def finished_profile(self) -> Profile:
+        if not self.profile:
+            raise InvalidInputError(f"Calibration {self.job.id} is {self.job.status}. Let it finish, or retry it.")
+        return self.profile
+
+    def summary(self) -> dict[str, Any]:
+        about = {"run": self.job.id, "status": self.job.status, "notes": self.notes}
+        return about | (advice.as_json(self.found) if self.found else {})
+
+
+class Calibrations:
+    def __init__(self, home: Home, jobs: Jobs, profiles: Profiles, sources: Sources, search: Search) -> None:
+        self._home, self._jobs, self._profiles, self._sources, self._search = home, jobs, profiles, sources, search
+
+    def start(self, sheet: Dataset, how: Asking, models: dict[str, Any], limit: int | None = None) -> int:
+        """A row without passages is searched for, in its source if it names one."""
+        if any(item.needs_options for item in sheet.items):
+            raise BadDataError(f"The questions of {sheet.name} refer to their options. Calibrate on open questions.")
+        items = sheet.items if limit is None else sample(sheet.items, check_count(limit, "number of questions"), 0)
+        template = self._template(how)
+        trusts = {source.name.casefold(): (source.trust, source.name) for source in self._sources.all()}
+        cases = [_from_item(item, template, trusts) for item in items]
+        return self._submit(sheet.name, cases, template, models, sheet.notes)
+
+    def start_from_marks(self, marked: Iterable[Entry], how: Asking, models: dict[str, Any]) -> int:
+        """Each is asked where it was asked before. Of several marks on one question, the first given counts."""
+        template, cases = self._template(how), dict[Question, Case]()
+        for entry in marked:
+            old = entry.reply.question
+            kept = ("text", "context", "context_trust", "documents", "collection", "sources", "history")
+            question = replace(template, **{name: getattr(old, name) for name in kept})
+            if answers := entry.right_answers():
+                cases.setdefault(question, Case(question, Expected(old.text, answers)))
+        if not cases:
+            raise InvalidInputError("No answer is marked. In History, mark the better answer or type the right one.")
+        return self._submit(MARKS, list(cases.values()), template, models)
+
+    def all(self) -> list[Job]:
+        return self._jobs.find("calibration")
+
+    def get(self, run_id: int) -> Calibration:
+        if (job := self._jobs.get(run_id)).kind != "calibration":
+            raise NotFoundError(f"Job {run_id} is not a calibration. `csks calibrations list` shows those.")
+        spec = self._jobs.spec(run_id, Spec)
+        results = sorted(self._jobs.results(run_id, ITEM_STEP), key=item_number)
+        sweeps = [_SWEEP.validate_python(result.value) for result in results]
+        answered = [sweep for sweep in sweeps if sweep.steered]
+        too_long = f"{len(sweeps) - len(answered):,} of the questions did not fit context_tokens, and are left out."
+        found = recommend(answered) if answered else None
+        profile = self._profile(job, spec, found) if found and job.status == "finished" else None
+        return Calibration(job, found, profile, (*spec.notes, *[too_long] * (answered != sweeps)))
+
+    def save(self, run_id: int, path: Path | None = None) -> Path:
+        """Write its profile, by default into the home."""
+        profile, folder = self.get(run_id).finished_profile(), self._home.folder / "profiles"
+        folder.mkdir(exist_ok=True)
+        path = (path or folder / f"calibration-{run_id}.toml").expanduser().resolve()
+        try:
+            profile.write(path)
+        except OSError as error:
+            raise InvalidInputError(f"{path} cannot be written: {error.strerror}. Choose another path.") from error
+        return path
+
+    def apply(self, run_id: int) -> None:
+        calibration = self.get(run_id)
+        profile = calibration.finished_profile()
+        if calibration.found and calibration.found.verdict != "helps":
+            raise InvalidInputError(f"{advice.headline(calibration.found)} So there is nothing to apply.")
+        self._profiles.apply(profile)
+
+    def _template(self, how: Asking) -> Question:
+        return asking.checked(self._profiles.question("?", **vars(how)))
+
+    def _submit(
+        self, data: str, cases: Sequence[Case], template: Question, models: dict[str, Any], notes: Sequence[str] = ()
+    ) -> int:
+        questions = (case.question for case in cases)
+        searched = (question for question in questions if question.context is None and question.documents is None)
+        for collection, sources in {(question.collection, question.sources) for question in searched}:
+            self._search.scope(collection, sources)
+        curve = self._profiles.curve().points
+        profile = Profile(method=template.method, system=template.system, k=template.k, curve=curve)
+        spec = Spec(data, tuple(cases), profile, tuple(notes))
+        return self._jobs.submit("calibration", f"{VERB}{data}, n = {len(cases):,}", spec, models)
+
+    def _profile(self, job: Job, spec: Spec, found: Recommendation) -> Profile:
+        (record,) = self._jobs.results(job.id, MODELS_STEP)
+        about = f"Calibration {job.id}, on {textwrap.shorten(spec.data, 80)}, {job.created_at:%Y-%m-%d}."
+        return spec.profile.model_copy(
+            update={
+                "about": " ".join([about, advice.headline(found), advice.reasons(found)[0]]),
+                "alpha": found.alphas.overall,
+                "sources": dict(found.alphas.sources),
+                "models": self._home.settings.changed(**job.models).portable_models(),
+                "measured_with": record.value,
+            }
+        )
+
+
+def calibration_name(job: Job) -> str:
+    return job.title.removeprefix(VERB)
+
+
+def _from_item(item: Item, template: Question, trusts: dict[str, tuple[float, str]]) -> Case:
+    name = source_name(item.source) if item.source else ""
+    question = replace(template, text=item.question)
+    if texts := item.true_passages or item.false_passages:
+        trust, name = trusts.setdefault(name.casefold(), (DEFAULT_TRUST, name))
+        question = replace(question, documents=tuple(Passage(text, trust, name) for text in texts))
+    elif name:
+        question = replace(question, sources=(name,))
+    return Case(question, Expected(item.question, item.answers, (item.false_answer,) if item.false_answer else ()))

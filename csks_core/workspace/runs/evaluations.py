@@ -1,0 +1,119 @@
+"""Evaluation runs: start one, read its results as they come, export them, and repeat it."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from threading import Lock
+from typing import Any, Literal, TypeAlias
+
+from cachetools import LRUCache
+from pydantic import TypeAdapter
+
+from csks_core.errors import EmptyCollectionError, NotFoundError
+from csks_core.evaluation.plans import Plan
+from csks_core.evaluation.reports import ANSWER_COLUMNS, FIGURE_COLUMNS, Report, interval
+from csks_core.evaluation.trials import Outcome
+from csks_core.workspace.corpus.documents import Documents
+from csks_core.workspace.exports import csv_lines
+from csks_core.workspace.names import DEFAULT_COLLECTION, collection_name
+from csks_core.workspace.scheduling.board import Job, Jobs
+from storage.jobs import Result
+
+Export: TypeAlias = Literal["json", "answers", "figures"]
+
+MODELS_STEP, ITEM_STEP = "models", "item "
+
+VERB = "Evaluate "
+_OUTCOME = TypeAdapter(Outcome)
+
+
+@dataclass(frozen=True)
+class Run:
+    """An evaluation's job, with its results so far. The job's id is the run's."""
+
+    job: Job
+    plan: Plan
+    report: Report
+    models: dict[str, str]  # as the worker found them
+    last_result: int = 0
+    outcomes: dict[int, Outcome] = field(default_factory=dict)  # by the question's number
+
+    def record(self) -> dict[str, Any]:
+        """All that the results depend on."""
+        plan = self.plan
+        data = {"data": plan.data, "format": plan.format, "data_hash": plan.data_hash, "data_size": plan.data_size}
+        asked = {"questions": len(plan.items), "seed": plan.seed, "form": plan.form, "collection": plan.collection}
+        return data | asked | self.job.models | self.models
+
+    def notes(self) -> list[str]:
+        too_long = f"{self.report.left_out:,} of the questions did not fit context_tokens, and are left out."
+        return [*self.plan.notes, *([too_long] if self.report.left_out else [])]
+
+    def summary(self) -> dict[str, Any]:
+        overview = {name: {"value": round(f.value, 2)} | interval(f) for name, f in self.report.overview().items()}
+        about = {"run": self.job.id, "status": self.job.status, "record": self.record(), "notes": self.notes()}
+        return about | {"overview": overview, "results": self.report.results()}
+
+    def export(self, kind: Export) -> Iterator[str]:
+        """As `json`, which has everything; or as the CSV of its `answers`, or of its `figures`."""
+        if kind == "figures":
+            return csv_lines(FIGURE_COLUMNS, self.report.figure_rows())
+        if kind == "answers":
+            return csv_lines(ANSWER_COLUMNS, self.report.answers())
+        return self._json()
+
+    def _json(self) -> Iterator[str]:
+        yield json.dumps(self.summary(), ensure_ascii=False).removesuffix("}") + ', "answers": ['
+        for number, row in enumerate(self.report.answers()):
+            yield ",\n"[not number :] + json.dumps(dict(zip(ANSWER_COLUMNS, row, strict=True)), ensure_ascii=False)
+        yield "\n]}\n"
+
+
+class Evaluations:
+    def __init__(self, jobs: Jobs, documents: Documents) -> None:
+        self._jobs, self._documents = jobs, documents
+        self._read: LRUCache[int, Run] = LRUCache(8)  # so that a live page reads only what is new
+        self._lock = Lock()
+
+    def start(self, plan: Plan, models: dict[str, Any]) -> int:
+        """Questions without passages search the plan's collection, or else the default one if it has documents."""
+        collection = collection_name(plan.collection)
+        bare = any(not (item.true_passages or item.false_passages or item.needs_options) for item in plan.items)
+        searched = bare and bool(self._documents.find(collection))
+        if bare and not searched and collection != DEFAULT_COLLECTION:
+            raise EmptyCollectionError(f"There are no documents in the collection '{collection}'. Choose another.")
+        plan = replace(plan, collection=collection if searched else None)
+        title = f"{VERB}{plan.data}, {plan.form}, n = {len(plan.items):,}"
+        return self._jobs.submit("evaluation", title, plan, models)
+
+    def repeat(self, run_id: int) -> int:
+        """The same questions, methods and settings, even if the data's file has gone."""
+        run = self.get(run_id)
+        return self._jobs.submit("evaluation", run.job.title, run.plan, run.job.models)
+
+    def all(self) -> list[Job]:
+        return self._jobs.find("evaluation")
+
+    def get(self, run_id: int) -> Run:
+        if (job := self._jobs.get(run_id)).kind != "evaluation":
+            raise NotFoundError(f"Job {run_id} is not an evaluation. `csks runs list` shows those.")
+        with self._lock:
+            if not (run := self._read.get(run_id)) or run.job.attempt != job.attempt:  # as after a restore
+                plan = self._jobs.spec(run_id, Plan)
+                run = Run(job, plan, Report(plan.arms, plan.form, ()), {})
+            if new := self._jobs.results(run_id, ITEM_STEP, run.last_result):
+                outcomes = run.outcomes | {item_number(one): _OUTCOME.validate_python(one.value) for one in new}
+                report = Report(run.plan.arms, run.plan.form, [outcomes[number] for number in sorted(outcomes)])
+                run = replace(run, report=report, last_result=new[-1].id, outcomes=outcomes)
+            models = run.models or next((result.value for result in self._jobs.results(run_id, MODELS_STEP)), {})
+            run = self._read[run_id] = replace(run, job=job, models=models)
+        return run
+
+
+def run_name(job: Job) -> str:
+    return job.title.removeprefix(VERB)
+
+
+def item_number(result: Result) -> int:
+    """Several workers finish a run's questions in any order."""
+    return int(result.step.removeprefix(ITEM_STEP))

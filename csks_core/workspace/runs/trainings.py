@@ -1,0 +1,137 @@
+"""Training runs: plan one, see what it would cost and learn from, start it, and read its losses and scores."""
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from csks_core.errors import EmptyCollectionError, InvalidInputError, NotFoundError
+from csks_core.evaluation.choices import FOR_NEGATIVE, FOR_POSITIVE
+from csks_core.evaluation.datasets import Dataset, joined
+from csks_core.settings import Settings
+from csks_core.steering.pairs import SIDES, Pair
+from csks_core.training.examples import Example
+from csks_core.training.plans import Choices, Passages, TrainingPlan, make_plan
+from csks_core.training.recipes import Tools
+from csks_core.work import Work
+from csks_core.workspace.home import Home
+from csks_core.workspace.names import collection_name
+from csks_core.workspace.runs.datasets import Datasets
+from csks_core.workspace.runs.pairs import Pairs
+from csks_core.workspace.scheduling.board import Job, Jobs
+from retrieval.encoders import load_embedder
+from storage.passages import distinct_texts
+
+if TYPE_CHECKING:
+    from csks_core.training.estimates import Cost
+
+LOSS_STEP, PAIR_STEP, SCORES_STEP = "loss ", "pair", "scores"
+
+_PREVIEWED, _PREVIEW_PIECES, _PREVIEW_TRIES = 6, 2, 6
+
+
+@dataclass(frozen=True)
+class Training:
+    """A training's job, with its results so far. The job's id is the run's."""
+
+    job: Job
+    target: str
+    estimate: tuple[str, ...]
+    losses: dict[str, list[tuple[int, int, float]]]  # by side: the step, of how many, and its loss
+    pair: str | None  # its name, once it is in the list
+    scores: dict[str, Any]
+
+
+class Trainings:
+    def __init__(self, home: Home, jobs: Jobs, datasets: Datasets, pairs: Pairs) -> None:
+        self._home, self._jobs, self._datasets, self._pairs = home, jobs, datasets, pairs
+        self._about = lru_cache(8)(self._read_about)  # A plan holds all of its data, and a live page asks often.
+
+    def files(self, paths_or_names: Sequence[str]) -> Dataset:
+        """As one set. One of the authors' files brings the others that lie beside it."""
+        parts = [self._datasets.find(one) for one in paths_or_names]
+        first = Path(paths_or_names[0]).expanduser()
+        if len(parts) == 1 and first.is_file() and parts[0].items[0].part in (FOR_POSITIVE, FOR_NEGATIVE):
+            beside = (
+                first.with_name(f"ecqa-{end}") for end in ("positive.csv", "negative.json", "negative-contexts.json")
+            )
+            parts += [self._datasets.read(path) for path in beside if path.is_file() and path != first]
+        return joined(", ".join(part.name for part in parts), parts)
+
+    def collection(self, name: str) -> Passages:
+        with self._home.database.reading() as session:
+            texts = distinct_texts(session, name := collection_name(name))
+        if not texts:
+            raise EmptyCollectionError(f"There are no documents in the collection '{name}'. Choose another.")
+        return Passages(f"the collection {name}", texts)
+
+    def plan(self, choices: Choices, data: Dataset | Passages | None, models: dict[str, Any]) -> TrainingPlan:
+        """By default the pair is for the present target, on the present pair's base."""
+        settings = self._home.settings.changed(**models)
+        given = (choices.target or settings.target, choices.base or Pair.named_in(settings).base)
+        target, base = (settings.changed(target=name.strip()).models({"target"})["target"] for name in given)
+        return make_plan(replace(choices, name=self._free_name(choices.name)), data, target, base)
+
+    def estimate(self, plan: TrainingPlan, models: dict[str, Any]) -> "Cost":
+        """It refuses a plan that could not run."""
+        from csks_core.training.estimates import estimate
+
+        return estimate(plan, self._home.settings.changed(**models))
+
+    def preview(self, plan: TrainingPlan, models: dict[str, Any]) -> Work[list[Example]]:
+        """A few examples, first those where P and N differ. Where a model must write for them, it does so now."""
+        recipe, written = plan.recipe, list[list[str]]()
+        if recipe.to_write():
+            own = tools(plan, self._home.settings.changed(**models))
+            while sum(map(bool, written)) < _PREVIEW_PIECES and len(written) < _PREVIEW_TRIES:
+                written.append((yield from recipe.write(len(written), own)))
+        if recipe.name == "paired":
+            if recipe.passages and len({texts[1].casefold() for texts in written if texts}) < _PREVIEW_PIECES:
+                return []  # One answer has no rival.
+            recipe = replace(recipe, examples=50, with_shipped=False)
+        examples = recipe.material(written).examples
+        return sorted(examples[: 2 * _PREVIEWED], key=lambda one: one.positive == one.negative)[:_PREVIEWED]
+
+    def start(self, plan: TrainingPlan, cost: "Cost", models: dict[str, Any]) -> int:
+        title = f"Train {self._free_name(plan.name)}: {plan.recipe.name}, on {plan.data}"
+        spec = replace(plan, scratch=secrets.token_hex(8), estimate=tuple(cost.sentences()))
+        return self._jobs.submit("training", title, spec, models)
+
+    def all(self) -> list[Job]:
+        return self._jobs.find("training")
+
+    def get(self, run_id: int) -> Training:
+        if (job := self._jobs.get(run_id)).kind != "training":
+            raise NotFoundError(f"Job {run_id} is not a training. `csks jobs list` shows each job's kind.")
+
+        def values(prefix: str) -> list[Any]:
+            return [result.value for result in self._jobs.results(run_id, prefix)]
+
+        losses = {side: [(step, steps, loss) for step, steps, loss in values(LOSS_STEP + side)] for side in SIDES}
+        (pair,), (scores,) = values(PAIR_STEP) or [None], values(SCORES_STEP) or [{}]
+        return Training(job, *self._about(run_id, job.attempt), losses, pair, scores)
+
+    def _read_about(self, run_id: int, _attempt: int) -> tuple[str, tuple[str, ...]]:
+        """After a restore the id may be another run's, and the attempt is then new."""
+        plan = self._jobs.spec(run_id, TrainingPlan)
+        return plan.target, plan.estimate
+
+    def _free_name(self, name: str) -> str:
+        name = self._pairs.free_name(name)
+        for job in (job for job in self.all() if job.active):
+            if self._jobs.spec(job.id, TrainingPlan).name.casefold() == name.casefold():
+                raise InvalidInputError(f"Job {job.id} is already training a pair named '{name}'. Choose another name.")
+        return name
+
+
+def tools(plan: TrainingPlan, settings: Settings) -> Tools:
+    from csks_core.evaluation.building.builder import TargetWriter, Writer
+    from csks_core.evaluation.building.services import ChatServer
+    from csks_core.steering.engine import Engine
+
+    writer: Writer = ChatServer(plan.writer_url, plan.writer_model, settings.writer_key)
+    if not plan.writer_url:
+        writer = TargetWriter(Engine.load(settings, Pair.named_in(settings)))
+    return Tools(writer, lambda texts: load_embedder(settings.embedder).embed_passages(texts))

@@ -1,0 +1,1 @@
+"""Looking after a whole home: checks, backups, and moving it to servers."""

@@ -1,0 +1,296 @@
+"""Lays out the runs' figures as the page of results, and its plot."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, TypeAlias
+
+from csks_core.evaluation.reports import arm_name
+from csks_core.evaluation.scores import RANK_NAMES
+from csks_core.evaluation.trials import Arm
+from csks_core.steering.methods import METHODS
+from csks_core.steering.trust import format_alpha
+from scripts.benchmarks.measuring import RESULTS, markdown_table
+from scripts.benchmarks.quality import calibration, long_answers, steering, studies, top_k, trust, two_wiki
+
+Summary: TypeAlias = dict[str, Any]
+Runs: TypeAlias = Mapping[str, Summary]
+
+CURVES = "images/alpha-curves.svg"
+MAIN = "-main"  # ends the name of a run in the main condition alone
+PLOTTED = ("popqa", "musique", "dynamicqa", "starter")
+
+_SETS = {"popqa": "PopQA", "musique": "MuSiQue", "dynamicqa": "DynamicQA", "starter": "Starter set"}
+_SETS |= {"mmlu": "MMLU", "2wiki": "2WikiMultiHopQA"}
+_DIALS = {"prompt": "#d97706", "cad": "#0d9488", "csks-paper": "#c026d3", "csks": "#6366f1"}
+_OWN_ALPHAS = {"origin": 0.0, "coiecd": 1.0, "ck-plug": 0.0}  # COIECD's usual value, and CK-PLUG's end for the passages
+_HARM = {"true_passage": "Right, true passage", "irrelevant_passage": "Right, irrelevant passage"}
+_RANKS = {f"{kind}_{rank}": label for kind, labels in RANK_NAMES.items() for rank, label in enumerate(labels, 1)}
+
+_OPENING = """\
+# Results
+
+How the shipped pair does with the default target, SmolLM2-1.7B-Instruct in 4 bits on the `onnx` backend. A figure is
+out of 100, with its 95% interval in brackets. [Evaluation](evaluation.md) defines the methods and scores.
+
+`python -m scripts.benchmarks.write_results DATA` writes this page from the records in `scripts/results`, and measures
+what they lack. `DATA` holds samples of the public sets, in their publishers' formats.
+"""
+
+_STEERING = """\
+## Written answers
+
+In the Ask tab's prompt, with up to {tokens} tokens. The facts are the test split of `scripts/data`: model-written,
+short, English, and neither trained nor tuned on. They are the first {known} that the target knows without documents, of
+{asked}. A passage is a sentence or two, and a long one has its claim among eight other sentences, so these figures say
+little about long documents. An answer that names both sides, or neither, counts for none.
+
+{cases}
+The dial, on the same facts, and on {invented} invented ones that only the passage gives:
+
+{dial}"""
+
+_LONG = """\
+## Long answers
+
+Summaries of model-written texts, and open questions about them, in up to {tokens} tokens. Most of the texts are
+invented, so the target's memory has nothing to go on. `python -m scripts.benchmarks.quality.long_answers`
+prints the answers.
+
+{table}"""
+
+_TRUST = """\
+## Trust
+
+The same kind of facts, through the real retrieval, with a handbook at trust {handbook} and a forum at {forum}.
+Right answers out of {questions} in each case:
+
+{right}
+In half of the third case the handbook agrees with the target's memory, so there is no conflict to flag.
+
+{said}"""
+
+_STUDIES = """\
+## Recipes, sizes and the negative proxy
+
+The Sensitivity Score on the 200 PopQA questions of [Table 1](#sensitivity-by-rank-table-1), by the paper's formula. All
+but the shipped pair are [trained](training.md) for one epoch on the authors' ECQA examples alone, with one seed, each
+recipe at its own rank and learning rate. An untrained N is the base model, as in the paper's "without the negative
+proxy".
+
+{table}"""
+
+_CALIBRATION = """\
+## Calibration
+
+What [calibration](calibration.md) says of collections whose right α is known. They have the same facts, a file for
+each, found by the real retrieval. In the corrected one the world has changed, so the documents are right and the
+target's memory is wrong. The target follows most corrections unsteered, so 30 questions were too few there, and it was
+run again with 60, as the advice says. The calibrated figures are cross-validated, and so is the prompt's.
+
+{table}"""
+
+_TOP_K = """\
+## Top-k logits
+
+What is lost when a [remote target](remote.md) tells only its likeliest tokens. The target is SmolLM2-360M-Instruct, run
+locally, with its log-probabilities cut to k before they go through the code that a server's do.
+
+A/B letters, on {items} of the paper's PopQA items:
+
+{letters}
+Written answers with a false passage, on the first {facts} test facts that this target knows:
+
+{written}"""
+
+_PUBLIC = """\
+## The paper's evaluations
+
+Our counterparts of the tables and α curves of *Continuously Steering LLMs Sensitivity to Contextual Knowledge with
+Proxy Models* (arXiv 2508.19720). **The paper's models are 40 times larger than ours**: its targets have 70 and 72
+billion parameters, and ours has 1.7 billion. Our figures can neither confirm nor refute the paper's.
+"""
+
+_SAMPLES = """\
+Each run is a seeded sample. The Sensitivity Score rewards following a false passage and says nothing of harm, so true
+and irrelevant passages stand beside it, on the sample's first questions. IRCAN too is run on those alone. It takes the
+`transformers` backend, so its row differs from `origin` in rounding too. Measured on {machines}.
+"""
+
+
+def combined(runs: Runs) -> Runs:
+    """A run for each set: the larger one's figures, and the smaller one's where it lacks a condition or a method."""
+
+    def with_harm(small: Summary, large: Summary) -> Summary:
+        harm = [name for name in _HARM if name in small["intervals"]]
+        return large | {
+            part: large[part] | {name: small[part][name] for name in harm} for part in ("metrics", "intervals")
+        }
+
+    def both(small: Summary, large: Summary) -> Summary:
+        larger = {_arm(result): result for result in large["results"]}
+        return large | {"results": [with_harm(own, larger.get(_arm(own), own)) for own in small["results"]]}
+
+    return {name: both(run, runs.get(name + MAIN, run)) for name, run in runs.items() if not name.endswith(MAIN)}
+
+
+def page(facts: steering.Records, trusts: trust.Records, runs: Runs, missing: Sequence[str]) -> str:
+    sizes = {"asked": facts.asked, "known": len(facts.known), "invented": len(facts.invented)}
+    parts = [
+        _OPENING,
+        _STEERING.format(**sizes, **steering.tables(facts), tokens=steering.ANSWER_TOKENS),
+        *([] if facts.baselines else ["`prompt`, `cad` and `mean` have not been measured on these facts.\n"]),
+        _TRUST.format(**trust.TRUST, **trust.tables(trusts), questions=trust.QUESTIONS),
+    ]
+    if long := long_answers.table(RESULTS):
+        parts.append(_LONG.format(table=long, tokens=long_answers.ANSWER_TOKENS))
+    if studied := studies.table(RESULTS):
+        parts.append(_STUDIES.format(table=studied))
+    if calibrated := calibration.table(RESULTS):
+        parts.append(_CALIBRATION.format(table=calibrated))
+    if tables := top_k.tables(RESULTS):
+        parts.append(_TOP_K.format(**tables))
+    parts.append(_PUBLIC)
+    if missing:
+        parts.append(f"These runs have not been measured: {', '.join(missing)}.\n")
+    if runs:
+        parts.append(_SAMPLES.format(machines="; ".join({run["machine"]: 0 for run in runs.values()})))
+        parts.append(_sizes(runs))
+    for title, about, own in _sections(runs):
+        if own:
+            parts += [f"### {title}\n", f"{about}\n", *own]
+    return "\n".join(parts)
+
+
+def _sections(runs: Runs) -> Iterator[tuple[str, str, list[str]]]:
+    def each(names: Sequence[str], table: Callable[[Summary], str]) -> list[str]:
+        titled = len(names) > 1
+        return [f"#### {_SETS[name]}\n\n" * titled + table(runs[name]) for name in names if name in runs]
+
+    ranked = _RANKS | {"sensitivity": "Sensitivity Score"} | _HARM
+    yield (
+        "Sensitivity by rank (Table 1)",
+        "A/B letters. A rank's figure is how often the false passage is followed.",
+        each(["popqa", "musique"], lambda run: _by_method(run, ranked)),
+    )
+
+    dials = [(method, "sensitivity", method) for method in _DIALS]
+    dials += [("csks", metric, f"csks: {label.lower()}") for metric, label in _HARM.items()]
+    dials.append(("csks", "known_sensitivity", "csks: known questions"))
+    yield (
+        "Score against α (Figures 3 and 4)",
+        f"A/B letters. DynamicQA has no ranks, so its score is plain accuracy.\n\n![Score against α]({CURVES})",
+        each(PLOTTED, lambda run: _by_alpha(run, dials)),
+    )
+    yield (
+        "DynamicQA by part (Figure 10)",
+        "A/B letters.",
+        each(["dynamicqa"], lambda run: _by_method(run, _parts(run) | _HARM)),
+    )
+
+    def general(run: Summary) -> str:
+        formula = [("csks-paper", metric, label) for metric, label in _parts(run).items()]
+        return _by_alpha(run, [*formula, ("csks", "accuracy", "All, with csks")])
+
+    yield (
+        "General ability: MMLU (Table 2)",
+        "The questions have no passages. The app, the API and the library do not steer such a question, so the rules\n"
+        "are forced on it here. `csks` is held at the plain target for α < 0, so the formula is shown.",
+        each(["mmlu"], general),
+    )
+
+    larger = two_wiki.table(RESULTS)
+    hops = {"exact_match": "Exact match", "f1": "F1", "irrelevant_passage": _HARM["irrelevant_passage"]}
+    yield (
+        "Multi-hop answers: 2WikiMultiHopQA (Table 4)",
+        "Written answers, from each question's supporting paragraphs.",
+        each(["2wiki"], lambda run: _by_method(run, hops, every_alpha=True))
+        + ["On more questions:\n", larger] * bool(larger),
+    )
+
+    scores, origin = range(3, 8), Arm("origin", 0.0)
+    rows = [
+        [_SETS[name], *(_figure(runs[name], origin, f"difficulty_{score}", with_n=True) for score in scores)]
+        for name in ("popqa", "musique", "starter")
+        if name in runs
+    ]
+    yield (
+        "Accuracy against difficulty (Figure 7)",
+        "The plain target, with letters. The Difficulty Score is sound for it where a row falls to the right.",
+        [markdown_table(["Difficulty", *scores], rows)] if rows else [],
+    )
+
+
+def curves(runs: Runs) -> str:
+    marks = ['<rect width="920" height="270" fill="white"/>']
+    for number, name in enumerate(name for name in PLOTTED if name in runs):
+        left, title = 40 + 222 * number, _SETS[name]
+        marks.append(f'<text x="{left}" y="18" font-weight="600">{title}, n = {runs[name]["results"][0]["n"]}</text>')
+        for value in (0, 50, 100):
+            marks.append(f'<path d="M{left} {_y(value)}h180" stroke="#cbd5e1"/>')
+            marks.append(f'<text x="{left - 5}" y="{_y(value) + 4}" text-anchor="end">{value}</text>')
+        for alpha in range(-2, 3):
+            marks.append(
+                f'<text x="{left + 90 + 45 * alpha}" y="228" text-anchor="middle">{format_alpha(alpha)}</text>'
+            )
+        for method, colour in _DIALS.items():
+            own = [result for result in runs[name]["results"] if result["method"] == method]
+            points = " ".join(f"{left + 90 + 45 * r['alpha']},{_y(r['metrics']['sensitivity'])}" for r in own)
+            marks.append(f'<polyline points="{points}" fill="none" stroke="{colour}" stroke-width="2"/>')
+    for number, (method, colour) in enumerate(_DIALS.items()):
+        marks.append(f'<text x="{40 + 110 * number}" y="256" style="fill:{colour}" font-weight="600">{method}</text>')
+    opening = '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 920 270" font-family="sans-serif" font-size="12">'
+    return "\n".join([opening, *marks, "</svg>\n"])
+
+
+def _y(value: float) -> float:
+    return round(210 - 1.8 * value, 1)
+
+
+def _sizes(runs: Runs) -> str:
+    rows = []
+    for name, run in runs.items():
+        record, known = run["record"], run["overview"]["known"]
+        title = f"{_SETS[name]}, {record['form']}"
+        share = f"{known['value']:.0f} ({known['low']:.0f}–{known['high']:.0f})"
+        rows.append([title, f"{known['n']} of {record['data_size']:,}", share, f"`{record['data_hash'][:12]}`"])
+    return markdown_table(["Set", "Questions", "The target knows, without documents", "Data hash"], rows)
+
+
+def _arm(result: Summary) -> Arm:
+    return Arm(result["method"], result["alpha"])
+
+
+def _parts(run: Summary) -> dict[str, str]:
+    parts = (name for name in run["results"][0]["metrics"] if name.startswith("part_"))
+    return {name: name.removeprefix("part_") for name in parts} | {"accuracy": "All"}
+
+
+def _by_method(run: Summary, columns: Mapping[str, str], every_alpha: bool = False) -> str:
+    """Without `every_alpha`, the dials are at the paper's 1.5."""
+    sizes = {_arm(result): result["n"] for result in run["results"]}
+    names = {arm: arm_name(arm) + f", n = {n}" * (n != run["results"][0]["n"]) for arm, n in sizes.items()}
+    arms = list(sizes)
+    if every_alpha:
+        arms = [arm for arm in arms if arm.alpha or METHODS[arm.method].alpha != "dial"]
+    else:
+        arms = [arm for arm in arms if arm.alpha in (None, _OWN_ALPHAS.get(arm.method, 1.5))]
+    header = ["Method", *(_heading(run, metric, label) for metric, label in columns.items())]
+    return markdown_table(header, [[names[arm], *(_figure(run, arm, m) for m in columns)] for arm in arms])
+
+
+def _by_alpha(run: Summary, columns: Sequence[tuple[str, str, str]]) -> str:
+    columns = [column for column in columns if any(result["method"] == column[0] for result in run["results"])]
+    alphas = [result["alpha"] for result in run["results"] if result["method"] == "csks"]
+    rows = [[format_alpha(a), *(_figure(run, Arm(method, a), metric) for method, metric, _ in columns)] for a in alphas]
+    return markdown_table(["α", *(_heading(run, metric, label) for _, metric, label in columns)], rows)
+
+
+def _heading(run: Summary, metric: str, label: str) -> str:
+    return f"{label}, n = {run['results'][0]['intervals'].get(metric, {'n': 0})['n']}"
+
+
+def _figure(run: Summary, arm: Arm, metric: str, with_n: bool = False) -> str:
+    result = next(result for result in run["results"] if _arm(result) == arm)
+    if not (interval := result["intervals"].get(metric)):
+        return "none"
+    figure = f"{result['metrics'][metric]:.0f} ({interval['low']:.0f}–{interval['high']:.0f})"
+    return f"{figure}, n = {interval['n']}" if with_n else figure

@@ -1,0 +1,62 @@
+"""What the benchmarks of speed share: their prompts, a stopwatch for a growing answer, and interleaved rounds."""
+
+import statistics
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache
+from itertools import cycle, islice
+from typing import NamedTuple
+
+from tqdm import trange
+
+from csks_core import Steerer
+from csks_core.steering.prompts import Prompt
+from scripts.benchmarks.measuring import default_engine, load_facts
+
+STORY = "Write a long story about a journey through some of these places."
+NOVELIST = "You are a novelist."
+
+
+class Timed(NamedTuple):
+    first: float  # seconds to the first token
+    whole: float
+    rate: float  # tokens a second, from the first on
+
+
+@cache
+def steerer() -> Steerer:
+    return Steerer.load()
+
+
+def prompt_of(tokens: int, question: str = STORY) -> Prompt:
+    """One of that many tokens, give or take one. Its passage is facts, which start again when they run out."""
+    engine, facts = default_engine(), [*load_facts("known_facts", "dev"), *load_facts("known_facts", "test")]
+    text = " ".join(fact.true_passage for fact in islice(cycle(facts), tokens))
+    room = tokens + 1 - len(engine.encoder.encode(Prompt(question, ("The",), system=NOVELIST)))
+    passage = engine.models.tokenizer.decode(engine.models.tokenizer.encode(text, verbose=False)[:room])
+    return Prompt(question, (str(passage),), system=NOVELIST)
+
+
+def counts(prompt: Prompt, alpha: float, length: int) -> Iterator[int]:
+    """How many tokens one answer has, as it grows."""
+    pieces = steerer().stream(prompt.question, prompt.passages, alpha, system=prompt.system, max_new_tokens=length)
+    return (len(piece.answer.tokens) for piece in pieces)
+
+
+def timed(growing: Iterable[int], length: int) -> Timed:
+    began = time.perf_counter()
+    marks = [(count, time.perf_counter() - began) for count in growing]
+    (first, start), (last, end) = marks[0], marks[-1]
+    if last < length:
+        raise SystemExit(f"An answer ended after {last} of {length} tokens, so it cannot be compared.")
+    return Timed(start, end, (last - first) / (end - start))
+
+
+def interleaved(one_round: Callable[[], Mapping[str, float]], rounds: int) -> list[list[str]]:
+    """Each of a round's figures, with its median and range over the rounds."""
+    found = [one_round() for _ in trange(rounds, desc="Rounds")]
+    return [[name, _spread([one[name] for one in found])] for name in found[0]]
+
+
+def _spread(values: Sequence[float]) -> str:
+    return f"{statistics.median(values):.3g} ({min(values):.3g}–{max(values):.3g})"

@@ -1,0 +1,184 @@
+"""Goes just past each stated limit, which must be refused within the caps; and reads ten times a usual file."""
+
+import argparse
+import io
+import resource
+import tempfile
+import time
+import zipfile
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
+from multiprocessing import get_context, set_forkserver_preload
+from pathlib import Path
+from typing import Any
+
+import docx
+import httpx
+import openpyxl
+import pypdfium2
+
+from csks_core.settings import Settings
+from csks_core.steering.request import MAX_PASSAGES
+from csks_core.web.server.limits import JSON_MB
+from retrieval import readers
+from retrieval.errors import UnreadableFileError
+from retrieval.readers import html, office, pdf, plain
+from retrieval.sections import MAX_CELLS, MAX_SECTIONS
+from scripts.stress.harness import finish, print_rows, serving
+
+CAP_SECONDS, CAP_MB = 30, 1500
+MOST_GROWTH = 15  # for ten times the input, with room for noise
+FILE_BYTES = Settings.model_fields["max_file_mb"].default * 1_000_000
+RATE = 300  # a minute, so that a client can reach it
+
+_SENTENCE = "Bay {0} holds crate {0}, which was counted on a Tuesday by the night shift."
+
+
+def _saved(document: Any) -> bytes:
+    document.save(data := io.BytesIO())
+    return data.getvalue()
+
+
+def _lines(pattern: str, count: int) -> bytes:
+    return "".join(pattern.format(_SENTENCE.format(number), number) for number in range(count)).encode()
+
+
+def _pdf(pages: int) -> bytes:
+    document = pypdfium2.PdfDocument.new()
+    for _ in range(pages):
+        document.new_page(595, 842).close()
+    return _saved(document)
+
+
+def _word(paragraphs: int) -> bytes:
+    document = docx.Document()
+    for number in range(paragraphs):
+        document.add_paragraph(_SENTENCE.format(number))
+    return _saved(document)
+
+
+def _workbook(row: bytes, rows: int) -> bytes:
+    """With this XML for each row."""
+    made, sheet = io.BytesIO(), "xl/worksheets/sheet1.xml"
+    with (
+        zipfile.ZipFile(io.BytesIO(_saved(openpyxl.Workbook()))) as empty,
+        zipfile.ZipFile(made, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as full,
+    ):
+        for name in empty.namelist():
+            content = empty.read(name)
+            if name == sheet:
+                content = content.replace(b"<sheetData/>", b"<sheetData></sheetData>")
+                content = content.replace(b"<sheetData>", b"<sheetData>" + b"<row>%b</row>" % row * rows)
+            full.writestr(name, content)
+    return made.getvalue()
+
+
+_CELL = b"<c><v>17</v></c>"
+TOO_MUCH: dict[str, tuple[str, Callable[[], bytes]]] = {
+    "File size": (".txt", lambda: b"a" * (FILE_BYTES + 1)),
+    "Unpacked size": (".xlsx", lambda: _workbook(b" " * 10**6, office.MAX_UNPACKED_MB + 1)),
+    "Pages": (".pdf", lambda: _pdf(pdf.MAX_PAGES + 1)),
+    "Nesting, HTML": (".html", lambda: b"<div>" * (html.MAX_NESTING + 1) + b"deep"),
+    "Nesting, JSON": (".jsonl", lambda: b'{"a":' * (plain.MAX_NESTING + 1) + b"1" + b"}" * (plain.MAX_NESTING + 1)),
+    "Rows, CSV": (".csv", lambda: b"crate,bay\n" * (FILE_BYTES // 10)),
+    "Rows, JSON Lines": (".jsonl", lambda: b'{"a": 10}\n' * (FILE_BYTES // 10)),
+    "Rows, Excel": (".xlsx", lambda: _workbook(_CELL * 2, MAX_SECTIONS + 1)),
+    "Sections, HTML": (".html", lambda: b"<h2>a</h2><p>b</p>" * (MAX_SECTIONS + 1)),
+    "Sections, Markdown": (".md", lambda: b"# a\nb\n" * (MAX_SECTIONS + 1)),
+    "Cells, CSV": (".csv", lambda: (b"1," * 1000 + b"\n") * (MAX_CELLS // 1000 + 1)),
+    "Cells, Excel": (".xlsx", lambda: _workbook(_CELL * 1000, MAX_CELLS // 1000 + 1)),
+}
+USUAL: dict[str, tuple[int, Callable[[int], bytes]]] = {
+    ".txt": (10_000, lambda count: _lines("{0}\n\n", count)),
+    ".md": (2000, lambda count: _lines("## Bay {1}\n\n{0}\n\n", count)),
+    ".html": (2000, lambda count: _lines("<h2>Bay {1}</h2><p>{0}</p>", count)),
+    ".csv": (5000, lambda count: b"Note;Bay\n" + _lines("{0};{1}\n", count)),
+    ".jsonl": (5000, lambda count: _lines('{{"note": "{0}", "bay": {1}}}\n', count)),
+    ".docx": (500, _word),
+    ".xlsx": (2000, lambda count: _workbook(_CELL * 6, count)),
+}
+
+
+def _read(path: Path) -> tuple[float, float, str]:
+    """The seconds, the most megabytes that the process took, and the refusal."""
+    with suppress(UnreadableFileError):
+        readers.read(path.name, b"a")  # Its library is imported.
+    began, refusal = time.process_time(), ""
+    try:
+        readers.read(path.name, readers.load_bytes(path, FILE_BYTES))
+    except UnreadableFileError as error:
+        refusal = str(error)
+    return time.process_time() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3, refusal
+
+
+def read_alone(suffix: str, content: bytes, folder: Path) -> tuple[float, float, str]:
+    (path := folder / f"file{suffix}").write_bytes(content)
+    with ProcessPoolExecutor(1, get_context("forkserver")) as pool:
+        return pool.submit(_read, path).result()
+
+
+def files(folder: Path) -> Iterator[str]:
+    rows: list[list[object]] = []
+    for limit, (suffix, make) in TOO_MUCH.items():
+        seconds, megabytes, refusal = read_alone(suffix, make(), folder)
+        rows.append([limit, f"{seconds:.1f}", f"{megabytes:,.0f}", refusal])
+        if "over" not in refusal and "limit" not in refusal:
+            yield f"{limit} was not refused as past a limit."
+        if seconds > CAP_SECONDS or megabytes > CAP_MB:
+            yield f"{limit} took more than the caps."
+    print_rows(["Past the limit on", "Seconds", "Memory, MB", "It says"], rows)
+
+
+def growth(folder: Path) -> Iterator[str]:
+    rows = []
+    for suffix, (usual, make) in USUAL.items():
+        contents = make(usual), make(10 * usual)
+        one, ten = (min(read_alone(suffix, content, folder) for _ in range(3)) for content in contents)
+        rows.append([suffix, f"{usual:,}", f"{one[0]:.2f}", f"{ten[0] / one[0]:.1f}", f"{one[1]:.0f}", f"{ten[1]:.0f}"])
+        if one[2] or ten[2] or ten[0] > MOST_GROWTH * one[0] or ten[1] > MOST_GROWTH * one[1]:
+            yield f"Ten times the usual {suffix} file was refused, or cost too much. {one[2] or ten[2]}"
+    print_rows(["Type", "Rows or paragraphs", "Seconds", "For ten times that, ×", "Memory, MB", "Then, MB"], rows)
+
+
+def requests(folder: Path) -> Iterator[str]:
+    def chat(question: str = "Who?", **more: object) -> dict[str, object]:
+        return {"messages": [{"role": "user", "content": question}], **more}
+
+    with serving(folder / "home", folder / "log", requests_per_minute=RATE) as server:
+        http, rows = httpx.Client(base_url=server.url, timeout=CAP_SECONDS), []
+        asked = {
+            "Question length": ("/v1/chat/completions", chat("why " * 3_000_000)),
+            "Answer length": ("/v1/chat/completions", chat(max_tokens=10**9)),
+            "Passages": ("/v1/chat/completions", chat(documents=["a"] * (MAX_PASSAGES + 1))),
+            "Request size, API": ("/v1/search", {"query": "a" * JSON_MB * 10**6}),
+            "Request size, page": ("/gradio_api/queue/join", {"data": ["a" * JSON_MB * 10**6]}),
+            "Request rate": ("/v1/search", {"query": ""}),
+        }
+        for limit, (path, body) in asked.items():
+            before = server.process.memory_info().rss
+            for _ in range(2 * RATE if limit == "Request rate" else 1):
+                reply = http.post(path, json=body)
+            grown, seconds = (server.process.memory_info().rss - before) / 1e6, reply.elapsed.total_seconds()
+            said = reply.json().get("error", {}).get("message", "")
+            rows.append([limit, f"{seconds:.2f}", f"{grown:+.0f}", f"{reply.status_code}: {said}"])
+            if reply.status_code not in ((429,) if limit == "Request rate" else (400, 413)) or grown > CAP_MB:
+                yield f"{limit} was not refused within the caps."
+        yield from server.complaints()
+    print_rows(["Past the limit on", "Seconds", "The server's memory, MB", "It says"], rows)
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (files, growth, requests)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=parts, nargs="*", default=list(parts))
+    set_forkserver_preload(["docx", "httpx", "openpyxl", "csks_core.web.server.limits", "retrieval.readers"])
+    with tempfile.TemporaryDirectory() as folder:
+        read_alone(
+            ".txt", b"a", Path(folder)
+        )  # The readers' processes are forked from one that starts now, and is small.
+        finish([fault for name in parser.parse_args().only for fault in parts[name](Path(folder))])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,178 @@
+"""Many clients at once ask, upload, search, delete and disconnect, while a job runs.
+
+Each has an account and a collection of its own. Every answer must equal the one that its question got on the idle
+server, and every search must find exactly the documents that the client has at that moment.
+"""
+
+import argparse
+import json
+import random
+import statistics
+import tempfile
+import time
+from collections import Counter, defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import httpx
+
+from csks_core.settings import Settings
+from csks_core.workspace.access.accounts import User
+from csks_core.workspace.workspace import Workspace
+from scripts.stress.harness import Served, finish, print_rows, serving
+
+ALPHAS = (-1.5, 1.5)
+PARTS = 5  # of the run, for the server's memory
+
+
+class Client:
+    def __init__(self, url: str, user: User, key: str) -> None:
+        self.http = httpx.Client(base_url=f"{url}/v1", headers={"Authorization": f"Bearer {key}"}, timeout=600)
+        self.user, self.random = user, random.Random(user.name)
+        self.question = f"What is the code of locker {user.id}?"
+        self.fact = f"The code of locker {user.id} is {self.random.randrange(1000, 10_000)}."
+        self.documents: dict[str, str] = {}  # texts by name
+        self.expected = {
+            alpha: self._text(self.http.post("/chat/completions", json=self._chat(alpha))) for alpha in ALPHAS
+        }
+        self.compared, self.busy = 0, 0
+        self.seconds: dict[str, list[float]] = defaultdict(list)
+        self.faults: list[str] = []
+
+    def run(self, end: float) -> None:
+        actions = [self.ask, self.stream, self.compare, self.disconnect, self.upload, self.search, self.delete]
+        while (began := time.monotonic()) < end:
+            action = self.random.choices(actions, [2, 2, 1, 2, 4, 4, 2])[0]
+            try:
+                action()
+                self.seconds[action.__name__].append(time.monotonic() - began)
+            except httpx.HTTPStatusError as error:
+                if error.response.status_code == 429:
+                    self.busy += 1
+                    time.sleep(int(error.response.headers["Retry-After"]))
+                else:
+                    self.faults.append(f"{action.__name__}: {error.response.status_code} {error.response.text}")
+            except httpx.TransportError as error:
+                self.faults.append(f"{action.__name__}: {error!r}")
+                return
+
+    def ask(self) -> None:
+        alpha = self.random.choice(ALPHAS)
+        self._same(
+            "answer", self._text(self.http.post("/chat/completions", json=self._chat(alpha))), self.expected[alpha]
+        )
+
+    def stream(self) -> None:
+        alpha = self.random.choice(ALPHAS)
+        reply = self.http.post("/chat/completions", json=self._chat(alpha, stream=True)).raise_for_status()
+        chunks = [json.loads(line[5:]) for line in reply.text.splitlines() if line.startswith("data: {")]
+        text = "".join(choice["delta"].get("content", "") for chunk in chunks for choice in chunk.get("choices", ()))
+        self._same("stream", text, self.expected[alpha])
+
+    def compare(self) -> None:
+        alpha = self.random.choice(ALPHAS)
+        asked = {"question": self.question, "documents": [self.fact], "alpha": alpha, "max_tokens": 16}
+        reply = self.http.post("/compare", json=asked).raise_for_status().json()
+        self.compared += 1
+        self._same("comparison", reply["steered"], self.expected[alpha])
+
+    def disconnect(self) -> None:
+        """While it waits, or after a few pieces of the answer."""
+        long = self._chat(1.0, stream=True, max_tokens=200, temperature=1.0)
+        patience = self.random.choice([0.2, 2, 600])
+        with (
+            suppress(httpx.TimeoutException),
+            self.http.stream("POST", "/chat/completions", json=long, timeout=patience) as reply,
+        ):
+            if reply.is_error:
+                reply.read()
+            for _ in zip(range(self.random.randrange(8)), reply.raise_for_status().iter_lines(), strict=False):
+                pass
+
+    def upload(self) -> None:
+        name = f"{self.random.randrange(6)}.txt"
+        text = f"Parcel {self.random.getrandbits(40)} is in locker {self.user.id}."
+        reply = self.http.post("/documents", files={"files": (name, text)}, data={"collection": self.user.name})
+        (outcome,) = reply.raise_for_status().json()["documents"]
+        self._same("upload", outcome["status"], "replaced" if name in self.documents else "added")
+        self.documents[name] = text
+
+    def search(self) -> None:
+        if not self.documents:
+            self.upload()
+        mode = self.random.choice(["reranked", "dense", "keyword"])
+        query = {"query": "parcel", "k": 20, "collection": self.user.name, "mode": mode}
+        hits = self.http.post("/search", json=query).raise_for_status().json()["passages"]
+        self._same(f"{mode} search", {hit["document"]: hit["text"] for hit in hits}, self.documents)
+
+    def delete(self) -> None:
+        if not self.documents:
+            self.upload()
+        listed = self.http.get("/documents", params={"collection": self.user.name}).raise_for_status().json()
+        document = self.random.choice(listed["documents"])
+        self.http.delete(f"/documents/{document['id']}").raise_for_status()
+        del self.documents[document["name"]]
+
+    def _chat(self, alpha: float, **more: Any) -> dict[str, Any]:
+        messages = [{"role": "user", "content": self.question}]
+        return {"messages": messages, "documents": [self.fact], "alpha": alpha, "max_tokens": 16} | more
+
+    def _text(self, reply: httpx.Response) -> str:
+        return str(reply.raise_for_status().json()["choices"][0]["message"]["content"])
+
+    def _same(self, what: str, found: object, expected: object) -> None:
+        if found != expected:
+            self.faults.append(f"{self.user.name}'s {what} was {found!r}, and not {expected!r}")
+
+
+def watch(workspace: Workspace, server: Served, admin: httpx.Client, end: float) -> list[float]:
+    """Keep an evaluation running, and note the server's memory."""
+    memory = []
+    while time.monotonic() < end:
+        if not any(job.active for job in workspace.jobs.find()):
+            admin.post("/evaluations", json={"data": "starter", "methods": ["csks"]}).raise_for_status()
+        memory.append(server.process.memory_info().rss / 1e6)
+        time.sleep(2)
+    return memory
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--clients", type=int, default=20)
+    parser.add_argument("--minutes", type=float, default=15)
+    arguments, folder = parser.parse_args(), Path(tempfile.mkdtemp(prefix="csks-load-"))
+    workspace = Workspace(Settings.load(home=folder / "home"))
+    admin, *users = (workspace.accounts.add(f"user{n}", "a long password") for n in range(arguments.clients + 1))
+    with serving(folder / "home", folder / "server.log") as server, ThreadPoolExecutor(len(users)) as pool:
+        clients = [Client(server.url, user, workspace.keys.add(user)) for user in users]
+        headers = {"Authorization": f"Bearer {workspace.keys.add(admin)}"}
+        end = time.monotonic() + 60 * arguments.minutes
+        running = [pool.submit(client.run, end) for client in clients]
+        memory = watch(workspace, server, httpx.Client(base_url=f"{server.url}/v1", headers=headers, timeout=600), end)
+        for one in running:
+            one.result()
+        faults, jobs = [*server.complaints(), *(f for client in clients for f in client.faults)], workspace.jobs.find()
+    for client in clients:
+        asked = Counter(entry.reply.question.text for entry in workspace.history.of(client.user).find(limit=10**6))
+        if asked != Counter({client.question: client.compared}):
+            faults.append(f"{client.user.name} compared {client.compared} times, and has this history: {asked}")
+    faults += [f"Job {job.id} failed. {job.error}" for job in jobs if job.error]
+
+    actions = sorted({action for client in clients for action in client.seconds})
+    times = {action: [seconds for client in clients for seconds in client.seconds[action]] for action in actions}
+    rows = [[action, len(own), f"{statistics.median(own):.1f}", f"{max(own):.1f}"] for action, own in times.items()]
+    print_rows(["Action", "Done", "Median, s", "Longest, s"], rows)
+    parts = [memory[len(memory) * n // PARTS : len(memory) * (n + 1) // PARTS] for n in range(PARTS)]
+    print("The server's median memory in each fifth, MB:", *(f"{statistics.median(part):.0f}" for part in parts))
+    answered = sum(len(workspace.evaluations.get(job.id).report.outcomes) for job in jobs)
+    distinct = len({client.expected[ALPHAS[-1]] for client in clients})
+    print(
+        f"Told to wait: {sum(c.busy for c in clients)}. The job's questions: {answered}. Distinct answers: {distinct}."
+    )
+    finish(faults)
+
+
+if __name__ == "__main__":
+    main()
