@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Literal
 
-from csks_core.steering.trust import Alpha
+from csks_core.steering.trust import Alpha, Passage
 
 # `set aside`: far less trusted than the best passage. `dropped`: blank, or no room in the prompt.
 PassageUse = Literal["used", "set aside", "dropped", "beyond k"]
@@ -22,6 +22,7 @@ class Answer:
     notes: tuple[str, ...] = ()  # what was left out of the prompt, for the user
     low_trust: bool = False  # with automatic α: the target does not know, so this rests on a low-trust source
     conflict: bool = False  # with automatic α: the passages and the target's memory disagree
+    passages: tuple[Passage, ...] = ()  # those that were given, in the order of `passage_uses`
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """One question being answered at several values of α: which columns that takes, and what they say so far."""
 
-import secrets
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -14,22 +13,19 @@ from csks_core.steering.answers import Answer, Comparison
 from csks_core.steering.engine import Engine
 from csks_core.steering.loop import Column
 from csks_core.steering.methods import rule_for
-from csks_core.steering.prompts import DEFAULT_SYSTEM, Prompt
+from csks_core.steering.prompts import Prompt, Turn
 from csks_core.steering.request import (
     DEFAULT_ANSWER_TOKENS,
-    MAX_PASSAGES,
-    Options,
     Passages,
+    RequestOptions,
     as_passages,
-    as_turns,
     check_alpha_count,
-    check_count,
     check_question,
-    prepare,
 )
 from csks_core.steering.rules import CLOSED_BOOK
 from csks_core.steering.sampling import Sampling
-from csks_core.steering.stops import check_stops, first_stop, settled
+from csks_core.steering.selection import select
+from csks_core.steering.stops import first_stop, settled
 from csks_core.steering.trust import FOLLOWING_ALPHA, Alpha, TrustCurve, allow_for_memory, choose_alpha, parse_alpha
 
 
@@ -43,38 +39,37 @@ class Draft:
     """Bad input is refused here, before any model runs."""
 
     def __init__(
-        self, engine: Engine, question: str, passages: Passages, alphas: Sequence[Alpha], options: Options
+        self, engine: Engine, question: str, passages: Passages, alphas: Sequence[Alpha], options: RequestOptions
     ) -> None:
-        if unknown := options.keys() - Options.__optional_keys__:
-            raise TypeError(f"Unknown option {min(unknown)!r}. The options are {sorted(Options.__optional_keys__)}.")
+        options = options.checked()
         check_alpha_count(len(alphas))
         if engine.letters_only:
             raise UnsupportedModelError(LETTERS_ONLY)
         asked = {alpha: parse_alpha(alpha) for alpha in alphas}
         self._engine = engine
         self._automatic = [alpha for alpha, parsed in asked.items() if parsed == "auto"]
-        self._rule = partial(rule_for, options.get("method", "csks"), neurons=options.get("neurons", ()))
+        self._rule = partial(rule_for, options.method, neurons=options.neurons)
         window = engine.models.context_tokens
-        self._length = check_count(
-            options.get("max_new_tokens", min(DEFAULT_ANSWER_TOKENS, window // 2)), "answer length"
-        )
+        self._length = options.max_new_tokens or min(DEFAULT_ANSWER_TOKENS, window // 2)
         if self._length >= window:
             raise PromptTooLongError(
                 f"The answer length is {self._length:,} tokens, and the prompt and the answer together may have "
                 f"{window:,}. Lower it, or raise the context_tokens setting."
             )
-        self._sampling, self._stops = _sampling(options), check_stops(options.get("stop", ()))
+        self._sampling, self._stops = (
+            Sampling(options.temperature, options.top_p, options.seed or 0) if options.temperature else Sampling(),
+            options.stop,
+        )
 
-        history = as_turns(options.get("history", ()))
-        bare = Prompt(check_question(question), (), history, options.get("system", DEFAULT_SYSTEM))
+        bare = Prompt(check_question(question), (), tuple(map(Turn._make, options.history)), options.system)
         weigh_trust = any(isinstance(alpha, str) for alpha in asked.values())
-        k = check_count(options.get("k", MAX_PASSAGES), "number of passages")
+        self._given = tuple(as_passages(passages))
         room = engine.room(self._length, [self._rule(1)])
-        self._reading = prepare(engine.encoder, bare, as_passages(passages), weigh_trust, k, room)
+        self._reading = select(engine.encoder, bare, self._given, weigh_trust, options.k, room)
         self._prompt = self._reading.prompt
         self._rendered = engine.encoder.render(self._prompt)
         self._prompt_tokens = len(engine.encoder.encode(self._prompt))
-        by_source = (self._reading.passages, options.get("curve", TrustCurve()), options.get("calibrated"))
+        by_source = (self._reading.passages, options.curve or TrustCurve(), options.calibrated)
         self._choices = {alpha: choose_alpha(parsed, *by_source) for alpha, parsed in asked.items()}
         self._columns: dict[Alpha, Column] = {}
         self._closed_book = self._column(None, self._sampling, self._length)
@@ -147,14 +142,7 @@ class Draft:
                 notes=self._reading.notes,
                 low_trust=choice.low_trust,
                 conflict=self._conflict and alpha in self._automatic,
+                passages=self._given,
             )
         closed_book = Answer(*self._written(self._closed_book), 0.0, "It was asked without passages.")
         return Comparison(answers, closed_book, self._rendered, prompt_read, self._prompt_tokens)
-
-
-def _sampling(options: Options) -> Sampling:
-    seed = options.get("seed")
-    sampling = Sampling(
-        options.get("temperature", 0.0), options.get("top_p", 1.0), secrets.randbits(32) if seed is None else seed
-    )
-    return sampling if sampling.temperature else Sampling()

@@ -12,7 +12,7 @@ from csks_core.errors import InvalidInputError
 from csks_core.settings import MODEL_SETTINGS, REMOTE_SETTINGS, Settings
 from csks_core.steering.methods import dials
 from csks_core.steering.prompts import DEFAULT_SYSTEM
-from csks_core.steering.request import DEFAULT_K, Options
+from csks_core.steering.request import DEFAULT_K, RequestOptions
 from csks_core.steering.trust import Alpha, Calibrated, TrustCurve, parse_alpha
 
 PROFILE_FORMAT = 1
@@ -28,7 +28,7 @@ class Profile(BaseModel):
 
     format: int = PROFILE_FORMAT
     about: str = ""
-    method: str = "csks"
+    method: str = RequestOptions.method
     system: str = DEFAULT_SYSTEM
     k: int = Field(default=DEFAULT_K, ge=1)
     alpha: float | Literal["auto", "source"] = "auto"
@@ -108,9 +108,10 @@ class Profile(BaseModel):
     def calibrated(self) -> Calibrated | None:
         return None if isinstance(self.alpha, str) else Calibrated(self.alpha, tuple(self.sources.items()))
 
-    def options(self) -> Options:
+    def options(self) -> dict[str, Any]:
+        """As keyword arguments of `Steerer.answer`."""
         curve = TrustCurve(self.curve)
-        return Options(method=self.method, system=self.system, k=self.k, curve=curve, calibrated=self.calibrated)
+        return self.model_dump(include={"method", "system", "k"}) | {"curve": curve, "calibrated": self.calibrated}
 
     def mismatch(self, record: dict[str, str]) -> list[str]:
         """A warning, if these models are not those that it was made with."""

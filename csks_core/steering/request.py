@@ -1,49 +1,67 @@
-"""A question with its options, checked, and the prompt that it comes to."""
+"""A request's options, which the library, the command, the API and the page all pass as one value, and its checks."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import TypeAlias, TypedDict
+import math
+import secrets
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Self, TypeAlias, TypedDict, TypeVar
 
-from csks_core.errors import InvalidInputError, PromptTooLongError
+from csks_core.errors import InvalidInputError
 from csks_core.models.interface import Neurons
-from csks_core.steering.answers import PassageUse
-from csks_core.steering.prompts import Prompt, PromptEncoder, Turn
-from csks_core.steering.trust import TRUST_GAP, Calibrated, Passage, TrustCurve, trusted_enough
+from csks_core.steering.prompts import DEFAULT_SYSTEM
+from csks_core.steering.trust import Calibrated, Passage, TrustCurve
 
+T = TypeVar("T")
 Passages: TypeAlias = str | Iterable[str | Passage]
-History: TypeAlias = Iterable[tuple[str, str] | Mapping[str, str]]
 
 DEFAULT_ANSWER_TOKENS = 256
 DEFAULT_K = 4  # of the passages that a search finds
 MAX_ALPHAS = 41
 MAX_PASSAGES = 200
-MAX_TURNS = 200
-_CHARACTERS_PER_TOKEN = 20  # above any real text, so that a huge one is refused without being tokenised
+MAX_STOPS, MAX_STOP_LENGTH = 16, 200
 
 
-class Options(TypedDict, total=False):
-    method: str  # a name in `METHODS`
-    neurons: Neurons  # for `ircan`
-    max_new_tokens: int
-    history: History  # (question, answer) pairs, or chat messages with `role` and `content`
-    system: str
-    temperature: float
-    top_p: float
-    seed: int | None
-    curve: TrustCurve  # for α = `auto` and `source`
-    calibrated: Calibrated | None  # for α = `calibrated`
-    k: int  # the most passages to use
-    stop: str | Iterable[str]  # An answer ends before the first of these.
+def _offered(default: T, about: str) -> T:
+    """An option with a description is also a flag of `csks ask`, and a field of the API's requests."""
+    return field(default=default, metadata={"about": about})
 
 
-@dataclass(frozen=True)
-class Reading:
-    """What the models will read."""
+@dataclass(frozen=True, kw_only=True)
+class RequestOptions:
+    """Replies and jobs store these: a new field needs a default."""
 
-    prompt: Prompt
-    passages: tuple[Passage, ...]  # those in the prompt
-    uses: tuple[PassageUse, ...]  # of those given
-    notes: tuple[str, ...]
+    k: int = _offered(MAX_PASSAGES, "The most passages to read.")
+    method: str = _offered("csks", "A method whose α is a dial, such as csks-paper or cad.")
+    system: str = _offered(DEFAULT_SYSTEM, "The system prompt.")
+    max_new_tokens: int | None = _offered(None, f"The longest answer. [default: {DEFAULT_ANSWER_TOKENS}]")
+    temperature: float = _offered(0.0, "0, the default, is greedy.")
+    top_p: float = _offered(1.0, "Sample among tokens with this much probability. [default: 1]")
+    seed: int | None = _offered(None, "Of the sampling. [default: random]")
+    history: tuple[tuple[str, str], ...] = ()  # Chat messages with `role` and `content` will do too.
+    stop: tuple[str, ...] = ()  # An answer ends before the first of these.
+    curve: TrustCurve | None = None  # for α = `auto` and `source`
+    calibrated: Calibrated | None = None  # for α = `calibrated`
+    neurons: Neurons = ()  # for `ircan`
+
+    def checked(self) -> Self:
+        """With each value in its declared form, and with the seed fixed, so that the answer can be repeated."""
+        check_count(self.k, "number of passages")
+        if self.max_new_tokens is not None:
+            check_count(self.max_new_tokens, "answer length")
+        if not (math.isfinite(self.temperature) and self.temperature >= 0):
+            raise InvalidInputError(f"The temperature is {self.temperature}. Give a number from 0 (greedy) up.")
+        if not 0 < self.top_p <= 1:
+            raise InvalidInputError(f"Top-p is {self.top_p}. Give a number above 0 and at most 1.")
+        if self.seed is not None and (not isinstance(self.seed, int) or self.seed < 0):
+            raise InvalidInputError(f"The seed is {self.seed}. Give a whole number from 0 up.")
+        seed = secrets.randbits(31) if self.seed is None and self.temperature else self.seed
+        history, system = _turns(self.history), well_formed(self.system)
+        return replace(self, history=history, system=system, stop=_stops(self.stop), seed=seed)
+
+
+OFFERED = {one.name: one for one in fields(RequestOptions) if one.metadata}
+# The same, as the library's keyword arguments.
+Options = TypedDict("Options", RequestOptions.__annotations__, total=False)  # type: ignore[misc]
 
 
 def as_passages(passages: Passages) -> list[Passage]:
@@ -51,21 +69,6 @@ def as_passages(passages: Passages) -> list[Passage]:
     if len(given) > MAX_PASSAGES:
         raise InvalidInputError(f"There are {len(given):,} passages. Give the {MAX_PASSAGES} most relevant at most.")
     return [passage if isinstance(passage, Passage) else Passage(passage) for passage in given]
-
-
-def as_turns(history: History) -> tuple[Turn, ...]:
-    texts: list[str] = []
-    for entry in history:
-        if isinstance(entry, Mapping) and entry.get("role") == ("user", "assistant")[len(texts) % 2]:
-            texts.append(entry.get("content", ""))
-        elif isinstance(entry, tuple | list) and len(entry) == 2 and len(texts) % 2 == 0:
-            texts += entry
-        else:
-            break
-    else:
-        if len(texts) % 2 == 0 and all(isinstance(text, str) for text in texts):
-            return tuple(map(Turn, texts[::2], texts[1::2]))
-    raise InvalidInputError("The history must be (question, answer) pairs, or user and assistant messages in turn.")
 
 
 def check_question(question: str) -> str:
@@ -90,48 +93,23 @@ def check_alpha_count(count: int) -> None:
         raise InvalidInputError(f"There are {count} values of α. Give from 1 to {MAX_ALPHAS}.")
 
 
-def prepare(
-    encoder: PromptEncoder, bare: Prompt, passages: Sequence[Passage], weigh_trust: bool, k: int, budget: int
-) -> Reading:
-    """Put the passages that are trusted enough, and fit, into a prompt that has none yet."""
-    longest = _CHARACTERS_PER_TOKEN * max(budget, 1)
-    if len(bare.question) + len(bare.system) > longest:
-        raise PromptTooLongError(
-            f"The question and system prompt have {len(bare.question) + len(bare.system):,} characters, and only "
-            f"{max(budget, 0):,} tokens fit beside the answer. Shorten them, lower the answer length, or raise the "
-            "context_tokens setting."
-        )
-    uses: list[PassageUse] = ["dropped"] * len(passages)
-    written = [index for index, passage in enumerate(passages) if passage.text.strip()]
-    if weigh_trust:
-        for index, enough in zip(written, trusted_enough(passages[i].trust for i in written), strict=True):
-            uses[index] = "dropped" if enough else "set aside"
-    eligible = [index for index in written if uses[index] != "set aside"]
-    offered = eligible[:k]
-    if weigh_trust and eligible and (best := max(eligible, key=lambda i: passages[i].trust)) not in offered:
-        offered[-1] = best  # α comes from this passage, so the models must read it
-    for index in set(eligible) - set(offered):
-        uses[index] = "beyond k"
-
-    texts = [passages[index].text[:longest] for index in offered]  # what is cut here could not have fitted
-    history = tuple(Turn(q[:longest], a[:longest]) for q, a in bare.history[-MAX_TURNS:])
-    prompt = encoder.fit(Prompt(bare.question, tuple(texts), history, bare.system), budget)
-    left = list(prompt.passages)
-    for index, text in zip(offered, texts, strict=True):
-        if left[:1] == [text]:
-            uses[index] = "used"
-            del left[0]
-
-    notes = []
-    if aside := uses.count("set aside"):
-        notes.append(f"{_count(aside, 'passage')} set aside: over {TRUST_GAP} below the most trusted one.")
-    if dropped := len(offered) - len(prompt.passages):
-        notes.append(f"{_count(dropped, 'passage')} dropped to fit the prompt into {budget:,} tokens.")
-    if forgotten := len(bare.history) - len(prompt.history):
-        notes.append(f"{_count(forgotten, 'earlier turn')} dropped to fit the prompt into {budget:,} tokens.")
-    used = tuple(passage for passage, use in zip(passages, uses, strict=True) if use == "used")
-    return Reading(prompt, used, tuple(uses), tuple(notes))
+def _turns(history: Iterable[Any]) -> tuple[tuple[str, str], ...]:
+    texts: list[str] = []
+    for entry in history:
+        if isinstance(entry, Mapping) and entry.get("role") == ("user", "assistant")[len(texts) % 2]:
+            texts.append(entry.get("content", ""))
+        elif isinstance(entry, tuple | list) and len(entry) == 2 and len(texts) % 2 == 0:
+            texts += entry
+        else:
+            break
+    else:
+        if len(texts) % 2 == 0 and all(isinstance(text, str) for text in texts):
+            return tuple(zip(map(well_formed, texts[::2]), map(well_formed, texts[1::2]), strict=True))
+    raise InvalidInputError("The history must be (question, answer) pairs, or user and assistant messages in turn.")
 
 
-def _count(number: int, noun: str) -> str:
-    return f"1 {noun} was" if number == 1 else f"{number} {noun}s were"
+def _stops(stops: Iterable[str]) -> tuple[str, ...]:
+    listed = (stops,) if isinstance(stops, str) else tuple(stops)
+    if len(listed) > MAX_STOPS or not all(isinstance(one, str) and len(one) <= MAX_STOP_LENGTH for one in listed):
+        raise InvalidInputError(f"stop takes at most {MAX_STOPS} strings, of at most {MAX_STOP_LENGTH} characters.")
+    return tuple(filter(None, listed))

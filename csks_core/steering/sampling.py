@@ -1,12 +1,10 @@
 """Draws the next token from a rule's scores."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 from array_api_compat import array_namespace
 
-from csks_core.errors import InvalidInputError
 from csks_core.steering.rules import Scores
 
 
@@ -17,14 +15,6 @@ class Sampling:
     temperature: float = 0.0
     top_p: float = 1.0
     seed: int = 0
-
-    def __post_init__(self) -> None:
-        if not (math.isfinite(self.temperature) and self.temperature >= 0):
-            raise InvalidInputError(f"The temperature is {self.temperature}. Give a number from 0 (greedy) up.")
-        if not 0 < self.top_p <= 1:
-            raise InvalidInputError(f"Top-p is {self.top_p}. Give a number above 0 and at most 1.")
-        if not isinstance(self.seed, int) or self.seed < 0:
-            raise InvalidInputError(f"The seed is {self.seed}. Give a whole number from 0 up.")
 
     def draw(self, scores: Scores, position: int) -> int:
         """The luck depends only on the seed and the position, so two columns differ only by their steering."""

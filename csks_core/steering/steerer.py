@@ -2,9 +2,9 @@
 
 import warnings
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 from csks_core.errors import ProfileWarning
 from csks_core.models.interface import Neurons
@@ -16,7 +16,7 @@ from csks_core.steering.engine import Engine
 from csks_core.steering.pairs import Pair
 from csks_core.steering.profiles import Profile, settings_for
 from csks_core.steering.prompts import Prompt
-from csks_core.steering.request import Options, Passages, as_passages, check_question
+from csks_core.steering.request import Options, Passages, RequestOptions, as_passages, check_question
 from csks_core.steering.trust import Alpha
 from csks_core.work import finished
 
@@ -56,13 +56,11 @@ class Steerer:
             warnings.warn(mismatch, ProfileWarning, stacklevel=2)
         return steerer
 
-    def answer(
-        self, question: str, passages: Passages = (), alpha: Alpha | None = None, **options: Unpack[Options]
-    ) -> Answer:
+    def answer(self, question: str, passages: Passages = (), alpha: Alpha | None = None, **options: Any) -> Answer:
         return deque(self.stream(question, passages, alpha, **options), maxlen=1)[0].answer
 
     def stream(
-        self, question: str, passages: Passages = (), alpha: Alpha | None = None, **options: Unpack[Options]
+        self, question: str, passages: Passages = (), alpha: Alpha | None = None, **options: Any
     ) -> Iterator[Piece]:
         """Pieces whose texts join to the answer. The last may have no text; its `answer` is the finished one."""
         chosen = (self.profile or Profile()).default_alpha if alpha is None else alpha
@@ -70,7 +68,7 @@ class Steerer:
         return _pieces(comparison.answers[chosen] for comparison in growing)
 
     def compare(
-        self, question: str, passages: Passages, alphas: Iterable[Alpha] = (-1.5, 0, 1.5), **options: Unpack[Options]
+        self, question: str, passages: Passages, alphas: Iterable[Alpha] = (-1.5, 0, 1.5), **options: Any
     ) -> Comparison:
         """An answer for each α, and one without passages. The prompt is read once for all of them."""
         return deque(self.stream_comparison(question, passages, alphas, **options), maxlen=1)[0]
@@ -81,11 +79,19 @@ class Steerer:
         passages: Passages,
         alphas: Iterable[Alpha] = (-1.5, 0, 1.5),
         closed_book: bool = True,
-        **options: Unpack[Options],
+        **options: Any,
     ) -> Iterator[Comparison]:
         """The comparison as it grows, from the reading of the prompt on. To stop it, stop iterating."""
-        options = self.profile.options() | options if self.profile else options
-        return Draft(self._engine, question, passages, list(alphas), options).write(closed_book)
+        if unknown := options.keys() - Options.__optional_keys__:
+            raise TypeError(f"Unknown option {min(unknown)!r}. The options are {sorted(Options.__optional_keys__)}.")
+        chosen = RequestOptions(**(self.profile.options() if self.profile else {}) | options)
+        return self.generate(question, passages, list(alphas), chosen, closed_book)
+
+    def generate(
+        self, question: str, passages: Passages, alphas: Sequence[Alpha], options: RequestOptions, closed_book: bool
+    ) -> Iterator[Comparison]:
+        """As `stream_comparison`, with the options as one value, to which the profile adds nothing."""
+        return Draft(self._engine, question, passages, alphas, options).write(closed_book)
 
     def find_neurons(self, examples: Iterable[tuple[str, Passages, str]]) -> Neurons:
         """The neurons for `method="ircan"`, from examples of a question, its passages and the answer that they give."""

@@ -54,6 +54,7 @@ class Passage:
     text: str
     trust: float = DEFAULT_TRUST
     source: str = ""
+    id: str = ""  # the caller's own, which an answer gives back
 
     def __post_init__(self) -> None:
         check_trust(self.trust)

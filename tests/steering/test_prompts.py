@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from csks_core.errors import PromptTooLongError
 from csks_core.steering.prompts import Prompt, PromptEncoder, Turn
-from csks_core.steering.request import as_turns
+from csks_core.steering.request import RequestOptions
 from tests import tiny
 
 texts = st.lists(
@@ -58,4 +58,6 @@ def test_a_fitted_prompt_fits_and_has_whole_passages_and_the_latest_turns(sizes,
 
 def test_history_may_be_pairs_or_chat_messages():
     messages = [{"role": "user", "content": "Who?"}, {"role": "assistant", "content": "Ada."}]
-    assert as_turns(messages) == as_turns([["Who?", "Ada."]]) == (Turn("Who?", "Ada."),)
+    assert {RequestOptions(history=one).checked().history for one in (messages, [["Who?", "Ada."]])} == {
+        (Turn("Who?", "Ada."),)
+    }

@@ -1,15 +1,17 @@
 """`csks ask` and `csks search`."""
 
+import inspect
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from csks_core.cli import options
 from csks_core.cli.terminal import print_hit, print_json, say, with_progress
+from csks_core.steering.request import OFFERED
 from csks_core.steering.trust import DEFAULT_TRUST, format_alpha
 
 if TYPE_CHECKING:
@@ -17,6 +19,18 @@ if TYPE_CHECKING:
     from csks_core.workspace.workspace import Workspace
 
 
+def _with_request_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give the command a flag for each option of a request. One that is not given is None."""
+    first, *others, _ = inspect.signature(command).parameters.values()
+    for name, option in OFFERED.items():
+        names = ["-k"] * (name == "k") + [f"--{name.replace('_', '-')}"]
+        flag = Annotated[option.type | None, typer.Option(*names, help=option.metadata["about"])]  # type: ignore[name-defined]
+        others.append(first.replace(name=name, default=None, annotation=flag))
+    command.__signature__ = inspect.Signature([first, *others])  # type: ignore[attr-defined]
+    return command
+
+
+@_with_request_options
 def ask(
     question: Annotated[str, typer.Argument(help="What to ask.")],
     alpha: Annotated[
@@ -26,15 +40,8 @@ def ask(
     trust: Annotated[float, typer.Option(help="The trust of --context, from 0 to 1.")] = DEFAULT_TRUST,
     collection: options.Collection = "default",
     sources: options.OnlySources = None,
-    k: Annotated[int | None, typer.Option("-k", "--k", help="The most passages to read.")] = None,
     follow_up: Annotated[bool, typer.Option("--follow-up", help="Continue from the last question.")] = False,
     sweep: Annotated[bool, typer.Option("--sweep", help="Also answer at five values of α.")] = False,
-    method: Annotated[str | None, typer.Option(help="A method whose α is a dial, such as csks-paper or cad.")] = None,
-    system: Annotated[str | None, typer.Option(help="The system prompt.")] = None,
-    max_new_tokens: Annotated[int | None, typer.Option(help="The longest answer. [default: 256]")] = None,
-    temperature: Annotated[float, typer.Option(help="0 is greedy.")] = 0.0,
-    top_p: Annotated[float, typer.Option(help="Sample among tokens with this much probability.")] = 1.0,
-    seed: Annotated[int | None, typer.Option(help="Of the sampling. [default: random]")] = None,
     show_prompt: Annotated[bool, typer.Option("--show-prompt", help="Print the exact prompt.")] = False,
     profile: options.Profile = None,
     target: options.Target = None,
@@ -42,6 +49,7 @@ def ask(
     backend: options.Backend = None,
     home: options.Home = None,
     as_json: options.Json = False,
+    **request: Any,
 ) -> None:
     """Answer a question three ways: steered, unsteered and without documents.
 
@@ -56,15 +64,9 @@ def ask(
             context_trust=trust,
             collection=collection,
             sources=tuple(sources or ()),
-            k=k,
             history=workspace.history.latest().reply.conversation() if follow_up else (),
             sweep=sweep,
-            system=system,
-            method=method,
-            max_new_tokens=max_new_tokens,
-            temperature=temperature,
-            top_p=top_p,
-            seed=seed,
+            **request,
         )
         with closing(workspace.ask(asked)) as replies:
             if as_json:

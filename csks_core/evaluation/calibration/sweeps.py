@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from csks_core.errors import PromptTooLongError
 from csks_core.evaluation.matching import gives, mentions
 from csks_core.steering.answers import Comparison
 from csks_core.steering.recall import terms
-from csks_core.steering.request import Options
+from csks_core.steering.request import RequestOptions
 from csks_core.steering.trust import Alpha, Passage, leading
 from csks_core.work import Work
 
@@ -73,11 +73,11 @@ class Sweep:
         return self.steered[ALPHAS.index(alpha)]
 
 
-def sweep(steerer: "Steerer", expected: Expected, passages: Sequence[Passage], options: Options) -> Work[Sweep]:
+def sweep(steerer: "Steerer", expected: Expected, passages: Sequence[Passage], options: RequestOptions) -> Work[Sweep]:
     """Passages far less trusted than the best are set aside at every α, as they will be once the result is applied."""
 
-    def compared(read: Sequence[Passage], alphas: Sequence[Alpha], own: Options) -> Work[Comparison]:
-        for comparison in steerer.stream_comparison(expected.question, read, alphas, False, **own):  # noqa: B007
+    def compared(read: Sequence[Passage], alphas: Sequence[Alpha], own: RequestOptions) -> Work[Comparison]:
+        for comparison in steerer.generate(expected.question, read, alphas, own, False):  # noqa: B007
             yield None
         return comparison
 
@@ -88,7 +88,7 @@ def sweep(steerer: "Steerer", expected: Expected, passages: Sequence[Passage], o
         steered = yield from compared(passages, [*ALPHAS, "auto"], options)
         uses = steered.answers["auto"].passage_uses
         read = tuple(passage for passage, use in zip(passages, uses, strict=True) if use == "used")
-        prompted = yield from compared(read, INSTRUCTIONS, options | {"method": "prompt"})
+        prompted = yield from compared(read, INSTRUCTIONS, replace(options, method="prompt"))
     except PromptTooLongError:
         return Sweep(expected)
     return Sweep(expected, read, graded(steered, ALPHAS), graded(prompted, INSTRUCTIONS), *graded(steered, ["auto"]))

@@ -2,9 +2,9 @@
 
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model, model_validator
 
-from csks_core.steering.request import MAX_PASSAGES
+from csks_core.steering.request import MAX_PASSAGES, OFFERED
 from csks_core.steering.trust import DEFAULT_TRUST, Alpha, Passage, parse_alpha
 from csks_core.web.server.errors import ApiError
 from csks_core.workspace.answering.replies import Question
@@ -36,23 +36,26 @@ class Document(Body):
         return {"text": given} if isinstance(given, str) else given
 
 
-class Steering(Body):
+# The two routes that take these spell the system prompt and the answer's length each in its own way.
+_OPTIONS: dict[str, Any] = {
+    name: (option.type | None, Field(None, description=option.metadata["about"]))  # type: ignore[operator]
+    for name, option in OFFERED.items()
+    if name not in ("system", "max_new_tokens")
+}
+
+
+class Steering(create_model("Options", __base__=Body, **_OPTIONS)):  # type: ignore[misc]
     alpha: Annotated[Alpha, BeforeValidator(parse_alpha)] | None = Field(None, description="Above 0 trusts passages.")
     documents: list[Annotated[Document, BeforeValidator(lambda given: given, str | Document)]] | None = Field(
         None, max_length=MAX_PASSAGES, description="Your own passages, the best first. All are read."
     )
     collection: str | None = Field(None, description="Search this collection for the passages.")
     sources: list[str] = Field([], max_length=1000, description="Search only these of its sources.")
-    k: int | None = Field(None, description="The most passages to read from the collection.")
-    method: str | None = None
-    temperature: float = Field(0, description="0 is greedy.")
-    top_p: float = 1
-    seed: int | None = None
 
     def as_question(self, workspace: Workspace, text: str, **more: Any) -> Question:
         if self.documents is not None and self.collection is not None:
             raise ApiError(400, "Give either 'documents' or 'collection', and not both.", "documents")
-        fields = self.model_dump(include={"alpha", "collection", "k", "method", "temperature", "top_p", "seed"})
+        fields = self.model_dump(include={"alpha", "collection", *_OPTIONS})
         fields |= {"sources": tuple(self.sources), "documents": self._passages(workspace)}
         question = workspace.profiles.question(text, **fields | more)
         if question.documents is not None and (self.sources or self.k is not None):

@@ -6,7 +6,7 @@ from typing import Any
 import gradio as gr
 
 from csks_core.steering.methods import dials
-from csks_core.steering.request import DEFAULT_ANSWER_TOKENS
+from csks_core.steering.request import DEFAULT_ANSWER_TOKENS, OFFERED
 from csks_core.web.markup import tag
 from csks_core.web.roles import for_users
 from csks_core.web.widgets.scope import Scope
@@ -65,22 +65,16 @@ class AskForm:
             self.system = gr.Textbox(Question.system, label="System prompt", lines=3)
             self.method = gr.Radio(dials(), value=Question.method, label="Method")
             longest = min(DEFAULT_ANSWER_TOKENS, self._workspace.settings.context_tokens // 2)
-            self.length = gr.Number(longest, label="Answer length, in tokens", precision=0)
-            self.temperature = gr.Slider(0, 1.5, 0, step=0.05, label="Temperature", buttons=[])
-            self.top_p = gr.Slider(0.05, 1, 1, step=0.05, label="Top-p", buttons=[])
+            self.max_new_tokens = gr.Number(longest, label="Answer length, in tokens", precision=0)
+            self.temperature = gr.Slider(0, 1.5, Question.temperature, step=0.05, label="Temperature", buttons=[])
+            self.top_p = gr.Slider(0.05, 1, Question.top_p, step=0.05, label="Top-p", buttons=[])
             self.seed = gr.Number(0, label="Seed", precision=0)
         # The widgets that hold one of a question's fields just as it is.
         self._plain: dict[str, Any] = {
             "text": self.text,
             "context_trust": self.trust,
             "collection": self.scope.collection,
-            "k": self.k,
-            "system": self.system,
-            "method": self.method,
-            "max_new_tokens": self.length,
-            "temperature": self.temperature,
-            "top_p": self.top_p,
-            "seed": self.seed,
+            **{name: getattr(self, name) for name in OFFERED},
         }
         self.inputs = {*self._plain.values(), self.mode, self.alpha, self.origin, self.context, self.scope.sources}
         self.panels = [self.documents_panel, self.pasted_panel]

@@ -1,7 +1,6 @@
 """From a question to a growing reply: retrieve, steer, and log."""
 
 import re
-import secrets
 import time
 from collections.abc import Generator
 from dataclasses import replace
@@ -11,10 +10,8 @@ from csks_core.errors import InvalidInputError
 from csks_core.steering.answers import Answer, Comparison
 from csks_core.steering.methods import dials
 from csks_core.steering.profiles import Profile
-from csks_core.steering.request import MAX_PASSAGES, Options, as_passages, check_count, check_question, well_formed
-from csks_core.steering.sampling import Sampling
-from csks_core.steering.stops import check_stops
-from csks_core.steering.trust import Passage, check_trust, parse_alpha
+from csks_core.steering.request import MAX_PASSAGES, as_passages, check_question, well_formed
+from csks_core.steering.trust import Passage, TrustCurve, check_trust, parse_alpha
 from csks_core.workspace.answering.replies import SWEEP, Cited, Question, Reply, Text
 from csks_core.workspace.corpus.search import RERANKED, Hit, Query, Search
 
@@ -31,24 +28,16 @@ def checked(question: Question) -> Question:
         raise InvalidInputError(
             f"There is no method named '{question.method}' whose α is a dial. Choose one of: {', '.join(dials())}."
         )
-    Sampling(question.temperature, question.top_p, question.seed or 0)
-    check_count(question.k, "number of passages")
-    if question.max_new_tokens is not None:
-        check_count(question.max_new_tokens, "answer length")
     if question.context is not None and not question.context.strip():
         raise InvalidInputError("The pasted context is empty. Paste some text, or ask the documents instead.")
     given = question.documents and as_passages(question.documents)
     return replace(
-        question,
+        question.checked(),
         documents=tuple(replace(one, text=well_formed(one.text)) for one in given) if given else question.documents,
-        history=tuple((well_formed(asked), well_formed(answer)) for asked, answer in question.history),
-        stop=check_stops(question.stop),
         text=check_question(question.text),
         alpha=parse_alpha(question.alpha),
         context=question.context and well_formed(question.context),
         context_trust=check_trust(question.context_trust),
-        system=well_formed(question.system),
-        seed=secrets.randbits(31) if question.seed is None and question.temperature else question.seed,
     )
 
 
@@ -75,20 +64,10 @@ def relevant(hits: list[Hit]) -> list[Passage]:
     return [Passage(hit.text, hit.trust, hit.source) for hit in hits if hit.relevant]
 
 
-def options_for(question: Question, profile: Profile) -> Options:
-    options = profile.options() | Options(
-        method=question.method,
-        history=question.history,
-        system=question.system,
-        temperature=question.temperature,
-        top_p=question.top_p,
-        seed=question.seed,
-        stop=question.stop,
-        k=question.k if question.context is None and question.documents is None else MAX_PASSAGES,
-    )
-    if question.max_new_tokens is not None:
-        options["max_new_tokens"] = question.max_new_tokens
-    return options
+def under(question: Question, profile: Profile) -> Question:
+    """With the profile's ways to α. Passages that came with the question are all read."""
+    k = question.k if question.context is None and question.documents is None else MAX_PASSAGES
+    return replace(question, k=k, curve=TrustCurve(profile.curve), calibrated=profile.calibrated)
 
 
 def write(
@@ -99,8 +78,7 @@ def write(
     named = f"{steerer.target}, pair {steerer.pair.name}, {steerer.backend}"
     models: dict[str, Any] = {"models": named, "loaded_with": steerer.loaded_with}
     mismatch = profile.mismatch(steerer.record) if question.alpha == "calibrated" else []
-    options = options_for(question, profile)
-    for comparison in steerer.stream_comparison(question.text, relevant(hits), alphas, beside, **options):
+    for comparison in steerer.generate(question.text, relevant(hits), alphas, under(question, profile), beside):
         reply = _reply(question, hits, comparison)
         notes = (*reply.notes, *mismatch)
         yield (reply := replace(reply, notes=notes, seconds=time.monotonic() - began, **models))

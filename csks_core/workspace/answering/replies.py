@@ -7,8 +7,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from csks_core.steering.answers import PassageUse
-from csks_core.steering.prompts import DEFAULT_SYSTEM
-from csks_core.steering.request import DEFAULT_K
+from csks_core.steering.request import DEFAULT_K, RequestOptions
 from csks_core.steering.trust import DEFAULT_TRUST, Alpha, Passage
 from csks_core.workspace.corpus.search import Hit
 from csks_core.workspace.names import DEFAULT_COLLECTION
@@ -17,24 +16,18 @@ SWEEP = (-2.0, -1.0, 0.0, 1.0, 2.0)
 
 
 @dataclass(frozen=True)
-class Question:
+class Question(RequestOptions):
+    """The options of a request, with what is asked and where its passages come from."""
+
     text: str
     alpha: Alpha = "auto"
     context: str | None = None  # pasted in place of retrieval
     context_trust: float = DEFAULT_TRUST
     collection: str = DEFAULT_COLLECTION
     sources: tuple[str, ...] = ()
-    k: int = DEFAULT_K
-    history: tuple[tuple[str, str], ...] = ()
     sweep: bool = False  # also answer at five values of α
-    system: str = DEFAULT_SYSTEM
-    method: str = "csks"
-    max_new_tokens: int | None = None
-    temperature: float = 0.0
-    top_p: float = 1.0
-    seed: int | None = None
     documents: tuple[Passage, ...] | None = None  # from the caller's own retriever, in place of ours
-    stop: tuple[str, ...] = ()
+    k: int = field(default=DEFAULT_K, kw_only=True)  # of those that a search finds
 
 
 @dataclass(frozen=True)

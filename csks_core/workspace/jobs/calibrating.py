@@ -22,7 +22,7 @@ def calibrate(workspace: Workspace, task: Task) -> None:
 
     def swept(case: Case) -> Work[Sweep]:
         passages = asking.relevant(asking.gather(case.question, workspace.search))
-        return sweep(steerer, case.expected, passages, asking.options_for(case.question, spec.profile))
+        return sweep(steerer, case.expected, passages, asking.under(case.question, spec.profile))
 
     ask_each(task, spec.cases, swept, _said)
     if not workspace.calibrations.get(task.job.id).found:

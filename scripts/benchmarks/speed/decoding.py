@@ -10,11 +10,11 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from llama_cpp import Llama
 
 from csks_core.steering.prompts import Prompt
-from csks_core.steering.request import Options
 from csks_core.steering.trust import format_alpha
 from scripts.benchmarks.measuring import default_engine, load_facts, machine, print_table
 from scripts.benchmarks.speed.timing import NOVELIST, STORY, Timed, counts, interleaved, prompt_of, steerer, timed
@@ -35,7 +35,7 @@ def by_us(prompt: Prompt, alpha: float) -> Timed:
 
 
 def three_columns(prompt: Prompt) -> Iterator[int]:
-    options = Options(system=prompt.system, max_new_tokens=ANSWER_TOKENS)
+    options: dict[str, Any] = {"system": prompt.system, "max_new_tokens": ANSWER_TOKENS}
     for both in steerer().stream_comparison(prompt.question, prompt.passages, [1.5, 0], True, **options):
         yield min(len(answer.tokens) for answer in (*both.answers.values(), both.closed_book))
 

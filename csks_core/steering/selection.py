@@ -1,0 +1,69 @@
+"""Selects the passages that go into a prompt: those that are trusted enough, among the first k, and fit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from csks_core.errors import PromptTooLongError
+from csks_core.steering.answers import PassageUse
+from csks_core.steering.prompts import Prompt, PromptEncoder, Turn
+from csks_core.steering.trust import TRUST_GAP, Passage, trusted_enough
+
+MAX_TURNS = 200
+_CHARACTERS_PER_TOKEN = 20  # above any real text, so that a huge one is refused without being tokenised
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What the models will read."""
+
+    prompt: Prompt
+    passages: tuple[Passage, ...]  # those in the prompt
+    uses: tuple[PassageUse, ...]  # of those given
+    notes: tuple[str, ...]
+
+
+def select(
+    encoder: PromptEncoder, bare: Prompt, passages: Sequence[Passage], weigh_trust: bool, k: int, budget: int
+) -> Selection:
+    """Put the passages that are trusted enough, and fit, into a prompt that has none yet."""
+    longest = _CHARACTERS_PER_TOKEN * max(budget, 1)
+    if len(bare.question) + len(bare.system) > longest:
+        raise PromptTooLongError(
+            f"The question and system prompt have {len(bare.question) + len(bare.system):,} characters, and only "
+            f"{max(budget, 0):,} tokens fit beside the answer. Shorten them, lower the answer length, or raise the "
+            "context_tokens setting."
+        )
+    uses: list[PassageUse] = ["dropped"] * len(passages)
+    written = [index for index, passage in enumerate(passages) if passage.text.strip()]
+    if weigh_trust:
+        for index, enough in zip(written, trusted_enough(passages[i].trust for i in written), strict=True):
+            uses[index] = "dropped" if enough else "set aside"
+    eligible = [index for index in written if uses[index] != "set aside"]
+    offered = eligible[:k]
+    if weigh_trust and eligible and (best := max(eligible, key=lambda i: passages[i].trust)) not in offered:
+        offered[-1] = best  # α comes from this passage, so the models must read it
+    for index in set(eligible) - set(offered):
+        uses[index] = "beyond k"
+
+    texts = [passages[index].text[:longest] for index in offered]  # what is cut here could not have fitted
+    history = tuple(Turn(q[:longest], a[:longest]) for q, a in bare.history[-MAX_TURNS:])
+    prompt = encoder.fit(Prompt(bare.question, tuple(texts), history, bare.system), budget)
+    left = list(prompt.passages)
+    for index, text in zip(offered, texts, strict=True):
+        if left[:1] == [text]:
+            uses[index] = "used"
+            del left[0]
+
+    notes = []
+    if aside := uses.count("set aside"):
+        notes.append(f"{_count(aside, 'passage')} set aside: over {TRUST_GAP} below the most trusted one.")
+    if dropped := len(offered) - len(prompt.passages):
+        notes.append(f"{_count(dropped, 'passage')} dropped to fit the prompt into {budget:,} tokens.")
+    if forgotten := len(bare.history) - len(prompt.history):
+        notes.append(f"{_count(forgotten, 'earlier turn')} dropped to fit the prompt into {budget:,} tokens.")
+    used = tuple(passage for passage, use in zip(passages, uses, strict=True) if use == "used")
+    return Selection(prompt, used, tuple(uses), tuple(notes))
+
+
+def _count(number: int, noun: str) -> str:
+    return f"1 {noun} was" if number == 1 else f"{number} {noun}s were"
