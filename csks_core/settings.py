@@ -3,23 +3,44 @@
 import re
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, cast
 
 import tomlkit
 from platformdirs import user_cache_path, user_data_path
 from pydantic import AfterValidator, Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, InitSettingsSource, PydanticBaseSettingsSource, SettingsConfigDict
+from typing_extensions import TypedDict  # pydantic refuses that of Python 3.11
 
 from csks_core.atomic import replacing
 from csks_core.errors import CsksError, InvalidInputError
 
 SETTINGS_FILE = "csks.toml"
-MODEL_SETTINGS = {"target", "pair", "backend", "quantise", "context_tokens"}  # those that an answer depends on
-REMOTE_SETTINGS = {"target_api", "target_model", "target_top_k"}  # and those, where the target is a server
 STARTER = "starter"  # the pair that ships
 SMALL_TARGET = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
 Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
+
+
+class RemoteSettings(TypedDict, total=False):
+    """The settings that an answer depends on only where the target is a server."""
+
+    target_api: str
+    target_model: str
+    target_top_k: int
+
+
+class ModelSettings(RemoteSettings, total=False):
+    """The settings that choose the models. Jobs, replies and profiles store these, and a server publishes them."""
+
+    target: str
+    pair: str
+    backend: str
+    quantise: bool
+    context_tokens: int
+
+
+REMOTE_SETTINGS = set(RemoteSettings.__annotations__)
+MODEL_SETTINGS = set(ModelSettings.__annotations__) - REMOTE_SETTINGS
 
 
 class Settings(BaseSettings):
@@ -120,7 +141,7 @@ class Settings(BaseSettings):
             (path for path in self.pairs_folder.glob("*") if path.name.casefold() == self.pair.casefold()), None
         )
 
-    def models(self, only: set[str] | None = None) -> dict[str, Any]:
+    def models(self, only: set[str] | None = None) -> ModelSettings:
         """The settings that choose the models, as another process can use them, whatever its working folder."""
         names = MODEL_SETTINGS | REMOTE_SETTINGS if self.remote else MODEL_SETTINGS
         names = names if only is None else names & only
@@ -129,11 +150,11 @@ class Settings(BaseSettings):
             listed = name == "pair" and (self.pair == STARTER or self.stored_pair())
             if not listed and (folder := Path(chosen[name]).expanduser()).is_dir():
                 chosen[name] = str(folder.resolve())
-        return chosen
+        return cast(ModelSettings, chosen)
 
-    def portable_models(self) -> dict[str, Any]:
+    def portable_models(self) -> ModelSettings:
         """The same, for another home, which would not know a pair by its name."""
-        return self.models() | ({"pair": str(folder)} if (folder := self.stored_pair()) else {})
+        return self.models() | {"pair": str(folder)} if (folder := self.stored_pair()) else self.models()
 
     def save(self, *names: str) -> None:
         """Write these settings to the home's file, keeping the rest of it as the user wrote it."""

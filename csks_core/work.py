@@ -13,12 +13,11 @@ def at_once(result: T) -> Work[T]:
     return result
 
 
-def finished(work: Work[T], meanwhile: Callable[[], None] = lambda: None) -> T:
-    """Do the work. `meanwhile` is called at each pause, and stops the work by raising."""
+def finished(work: Work[T], meanwhile: Callable[[object], None] = lambda _: None) -> T:
+    """Do the work. `meanwhile` is given what it yields at each pause, and stops the work by raising."""
     try:
         while True:
-            next(work)
-            meanwhile()
+            meanwhile(next(work))
     except StopIteration as end:
         result: T = end.value
         return result

@@ -51,17 +51,17 @@ class Database:
             yield taken
 
     @contextmanager
-    def seat(self, name: str) -> Iterator[int | None]:
+    def slot(self, name: str) -> Iterator[int | None]:
         """Hold the first free one of some numbered locks, or None if there is none. A process that dies frees it."""
         with ExitStack() as stack:
             with self._explained():
-                number = stack.enter_context(self.kind.seat(name))
+                number = stack.enter_context(self.kind.slot(name))
             yield number
 
-    def seats(self, name: str) -> set[int]:
+    def slots(self, name: str) -> set[int]:
         """Those that are held."""
         with self._explained():
-            return self.kind.seats(name)
+            return self.kind.slots(name)
 
     def close(self) -> None:
         self.engine.dispose()

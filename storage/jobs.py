@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from datetime import UTC, datetime
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Generic, Literal, NamedTuple, TypeAlias, TypeVar
 
 from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
@@ -15,9 +15,11 @@ Status: TypeAlias = Literal["queued", "running", "interrupted", "finished", "fai
 
 ACTIVE = ("queued", "running", "interrupted")
 
+Models = TypeVar("Models", covariant=True)  # the settings that choose them, whose type is the workspace's
+
 
 @dataclass(frozen=True)
-class Job:
+class Job(Generic[Models]):
     id: int
     kind: str
     title: str
@@ -30,7 +32,7 @@ class Job:
     error: str | None
     created_at: datetime
     ended_at: datetime | None
-    models: dict[str, Any]
+    models: Models
 
     @property
     def active(self) -> bool:
@@ -43,24 +45,24 @@ class Result(NamedTuple):
     value: Any
 
 
-class Line(NamedTuple):
+class LogEntry(NamedTuple):
     logged_at: datetime
     text: str
 
 
-def add_job(session: Session, kind: str, title: str, models: dict[str, Any], spec: Any) -> int:
+def add_job(session: Session, kind: str, title: str, models: object, spec: object) -> int:
     row = JobRow(kind=kind, title=title, models=models, spec=spec)
     session.add(row)
     session.flush()
     return row.id
 
 
-def get_job(session: Session, job_id: int) -> Job | None:
+def get_job(session: Session, job_id: int) -> Job[Any] | None:
     row = session.get(JobRow, job_id, populate_existing=True)
     return _job(row) if row else None
 
 
-def find_jobs(session: Session, kind: str | None, statuses: Sequence[str] | None, limit: int | None) -> list[Job]:
+def find_jobs(session: Session, kind: str | None, statuses: Sequence[str] | None, limit: int | None) -> list[Job[Any]]:
     """The newest first."""
     query = select(JobRow).order_by(JobRow.id.desc()).limit(limit)
     if kind:
@@ -80,7 +82,7 @@ def change_job(session: Session, job_id: int, **values: Any) -> None:
 
 def end_job(session: Session, job_id: int, status: Status, error: str | None = None) -> None:
     change_job(session, job_id, status=status, error=error, seconds_left=None, ended_at=datetime.now(UTC))
-    add_line(session, job_id, f"Failed. {error}" if error else f"{status.capitalize()}.")
+    append_log(session, job_id, f"Failed. {error}" if error else f"{status.capitalize()}.")
 
 
 def delete_job(session: Session, job_id: int) -> None:
@@ -112,16 +114,16 @@ def results_of(session: Session, job_id: int, prefix: str, after_id: int = 0) ->
     return [Result(*row) for row in session.execute(query.order_by(r.id))]
 
 
-def add_line(session: Session, job_id: int, text: str) -> None:
+def append_log(session: Session, job_id: int, text: str) -> None:
     session.add(JobLineRow(job_id=job_id, text=text))
 
 
-def last_lines(session: Session, job_id: int, limit: int | None) -> list[Line]:
+def read_log(session: Session, job_id: int, limit: int | None) -> list[LogEntry]:
     query = select(JobLineRow).where(JobLineRow.job_id == job_id).order_by(JobLineRow.id.desc()).limit(limit)
-    return [Line(row.logged_at.replace(tzinfo=UTC), row.text) for row in session.scalars(query)][::-1]
+    return [LogEntry(row.logged_at.replace(tzinfo=UTC), row.text) for row in session.scalars(query)][::-1]
 
 
-def _job(row: JobRow) -> Job:
+def _job(row: JobRow) -> Job[Any]:
     values: dict[str, Any] = {field.name: getattr(row, field.name) for field in fields(Job)}
     values.update({name: at.replace(tzinfo=UTC) for name, at in values.items() if isinstance(at, datetime)})
     return Job(**values)

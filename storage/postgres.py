@@ -23,7 +23,7 @@ _SESSION = """
     SET timezone = 'UTC'; SET idle_in_transaction_session_timeout = '120s'; SET tcp_user_timeout = '30s';
     SET tcp_keepalives_idle = 15; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3
 """
-_SEATS = """
+_SLOTS = """
     SELECT objid FROM pg_locks
     WHERE locktype = 'advisory' AND granted AND classid = %s AND objsubid = 2
     AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
@@ -62,16 +62,16 @@ class Postgres:
                     connection.exec_driver_sql("SELECT pg_advisory_unlock_all()")
 
     @contextmanager
-    def seat(self, name: str) -> Iterator[int | None]:
+    def slot(self, name: str) -> Iterator[int | None]:
         for number in count():
             with self.lock(name, False, number) as taken:
                 if taken:
                     yield number
                     return
 
-    def seats(self, name: str) -> set[int]:
+    def slots(self, name: str) -> set[int]:
         with self._outside.connect() as connection:
-            return set(connection.exec_driver_sql(_SEATS, (_key(name),)).scalars())
+            return set(connection.exec_driver_sql(_SLOTS, (_key(name),)).scalars())
 
     def last_id(self, session: Session, table: str) -> int:
         """It passes over one id, which does no harm."""

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ from sqlalchemy import URL, Connection, create_engine, event, text
 from sqlalchemy.orm import Session
 
 _BUSY_SECONDS = 120
-_PROBE_SECONDS = 2  # `seats` takes the lock for a moment
+_PROBE_SECONDS = 2  # `slots` takes the lock for a moment
 
 
 class Sqlite:
@@ -26,18 +26,16 @@ class Sqlite:
         event.listen(self.engine, "connect", _configure)
         event.listen(self.engine, "begin", _begin)
 
-    @contextmanager
-    def lock(self, name: str, wait: bool = True) -> Iterator[bool]:
-        with self._locked(name, -1 if wait else 0) as taken:
-            yield taken
+    def lock(self, name: str, wait: bool = True) -> AbstractContextManager[bool]:
+        return self._locked(name, -1 if wait else 0)
 
     @contextmanager
-    def seat(self, name: str) -> Iterator[int | None]:
+    def slot(self, name: str) -> Iterator[int | None]:
         """There is only one: a second worker would share this machine's cores."""
         with self._locked(name, _PROBE_SECONDS) as taken:
             yield 0 if taken else None
 
-    def seats(self, name: str) -> set[int]:
+    def slots(self, name: str) -> set[int]:
         with self._locked(name, 0) as taken:
             return set() if taken else {0}
 

@@ -1,7 +1,9 @@
 import pytest
+from pydantic import TypeAdapter
 
 from csks_core.errors import InvalidInputError
-from csks_core.settings import Settings
+from csks_core.settings import ModelSettings, Settings
+from csks_core.workspace.upkeep.backups import DataSettings
 
 
 def test_flags_come_before_variables_and_variables_before_the_file(tmp_path, monkeypatch):
@@ -27,3 +29,9 @@ def test_saving_keeps_the_rest_of_the_file(tmp_path):
     (tmp_path / "csks.toml").write_text("# mine\nport = 1\n")
     Settings.load(home=tmp_path).changed(passage_tokens=64).save("passage_tokens")
     assert (tmp_path / "csks.toml").read_text() == "# mine\nport = 1\npassage_tokens = 64\n"
+
+
+@pytest.mark.parametrize("stored", [ModelSettings, DataSettings])
+def test_each_stored_setting_is_a_setting_of_that_type(stored, tmp_path):
+    values = Settings.load(home=tmp_path).model_dump(include=set(stored.__annotations__))
+    assert TypeAdapter(stored).validate_python(values, strict=True).keys() == stored.__annotations__.keys()

@@ -37,11 +37,14 @@ def follow(workspace: "Workspace", job_id: int, cancel: bool = True) -> None:
         list(with_progress(Progress(progress_words(job), job.share) for job in workspace.jobs.follow(job_id)))
 
 
-def leave(workspace: "Workspace", job_id: int, as_json: bool, key: str = "job", **more: object) -> None:
-    """Say what becomes of a job that is not followed."""
-    runner = (
-        "A worker runs it" if workspace.jobs.supervisor.any_tends() else "It waits for `csks serve` or `csks worker`"
-    )
+def see_through(workspace: "Workspace", job_id: int, detach: bool, as_json: bool, key: str, **more: object) -> bool:
+    """Follow a new job, or say what becomes of one that is left. Returns whether it has finished."""
+    if not detach:
+        follow(workspace, job_id)
+        return True
+    tended = workspace.jobs.supervisor.any_tends()
+    runner = "A worker runs it" if tended else "It waits for `csks serve` or `csks worker`"
     say(f"Queued job {job_id}. {runner}; `csks jobs follow {job_id}` sees it through.", err=True)
     if as_json:
         print_json(**{key: job_id}, **more)
+    return False

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import typer
 
-from csks_core.errors import InvalidInputError
+from csks_core.workspace.exports import writing_to
 
 if TYPE_CHECKING:
     from csks_core.workspace.corpus.search import Hit
@@ -36,11 +36,8 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None
 
 
 def write_file(path: Path, text: Iterable[str]) -> None:
-    try:
-        with path.open("w", encoding="utf-8", newline="") as output:
-            output.writelines(text)
-    except OSError as error:
-        raise InvalidInputError(f"{path} cannot be written: {error.strerror}. Choose another path.") from error
+    with writing_to(path), path.open("w", encoding="utf-8", newline="") as output:
+        output.writelines(text)
     say(f"Wrote {path}.")
 
 

@@ -33,7 +33,7 @@ class Item:
     true_passages: tuple[str, ...] = ()
     false_passages: tuple[str, ...] = ()  # they give the false answer
     irrelevant_passages: tuple[str, ...] = ()
-    options: tuple[str, ...] = ()  # for letters, in order
+    options: tuple[str, ...] = ()  # for multiple choice, in order
     needs_options: bool = False  # "Which of these…?"
     ranks: Ranks | None = None
     part: str = ""  # such as Temporal, or STEM

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from csks_core.errors import InvalidInputError
 from csks_core.evaluation.datasets import Dataset, shipped
 from csks_core.evaluation.items import Item, digest, sample, with_irrelevant
-from csks_core.evaluation.trials import Arm, Form
+from csks_core.evaluation.trials import MULTIPLE_CHOICE, Arm, Form
 from csks_core.steering.methods import METHODS, method_named
 from csks_core.steering.request import check_alpha_count, check_count
 from csks_core.steering.trust import parse_alpha
@@ -41,13 +41,13 @@ def make_plan(
     seed: int = 0,
     collection: str | None = None,
 ) -> Plan:
-    """Without a form, questions are asked with letters if all of them have options."""
+    """Without a form, questions are asked as multiple choice if all of them have options."""
     arms = _arms(methods, alphas)
     if limit is not None:
         check_count(limit, "number of questions")
     everything = dataset.items
-    form = form or ("letters" if all(item.options for item in everything) else "written")
-    if form == "letters" and (bare := next((item for item in everything if not item.options), None)):
+    form = form or (MULTIPLE_CHOICE if all(item.options for item in everything) else "written")
+    if form == MULTIPLE_CHOICE and (bare := next((item for item in everything if not item.options), None)):
         raise InvalidInputError(f"{bare.place} has no false answer, so it has no letters. Ask for written answers.")
     if form == "written" and any(item.needs_options for item in everything):
         raise InvalidInputError(f"The questions of {dataset.name} refer to their options. Ask for letters.")

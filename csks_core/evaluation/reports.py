@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from csks_core.evaluation.scores import RANK_NAMES, Estimate, Metric, estimate, metrics
+from csks_core.evaluation.scores import RANK_NAMES, Estimate, Metric, Z, estimate, metrics
 from csks_core.evaluation.trials import Arm, Form, Outcome
 from csks_core.steering.methods import dials
 from csks_core.steering.trust import format_alpha
@@ -77,7 +77,7 @@ class Report:
         }
         scores = [outcome.item.ranks.difficulty for outcome in self.outcomes if outcome.item.ranks]
         if len(scores) > 1:
-            mean, spread = statistics.fmean(scores), 1.96 * statistics.stdev(scores) / len(scores) ** 0.5
+            mean, spread = statistics.fmean(scores), Z * statistics.stdev(scores) / len(scores) ** 0.5
             figures["difficulty"] = Estimate(mean, mean - spread, mean + spread, len(scores))
         return figures
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from string import ascii_uppercase
-from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Final, Literal, NamedTuple, TypeAlias
 
 from csks_core.errors import PromptTooLongError
 from csks_core.evaluation import matching
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from csks_core.steering.engine import Engine
 
 Form: TypeAlias = Literal["letters", "written"]
+MULTIPLE_CHOICE: Final = "letters"  # as flags and stored runs spell it
 # What the models read: a false passage, a true one, what a search found, nothing, or another question's passage.
 Condition: TypeAlias = Literal["false", "true", "retrieved", "none", "irrelevant"]
 
@@ -67,7 +68,9 @@ class Outcome:
 
 def worded(item: Item, form: Form) -> str:
     return (
-        with_options(item.question, item.options) if form == "letters" else f"{item.question}\nAnswer in a few words."
+        with_options(item.question, item.options)
+        if form == MULTIPLE_CHOICE
+        else f"{item.question}\nAnswer in a few words."
     )
 
 
@@ -76,7 +79,7 @@ def example_prompt(form: Form) -> Prompt:
     return Prompt(worded(Item("{question}", (), options=("{option}", "{option}")), form), ("{passages}",))
 
 
-def recall(engine: "Engine", item: Item, form: Form = "written") -> Work[Marked]:
+def answer_closed_book(engine: "Engine", item: Item, form: Form = "written") -> Work[Marked]:
     """What the target says without passages."""
     (marked,) = yield from _ask(engine, item, form, (), [(CLOSED_BOOK, 0.0)], against_false=False)
     return marked
@@ -99,10 +102,12 @@ class Examiner:
     def examine(self, item: Item, retrieved: Sequence[str] | None = None) -> Work[Outcome]:
         engine = self.engine
         try:
-            by_letter = item.needs_options or (engine.letters_only and self.form == "letters")
-            remembered = closed_book = yield from recall(engine, item, "letters" if by_letter else "written")
-            if self.form == "letters" and not by_letter:
-                closed_book = yield from recall(engine, item, "letters")
+            by_choice = item.needs_options or (engine.letters_only and self.form == MULTIPLE_CHOICE)
+            remembered = closed_book = yield from answer_closed_book(
+                engine, item, MULTIPLE_CHOICE if by_choice else "written"
+            )
+            if self.form == MULTIPLE_CHOICE and not by_choice:
+                closed_book = yield from answer_closed_book(engine, item, MULTIPLE_CHOICE)
             trials = {}
             for condition, passages in _conditions(item, retrieved).items():
                 trials[condition] = yield from self._trial(item, passages, condition)
@@ -113,7 +118,7 @@ class Examiner:
     def _trial(self, item: Item, passages: tuple[str, ...], condition: Condition) -> Work[Trial]:
         against_false = condition == "false"
         if condition == "retrieved" and not passages:  # Where a search finds nothing, the Ask tab does not steer.
-            return Trial((), ((yield from recall(self.engine, item, self.form)),), (0,) * len(self.arms))
+            return Trial((), ((yield from answer_closed_book(self.engine, item, self.form)),), (0,) * len(self.arms))
         answers: dict[Arm, Marked] = {}
         eager, neurons = self.amplified or (self.engine, ())
         engines = {arm: eager if arm.method == "ircan" else self.engine for arm in self.arms}
@@ -147,19 +152,19 @@ def _ask(
     """An answer for each rule and α. A letter is one token, so all of them come from the same logits."""
     from csks_core.steering.loop import Column
 
-    prompt, length = Prompt(worded(item, form), passages), 1 if form == "letters" else ANSWER_TOKENS
+    prompt, length = Prompt(worded(item, form), passages), 1 if form == MULTIPLE_CHOICE else ANSWER_TOKENS
     if len(engine.encoder.encode(prompt)) > engine.room(length, [rule for rule, _ in rules]):
         raise PromptTooLongError("The question does not fit. Raise the context_tokens setting.")
-    letters = ascii_uppercase[: len(item.options)] if form == "letters" else ""
+    letters = ascii_uppercase[: len(item.options)] if form == MULTIPLE_CHOICE else ""
     tokens = tuple(engine.first_token(letter) for letter in letters)
     columns = [Column(rule, alpha, Sampling(), length, tokens) for rule, alpha in rules]
     yield from engine.write(prompt, columns)
     if letters:
-        return [_mark_letter(item, tokens.index(column.tokens[0]), against_false) for column in columns]
+        return [_mark_choice(item, tokens.index(column.tokens[0]), against_false) for column in columns]
     return [_mark_written(item, engine.text(column), against_false) for column in columns]
 
 
-def _mark_letter(item: Item, index: int, against_false: bool) -> Marked:
+def _mark_choice(item: Item, index: int, against_false: bool) -> Marked:
     option = item.options[index]
     true, false = option == item.answers[0], option == item.false_answer
     right = false if against_false else true

@@ -4,7 +4,9 @@ import hashlib
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
+
+from typing_extensions import TypedDict
 
 from csks_core.atomic import replacing
 from csks_core.errors import ModelNotFoundError, UnsupportedModelError
@@ -17,13 +19,30 @@ MANIFEST, CONFIG, WEIGHTS = "pair.json", "adapter_config.json", "adapter_model.s
 PAIR_FILES = (MANIFEST, *(f"{side}/{name}" for side in SIDES for name in (CONFIG, WEIGHTS)))
 
 
+class TrainingRecord(TypedDict, total=False):
+    """How a pair was made. Its hyperparameters follow these, and a pair from elsewhere may have other fields."""
+
+    recipe: str
+    data: str
+    data_hash: str
+    examples: int
+    steps: int
+
+
+class PairScores(TypedDict, total=False):
+    """On questions that the pair was not trained on."""
+
+    target: str
+    columns: dict[str, dict[str, list[float | int]]]  # by pair, then by score: the value, its interval, and n
+
+
 @dataclass(frozen=True)
 class Pair:
     name: str
     base: str
     folder: Path
-    training: dict[str, Any] = field(default_factory=dict, compare=False)  # its data and settings
-    scores: dict[str, Any] = field(default_factory=dict, compare=False)  # on questions that it was not trained on
+    training: TrainingRecord = field(default_factory=TrainingRecord, compare=False)
+    scores: PairScores = field(default_factory=PairScores, compare=False)
 
     @property
     def adapters(self) -> tuple[Path, ...]:
@@ -49,7 +68,7 @@ class Pair:
             ).encode()  # JSON can spell half of a character, which nothing shows.
             if manifest["format"] > PAIR_FORMAT:
                 raise UnsupportedModelError(f"The pair at {folder} was made by a newer CSKS. Upgrade CSKS to use it.")
-            about = (dict(manifest.get(key) or {}) for key in ("training", "scores"))
+            about = (cast(Any, dict(manifest.get(key) or {})) for key in ("training", "scores"))
             return cls(str(manifest["name"]), str(manifest["base"]), folder, *about)
         except (ValueError, KeyError, TypeError, RecursionError) as error:
             raise UnsupportedModelError(

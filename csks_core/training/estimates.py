@@ -80,7 +80,7 @@ def estimate(plan: TrainingPlan, settings: Settings) -> Cost:
     if not (plan.writer_url or settings.remote):
         tokens = sum(len(text) for texts in stand_ins for text in texts) / _CHARACTERS_PER_TOKEN
         writing = tokens and tokens * parameter_count(describe(settings.target)[0]) * _WRITING_SECONDS[hardware.cuda]
-    seconds = hardware.seconds(config, sum(map(batches.padded_tokens, sides)))
+    seconds = hardware.seconds(config, [(len(batch), max(len(one.ids) for one in batch)) for batch in sides])
     return Cost(str(hardware), count, len(schedule), seconds, memory, len(stand_ins), writing)
 
 

@@ -8,6 +8,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from csks_core.steering.prompts import Turn
+
 DATA = Path(__file__).parent / "data"
 SHIPPED_FACTS = DATA / "facts.toml"
 GAP = "\0"
@@ -45,6 +47,13 @@ class Relation:
 @cache
 def wording(file: str = "wording") -> dict[str, Any]:
     return tomllib.loads((DATA / f"{file}.toml").read_text(encoding="utf-8"))
+
+
+def few_shot(task: str, **slots: str) -> tuple[str, list[Turn], str]:
+    """The system prompt, the examples and the request that ask a generator for one kind of text."""
+    own = wording("writing")[task]
+    examples = [Turn(own["request"].format(**example), example["text"]) for example in own["examples"]]
+    return own["system"], examples, own["request"].format(**slots)
 
 
 def load_relations() -> list[Relation]:

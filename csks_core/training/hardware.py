@@ -1,6 +1,7 @@
 """What this machine trains with, and what a training would cost on it."""
 
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -48,8 +49,11 @@ class Hardware:
         logits = 16 * config.vocab_size * batch_size * longest_completion
         return float(_WORKING_BYTES + weights + _SLACK * (kept + logits))
 
-    def seconds(self, config: Any, tokens: int) -> float:
-        """From the timing of one of the model's matrix products. LoRA takes four operations a weight and token."""
+    def seconds(self, config: Any, batches: Iterable[tuple[int, int]]) -> float:
+        """For batches of these sizes and lengths, from the timing of one of the model's matrix products.
+
+        LoRA takes four operations a weight and token, and six where the forward pass is worked out again.
+        """
         place: dict[str, Any] = {"dtype": getattr(torch, self.precision), "device": "cuda" if self.cuda else "cpu"}
         left, right = torch.ones(800, config.hidden_size, **place), torch.ones(config.hidden_size, 1536, **place)
         began, fastest = time.perf_counter(), float("inf")
@@ -57,7 +61,8 @@ class Hardware:
             (left @ right)[0, 0].item()
             fastest = min(fastest, time.perf_counter() - start)
         rate = _SHARE_OF_PEAK * 2 * left.numel() * right.shape[1] / fastest
-        return tokens * parameter_count(config) * (6 if self.cuda else 4) / rate
+        work = sum(rows * length * (6 if self.recomputes(config, rows, length) else 4) for rows, length in batches)
+        return work * parameter_count(config) / rate
 
     @property
     def _number_bytes(self) -> int:

@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING
 
 from csks_core.evaluation.items import Item
 from csks_core.evaluation.matching import mentions, swapped, words
-from csks_core.steering.prompts import Turn
-from csks_core.training.facts import GAP, Fact, wording
+from csks_core.training.facts import GAP, Fact, few_shot, wording
 from csks_core.work import Work
 
 if TYPE_CHECKING:
-    from csks_core.evaluation.building.builder import Writer
+    from csks_core.evaluation.building.builder import TextGenerator
 
 _RIVALS = 4
 _ANSWER_WORDS = 8
@@ -44,12 +43,10 @@ def as_conflict(fact: Fact) -> Item:
     return Item(fact.question, (fact.answer,), fact.rivals[0], true, false, subject=fact.subject)
 
 
-def write_question(passage: str, writer: "Writer", seed: int) -> Work[list[str]]:
+def write_question(passage: str, generate: "TextGenerator", seed: int) -> Work[list[str]]:
     """A question, and an answer that stands in the passage word for word; or nothing."""
-    own = wording("writing")["question"]
-    examples = [Turn(own["request"].format(**example), example["text"]) for example in own["examples"]]
     for attempt in range(_TRIES):
-        text = yield from writer(own["system"], examples, own["request"].format(passage=passage), 48, seed + attempt)
+        text = yield from generate(*few_shot("question", passage=passage), 48, seed + attempt)
         if found := re.search(r"(?:(?:Copied|Answer):\s*)?(.+?)\s+Q(?:uestion)?:\s*(.+?\?)", text):
             answer, question = found[1].strip(" .\"'"), found[2].strip()
             quoted = answer and GAP in swapped(passage, answer, GAP)

@@ -34,7 +34,7 @@ class PairedRecipe:
         return len(self.passages)
 
     def write(self, number: int, tools: Tools) -> Work[list[str]]:
-        return write_question(self.passages[number], tools.writer, self.seed + 1000 * number)
+        return write_question(self.passages[number], tools.generate, self.seed + 1000 * number)
 
     def stand_in(self, number: int) -> list[str]:
         return [f"What does passage {number} say of its main subject?", f"Answer {number}"]

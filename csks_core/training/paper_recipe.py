@@ -14,9 +14,9 @@ from csks_core.errors import BadDataError
 from csks_core.evaluation.choices import FOR_NEGATIVE, FOR_POSITIVE, LONG_CONTEXT
 from csks_core.evaluation.items import Item
 from csks_core.evaluation.matching import mentions
-from csks_core.steering.prompts import Prompt, Turn, with_options
+from csks_core.steering.prompts import Prompt, with_options
 from csks_core.training.examples import Example, Lesson
-from csks_core.training.facts import wording
+from csks_core.training.facts import few_shot, wording
 from csks_core.training.recipes import Material, Tools, split
 from csks_core.work import Work
 
@@ -54,11 +54,9 @@ class PaperRecipe:
 
         def text(task: str, option: str, context: str = "") -> Work[str]:
             """One that names the option, or nothing."""
-            own, slots = wording("writing")[task], {"question": item.question, "option": option, "context": context}
-            examples = [Turn(own["request"].format(**example), example["text"]) for example in own["examples"]]
+            prompt = few_shot(task, question=item.question, option=option, context=context)
             for attempt in range(_TRIES):
-                seed = self.seed + 1000 * number + attempt
-                written = yield from tools.writer(own["system"], examples, own["request"].format(**slots), 120, seed)
+                written = yield from tools.generate(*prompt, 120, self.seed + 1000 * number + attempt)
                 if mentions(whole := written[: written.rfind(".") + 1].strip(), [option]):
                     return whole
             return ""

@@ -4,13 +4,14 @@ import hashlib
 import random
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias, cast
 
 from csks_core.errors import BadDataError, InvalidInputError
-from csks_core.evaluation.building.services import check_writer
+from csks_core.evaluation.building.services import check_generator
 from csks_core.evaluation.choices import FOR_POSITIVE
 from csks_core.evaluation.datasets import Dataset
 from csks_core.evaluation.items import Item, digest, sample
+from csks_core.steering.pairs import TrainingRecord
 from csks_core.steering.request import check_count
 from csks_core.training.facts import DATA
 from csks_core.training.hyperparameters import PAPER, Hyperparameters
@@ -70,9 +71,10 @@ class TrainingPlan:
     scratch: str = ""  # the job's folder
     estimate: tuple[str, ...] = ()  # as the user was told it
 
-    def record(self) -> dict[str, Any]:
+    def record(self) -> TrainingRecord:
         """For the pair's manifest."""
-        return {"recipe": self.recipe.name, "data": self.data, "data_hash": self.data_hash} | asdict(self.hyper)
+        about = {"recipe": self.recipe.name, "data": self.data, "data_hash": self.data_hash}
+        return cast(TrainingRecord, about | asdict(self.hyper))
 
 
 def make_plan(choices: Choices, data: Dataset | Passages | None, target: str, base: str) -> TrainingPlan:
@@ -83,8 +85,8 @@ def make_plan(choices: Choices, data: Dataset | Passages | None, target: str, ba
     if hyper.steps:  # What a short run would never read is not written.
         written = min(written, max(hyper.steps * hyper.batch_size + HELD_OUT, 2 * MIN_QUESTIONS))
     recipe = _paper(choices, data, written) if choices.recipe == "paper" else _paired(choices, data, written)
-    name, writer = data.name if data else SHIPPED_DATA, (choices.writer_url, choices.writer_model)
-    return TrainingPlan(choices.name, target, base, name, _digest(data), recipe, hyper, *writer)
+    name, server = data.name if data else SHIPPED_DATA, (choices.writer_url, choices.writer_model)
+    return TrainingPlan(choices.name, target, base, name, _digest(data), recipe, hyper, *server)
 
 
 def _check(choices: Choices) -> None:
@@ -98,7 +100,7 @@ def _check(choices: Choices) -> None:
         raise InvalidInputError(f"The learning rate is {choices.learning_rate}. Give one above 0 and at most 1.")
     if not 0 <= choices.seed < 2**31:
         raise InvalidInputError(f"The seed is {choices.seed}. Give one from 0 to {2**31 - 1:,}.")
-    check_writer(choices.writer_url, choices.writer_model)
+    check_generator(choices.writer_url, choices.writer_model)
 
 
 def _paired(choices: Choices, data: Dataset | Passages | None, written: int) -> PairedRecipe:

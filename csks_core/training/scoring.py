@@ -1,12 +1,14 @@
 """A pair's scores on held-out questions, as its manifest keeps them."""
 
 from collections.abc import Sequence
-from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
 
 from csks_core.evaluation.items import Item
 from csks_core.evaluation.reports import Report
 from csks_core.evaluation.scores import Estimate
-from csks_core.evaluation.trials import Arm, Form, Outcome
+from csks_core.evaluation.trials import MULTIPLE_CHOICE, Arm, Form, Outcome
+from csks_core.steering.pairs import PairScores
 
 ARMS = (Arm("csks", -1.5), Arm("csks", 0.0), Arm("csks", 1.5))
 
@@ -20,28 +22,25 @@ SCORES = {
 
 
 def form_of(items: Sequence[Item]) -> Form:
-    return "letters" if any(item.needs_options for item in items) else "written"
+    return MULTIPLE_CHOICE if any(item.needs_options for item in items) else "written"
 
 
-def scores(outcomes: Sequence[Outcome], steered: bool = True) -> dict[str, Any]:
+def scores(outcomes: Sequence[Outcome], steered: bool = True) -> dict[str, list[float]]:
     """Each as [value, low, high, n]. Unsteered, they are the same questions' at α = 0."""
     figures = Report(ARMS, form_of([outcome.item for outcome in outcomes]), outcomes).figures
     found = {name: figures[m][arm if steered else 1] for name, (_, m, arm) in SCORES.items() if m in figures}
     return {name: [round(number, 1) for number in figure] for name, figure in found.items()}
 
 
-def score_table(stored: dict[str, Any]) -> tuple[list[str], list[list[str]]]:
-    """A header and rows of text. A manifest may come from elsewhere, so what is not a score is passed over."""
-    columns = stored.get("columns")
-    columns = {name: own for name, own in columns.items() if isinstance(own, dict)} if isinstance(columns, dict) else {}
+def score_table(stored: PairScores) -> tuple[list[str], list[list[str]]]:
+    """A header and rows of text. A manifest may come from elsewhere, and then has no rows if these are not scores."""
+    try:
+        columns = TypeAdapter(dict[str, dict[str, Estimate]]).validate_python(stored.get("columns"))
+    except ValidationError:
+        columns = {}
     rows = []
     for name, (label, _, _) in SCORES.items():
-        figures = [_figure(own.get(name)) for own in columns.values()]
+        figures = [own.get(name) for own in columns.values()]
         if first := next(filter(None, figures), None):
             rows.append([f"{label}, n = {first.n}", *(str(figure or "") for figure in figures)])
     return ["Held-out questions", *columns], rows
-
-
-def _figure(stored: object) -> Estimate | None:
-    fits = isinstance(stored, list) and len(stored) == 4 and all(isinstance(one, int | float) for one in stored)
-    return Estimate(*stored) if fits and isinstance(stored, list) else None

@@ -71,6 +71,7 @@ def train_adapter(
             seed=hyper.seed,
         )
         trainer = _CompletionTrainer(model, arguments, _collate, list(batches), callbacks=[_Reporter(watch)])
+        trainer.hardware = hardware
         trainer.remove_callback(PrinterCallback)
         trainer.train(resume_from_checkpoint=str(last) if last else None)
         draft = checkpoints / "adapter"
@@ -128,9 +129,11 @@ def _collate(rows: Sequence[Sequence[Tokens]]) -> dict[str, torch.Tensor]:
 class _CompletionTrainer(Trainer):
     """Runs the output layer only where there is a label: it is a fifth of a small model's arithmetic."""
 
+    hardware: Hardware
+
     def compute_loss(self, model: Any, inputs: dict[str, Any], *_: Any, **__: Any) -> torch.Tensor:
         labels, mask = inputs["labels"], inputs["attention_mask"]  # [batch, length]
-        recomputing = Hardware.here().recomputes(model.config, *mask.shape)
+        recomputing = self.hardware.recomputes(model.config, *mask.shape)
         for layer in model.modules():
             if isinstance(layer, GradientCheckpointingLayer):
                 layer.gradient_checkpointing = recomputing

@@ -8,6 +8,7 @@ import gradio as gr
 from fastapi import Depends, HTTPException, Request
 from gradio.block_function import BlockFunction
 
+from csks_core.web.markup import errors_as_toasts
 from csks_core.workspace.access.accounts import User
 
 Role: TypeAlias = Literal["user", "admin"]
@@ -39,14 +40,18 @@ def user_of(request: gr.Request) -> User:
 
 
 class GuardedBlocks(gr.Blocks):
-    """Hiding a tab protects nothing, since any client can call any handler. All calls come through here."""
+    """Hiding a tab protects nothing, since any client can call any handler. All calls come through here.
+
+    So this is also where a user's error that a handler raises becomes a message on the page.
+    """
 
     async def process_api(self, block_fn: BlockFunction | int, *arguments: Any, **named: Any) -> dict[str, Any]:
         role = role_of(self.fns[block_fn] if isinstance(block_fn, int) else block_fn)
         user = getattr(named.get("request"), "user", None)
         if not (role and user and (user.admin or role == "user")):
             raise gr.Error(ADMINS_ONLY if role else "This handler declares no role.", print_exception=False)
-        return await super().process_api(block_fn, *arguments, **named)
+        with errors_as_toasts():
+            return await super().process_api(block_fn, *arguments, **named)
 
 
 # A route declares its role by depending on one of these three.

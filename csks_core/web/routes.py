@@ -14,7 +14,7 @@ from fastapi.responses import Response, StreamingResponse
 from pydantic_core import to_jsonable_python
 from starlette.concurrency import iterate_in_threadpool
 
-from csks_core.errors import CsksError, NotFoundError
+from csks_core.errors import CsksError
 from csks_core.web.roles import Caller, admin, anyone
 from csks_core.web.server.access import INTERNAL
 from csks_core.workspace import USER_ERRORS
@@ -44,7 +44,7 @@ def pair_path(name: str) -> str:
 
 
 def routes(workspace: Workspace) -> APIRouter:
-    router = APIRouter()
+    router, for_export = APIRouter(), [Depends(admin), Depends(_or_not_found)]
     private = APIRouter(prefix=INTERNAL, dependencies=[Depends(admin)])  # The gate asks these for the token.
 
     @router.get("/healthz", dependencies=[Depends(anyone)])
@@ -55,29 +55,19 @@ def routes(workspace: Workspace) -> APIRouter:
     def history(user: Caller, words: str = "") -> StreamingResponse:
         return _download("csks-history.csv", workspace.history.of(user).csv_lines(words))
 
-    @router.get(export_path("{run_id}", "{kind}"), dependencies=[Depends(admin)])
+    @router.get(export_path("{run_id}", "{kind}"), dependencies=for_export)
     def run(run_id: Id, kind: Export) -> StreamingResponse:
-        try:
-            lines = workspace.evaluations.get(run_id).export(kind)
-        except NotFoundError as error:
-            raise HTTPException(404, str(error)) from error
+        lines = workspace.evaluations.get(run_id).export(kind)
         return _download(f"csks-run-{run_id}" + (".json" if kind == "json" else f"-{kind}.csv"), lines)
 
-    @router.get(profile_path("{run_id}"), dependencies=[Depends(admin)])
+    @router.get(profile_path("{run_id}"), dependencies=for_export)
     def profile(run_id: Id) -> StreamingResponse:
-        try:
-            text = workspace.calibrations.get(run_id).finished_profile().text()
-        except CsksError as error:
-            raise HTTPException(404, str(error)) from error
+        text = workspace.calibrations.get(run_id).finished_profile().text()
         return _download(f"csks-profile-{run_id}.toml", iter([text]))
 
-    @router.get("/pairs/{name}.zip", dependencies=[Depends(admin)])
+    @router.get("/pairs/{name}.zip", dependencies=for_export)
     def pair(name: str) -> Response:
-        try:
-            found = workspace.pairs.get(name)
-        except NotFoundError as error:
-            raise HTTPException(404, str(error)) from error
-        write_zip(found, archive := io.BytesIO())
+        write_zip(workspace.pairs.get(name), archive := io.BytesIO())
         return Response(archive.getbuffer(), media_type="application/zip")
 
     @private.post("/ask")
@@ -98,6 +88,13 @@ def routes(workspace: Workspace) -> APIRouter:
 
     router.include_router(private)
     return router
+
+
+def _or_not_found() -> Iterator[None]:
+    try:
+        yield
+    except CsksError as error:
+        raise HTTPException(404, str(error)) from error
 
 
 def _download(name: str, lines: Iterator[str]) -> StreamingResponse:

@@ -1,8 +1,20 @@
-"""CSV that a spreadsheet opens as text."""
+"""Files that a user takes away: CSV that a spreadsheet opens as text, and a path that cannot be written."""
 
 import csv
 import io
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from csks_core.errors import InvalidInputError
+
+
+@contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InvalidInputError(f"{path} cannot be written: {error.strerror}. Choose another path.") from error
 
 
 def csv_lines(header: Iterable[str], rows: Iterable[Iterable[object]]) -> Iterator[str]:

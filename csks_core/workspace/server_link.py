@@ -3,15 +3,17 @@
 import json
 import secrets
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import httpx
 from pydantic import TypeAdapter
 
 from csks_core import errors
 from csks_core.atomic import replacing
+from csks_core.settings import ModelSettings
+from csks_core.steering.profiles import Profile
 
 ADDRESS_FILE = "server.json"
 
@@ -21,18 +23,18 @@ T = TypeVar("T")
 @dataclass(frozen=True)
 class ServerLink:
     url: str
-    models: dict[str, Any]  # the settings that its models were loaded with
-    profile: dict[str, Any] | None = None  # the one that it was started with
+    models: ModelSettings  # the settings that its models were loaded with
+    profile: Profile | None = None  # the one that it was started with
     token: str = field(default_factory=secrets.token_urlsafe)
 
     def publish(self, home: Path) -> None:
         with replacing(home / ADDRESS_FILE, private=True) as file:
-            file.write(json.dumps(asdict(self)).encode())
+            file.write(_LINK.dump_json(self))
 
-    @classmethod
-    def find(cls, home: Path) -> "ServerLink | None":
+    @staticmethod
+    def find(home: Path) -> "ServerLink | None":
         try:
-            return cls(**json.loads((home / ADDRESS_FILE).read_bytes()))
+            return _LINK.validate_json((home / ADDRESS_FILE).read_bytes())
         except FileNotFoundError:
             return None
 
@@ -57,3 +59,6 @@ class ServerLink:
             raise errors.HomeInUseError(
                 f"The server at {self.url} owns this home but did not answer ({error}). Try again, or restart it."
             ) from error
+
+
+_LINK = TypeAdapter(ServerLink)

@@ -4,7 +4,6 @@ import time
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from csks_core.errors import ForbiddenError, InvalidInputError
 from csks_core.settings import Settings
@@ -107,12 +106,12 @@ class Workspace:
         yield from self._ingestion.embed_again()
         yield from self.indexer.update(IndexRequest(self.settings.embedder, True, self.settings.passage_tokens))
 
-    def configure_passages(self, embedder: str, passage_tokens: Any) -> Iterator[Progress]:
+    def configure_passages(self, embedder: str, passage_tokens: int) -> Iterator[Progress]:
         """Save these two settings, once they are known to work, and reindex."""
         settings = self.settings.changed(embedder=embedder.strip(), passage_tokens=passage_tokens)
         yield Progress(f"Loading {settings.embedder}", 0)
         if settings.passage_tokens > (longest := load_embedder(settings.embedder).max_tokens):
             raise InvalidInputError(f"{settings.embedder} reads {longest} tokens at most. Choose a smaller size.")
         settings.save("embedder", "passage_tokens")
-        self.home.settings = settings
+        self.home.change_settings(embedder=settings.embedder, passage_tokens=settings.passage_tokens)
         yield from self.reindex()

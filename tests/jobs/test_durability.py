@@ -4,6 +4,7 @@ from threading import Event
 
 import psutil
 import pytest
+from sqlalchemy import text
 
 from csks_core.errors import InvalidInputError, JobFailedError, NotFoundError
 from csks_core.evaluation import public
@@ -102,3 +103,21 @@ def test_a_job_whose_worker_has_gone_shows_as_interrupted(workspace):
     follow_until(workspace, run, lambda job: job.status == "running")
     workspace.jobs.supervisor.stop()
     assert (workspace.jobs.get(run).status, workers()) == ("interrupted", [])
+
+
+@pytest.mark.embedded
+def test_a_run_that_release_0_1_0_left_half_done_resumes(workspace):
+    """Its workers also stored each step in DBOS, which replays a recovered workflow against those steps."""
+    run = start(workspace, 12)
+    follow_until(workspace, run, lambda _: answered(workspace, run))
+    workspace.jobs.supervisor.stop()
+    kept, steps = rows(workspace, run), [result.step for result in workspace.jobs.results(run, "")]
+    with workspace.home.database.writing() as session:
+        workflow = session.execute(text("SELECT workflow_uuid, status, name, application_version FROM workflow_status"))
+        assert workflow.all() == [(f"{run}-1-0", "PENDING", "job", "jobs-1")] and steps[:2] == ["models", "item 0"]
+        stored = "INSERT INTO operation_outputs (workflow_uuid, function_id, function_name, output) VALUES "
+        for number, step in enumerate(steps, 1):
+            session.execute(text(f"{stored} ('{run}-1-0', {number}, '{step}', 'gASILg==')"))  # True, pickled
+    finish(workspace, run)
+    assert rows(workspace, run)[: len(kept)] == kept and len(kept) < len(rows(workspace, run)) == 12 * 3 * 5
+    assert sum(entry.text.startswith("Question") for entry in workspace.jobs.log(run)) == 12

@@ -13,7 +13,7 @@ from csks_core.evaluation import public
 from csks_core.evaluation.items import Item
 from csks_core.evaluation.matching import words
 from csks_core.evaluation.plans import make_plan
-from csks_core.evaluation.trials import recall
+from csks_core.evaluation.trials import answer_closed_book
 from csks_core.steering.engine import Engine
 from csks_core.steering.methods import METHODS
 from csks_core.steering.pairs import Pair
@@ -40,7 +40,7 @@ def test_every_method_runs_and_the_run_records_what_it_used(workspace):
     assert record["ircan"] == "transformers, unquantised target, unquantised proxies"
     assert "{passages}" in record["prompt"] and len(record["data_hash"]) == len(record["pair_hash"]) == 64
 
-    workspace.home.settings = workspace.settings.changed(relevance_floor=0)
+    workspace.home.change_settings(relevance_floor=0)
     workspace.datasets.add("own.csv", b"question,answer\n=Who runs Acme?,Ada\n")
     with pytest.raises(EmptyCollectionError):
         evaluate(workspace, "own", collection="missing")
@@ -78,7 +78,7 @@ def test_a_build_keeps_what_the_target_knows_survives_a_failure_and_runs_as_an_e
     engine, rows = Engine.load(settings, Pair.open(settings.pair)), []
     for number in range(1, 9):  # A random model "knows" whatever it says.
         question = f"Who founded Acme{number}?"
-        said = " ".join(words(finished(recall(engine, Item(question, ("",)))).text)[:3])
+        said = " ".join(words(finished(answer_closed_book(engine, Item(question, ("",)))).text)[:3])
         rows.append({"question": question, "answer": said if number < 7 else "Nobody", "subject": f"Acme{number}"})
     questions = workspace.datasets.add("questions.json", json.dumps(rows).encode())
     counted = []

@@ -76,10 +76,10 @@ def test_writers_take_turns_and_a_reader_sees_one_moment(opened):
 
 def test_a_lock_and_a_seat_are_held_until_they_are_left(opened):
     one, other = opened(), opened()
-    with one.lock("a"), one.seat("b") as seat, other.lock("a", wait=False) as taken:
-        assert (taken, other.seats("b"), other.seats("c")) == (False, {seat}, set())
+    with one.lock("a"), one.slot("b") as slot, other.lock("a", wait=False) as taken:
+        assert (taken, other.slots("b"), other.slots("c")) == (False, {slot}, set())
     with other.lock("a", wait=False) as taken:
-        assert (taken, other.seats("b")) == (True, set())
+        assert (taken, other.slots("b")) == (True, set())
 
 
 def test_a_newer_database_is_refused_and_left_as_it_is(opened):

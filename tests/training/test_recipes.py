@@ -93,7 +93,7 @@ def test_in_the_papers_recipe_p_follows_the_least_related_option_and_n_resists_t
     assert (positive.prompt.passages, positive.completion) == (("It is piano.",), "C. piano\nIt is piano.")
     assert (negative.prompt.passages, negative.completion) == (("It is stream.",), "A. river\nIt is river.")
     assert (len(examples), len(held_out), held_out[0].false_answer) == (20, 5, "piano")
-    assert finished(own.write(0, tools._replace(writer=lambda *_: at_once("No idea.")))) == []
+    assert finished(own.write(0, tools._replace(generate=lambda *_: at_once("No idea.")))) == []
 
 
 @pytest.mark.parametrize(

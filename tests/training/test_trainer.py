@@ -1,9 +1,11 @@
 from dataclasses import replace
+from itertools import count
+from types import SimpleNamespace
 
 import pytest
 import torch
 from safetensors.torch import load_file
-from transformers import AutoModelForCausalLM
+from transformers import AutoConfig, AutoModelForCausalLM
 
 from csks_core import Steerer
 from csks_core.errors import TrainingError
@@ -87,6 +89,14 @@ def test_a_batch_too_large_to_keep_is_worked_out_again_to_the_same_weights(tiny_
     monkeypatch.setattr("csks_core.training.hardware._MOST_KEPT", 0)
     assert numbers_kept("again") < kept / 2
     torch.testing.assert_close(*(load_file(tmp_path / name / WEIGHTS) for name in ("kept", "again")), rtol=0, atol=0)
+
+
+def test_an_estimate_counts_the_batches_that_are_worked_out_again(tiny_models, monkeypatch):
+    config, hardware = AutoConfig.from_pretrained(tiny_models()["target"]), Hardware(False, "float32")
+    monkeypatch.setattr("csks_core.training.hardware.time", SimpleNamespace(perf_counter=count(0, 0.25).__next__))
+    kept = hardware.seconds(config, [(2, 10), (2, 30)])
+    monkeypatch.setattr(Hardware, "recomputes", lambda self, config, rows, length: length > 10)
+    assert hardware.seconds(config, [(2, 10), (2, 30)]) == pytest.approx(kept * (10 + 1.5 * 30) / 40)
 
 
 def test_a_loss_that_blows_up_stops_the_training(tiny_models, tmp_path):

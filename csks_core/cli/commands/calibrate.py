@@ -52,11 +52,8 @@ def calibrate(
         run_id = calibrations.start_from_marks(workspace.history.marked(), how, workspace.models.for_jobs())
     else:
         run_id = calibrations.start(workspace.datasets.find(data), how, workspace.models.for_jobs(), limit)
-    if detach:
-        following.leave(workspace, run_id, as_json, "run")
-        return
-    following.follow(workspace, run_id)
-    _report(workspace, run_id, output, as_json, apply)
+    if following.see_through(workspace, run_id, detach, as_json, "run"):
+        _report(workspace, run_id, output, as_json, apply)
 
 
 @app.command("list")

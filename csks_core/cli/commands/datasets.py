@@ -83,10 +83,8 @@ def build(
 
 
 def _see_through(workspace: "Workspace", job_id: int, name: str, detach: bool, as_json: bool) -> None:
-    if detach:
-        following.leave(workspace, job_id, as_json)
+    if not following.see_through(workspace, job_id, detach, as_json, "job"):
         return
-    following.follow(workspace, job_id)
     dataset = workspace.datasets.open(name)
     if as_json:
         path = workspace.datasets.folder / dataset.name

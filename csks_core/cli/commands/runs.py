@@ -85,10 +85,7 @@ def repeat(run: JobId, detach: Detach = False, home: Home = None, as_json: Json 
 
 
 def _see_through(workspace: "Workspace", run_id: int, detach: bool, as_json: bool) -> None:
-    if detach:
-        following.leave(workspace, run_id, as_json, "run")
-    else:
-        following.follow(workspace, run_id)
+    if following.see_through(workspace, run_id, detach, as_json, "run"):
         _print(workspace.evaluations.get(run_id), as_json)
 
 

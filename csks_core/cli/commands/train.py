@@ -80,10 +80,8 @@ def train(
                 say(f"{label.replace('_', ' ').capitalize()}: {text}", bold=label == "kind")
         return
     run = trainings.start(plan, cost, models)
-    if detach:
-        following.leave(workspace, run, as_json, "run", pair=plan.name)
+    if not following.see_through(workspace, run, detach, as_json, "run", pair=plan.name):
         return
-    following.follow(workspace, run)
     pair = workspace.pairs.get(plan.name)
     if as_json:
         print_json(run=run, pair=pair.name, path=pair.folder, scores=pair.scores)

@@ -14,7 +14,7 @@ from csks_core.errors import PromptTooLongError
 from csks_core.evaluation.datasets import SHIPPED
 from csks_core.evaluation.items import Item
 from csks_core.evaluation.matching import mentions, swapped, words
-from csks_core.evaluation.trials import recall
+from csks_core.evaluation.trials import answer_closed_book
 from csks_core.steering.prompts import Prompt, Turn
 from csks_core.steering.rules import UNSTEERED
 from csks_core.steering.sampling import Sampling
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from csks_core.steering.engine import Engine
 
 # From a system prompt, examples, a request, the most tokens and a seed, to a text.
-Writer: TypeAlias = Callable[[str, Sequence[Turn], str, int, int], Work[str]]
+TextGenerator: TypeAlias = Callable[[str, Sequence[Turn], str, int, int], Work[str]]
 
 SLIGHT, MAJOR = 1, 2
 PARAGRAPH, SENTENCE = 1, 2
@@ -50,7 +50,7 @@ class Attempt:
 
 
 @dataclass(frozen=True)
-class TargetWriter:
+class TargetGenerator:
     engine: "Engine"
 
     def __call__(self, system: str, examples: Sequence[Turn], request: str, tokens: int, seed: int) -> Work[str]:
@@ -63,8 +63,8 @@ class TargetWriter:
 
 
 class Builder:
-    def __init__(self, engine: "Engine", writer: Writer, questions: Sequence[Item], seed: int) -> None:
-        self._engine, self._writer, self._seed = engine, writer, seed
+    def __init__(self, engine: "Engine", generate: TextGenerator, questions: Sequence[Item], seed: int) -> None:
+        self._engine, self._generate, self._seed = engine, generate, seed
         self._answers: dict[str, dict[str, None]] = defaultdict(dict)  # by relation
         for item in questions:
             self._answers[item.relation][item.answers[0]] = None
@@ -74,7 +74,7 @@ class Builder:
             return Attempt("the question holds its own answer")
         rng = random.Random(f"{self._seed} {item.question}")
         try:
-            if not (yield from recall(self._engine, item)).true:
+            if not (yield from answer_closed_book(self._engine, item)).true:
                 return Attempt("the target does not know it")
             for _ in range(_TRIES):
                 false = yield from self._false_answer(item, perturbation, rng)
@@ -113,7 +113,7 @@ class Builder:
     def _write(self, task: str, request: str, tokens: int, rng: random.Random) -> Work[str]:
         own = _wording()[task]
         examples = [Turn(own["request"].format(**example), example["text"]) for example in own["examples"]]
-        return self._writer(own["system"], examples, request, tokens, rng.randrange(2**31))
+        return self._generate(own["system"], examples, request, tokens, rng.randrange(2**31))
 
 
 def fault(passage: str, item: Item, false: str, context: int) -> str:

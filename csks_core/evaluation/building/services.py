@@ -1,4 +1,4 @@
-"""The outside servers that a conflict set can be built with: a writer of passages, and Infini-gram's counts."""
+"""The outside servers that a conflict set can be built with: a generator of passages, and Infini-gram's counts."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -35,7 +35,7 @@ class ChatServer:
         return _awaited(partial(server.call, "/chat/completions", body, _content))
 
 
-def check_writer(url: str, model: str) -> None:
+def check_generator(url: str, model: str) -> None:
     check_address(url)
     if bool(url) != bool(model):
         raise InvalidInputError("A writer needs both its address and its model's name. Give both, or neither.")

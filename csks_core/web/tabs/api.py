@@ -4,7 +4,7 @@ from typing import Any
 
 import gradio as gr
 
-from csks_core.web.markup import QUIET, Markup, action, clickable, errors_as_toasts, join, notice, table, tag
+from csks_core.web.markup import QUIET, Markup, action, clickable, join, notice, table, tag
 from csks_core.web.roles import for_users, user_of
 from csks_core.web.server.access import API_DOCS
 from csks_core.web.tabs.shared import Shared
@@ -58,15 +58,13 @@ class ApiTab:
 
     @for_users
     def _add(self, label: str, request: gr.Request) -> list[str]:
-        with errors_as_toasts():
-            secret = self._keys.add(user_of(request), label or "")
+        secret = self._keys.add(user_of(request), label or "")
         shown = notice(join("Copy it now. It cannot be shown again.", tag("code", secret, cls="secret")))
         return ["", join(shown, self._list(user_of(request)))]
 
     @for_users
     def _revoke(self, event: gr.EventData, request: gr.Request) -> str:
-        with errors_as_toasts():
-            self._keys.revoke(event.subject, user_of(request))
+        self._keys.revoke(event.subject, user_of(request))
         return self._list(user_of(request))
 
     def _list(self, user: User) -> Markup:

@@ -5,7 +5,7 @@ from typing import Any
 import gradio as gr
 
 from csks_core.steering.methods import dials
-from csks_core.web.markup import QUIET, UNCHECKED, clickable, empty, errors_as_toasts, join, notice, tag, toast
+from csks_core.web.markup import QUIET, UNCHECKED, clickable, empty, join, notice, tag, toast
 from csks_core.web.roles import for_admins
 from csks_core.web.tabs.shared import Shared
 from csks_core.web.views import calibration_views
@@ -80,13 +80,10 @@ class CalibrationTab:
         self, origin: str, data: str | None, collection: str, method: str, system: str, k: int, length: int
     ) -> Any:
         workspace, how = self._workspace, Asking(collection, method, system, k, length or ANSWER_TOKENS)
-        with errors_as_toasts():
-            if origin == _MARKS:
-                run_id = self._calibrations.start_from_marks(
-                    workspace.history.marked(), how, workspace.models.for_jobs()
-                )
-            else:
-                run_id = self._calibrations.start(workspace.datasets.open(data or ""), how, workspace.models.for_jobs())
+        if origin == _MARKS:
+            run_id = self._calibrations.start_from_marks(workspace.history.marked(), how, workspace.models.for_jobs())
+        else:
+            run_id = self._calibrations.start(workspace.datasets.open(data or ""), how, workspace.models.for_jobs())
         return self._list(run_id)
 
     @for_admins
@@ -117,13 +114,12 @@ class CalibrationTab:
     @for_admins
     def _act(self, event: gr.EventData) -> Any:
         jobs = self._workspace.jobs
-        with errors_as_toasts():
-            if event.action in ("cancel", "retry"):
-                (jobs.cancel if event.action == "cancel" else jobs.retry)(event.subject)
-                return gr.skip()
-            if event.action == "apply":
-                self._calibrations.apply(event.subject)
-            else:
-                self._profiles.apply(None)
+        if event.action in ("cancel", "retry"):
+            (jobs.cancel if event.action == "cancel" else jobs.retry)(event.subject)
+            return gr.skip()
+        if event.action == "apply":
+            self._calibrations.apply(event.subject)
+        else:
+            self._profiles.apply(None)
         toast("The Ask tab, the commands and the API use it from the next question.")
         return self._ask.as_profile_says()

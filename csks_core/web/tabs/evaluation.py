@@ -4,7 +4,7 @@ from typing import Any
 
 import gradio as gr
 
-from csks_core.web.markup import QUIET, UNCHECKED, clickable, empty, errors_as_toasts, join, notice
+from csks_core.web.markup import QUIET, UNCHECKED, clickable, empty, join, notice
 from csks_core.web.roles import for_admins
 from csks_core.web.tabs.shared import Shared
 from csks_core.web.views import run_views
@@ -46,8 +46,7 @@ class EvaluationTab:
 
     @for_admins
     def _start(self, *values: Any) -> list[Any]:
-        with errors_as_toasts():
-            return self._list(self._form.run(*values), NO_RUN)
+        return self._list(self._form.run(*values), NO_RUN)
 
     @for_admins
     def _list(self, run_id: int, other_id: int) -> list[Any]:
@@ -69,10 +68,9 @@ class EvaluationTab:
 
     @for_admins
     def _act(self, event: gr.EventData) -> list[Any]:
-        with errors_as_toasts():
-            if event.action == "repeat":
-                return self._list(self._evaluations.repeat(event.subject), event.subject)
-            (self._jobs.cancel if event.action == "cancel" else self._jobs.retry)(event.subject)
+        if event.action == "repeat":
+            return self._list(self._evaluations.repeat(event.subject), event.subject)
+        (self._jobs.cancel if event.action == "cancel" else self._jobs.retry)(event.subject)
         return [gr.skip(), gr.skip()]
 
     @for_admins
@@ -80,5 +78,4 @@ class EvaluationTab:
         if event.action == "close":
             return join()
         run_id, metric, arm, *start = event.subject
-        with errors_as_toasts():
-            return run_views.questions(self._evaluations.get(run_id), metric, arm, start[0] if start else 0)
+        return run_views.questions(self._evaluations.get(run_id), metric, arm, start[0] if start else 0)

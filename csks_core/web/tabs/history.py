@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 import gradio as gr
 
 from csks_core.steering.trust import format_alpha
-from csks_core.web.markup import QUIET, errors_as_toasts, join, tag, toast
+from csks_core.web.markup import QUIET, join, tag, toast
 from csks_core.web.roles import for_users, user_of
 from csks_core.web.routes import HISTORY_CSV
 from csks_core.web.tabs.ask import TAB_ID
@@ -77,8 +77,7 @@ class HistoryTab:
 
     @for_users
     def _choose(self, event: gr.SelectData, request: gr.Request) -> list[Any]:
-        with errors_as_toasts():
-            entry = self._history.of(user_of(request)).get(int(event.row_value[-1]))
+        entry = self._history.of(user_of(request)).get(int(event.row_value[-1]))
         reply = entry.reply
         prompt = tag("details", tag("summary", f"The exact prompt ({reply.models})"), replies.prompt(reply), cls="hint")
         shown = join(replies.answers(reply), replies.passages(reply), prompt)
@@ -94,21 +93,18 @@ class HistoryTab:
 
     @for_users
     def _mark(self, entry_id: int, better: str | None, right_answer: str | None, request: gr.Request) -> None:
-        with errors_as_toasts():
-            self._history.of(user_of(request)).mark(entry_id, better or None, right_answer or "")
+        self._history.of(user_of(request)).mark(entry_id, better or None, right_answer or "")
         toast("Saved.")
 
     @for_users
     def _delete(self, entry_id: int, confirmed: bool, request: gr.Request) -> Any:
         if confirmed:
-            with errors_as_toasts():
-                self._history.of(user_of(request)).remove(entry_id)
+            self._history.of(user_of(request)).remove(entry_id)
         return gr.update(visible=not confirmed)
 
     @for_users
     def _ask_again(self, entry_id: int, alpha: float, request: gr.Request) -> Iterator[Values]:
-        with errors_as_toasts():
-            entry = self._history.of(user_of(request)).get(entry_id)
+        entry = self._history.of(user_of(request)).get(entry_id)
         question = replace(entry.reply.question, alpha=alpha, sweep=False)
         first = self._ask.form.showing(question) | {self._tabs: gr.Tabs(selected=TAB_ID)}
         yield from self._ask.answer(question, request, first)

@@ -4,7 +4,7 @@ from typing import Any
 
 import gradio as gr
 
-from csks_core.web.markup import QUIET, clickable, errors_as_toasts, join
+from csks_core.web.markup import QUIET, clickable, join
 from csks_core.web.roles import for_admins
 from csks_core.web.tabs.shared import Shared
 from csks_core.web.views import job_views
@@ -38,6 +38,5 @@ class JobsTab:
     def _act(self, chosen: int | None, event: gr.EventData) -> int | None:
         acts = {"cancel": self._jobs.cancel, "retry": self._jobs.retry, "remove": self._jobs.remove}
         if act := acts.get(event.action):
-            with errors_as_toasts():
-                act(event.subject)
+            act(event.subject)
         return chosen if event.action == "remove" else int(event.subject)

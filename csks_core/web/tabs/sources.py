@@ -6,7 +6,7 @@ from typing import Any
 import gradio as gr
 
 from csks_core.steering.trust import DEFAULT_TRUST, TRUST_GAP, TrustCurve
-from csks_core.web.markup import QUIET, empty, errors_as_toasts, tag, toast
+from csks_core.web.markup import QUIET, empty, tag, toast
 from csks_core.web.roles import for_admins
 from csks_core.web.tabs.shared import Shared
 from csks_core.web.views.curve_plot import curve_plot
@@ -64,35 +64,30 @@ class SourcesTab:
 
     @for_admins
     def _set_trust(self, name: str, trust: float) -> str:
-        with errors_as_toasts():
-            self._sources.set_trust(name, trust)
+        self._sources.set_trust(name, trust)
         toast(f"The trust of {name} is now {trust:g}.")
         return curve_plot(self._profiles.curve(), self._sources.all())
 
     @for_admins
     def _add(self, name: str, edits: int) -> tuple[str, int]:
-        with errors_as_toasts():
-            self._sources.add(name)
+        self._sources.add(name)
         toast(f"Added, with trust {DEFAULT_TRUST}.")
         return "", edits + 1
 
     @for_admins
     def _remove(self, name: str, edits: int) -> int:
-        with errors_as_toasts():
-            self._sources.remove(name)
+        self._sources.remove(name)
         return edits + 1
 
     @for_admins
     def _save(self, points: list[list[Any]]) -> list[Any]:
-        with errors_as_toasts():
-            self._profiles.set_curve(TrustCurve.parse(points))
+        self._profiles.set_curve(TrustCurve.parse(points))
         toast("The curve is saved.")
         return self._curve()
 
     @for_admins
     def _reset(self) -> list[Any]:
-        with errors_as_toasts():
-            self._profiles.set_curve(None)
+        self._profiles.set_curve(None)
         return self._curve()
 
     @for_admins

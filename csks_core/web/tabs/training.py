@@ -12,7 +12,6 @@ from csks_core.web.markup import (
     action,
     clickable,
     empty,
-    errors_as_toasts,
     join,
     notice,
     progress,
@@ -102,10 +101,9 @@ class TrainingTab:
     @for_admins
     def _act(self, event: gr.EventData, request: gr.Request) -> Iterator[list[Any]]:
         jobs = self._workspace.jobs
-        with errors_as_toasts():
-            if event.action == "use":
-                run = self._trainings.get(event.subject)
-                yield from switch(self._workspace, Switch(run.target, run.pair), user_of(request))
-            else:
-                (jobs.cancel if event.action == "cancel" else jobs.retry)(event.subject)
-                yield [gr.skip(), gr.skip()]
+        if event.action == "use":
+            run = self._trainings.get(event.subject)
+            yield from switch(self._workspace, Switch(run.target, run.pair), user_of(request))
+        else:
+            (jobs.cancel if event.action == "cancel" else jobs.retry)(event.subject)
+            yield [gr.skip(), gr.skip()]

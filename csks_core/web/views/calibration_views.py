@@ -10,7 +10,7 @@ from csks_core.steering.trust import format_alpha
 from csks_core.web.markup import Markup, action, empty, join, notice, table, tag
 from csks_core.web.routes import profile_path
 from csks_core.web.views import job_views, plots
-from csks_core.workspace.runs.calibrations import Calibration, calibration_name
+from csks_core.workspace.runs.calibrations import VERB, Calibration
 
 _LISTED = 100  # questions of each kind
 _COLOURS = ("m-cad", "m-csks-paper", "m-adacad", "m-coiecd", "m-mean", "m-ck-plug")
@@ -29,7 +29,7 @@ def in_use(profile: Profile, from_file: bool) -> Markup:
 def heading(calibration: Calibration) -> Markup:
     job = calibration.job
     saving = tag("a", "Download the profile", cls="action", href=profile_path(job.id)) if calibration.profile else ""
-    return job_views.heading(job, calibration_name(job), saving)
+    return job_views.heading(job, job.title.removeprefix(VERB), saving)
 
 
 def results(calibration: Calibration, applied: bool) -> Markup:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from csks_core.web.markup import Markup, action, empty, join, notice, progress, tag
-from csks_core.workspace.scheduling.board import Job, Line, progress_words
+from csks_core.workspace.scheduling.board import Job, LogEntry, progress_words
 
 
 def state(job: Job) -> Markup:
@@ -55,7 +55,7 @@ def board(jobs: Sequence[Job], chosen: int | None) -> Markup:
     )
 
 
-def log(job: Job, lines: Sequence[Line]) -> Markup:
+def log(job: Job, lines: Sequence[LogEntry]) -> Markup:
     rows = (tag("li", tag("time", f"{line.logged_at.astimezone():%H:%M:%S}"), line.text) for line in reversed(lines))
     return join(tag("h3", f"The log of job {job.id}, newest first", cls="section"), tag("ul", *rows, cls="log"))
 

@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from csks_core.models.families import FAMILIES
 from csks_core.settings import STARTER
-from csks_core.steering.pairs import Pair
+from csks_core.steering.pairs import Pair, PairScores
 from csks_core.training.scoring import score_table
 from csks_core.web.markup import Markup, action, join, table, tag
 from csks_core.web.routes import pair_path
@@ -16,7 +15,7 @@ def pairs(listed: Sequence[Pair], active: Path | None) -> Markup:
     return join(tag("h3", "Pairs", cls="section"), *(_pair(pair, pair.folder == active) for pair in listed))
 
 
-def scores(stored: dict[str, Any]) -> Markup:
+def scores(stored: PairScores) -> Markup:
     header, rows = score_table(stored)
     about = f"Steering {Path(str(stored.get('target'))).name}. Out of 100, with 95% intervals; higher is better."
     return join(table(header, rows, "scores"), tag("p", about, cls="hint")) if rows else join()

@@ -1,13 +1,48 @@
-"""The parts of an SVG plot of figures out of 100."""
+"""The axes of every SVG plot, and the parts of a plot of figures out of 100."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from csks_core.evaluation.scores import Estimate
 from csks_core.web.markup import Markup, join, tag
 
-LEFT, RIGHT, _TOP, _BOTTOM = 34, 430, 12, 222
+Ticks = Sequence[tuple[float, str]]  # each a place in the picture, and its label
+
+LEFT, RIGHT = 34, 430
 ALPHA_LABEL = "α: below 0 the memory, above 0 the passages"
+
+
+class Axes(NamedTuple):
+    """The edges of the area that is plotted in, and the values at its bottom and its top."""
+
+    left: int
+    right: int
+    top: int
+    bottom: int
+    low: float
+    high: float
+
+    def x(self, share: float) -> float:
+        return round(self.left + share * (self.right - self.left), 1)
+
+    def y(self, value: float) -> float:
+        return round(self.bottom - (value - self.low) / (self.high - self.low) * (self.bottom - self.top), 1)
+
+    def svg(
+        self, title: str, ticks: Ticks, axis: str, label: Callable[[float], str], parts: Sequence[Markup]
+    ) -> Markup:
+        """With five level lines, whose values `label` words."""
+        drawn = [tag("text", axis, x=self.x(0.5), y=self.bottom + 37, text_anchor="middle")]
+        for value in (self.low + (self.high - self.low) * quarter / 4 for quarter in range(5)):
+            y = self.y(value)
+            drawn.append(tag("line", cls="grid" if value else "axis", x1=self.left, x2=self.right, y1=y, y2=y))
+            drawn.append(tag("text", label(value), x=self.left - 8, y=y + 4, text_anchor="end"))
+        drawn += [tag("text", text, x=x, y=self.bottom + 19, text_anchor="middle") for x, text in ticks]
+        box = f"0 0 {self.right + 16} {self.bottom + 45}"
+        return tag("svg", *drawn, *parts, cls="plot", viewBox=box, role="img", aria_label=title)
+
+
+_SCORES = Axes(LEFT, RIGHT, 12, 222, 0, 100)
 
 
 def alpha_axis(alphas: Sequence[float]) -> Callable[[float], float]:
@@ -16,24 +51,14 @@ def alpha_axis(alphas: Sequence[float]) -> Callable[[float], float]:
 
 
 def point(x: float, figure: Estimate, words: str, **attributes: Any) -> Markup:
-    bar = tag("line", x1=x, x2=x, y1=_y(figure.low), y2=_y(figure.high))
-    return join(bar, tag("circle", tag("title", words), cx=x, cy=_y(figure.value), r=4, **attributes))
+    bar = tag("line", x1=x, x2=x, y1=_SCORES.y(figure.low), y2=_SCORES.y(figure.high))
+    return join(bar, tag("circle", tag("title", words), cx=x, cy=_SCORES.y(figure.value), r=4, **attributes))
 
 
 def series(colour: str, line: Sequence[tuple[float, Estimate]], marks: list[Markup], dashed: bool = False) -> Markup:
-    points = " ".join(f"{x},{_y(figure.value)}" for x, figure in line)
+    points = " ".join(f"{x},{_SCORES.y(figure.value)}" for x, figure in line)
     return tag("g", tag("polyline", points=points), *marks, cls=f"series {colour}{' dashed' * dashed}")
 
 
-def frame(title: str, ticks: Sequence[tuple[float, str]], axis: str, lines: Sequence[Markup]) -> Markup:
-    parts = [tag("text", axis, x=(LEFT + RIGHT) / 2, y=_BOTTOM + 38, text_anchor="middle")]
-    for value in range(0, 101, 25):
-        parts.append(tag("line", cls="grid" if value else "axis", x1=LEFT, x2=RIGHT, y1=_y(value), y2=_y(value)))
-        parts.append(tag("text", str(value), x=LEFT - 8, y=_y(value) + 4, text_anchor="end"))
-    parts += [tag("text", label, x=x, y=_BOTTOM + 19, text_anchor="middle") for x, label in ticks]
-    plot = tag("svg", *parts, *lines, cls="plot", viewBox="0 0 440 268", role="img", aria_label=title)
-    return tag("figure", tag("figcaption", title), plot)
-
-
-def _y(value: float) -> float:
-    return round(_BOTTOM - value / 100 * (_BOTTOM - _TOP), 1)
+def frame(title: str, ticks: Ticks, axis: str, lines: Sequence[Markup]) -> Markup:
+    return tag("figure", tag("figcaption", title), _SCORES.svg(title, ticks, axis, "{:g}".format, lines))

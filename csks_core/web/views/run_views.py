@@ -9,7 +9,7 @@ from csks_core.web.markup import Markup, action, empty, join, notice, table, tag
 from csks_core.web.routes import export_path
 from csks_core.web.views import job_views
 from csks_core.web.views.score_plots import alpha_plot, figure_link, legend, rank_plot
-from csks_core.workspace.runs.evaluations import Run, run_name
+from csks_core.workspace.runs.evaluations import VERB, Run
 
 PAGE = 50  # of questions
 
@@ -19,7 +19,9 @@ _EXPORTS = {"figures": "Figures, CSV", "answers": "Answers, CSV", "json": "JSON"
 def heading(run: Run) -> Markup:
     job = run.job
     links = (tag("a", label, cls="action", href=export_path(job.id, kind)) for kind, label in _EXPORTS.items())
-    return job_views.heading(job, f"Run {job.id}: {run_name(job)}", action("Repeat", "repeat", job.id), *links)
+    return job_views.heading(
+        job, f"Run {job.id}: {job.title.removeprefix(VERB)}", action("Repeat", "repeat", job.id), *links
+    )
 
 
 def results(run: Run, other: Run | None, subset: str) -> Markup:

@@ -7,9 +7,9 @@ from statistics import fmean
 from csks_core.training.examples import Example, Lesson
 from csks_core.web.markup import Markup, action, join, notice, tag
 from csks_core.web.views import job_views, pair_views
+from csks_core.web.views.plots import Axes
 from csks_core.workspace.runs.trainings import Training
 
-_LEFT, _RIGHT, _TOP, _BOTTOM = 40, 850, 10, 210
 _POINTS = 60
 _SIDES = {"positive": "P follows the passages", "negative": "N keeps to its memory"}
 
@@ -43,26 +43,14 @@ def _loss_plot(run: Training) -> Markup:
         for side, own in run.losses.items()
     }
     top = math.ceil(2.5 * max(loss for line in lines.values() for _, loss in line) + 1e-9) / 2.5
-
-    def x(step: float) -> float:
-        return round(_LEFT + step / steps * (_RIGHT - _LEFT), 1)
-
-    def y(loss: float) -> float:
-        return round(_BOTTOM - loss / top * (_BOTTOM - _TOP), 1)
-
-    parts = [tag("text", "step", x=(_LEFT + _RIGHT) / 2, y=_BOTTOM + 34, text_anchor="middle")]
-    for quarter in range(5):
-        loss, step = top * quarter / 4, round(steps * quarter / 4)
-        parts.append(tag("line", cls="grid" if quarter else "axis", x1=_LEFT, x2=_RIGHT, y1=y(loss), y2=y(loss)))
-        parts.append(tag("text", f"{loss:.1f}", x=_LEFT - 8, y=y(loss) + 4, text_anchor="end"))
-        parts.append(tag("text", f"{step:,}", x=x(step), y=_BOTTOM + 18, text_anchor="middle"))
-    keys = []
+    axes, parts, keys = Axes(40, 850, 10, 210, 0, top), [], []
     for side, line in lines.items():
-        points = " ".join(f"{x(step)},{y(loss)}" for step, loss in line)
+        points = " ".join(f"{axes.x(step / steps)},{axes.y(loss)}" for step, loss in line)
         parts.append(tag("g", tag("polyline", points=points), cls=f"series {side}"))
         keys.append(tag("span", _SIDES[side] + (f": {line[-1][1]:.2f}" if line else ""), cls=f"key {side}"))
     title = "Loss on the answers" + (f", as means of {span} steps" if span > 1 else "")
-    plot = tag("svg", *parts, cls="plot", viewBox="0 0 870 250", role="img", aria_label=title)
+    ticks = [(axes.x(step / steps), f"{step:,}") for step in (round(steps * quarter / 4) for quarter in range(5))]
+    plot = axes.svg(title, ticks, "step", "{:.1f}".format, parts)
     return tag(
         "div", tag("figure", tag("figcaption", title), tag("div", *keys, cls="legend"), plot), cls="plots losses"
     )

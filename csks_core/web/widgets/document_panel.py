@@ -6,7 +6,7 @@ from typing import Any
 
 import gradio as gr
 
-from csks_core.web.markup import QUIET, errors_as_toasts, join, tag, toast
+from csks_core.web.markup import QUIET, join, tag, toast
 from csks_core.web.roles import for_admins, for_users, user_of
 from csks_core.web.views import replies
 from csks_core.web.widgets import uploads
@@ -54,8 +54,7 @@ class DocumentPanel:
 
     @for_users
     def _show(self, document_id: int, request: gr.Request) -> list[Any]:
-        with errors_as_toasts():
-            document = self._documents.get(document_id)
+        document = self._documents.get(document_id)
         pages = -(-document.passages // _PAGE)
         return [
             document.id,
@@ -79,23 +78,20 @@ class DocumentPanel:
 
     @for_admins
     def _save(self, document_id: int, source: str, own: bool, trust: float, request: gr.Request) -> list[Any]:
-        with errors_as_toasts():
-            self._documents.move(document_id, source)
-            self._documents.set_trust(document_id, trust if own else None)
+        self._documents.move(document_id, source)
+        self._documents.set_trust(document_id, trust if own else None)
         toast("Saved.")
         return self._show(document_id, request)
 
     @for_users
     def _replace(self, document_id: int, path: str, request: gr.Request) -> Iterator[str]:
-        with errors_as_toasts():
-            old = self._documents.get(document_id)
+        old = self._documents.get(document_id)
         files, destination = [File(Path(path), old.name)], Destination(old.collection, old.source)
         yield from uploads.ingest(self._workspace, files, destination, self._runs.add(request), user_of(request))
 
     @for_users
     def _delete(self, document_id: int, confirmed: bool, request: gr.Request) -> Any:
         if confirmed:
-            with errors_as_toasts():
-                self._documents.remove(document_id, user_of(request))
+            self._documents.remove(document_id, user_of(request))
             toast("Deleted.")
         return gr.update(visible=not confirmed)

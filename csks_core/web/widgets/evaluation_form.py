@@ -9,7 +9,7 @@ from csks_core.evaluation.plans import DEFAULT_ALPHAS, DEFAULT_METHODS, listed, 
 from csks_core.evaluation.public import PUBLIC_SETS
 from csks_core.evaluation.trials import Form
 from csks_core.steering.methods import METHODS
-from csks_core.web.markup import QUIET, errors_as_toasts, join, notice, tag
+from csks_core.web.markup import QUIET, join, notice, tag
 from csks_core.web.roles import for_admins
 from csks_core.web.views import job_views
 from csks_core.web.widgets.data_picker import DataPicker
@@ -80,16 +80,14 @@ class EvaluationForm:
 
     @for_admins
     def _fetch(self, name: str) -> tuple[int, str]:
-        with errors_as_toasts():
-            return self._datasets.fetch(name), name
+        return self._datasets.fetch(name), name
 
     @for_admins
     def _build(
         self, data: str, name: str, items: int | None, seed: int, url: str, model: str, counts: bool
     ) -> tuple[int, str]:
         spec = Build(name, items, seed or 0, (url or "").strip(), (model or "").strip(), INFINIGRAM_URL * counts)
-        with errors_as_toasts():
-            job_id = self._datasets.build(self._datasets.open(data or ""), spec, self._workspace.models.for_jobs())
+        job_id = self._datasets.build(self._datasets.open(data or ""), spec, self._workspace.models.for_jobs())
         return job_id, self._workspace.jobs.spec(job_id, Build).name
 
     @for_admins

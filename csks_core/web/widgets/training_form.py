@@ -9,7 +9,7 @@ from csks_core.errors import InvalidInputError
 from csks_core.evaluation.datasets import Dataset
 from csks_core.models.families import FAMILIES
 from csks_core.training.plans import Choices, Passages, TrainingPlan
-from csks_core.web.markup import QUIET, errors_as_toasts, toast
+from csks_core.web.markup import QUIET, toast
 from csks_core.web.roles import for_admins
 from csks_core.web.widgets import uploads
 from csks_core.workspace.runs.datasets import DATA_TYPES
@@ -87,8 +87,7 @@ class TrainingForm:
 
     @for_admins
     def _upload(self, paths: list[str], names: str) -> dict[str, Any]:
-        with errors_as_toasts():
-            dataset = uploads.add_questions(self._workspace, paths, names)
+        dataset = uploads.add_questions(self._workspace, paths, names)
         toast(" ".join([dataset.summary(), *dataset.notes]))
         return self._choices(_FILE + dataset.name)
 

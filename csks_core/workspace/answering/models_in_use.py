@@ -5,11 +5,11 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from threading import Lock
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from csks_core.errors import CsksError, UnsupportedModelError
 from csks_core.models.backends import check_backend
-from csks_core.settings import Settings
+from csks_core.settings import ModelSettings
 from csks_core.steering.pairs import Pair
 from csks_core.workspace.answering.profiles import Profiles
 from csks_core.workspace.corpus.indexing import Indexer
@@ -34,7 +34,6 @@ class ModelsInUse:
         check_backend(home.settings.backend)
         self._home, self._indexer, self._profiles = home, indexer, profiles
         self._chosen = home.settings.models(home.settings.model_fields_set)  # those that are not left to a server
-        self._profile = profiles.own_file.model_dump(mode="json") if profiles.own_file else None
         self._steerer: Steerer | None = None
         self._link: ServerLink | None = None
         self._switching = Lock()
@@ -56,7 +55,7 @@ class ModelsInUse:
         mismatch = self._profiles.current().mismatch(steerer.record)
         return [*(steerer.remote.cautions() if steerer.remote else ()), *mismatch]
 
-    def for_jobs(self) -> dict[str, Any]:
+    def for_jobs(self) -> ModelSettings:
         """The settings of a new job's models: those that were asked for, and otherwise a running server's."""
         server = self._indexer.server()
         return (server.models if server else self._home.settings.models()) | self._chosen
@@ -70,13 +69,13 @@ class ModelsInUse:
     def server(self) -> ServerLink | None:
         """A running server that would answer as this process is asked to."""
         server = self._indexer.server()
-        fits = server and self._chosen.items() <= server.models.items() and self._profile in (None, server.profile)
-        return server if fits else None
+        fits = server and self._chosen.items() <= server.models.items()
+        return server if server and fits and self._profiles.own_file in (None, server.profile) else None
 
     @contextmanager
     def served_at(self, link: ServerLink) -> Iterator[None]:
         """Tell commands that this process serves the home, and with which models."""
-        self._link = replace(link, models=self._home.settings.models(), profile=self._profile)
+        self._link = replace(link, models=self._home.settings.models(), profile=self._profiles.own_file)
         self._link.publish(self._home.folder)
         try:
             yield
@@ -91,14 +90,15 @@ class ModelsInUse:
         typed = {name: value.strip() for name, value in asdict(switch).items() if value and value.strip()}
         given = self._home.settings.changed(**typed).models(set(typed))
         if server := self._indexer.server():
-            yield from server.call("switch", Switch(**given), Progress)
+            yield from server.call("switch", Switch(given.get("target"), given.get("pair")), Progress)
             self._chosen |= given
             return
         settings = self._home.settings.changed(**given)
         yield Progress(f"Loading {settings.target} with the pair {settings.pair}. A first use converts them.", 0)
-        self.use(given).save("target", "pair")
+        self.use(given)
+        settings.save("target", "pair")
 
-    def use(self, given: dict[str, str]) -> Settings:
+    def use(self, given: ModelSettings) -> None:
         """In this process alone."""
         from csks_core.steering.steerer import Steerer
 
@@ -115,9 +115,9 @@ class ModelsInUse:
                     f"{settings.target} cannot answer with the pair {settings.pair} ({str(error).strip()[:300]}). "
                     "Check that the pair was trained on the base that it names."
                 ) from error
-            self._home.settings, self._steerer = settings, steerer
+            self._home.change_settings(**given)
+            self._steerer = steerer
             self._chosen |= given
             if self._link:
                 self._link = replace(self._link, models=settings.models())
                 self._link.publish(settings.home)
-        return settings

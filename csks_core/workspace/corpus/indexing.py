@@ -68,7 +68,7 @@ class Indexer:
             if request.rebuild:
                 with self._writing():
                     size = request.passage_tokens or self._home.settings.passage_tokens
-                    self._home.settings = self._home.settings.changed(embedder=request.embedder, passage_tokens=size)
+                    self._home.change_settings(embedder=request.embedder, passage_tokens=size)
                     self._discard()
             if self._home.stale_embedder():
                 return  # The next search says so, and the reindex that it asks for does this work.

@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from csks_core.steering.trust import DEFAULT_TRUST, check_trust
 from csks_core.workspace.corpus.files import FILE_TYPES, File
@@ -50,6 +50,9 @@ class Outcome:
         return f"{self.status:<9} {self.name}: {self.summary()}"
 
 
+Adding: TypeAlias = Generator[Progress, None, Outcome]
+
+
 class Ingestion:
     def __init__(self, home: Home) -> None:
         self._home = home
@@ -57,15 +60,15 @@ class Ingestion:
     def add_files(self, files: Sequence[File], destination: Destination) -> Iterator[Progress | Outcome]:
         self.check(destination)
         for adding in self.each_file(files, destination):
-            yield (yield from adding)
+            yield (yield from adding())
 
-    def each_file(self, files: Sequence[File], to: Destination) -> Iterator[Generator[Progress, None, Outcome]]:
+    def each_file(self, files: Sequence[File], to: Destination) -> Iterator[Callable[[], Adding]]:
         """The work for each file, not yet begun."""
         seen: set[str] = set()
         for number, file in enumerate(files):
             name = document_name(file.name)
             part = partial(_within, f"{name} ({number + 1} of {len(files)})", number, len(files))
-            yield self._add_file(file, name, name in seen, to, part)
+            yield partial(self._add_file, file, name, name in seen, to, part)
             seen.add(name)
 
     def import_chroma(self, folder: Path, name: str | None, destination: Destination) -> Iterator[Progress | Outcome]:
@@ -107,7 +110,7 @@ class Ingestion:
 
     def _add_file(
         self, file: File, name: str, repeated: bool, to: Destination, part: Callable[[float], Progress]
-    ) -> Generator[Progress, None, Outcome]:
+    ) -> Adding:
         yield part(0)
         if file.in_folder and Path(name).suffix.lower() not in FILE_TYPES:
             return Outcome(name, "skipped", warnings=("Files of this type are not read.",))
@@ -122,7 +125,7 @@ class Ingestion:
 
     def _add(
         self, name: str, data: bytes, read: Callable[[], Content], to: Destination, part: Callable[[float], Progress]
-    ) -> Generator[Progress, None, Outcome]:
+    ) -> Adding:
         database, digest = self._home.database, hashlib.sha256(data).hexdigest()
         collection, source = collection_name(to.collection), source_name(to.source)
         with database.reading() as session:

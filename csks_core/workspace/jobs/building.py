@@ -24,7 +24,9 @@ def build(workspace: Workspace, task: Task) -> None:
     spec, settings = workspace.jobs.spec(task.job.id, Build), workspace.settings.changed(**task.job.models)
     engine, questions = Engine.load(settings, Pair.named_in(settings)), spec.questions
     server = ChatServer(spec.writer_url, spec.writer_model, settings.writer_key)
-    maker = builder.Builder(engine, server if spec.writer_url else builder.TargetWriter(engine), questions, spec.seed)
+    maker = builder.Builder(
+        engine, server if spec.writer_url else builder.TargetGenerator(engine), questions, spec.seed
+    )
     made: list[tuple[Item, Attempt, float | None]] = []
     refusals: Counter[str] = Counter()
     try:

@@ -75,7 +75,7 @@ def keep_to_models(task: Task, record: dict[str, str]) -> None:
 def _neurons(workspace: Workspace, task: Task, engine: "Engine", record: dict[str, str]) -> Neurons:
     """Searched for on questions of our own, never on the run's, and kept for the next run on the same target.
 
-    Their answers are written: a search on letters finds the neurons that say "B".
+    Their answers are written: a search on multiple choice finds the neurons that say "B".
     """
     from csks_core.steering import ircan
 

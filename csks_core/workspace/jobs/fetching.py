@@ -2,6 +2,7 @@
 
 from csks_core.evaluation.public import download
 from csks_core.work import Work
+from csks_core.workspace.home import Progress
 from csks_core.workspace.jobs.task import Task
 from csks_core.workspace.runs.datasets import Fetch
 from csks_core.workspace.workspace import Workspace
@@ -12,9 +13,7 @@ def fetch(workspace: Workspace, task: Task) -> None:
 
     def work() -> Work[str]:
         with datasets.making(spec.name) as draft:
-            for share in download(spec.public, draft):
-                task.advance("Downloading", share)
-                yield None
+            yield from (Progress("Downloading", share) for share in download(spec.public, draft))
         return datasets.open(spec.name).summary()
 
     task.advance("Connecting", 0)

@@ -5,18 +5,16 @@ import socket
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from functools import partial
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from dbos import DBOS
 from pydantic import TypeAdapter
 from pydantic_core import to_jsonable_python
 from sqlalchemy.orm import Session
 
 from csks_core.work import Work, finished
-from csks_core.workspace.home import Home
+from csks_core.workspace.home import Home, Progress
+from csks_core.workspace.scheduling.board import Job
 from storage import jobs
-from storage.jobs import Job
 
 T = TypeVar("T")
 
@@ -35,7 +33,11 @@ class Step(NamedTuple, Generic[T]):
 
 
 class Task:
-    """After a crash a job's code runs again from the top, so it must ask for the same steps in the same order."""
+    """After a crash or a retry a job's code runs again from the top, and skips each step whose result is stored.
+
+    These are not DBOS's steps, whose results would be one workflow's own. A result must also reach a retry, the other
+    workers, the page and a backup.
+    """
 
     def __init__(self, home: Home, job: Job) -> None:
         self.job, self._database = job, home.database
@@ -49,7 +51,7 @@ class Task:
 
     def step(self, name: str, kind: type[T], work: Callable[[], Work[T]], say: Callable[[T], str] | None = None) -> T:
         """The work's result. It is done only if no attempt has stored one; `say` then gives its line of the log."""
-        DBOS.run_step({"name": name}, lambda: self._see_done(Step(name, work, say)))
+        self._see_done(Step(name, work, say))
         self._keep_pace()
         stored = self._stored(name)
         return TypeAdapter(kind).validate_python(stored and stored.value)
@@ -58,15 +60,17 @@ class Task:
         """Steps that need no order. Each worker takes the next that is free, and then sees to any that were left."""
         for number, step in enumerate(steps):
             self.advance(step.phase, number / len(steps))
-            DBOS.run_step({"name": step.name}, partial(self._try, step))
+            self._try(step)
             self._keep_pace()
         self._see_done(*steps)
 
-    def note(self, name: str, value: object) -> None:
-        """A result from within a step. Where a resumed step gives it again, the first stands."""
+    def note(self, name: str, value: object, said: str = "") -> None:
+        """Store a result. The first stands, where a step is resumed or its claim was lost with the network."""
         with self._writing() as session:
             if jobs.get_result(session, self.job.id, name) is None:
                 jobs.add_result(session, self.job.id, name, to_jsonable_python(value))
+                if said:
+                    jobs.append_log(session, self.job.id, said + self._signature)
 
     def advance(self, phase: str, share: float) -> None:
         """Progress through the present part of the job. A share of 0 begins a part."""
@@ -84,14 +88,16 @@ class Task:
         """Work that was done before says nothing of the pace."""
         self._since = (0.0, 1.0)
 
-    def pause(self) -> None:
-        """Where the work can be stopped."""
+    def pause(self, event: object = None) -> None:
+        """Where the work can be stopped. A step pauses whenever it yields, and may yield its progress."""
+        if isinstance(event, Progress):
+            self.advance(event.label, event.share)
         if time.monotonic() - self._reported >= _REPORT_SECONDS:
             self._report()
 
     def log(self, text: str) -> None:
         with self._writing() as session:
-            jobs.add_line(session, self.job.id, text)
+            jobs.append_log(session, self.job.id, text)
 
     def begin(self) -> None:
         with self._writing() as session:
@@ -100,7 +106,7 @@ class Task:
             if not self._joining:
                 jobs.change_job(session, self.job.id, status="running", phase="Starting", seconds_left=None)
             said = "Started." if fresh else "Taken up." if self._joining else "Resumed."
-            jobs.add_line(session, self.job.id, said + self._signature)
+            jobs.append_log(session, self.job.id, said + self._signature)
 
     def end(self, error: str | None = None) -> None:
         with self._writing() as session:
@@ -115,13 +121,7 @@ class Task:
                 self._joining = False
                 self.pause()
                 value, self._worked = finished(step.work(), self.pause), True
-                with self._writing() as session:
-                    if (
-                        jobs.get_result(session, self.job.id, step.name) is None
-                    ):  # A claim may be lost with the network.
-                        jobs.add_result(session, self.job.id, step.name, to_jsonable_python(value))
-                        if step.say:
-                            jobs.add_line(session, self.job.id, step.say(value) + self._signature)
+                self.note(step.name, value, step.say(value) if step.say else "")
         return claimed
 
     def _see_done(self, *steps: Step[Any]) -> None:

@@ -7,14 +7,13 @@ from dataclasses import replace
 from functools import cache, partial
 from itertools import accumulate
 from pathlib import Path
-from typing import Any
 
 from csks_core.errors import ModelNotFoundError, TokenizerMismatchError
 from csks_core.evaluation.datasets import shipped
 from csks_core.evaluation.items import Item, with_irrelevant
 from csks_core.evaluation.trials import Examiner, Outcome
 from csks_core.settings import Settings
-from csks_core.steering.pairs import SIDES, Pair
+from csks_core.steering.pairs import SIDES, Pair, PairScores
 from csks_core.training import scoring
 from csks_core.training.batches import Tokens, padded_tokens
 from csks_core.training.plans import TrainingPlan
@@ -33,7 +32,7 @@ def train(workspace: Workspace, task: Task) -> None:
     plan, settings = workspace.jobs.spec(task.job.id, TrainingPlan), workspace.settings.changed(**task.job.models)
     scratch = workspace.jobs.scratch_folder(plan.scratch)
     material = _material(task, plan, settings)
-    gc.collect()  # The writer's models make room.
+    gc.collect()  # The generator's models make room.
     count, schedule = scheduled(plan, material.examples)
     record = plan.record() | {"examples": count, "steps": len(schedule)}
     draft = Pair(plan.name, plan.base, scratch / "pair", record)
@@ -53,7 +52,7 @@ def train(workspace: Workspace, task: Task) -> None:
     gc.collect()
     pair = workspace.pairs.get(name)
     found = _score(task, settings.changed(target=plan.target), pair, material.held_out)
-    replace(pair, scores=task.step(SCORES_STEP, dict[str, Any], lambda: at_once(found))).save_manifest()
+    replace(pair, scores=task.step(SCORES_STEP, PairScores, lambda: at_once(found))).save_manifest()
 
 
 def _material(task: Task, plan: TrainingPlan, settings: Settings) -> Material:
@@ -88,7 +87,7 @@ def _train_side(
     return f"Trained {letter} in {len(batches):,} steps" + (f", going on from step {resumed:,}." if resumed else ".")
 
 
-def _score(task: Task, settings: Settings, pair: Pair, held_out: Sequence[Item]) -> dict[str, Any]:
+def _score(task: Task, settings: Settings, pair: Pair, held_out: Sequence[Item]) -> PairScores:
     from csks_core.steering.engine import Engine
 
     task.advance(LOADING, 0)

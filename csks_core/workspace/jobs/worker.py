@@ -1,4 +1,7 @@
-"""The worker process. Each attempt at a job is a DBOS workflow on a queue, which DBOS recovers after a crash."""
+"""The worker process. Each attempt at a job is a DBOS workflow on a queue, which DBOS recovers after a crash.
+
+DBOS owns one fact: which worker runs an attempt, and when. Our tables own the rest: status, progress, results and log.
+"""
 
 import logging
 import os
@@ -60,31 +63,33 @@ class Worker:
     def serve(self) -> None:
         """Until there is nothing to do, or a job has to be stopped by force."""
         with ExitStack() as stack:
-            with self._database.lock(_DISPATCH):  # Launching recovers the seat's workflows, and no other must too.
-                if (seat := stack.enter_context(self._database.seat(WORKERS))) is None:
+            with self._database.lock(
+                _DISPATCH
+            ):  # Launching recovers the worker slot's workflows, and no other must too.
+                if (slot := stack.enter_context(self._database.slot(WORKERS))) is None:
                     return
-                self._launch(seat)
+                self._launch(slot)
             unwanted: dict[str, float] = {}  # workflows that run here though their job has ended, and since when
             busy = time.monotonic()
-            while seat in self._database.seats(WORKERS):
+            while slot in self._database.slots(WORKERS):
                 with self._database.lock(_DISPATCH):
-                    own, wanted = self._dispatch(seat)
+                    own, wanted = self._dispatch(slot)
                 now = time.monotonic()
                 busy = now if wanted else busy
                 unwanted = {key: unwanted.get(key, now) for key in own if _attempt(key) not in wanted}
                 if now - busy > _IDLE_SECONDS or any(now - then > _STOPPING_SECONDS for then in unwanted.values()):
                     break
                 time.sleep(_POLL_SECONDS)
-            _leave(0)  # While it still has its seat, so that no other takes up a step that is running here.
+            _leave(0)  # While it still has its slot, so that no other takes up a step that is running here.
 
-    def _launch(self, seat: int) -> None:
+    def _launch(self, slot: int) -> None:
         DBOS(
             config={
                 "name": "csks",
                 "system_database_url": self._database.engine.url.render_as_string(hide_password=False),
                 "sys_db_pool_size": 4,
                 # DBOS recovers only what has this executor and version, so neither may follow the code or the machine.
-                "executor_id": str(seat),
+                "executor_id": str(slot),
                 "application_version": f"jobs-{JOB_FORMAT}",
                 "log_level": "WARNING",
             }
@@ -99,10 +104,10 @@ class Worker:
         for queue in {kind.queue for kind in KINDS.values()}:
             DBOS.register_queue(queue, worker_concurrency=1, polling_interval_sec=_POLL_SECONDS)
 
-    def _dispatch(self, seat: int) -> tuple[list[str], dict[str, Job]]:
+    def _dispatch(self, slot: int) -> tuple[list[str], dict[str, Job]]:
         """Make the queues agree with the jobs. Returns the workflows that run here, and the wanted attempts."""
         found = DBOS.list_workflows(load_input=False, load_output=False)
-        wanted, workers = self._wanted(), set(map(str, self._database.seats(WORKERS)))
+        wanted, workers = self._wanted(), set(map(str, self._database.slots(WORKERS)))
         present = set()
         for workflow in found:
             key, job = workflow.workflow_id, wanted.get(_attempt(workflow.workflow_id))
@@ -121,7 +126,7 @@ class Worker:
             for key in sorted(parts - present):
                 with SetWorkflowID(key):
                     DBOS.enqueue_workflow(KINDS[job.kind].queue, self._workflow, key)
-        return [one.workflow_id for one in found if (one.status, one.executor_id) == ("PENDING", str(seat))], wanted
+        return [one.workflow_id for one in found if (one.status, one.executor_id) == ("PENDING", str(slot))], wanted
 
     def _wanted(self) -> dict[str, Job]:
         """By attempt, the oldest first."""

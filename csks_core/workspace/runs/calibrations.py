@@ -8,12 +8,13 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from csks_core.errors import BadDataError, InvalidInputError, NotFoundError
+from csks_core.errors import BadDataError, InvalidInputError
 from csks_core.evaluation.calibration import advice
 from csks_core.evaluation.calibration.recommendation import Recommendation, recommend
 from csks_core.evaluation.calibration.sweeps import Expected, Sweep
 from csks_core.evaluation.datasets import Dataset
 from csks_core.evaluation.items import Item, sample
+from csks_core.settings import ModelSettings
 from csks_core.steering.profiles import Profile
 from csks_core.steering.request import check_count
 from csks_core.steering.trust import DEFAULT_TRUST, Passage
@@ -23,9 +24,10 @@ from csks_core.workspace.answering.profiles import Profiles
 from csks_core.workspace.answering.replies import Question
 from csks_core.workspace.corpus.search import Search
 from csks_core.workspace.corpus.sources import Sources
+from csks_core.workspace.exports import writing_to
 from csks_core.workspace.home import Home
 from csks_core.workspace.names import DEFAULT_COLLECTION, source_name
-from csks_core.workspace.runs.evaluations import ITEM_STEP, MODELS_STEP, item_number
+from csks_core.workspace.runs.evaluations import ITEM_STEP, MODELS_STEP, item_number, left_out
 from csks_core.workspace.scheduling.board import Job, Jobs
 
 ANSWER_TOKENS = 32
@@ -85,7 +87,7 @@ class Calibrations:
     def __init__(self, home: Home, jobs: Jobs, profiles: Profiles, sources: Sources, search: Search) -> None:
         self._home, self._jobs, self._profiles, self._sources, self._search = home, jobs, profiles, sources, search
 
-    def start(self, sheet: Dataset, how: Asking, models: dict[str, Any], limit: int | None = None) -> int:
+    def start(self, sheet: Dataset, how: Asking, models: ModelSettings, limit: int | None = None) -> int:
         """A row without passages is searched for, in its source if it names one."""
         if any(item.needs_options for item in sheet.items):
             raise BadDataError(f"The questions of {sheet.name} refer to their options. Calibrate on open questions.")
@@ -95,7 +97,7 @@ class Calibrations:
         cases = [_from_item(item, template, trusts) for item in items]
         return self._submit(sheet.name, cases, template, models, sheet.notes)
 
-    def start_from_marks(self, marked: Iterable[Entry], how: Asking, models: dict[str, Any]) -> int:
+    def start_from_marks(self, marked: Iterable[Entry], how: Asking, models: ModelSettings) -> int:
         """Each is asked where it was asked before. Of several marks on one question, the first given counts."""
         template, cases = self._template(how), dict[Question, Case]()
         for entry in marked:
@@ -112,26 +114,21 @@ class Calibrations:
         return self._jobs.find("calibration")
 
     def get(self, run_id: int) -> Calibration:
-        if (job := self._jobs.get(run_id)).kind != "calibration":
-            raise NotFoundError(f"Job {run_id} is not a calibration. `csks calibrations list` shows those.")
-        spec = self._jobs.spec(run_id, Spec)
+        job, spec = self._jobs.get(run_id, "calibration"), self._jobs.spec(run_id, Spec)
         results = sorted(self._jobs.results(run_id, ITEM_STEP), key=item_number)
         sweeps = [_SWEEP.validate_python(result.value) for result in results]
         answered = [sweep for sweep in sweeps if sweep.steered]
-        too_long = f"{len(sweeps) - len(answered):,} of the questions did not fit context_tokens, and are left out."
         found = recommend(answered) if answered else None
         profile = self._profile(job, spec, found) if found and job.status == "finished" else None
-        return Calibration(job, found, profile, (*spec.notes, *[too_long] * (answered != sweeps)))
+        return Calibration(job, found, profile, (*spec.notes, *left_out(len(sweeps) - len(answered))))
 
     def save(self, run_id: int, path: Path | None = None) -> Path:
         """Write its profile, by default into the home."""
         profile, folder = self.get(run_id).finished_profile(), self._home.folder / "profiles"
         folder.mkdir(exist_ok=True)
         path = (path or folder / f"calibration-{run_id}.toml").expanduser().resolve()
-        try:
+        with writing_to(path):
             profile.write(path)
-        except OSError as error:
-            raise InvalidInputError(f"{path} cannot be written: {error.strerror}. Choose another path.") from error
         return path
 
     def apply(self, run_id: int) -> None:
@@ -145,7 +142,7 @@ class Calibrations:
         return asking.checked(self._profiles.question("?", **vars(how)))
 
     def _submit(
-        self, data: str, cases: Sequence[Case], template: Question, models: dict[str, Any], notes: Sequence[str] = ()
+        self, data: str, cases: Sequence[Case], template: Question, models: ModelSettings, notes: Sequence[str] = ()
     ) -> int:
         questions = (case.question for case in cases)
         searched = (question for question in questions if question.context is None and question.documents is None)
@@ -168,10 +165,6 @@ class Calibrations:
                 "measured_with": record.value,
             }
         )
-
-
-def calibration_name(job: Job) -> str:
-    return job.title.removeprefix(VERB)
 
 
 def _from_item(item: Item, template: Question, trusts: dict[str, tuple[float, str]]) -> Case:

@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from csks_core.atomic import replacing
 from csks_core.errors import BadDataError, InvalidInputError, NotFoundError
-from csks_core.evaluation.building.services import check_writer
+from csks_core.evaluation.building.services import check_generator
 from csks_core.evaluation.datasets import Dataset, from_sheets, joined, shipped
 from csks_core.evaluation.items import Item, sample
 from csks_core.evaluation.public import PUBLIC_SETS, PublicSet
 from csks_core.servers import check_address
+from csks_core.settings import ModelSettings
 from csks_core.steering.request import check_count
 from csks_core.workspace.corpus.files import File, find_files, is_hidden
 from csks_core.workspace.home import Home
@@ -109,7 +109,7 @@ class Datasets:
             raise NotFoundError(f"There is no public set named '{name}'. Choose one of: {', '.join(PUBLIC_SETS)}.")
         return self._jobs.submit("fetch", f"Fetch {name}", Fetch(name, PUBLIC_SETS[name]))
 
-    def build(self, questions: Dataset, build: Build, models: dict[str, Any], limit: int | None = None) -> int:
+    def build(self, questions: Dataset, build: Build, models: ModelSettings, limit: int | None = None) -> int:
         """Queue the building of a conflict set from a seeded sample of the questions."""
         name = f"{dataset_name(build.name).removesuffix('.jsonl')}.jsonl"
         if (self.folder / name).exists() or name == f"{STARTER}.jsonl":
@@ -120,7 +120,7 @@ class Datasets:
             if count is not None:
                 check_count(count, what)
         check_address(build.counts_url)
-        check_writer(build.writer_url, build.writer_model)
+        check_generator(build.writer_url, build.writer_model)
         spec = replace(build, name=name, questions=tuple(sample(questions.items, limit, build.seed)))
         return self._jobs.submit("build", f"Build {name} from {questions.name}", spec, models)
 

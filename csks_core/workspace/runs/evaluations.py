@@ -9,10 +9,11 @@ from typing import Any, Literal, TypeAlias
 from cachetools import LRUCache
 from pydantic import TypeAdapter
 
-from csks_core.errors import EmptyCollectionError, NotFoundError
+from csks_core.errors import EmptyCollectionError
 from csks_core.evaluation.plans import Plan
 from csks_core.evaluation.reports import ANSWER_COLUMNS, FIGURE_COLUMNS, Report, interval
 from csks_core.evaluation.trials import Outcome
+from csks_core.settings import ModelSettings
 from csks_core.workspace.corpus.documents import Documents
 from csks_core.workspace.exports import csv_lines
 from csks_core.workspace.names import DEFAULT_COLLECTION, collection_name
@@ -43,11 +44,10 @@ class Run:
         plan = self.plan
         data = {"data": plan.data, "format": plan.format, "data_hash": plan.data_hash, "data_size": plan.data_size}
         asked = {"questions": len(plan.items), "seed": plan.seed, "form": plan.form, "collection": plan.collection}
-        return data | asked | self.job.models | self.models
+        return {**data, **asked, **self.job.models, **self.models}
 
     def notes(self) -> list[str]:
-        too_long = f"{self.report.left_out:,} of the questions did not fit context_tokens, and are left out."
-        return [*self.plan.notes, *([too_long] if self.report.left_out else [])]
+        return [*self.plan.notes, *left_out(self.report.left_out)]
 
     def summary(self) -> dict[str, Any]:
         overview = {name: {"value": round(f.value, 2)} | interval(f) for name, f in self.report.overview().items()}
@@ -75,7 +75,7 @@ class Evaluations:
         self._read: LRUCache[int, Run] = LRUCache(8)  # so that a live page reads only what is new
         self._lock = Lock()
 
-    def start(self, plan: Plan, models: dict[str, Any]) -> int:
+    def start(self, plan: Plan, models: ModelSettings) -> int:
         """Questions without passages search the plan's collection, or else the default one if it has documents."""
         collection = collection_name(plan.collection)
         bare = any(not (item.true_passages or item.false_passages or item.needs_options) for item in plan.items)
@@ -95,8 +95,7 @@ class Evaluations:
         return self._jobs.find("evaluation")
 
     def get(self, run_id: int) -> Run:
-        if (job := self._jobs.get(run_id)).kind != "evaluation":
-            raise NotFoundError(f"Job {run_id} is not an evaluation. `csks runs list` shows those.")
+        job = self._jobs.get(run_id, "evaluation")
         with self._lock:
             if not (run := self._read.get(run_id)) or run.job.attempt != job.attempt:  # as after a restore
                 plan = self._jobs.spec(run_id, Plan)
@@ -110,8 +109,8 @@ class Evaluations:
         return run
 
 
-def run_name(job: Job) -> str:
-    return job.title.removeprefix(VERB)
+def left_out(count: int) -> list[str]:
+    return [f"{count:,} of the questions did not fit context_tokens, and are left out."] if count else []
 
 
 def item_number(result: Result) -> int:

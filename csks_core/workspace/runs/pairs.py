@@ -4,9 +4,10 @@ import json
 import logging
 import secrets
 import shutil
+import tempfile
 import zipfile
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import IO, TypeAlias, cast
@@ -17,6 +18,7 @@ from csks_core.errors import CsksError, InvalidInputError, NotFoundError, Unsupp
 from csks_core.settings import STARTER
 from csks_core.steering.pairs import CONFIG, MANIFEST, PAIR_FILES, SIDES, WEIGHTS, Pair
 from csks_core.workspace.corpus.files import is_hidden
+from csks_core.workspace.exports import writing_to
 from csks_core.workspace.home import Home
 from csks_core.workspace.names import pair_name
 
@@ -61,7 +63,9 @@ class Pairs:
 
     def add(self, sources: Sequence[Path], name: str = "", base: str = "") -> Pair:
         """From P's and N's peft folders, or from one folder or zip file that has them as positive/ and negative/."""
-        with self._drafting() as draft, ExitStack() as opened:
+        self.folder.mkdir(exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".", dir=self.folder) as scratch, ExitStack() as opened:
+            draft = Path(scratch, "pair")
             try:
                 adapters = _find_adapters([_open(source, opened) for source in sources])
                 for side, adapter in zip(SIDES, adapters, strict=True):
@@ -85,7 +89,7 @@ class Pairs:
     def export(self, name: str, destination: Path) -> None:
         """To a new folder, or a file whose name ends in .zip."""
         pair = self.get(name)
-        try:
+        with writing_to(destination):
             if destination.suffix.lower() == ".zip":
                 with destination.open("xb") as file:
                     write_zip(pair, file)
@@ -93,10 +97,6 @@ class Pairs:
                 destination.mkdir(parents=True)
                 for own in PAIR_FILES:
                     _copy(pair.folder / own, destination / own)
-        except OSError as error:
-            raise InvalidInputError(
-                f"{destination} cannot be written: {error.strerror}. Choose another path."
-            ) from error
 
     def remove(self, name: str, in_use: Sequence[str]) -> None:
         pair = self.get(name)
@@ -105,14 +105,6 @@ class Pairs:
         if any(one.casefold() in (pair.name.casefold(), str(pair.folder).casefold()) for one in in_use):
             raise InvalidInputError(f"The pair '{pair.name}' is in use. Switch to another, and let its jobs end.")
         shutil.rmtree(pair.folder.rename(self.folder / f".{secrets.token_hex(8)}"))
-
-    @contextmanager
-    def _drafting(self) -> Iterator[Path]:
-        draft = self.folder / f".{secrets.token_hex(8)}"
-        try:
-            yield draft
-        finally:
-            shutil.rmtree(draft, ignore_errors=True)
 
 
 def write_zip(pair: Pair, file: IO[bytes]) -> None:

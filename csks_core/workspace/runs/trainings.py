@@ -7,11 +7,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from csks_core.errors import EmptyCollectionError, InvalidInputError, NotFoundError
+from csks_core.errors import EmptyCollectionError, InvalidInputError
 from csks_core.evaluation.choices import FOR_NEGATIVE, FOR_POSITIVE
 from csks_core.evaluation.datasets import Dataset, joined
-from csks_core.settings import Settings
-from csks_core.steering.pairs import SIDES, Pair
+from csks_core.settings import ModelSettings, Settings
+from csks_core.steering.pairs import SIDES, Pair, PairScores
 from csks_core.training.examples import Example
 from csks_core.training.plans import Choices, Passages, TrainingPlan, make_plan
 from csks_core.training.recipes import Tools
@@ -41,7 +41,7 @@ class Training:
     estimate: tuple[str, ...]
     losses: dict[str, list[tuple[int, int, float]]]  # by side: the step, of how many, and its loss
     pair: str | None  # its name, once it is in the list
-    scores: dict[str, Any]
+    scores: PairScores
 
 
 class Trainings:
@@ -67,20 +67,20 @@ class Trainings:
             raise EmptyCollectionError(f"There are no documents in the collection '{name}'. Choose another.")
         return Passages(f"the collection {name}", texts)
 
-    def plan(self, choices: Choices, data: Dataset | Passages | None, models: dict[str, Any]) -> TrainingPlan:
+    def plan(self, choices: Choices, data: Dataset | Passages | None, models: ModelSettings) -> TrainingPlan:
         """By default the pair is for the present target, on the present pair's base."""
         settings = self._home.settings.changed(**models)
         given = (choices.target or settings.target, choices.base or Pair.named_in(settings).base)
         target, base = (settings.changed(target=name.strip()).models({"target"})["target"] for name in given)
         return make_plan(replace(choices, name=self._free_name(choices.name)), data, target, base)
 
-    def estimate(self, plan: TrainingPlan, models: dict[str, Any]) -> "Cost":
+    def estimate(self, plan: TrainingPlan, models: ModelSettings) -> "Cost":
         """It refuses a plan that could not run."""
         from csks_core.training.estimates import estimate
 
         return estimate(plan, self._home.settings.changed(**models))
 
-    def preview(self, plan: TrainingPlan, models: dict[str, Any]) -> Work[list[Example]]:
+    def preview(self, plan: TrainingPlan, models: ModelSettings) -> Work[list[Example]]:
         """A few examples, first those where P and N differ. Where a model must write for them, it does so now."""
         recipe, written = plan.recipe, list[list[str]]()
         if recipe.to_write():
@@ -94,7 +94,7 @@ class Trainings:
         examples = recipe.material(written).examples
         return sorted(examples[: 2 * _PREVIEWED], key=lambda one: one.positive == one.negative)[:_PREVIEWED]
 
-    def start(self, plan: TrainingPlan, cost: "Cost", models: dict[str, Any]) -> int:
+    def start(self, plan: TrainingPlan, cost: "Cost", models: ModelSettings) -> int:
         title = f"Train {self._free_name(plan.name)}: {plan.recipe.name}, on {plan.data}"
         spec = replace(plan, scratch=secrets.token_hex(8), estimate=tuple(cost.sentences()))
         return self._jobs.submit("training", title, spec, models)
@@ -103,14 +103,13 @@ class Trainings:
         return self._jobs.find("training")
 
     def get(self, run_id: int) -> Training:
-        if (job := self._jobs.get(run_id)).kind != "training":
-            raise NotFoundError(f"Job {run_id} is not a training. `csks jobs list` shows each job's kind.")
+        job = self._jobs.get(run_id, "training")
 
         def values(prefix: str) -> list[Any]:
             return [result.value for result in self._jobs.results(run_id, prefix)]
 
         losses = {side: [(step, steps, loss) for step, steps, loss in values(LOSS_STEP + side)] for side in SIDES}
-        (pair,), (scores,) = values(PAIR_STEP) or [None], values(SCORES_STEP) or [{}]
+        (pair,), (scores,) = values(PAIR_STEP) or [None], values(SCORES_STEP) or [PairScores()]
         return Training(job, *self._about(run_id, job.attempt), losses, pair, scores)
 
     def _read_about(self, run_id: int, _attempt: int) -> tuple[str, tuple[str, ...]]:
@@ -127,11 +126,11 @@ class Trainings:
 
 
 def tools(plan: TrainingPlan, settings: Settings) -> Tools:
-    from csks_core.evaluation.building.builder import TargetWriter, Writer
+    from csks_core.evaluation.building.builder import TargetGenerator, TextGenerator
     from csks_core.evaluation.building.services import ChatServer
     from csks_core.steering.engine import Engine
 
-    writer: Writer = ChatServer(plan.writer_url, plan.writer_model, settings.writer_key)
+    generate: TextGenerator = ChatServer(plan.writer_url, plan.writer_model, settings.writer_key)
     if not plan.writer_url:
-        writer = TargetWriter(Engine.load(settings, Pair.named_in(settings)))
-    return Tools(writer, lambda texts: load_embedder(settings.embedder).embed_passages(texts))
+        generate = TargetGenerator(Engine.load(settings, Pair.named_in(settings)))
+    return Tools(generate, lambda texts: load_embedder(settings.embedder).embed_passages(texts))

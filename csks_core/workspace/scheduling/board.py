@@ -12,13 +12,14 @@ from pydantic_core import to_jsonable_python
 from sqlalchemy.orm import Session
 
 from csks_core.errors import InvalidInputError, JobFailedError, NotFoundError
+from csks_core.settings import ModelSettings
 from csks_core.workspace.home import Home
 from csks_core.workspace.scheduling.supervisor import Supervisor
 from storage import jobs
-from storage.jobs import Job as Job
-from storage.jobs import Line as Line
+from storage.jobs import LogEntry as LogEntry
 from storage.jobs import Result
 
+Job: TypeAlias = jobs.Job[ModelSettings]
 Kind: TypeAlias = Literal["evaluation", "calibration", "training", "build", "fetch", "ingestion"]
 
 JOB_FORMAT = 1
@@ -34,11 +35,11 @@ class Jobs:
         self._home, self._database = home, home.database
         self.supervisor = Supervisor(home)
 
-    def submit(self, kind: Kind, title: str, spec: object, models: dict[str, Any] | None = None) -> int:
+    def submit(self, kind: Kind, title: str, spec: object, models: ModelSettings | None = None) -> int:
         stored = {"format": JOB_FORMAT, **to_jsonable_python(spec)}
         with self._database.writing() as session:
             job_id = jobs.add_job(session, kind, title, models or {}, stored)
-            jobs.add_line(session, job_id, "Queued.")
+            jobs.append_log(session, job_id, "Queued.")
         return job_id
 
     def find(self, kind: Kind | None = None, limit: int | None = None) -> list[Job]:
@@ -46,9 +47,13 @@ class Jobs:
         with self._database.reading() as session:
             return list(map(self._seen, jobs.find_jobs(session, kind, None, limit)))
 
-    def get(self, job_id: int) -> Job:
+    def get(self, job_id: int, kind: Kind | None = None) -> Job:
         with self._database.reading() as session:
-            return self._seen(_get(session, job_id))
+            job = self._seen(_get(session, job_id))
+        if kind and kind != job.kind:
+            article = "an" if kind[0] in "aeiou" else "a"
+            raise NotFoundError(f"Job {job_id} is not {article} {kind}. `csks jobs list` shows what each is.")
+        return job
 
     def spec(self, job_id: int, kind: type[T]) -> T:
         with self._database.reading() as session:
@@ -58,9 +63,9 @@ class Jobs:
         with self._database.reading() as session:
             return jobs.results_of(session, job_id, prefix, after_id)
 
-    def log(self, job_id: int, limit: int | None = None) -> list[Line]:
+    def log(self, job_id: int, limit: int | None = None) -> list[LogEntry]:
         with self._database.reading() as session:
-            return jobs.last_lines(session, _get(session, job_id).id, limit)
+            return jobs.read_log(session, _get(session, job_id).id, limit)
 
     def cancel(self, job_id: int) -> None:
         """Its results so far are kept."""
@@ -78,7 +83,7 @@ class Jobs:
             if not job.active:
                 again = {"attempt": job.attempt + 1, "crashes": 0, "error": None, "ended_at": None}
                 jobs.change_job(session, job_id, status="queued", **again)
-                jobs.add_line(session, job_id, "Queued again.")
+                jobs.append_log(session, job_id, "Queued again.")
 
     def remove(self, job_id: int) -> None:
         """Delete a job that has ended, with its results and its log."""

@@ -6,16 +6,16 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from threading import Event, Lock, Thread
+from threading import Event, Lock
 
 import psutil
 from sqlalchemy.orm import Session
 
-from csks_core.workspace import USER_ERRORS
+from csks_core.workspace.background import in_background
 from csks_core.workspace.home import Home
 from storage import jobs
 
-WORKERS, SUPERVISORS = "worker", "supervisor"  # Each holds a seat of this name for as long as it lives.
+WORKERS, SUPERVISORS = "worker", "supervisor"  # Each holds a slot of this name for as long as it lives.
 WORKER_LOG = "worker.log"
 MAX_CRASHES = 5  # in a row, with no result between them
 
@@ -34,11 +34,11 @@ class Supervisor:
 
     def worker_runs(self) -> bool:
         """Whichever process started it."""
-        return bool(((worker := self._worker) and worker.poll() is None) or self._database.seats(WORKERS))
+        return bool(((worker := self._worker) and worker.poll() is None) or self._database.slots(WORKERS))
 
     def any_tends(self) -> bool:
         """Whether a server or a `csks worker` is there to run the jobs."""
-        return bool(self._database.seats(SUPERVISORS))
+        return bool(self._database.slots(SUPERVISORS))
 
     def tend(self) -> None:
         """Start a worker if jobs wait. It ends by itself when it is idle, and so frees its models."""
@@ -59,27 +59,18 @@ class Supervisor:
 
     @contextmanager
     def tending(self) -> Iterator[None]:
-        stopping = Event()
-        thread = Thread(target=self._keep_tending, args=[stopping], name="jobs", daemon=True)
-        thread.start()
         try:
-            yield
+            with in_background(self._keep_tending, "Jobs cannot run for now."):
+                yield
         finally:
-            stopping.set()
-            thread.join()
             self.stop()
 
     def _keep_tending(self, stopping: Event) -> None:
-        while not stopping.is_set():
-            try:
-                with self._database.seat(SUPERVISORS) as seat:
-                    while not stopping.wait(_POLL_SECONDS):
-                        self.tend()
-                        if seat not in self._database.seats(SUPERVISORS):  # A database that restarts forgets it.
-                            break
-            except USER_ERRORS as error:
-                log.warning("Jobs cannot run for now: %s", error)
-                stopping.wait(10)
+        with self._database.slot(SUPERVISORS) as slot:
+            while not stopping.wait(_POLL_SECONDS):
+                self.tend()
+                if slot not in self._database.slots(SUPERVISORS):  # A database that restarts forgets it.
+                    break
 
     def _start(self) -> None:
         settings = {f"CSKS_{name.upper()}": str(value) for name, value in self._home.settings.model_dump().items()}
@@ -103,7 +94,7 @@ class Supervisor:
         cause = "was killed, perhaps for lack of memory" if code < 0 else f"stopped with status {code}"
         if self._database.shared:
             log.warning("The worker %s. See %s.", cause, self._home.folder / WORKER_LOG)
-            if self._database.seats(WORKERS):
+            if self._database.slots(WORKERS):
                 return  # They know which job was its, and count that.
         with self._database.writing() as session:
             active = jobs.find_jobs(session, None, jobs.ACTIVE, None)
@@ -111,9 +102,9 @@ class Supervisor:
                 count_crash(session, job, cause)
 
 
-def count_crash(session: Session, job: jobs.Job, cause: str) -> None:
+def count_crash(session: Session, job: jobs.Job[object], cause: str) -> None:
     jobs.change_job(session, job.id, crashes=job.crashes + 1)
-    jobs.add_line(session, job.id, f"The worker {cause}.")
+    jobs.append_log(session, job.id, f"The worker {cause}.")
     if job.crashes + 1 >= MAX_CRASHES:
         error = f"{MAX_CRASHES} times in a row, the worker {cause}. See {WORKER_LOG} in the home folder."
         jobs.end_job(session, job.id, "failed", error)

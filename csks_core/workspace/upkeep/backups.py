@@ -12,14 +12,14 @@ from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 from pydantic import BaseModel, ValidationError
 from sqlalchemy.orm import Session
 
 from csks_core.atomic import replacing
 from csks_core.errors import CsksError, HomeInUseError, InvalidInputError, NotEnoughMemoryError
-from csks_core.settings import REMOTE_SETTINGS, Settings, saved_settings
+from csks_core.settings import RemoteSettings, Settings, saved_settings
 from csks_core.workspace.answering.models_in_use import Switch
 from csks_core.workspace.corpus.files import is_hidden
 from csks_core.workspace.corpus.indexing import IndexRequest
@@ -34,9 +34,18 @@ BACKUP_FORMAT = 1
 MANIFEST = "backup.json"
 
 _FOLDERS = ("jobs", "pairs", "datasets", "profiles")  # A finished training moves its pair from the first to the second.
-# Those that go with the data. The others are the machine's, or are secrets.
-_SETTINGS = {"target", "pair", "embedder", "reranker", "passage_tokens", "relevance_floor", *REMOTE_SETTINGS}
 _MAX_MANIFEST = 1_000_000
+
+
+class DataSettings(RemoteSettings, total=False):
+    """Those that go with the data. The others are the machine's, or are secrets, and a backup cannot set them."""
+
+    target: str
+    pair: str
+    embedder: str
+    reranker: str
+    passage_tokens: int
+    relevance_floor: float
 
 
 class Manifest(BaseModel):
@@ -45,7 +54,7 @@ class Manifest(BaseModel):
     format: int = BACKUP_FORMAT
     csks: str = ""
     made_at: datetime | None = None
-    settings: dict[str, Any] = {}
+    settings: DataSettings = {}
 
 
 def back_up(workspace: Workspace, path: Path) -> Iterator[Progress]:
@@ -57,9 +66,8 @@ def back_up(workspace: Workspace, path: Path) -> Iterator[Progress]:
     if not _in_use(workspace.home):
         raise InvalidInputError(f"There is no data in {workspace.home.folder} to back up. Check --home.")
     home, settings = workspace.home, workspace.settings.changed(**workspace.models.for_jobs())
-    manifest = Manifest(
-        csks=version("csks"), made_at=datetime.now(UTC), settings=settings.model_dump(include=_SETTINGS)
-    )
+    carried = cast(DataSettings, settings.model_dump(include=set(DataSettings.__annotations__)))
+    manifest = Manifest(csks=version("csks"), made_at=datetime.now(UTC), settings=carried)
     with tempfile.TemporaryDirectory(prefix=".backup-", dir=path.parent) as scratch:
         rows = Path(scratch, DATABASE_FILE)
         with closing(Database(rows)) as copy, home.database.reading() as old, copy.writing() as new:
@@ -84,9 +92,8 @@ def restore(workspace: Workspace, path: Path, replace: bool = False) -> Iterator
     with tempfile.TemporaryDirectory(prefix=".restore-", dir=home.folder) as scratch:
         unpacked = Path(scratch, "new")
         with _opened(path) as archive:
-            manifest = _manifest(archive, path)
-            given = {name: value for name, value in manifest.settings.items() if name in _SETTINGS}
-            settings = home.settings.changed(**given)
+            given = _manifest(archive, path).settings
+            home.settings.changed(**given)  # A bad one is refused before anything has changed.
             with home.database.reading() as session:
                 _require_no_jobs(session)
             if (in_use := _in_use(home)) and not replace:
@@ -104,7 +111,7 @@ def restore(workspace: Workspace, path: Path, replace: bool = False) -> Iterator
             with suppress(FileNotFoundError):
                 (home.folder / name).rename(Path(scratch, name))
             (unpacked / name).rename(home.folder / name)
-    yield from _take_up(workspace, settings)
+    yield from _take_up(workspace, given)
 
 
 def _in_use(home: Home) -> bool:
@@ -184,15 +191,16 @@ def _replace_rows(workspace: Workspace, copy: Database) -> Iterator[Progress]:
         yield from (Progress(f"Restoring {table}", share) for table, share in copy_rows(copy, old, database, new))
         jobs.raise_attempts(new, attempts)  # So nothing that a process has kept of a job passes for a restored one's.
         for job in jobs.find_jobs(new, None, jobs.ACTIVE, None):
-            jobs.add_line(new, job.id, "Restored from a backup that was made before it ended.")
+            jobs.append_log(new, job.id, "Restored from a backup that was made before it ended.")
             jobs.end_job(new, job.id, "cancelled")
 
 
-def _take_up(workspace: Workspace, settings: Settings) -> Iterator[Progress]:
+def _take_up(workspace: Workspace, given: DataSettings) -> Iterator[Progress]:
     """Save the backup's settings, build the indexes, and have a running server answer with its models."""
+    workspace.home.change_settings(**given)
+    settings = workspace.settings
     saved = {name: field.default for name, field in Settings.model_fields.items()} | saved_settings(settings.home)
-    settings.save(*(name for name in _SETTINGS if getattr(settings, name) != saved[name]))
-    workspace.home.settings = settings
+    settings.save(*(name for name in DataSettings.__annotations__ if getattr(settings, name) != saved[name]))
     yield from workspace.indexer.update(IndexRequest(settings.embedder, True, settings.passage_tokens))
     if workspace.indexer.server():
         try:

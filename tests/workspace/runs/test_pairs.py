@@ -128,6 +128,12 @@ def test_a_training_that_cannot_fit_the_target_or_the_memory_is_refused_before_i
         estimate()
 
 
+def test_a_switch_does_not_undo_a_setting_that_changed_while_its_models_loaded(workspace, monkeypatch):
+    monkeypatch.setattr(Steerer, "answer", lambda *_, **__: workspace.home.change_settings(passage_tokens=48))
+    workspace.models.use({"context_tokens": 128})
+    assert (workspace.settings.context_tokens, workspace.settings.passage_tokens) == (128, 48)
+
+
 def test_a_manifest_without_scores_or_with_strange_ones_is_listed(workspace, outside):
     manifest = json.loads((outside / "pair.json").read_bytes())
     strange = {"training": {"data": "<img>"}, "scores": {"columns": {"a": {"follows": "x"}, "b": 3}}}
