@@ -10,7 +10,7 @@ from csks_core.web.api.asking import asking_routes
 from csks_core.web.api.chat import chat_routes
 from csks_core.web.api.documents import document_routes
 from csks_core.web.api.jobs import job_routes
-from csks_core.web.api.line import Line
+from csks_core.web.api.queue import RequestQueue
 from csks_core.web.server.access import API, API_DOCS
 from csks_core.web.server.errors import HANDLED, respond
 from csks_core.workspace.workspace import Workspace
@@ -19,10 +19,10 @@ _ABOUT = "Steered answers through OpenAI's chat completions, and REST for the re
 
 
 def api_routes(workspace: Workspace) -> list[APIRouter]:
-    line = Line(workspace.settings.max_requests)
+    queue = RequestQueue(workspace.settings.max_requests)
     return [
-        chat_routes(workspace, line),
-        asking_routes(workspace, line),
+        chat_routes(workspace, queue),
+        asking_routes(workspace, queue),
         document_routes(workspace),
         job_routes(workspace),
     ]

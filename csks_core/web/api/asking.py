@@ -6,8 +6,8 @@ from fastapi import APIRouter, Depends, Request
 from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
-from csks_core.web.api.line import Line
 from csks_core.web.api.questions import Body, Steering
+from csks_core.web.api.queue import RequestQueue
 from csks_core.web.roles import Caller, signed_in
 from csks_core.workspace.corpus.search import Hit, Query, SearchMode
 from csks_core.workspace.names import DEFAULT_COLLECTION
@@ -30,7 +30,7 @@ class CompareRequest(Steering):
     sweep: bool = Field(False, description="Also answer at five values of α.")
 
 
-def asking_routes(workspace: Workspace, line: Line) -> APIRouter:
+def asking_routes(workspace: Workspace, queue: RequestQueue) -> APIRouter:
     router = APIRouter(tags=["Search and comparison"])
 
     @router.post("/search", dependencies=[Depends(signed_in)])
@@ -43,6 +43,6 @@ def asking_routes(workspace: Workspace, line: Line) -> APIRouter:
         """The `steered`, `unsteered` and `closed_book` answers, as in the Ask tab. It is kept in the history."""
         more = body.model_dump(include={"history", "system", "sweep"}) | {"max_new_tokens": body.max_tokens}
         question = await run_in_threadpool(body.as_question, workspace, body.question, **more)
-        return (await line.reply(request, workspace.ask(question, user))).comparison()
+        return (await queue.reply(request, workspace.ask(question, user))).comparison()
 
     return router

@@ -12,7 +12,7 @@ from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
 from csks_core.web.api.chat_request import MODEL, ChatRequest, alpha_in
-from csks_core.web.api.line import Line
+from csks_core.web.api.queue import RequestQueue
 from csks_core.web.roles import signed_in
 from csks_core.web.server.errors import HANDLED, as_api_error
 from csks_core.workspace.answering.replies import Reply
@@ -26,7 +26,7 @@ async def _until_sent() -> AsyncIterator[AsyncExitStack]:
         yield stack
 
 
-def chat_routes(workspace: Workspace, line: Line) -> APIRouter:
+def chat_routes(workspace: Workspace, queue: RequestQueue) -> APIRouter:
     router, started = APIRouter(tags=["OpenAI"], dependencies=[Depends(signed_in)]), int(time.time())
 
     @router.get("/models")
@@ -47,8 +47,8 @@ def chat_routes(workspace: Workspace, line: Line) -> APIRouter:
         work = workspace.answer(await run_in_threadpool(body.question, workspace))
         about = {"id": f"chatcmpl-{secrets.token_hex(12)}", "created": int(time.time()), "model": body.model}
         if not body.stream:
-            return _completion(about, await line.reply(request, work))
-        replies = await stack.enter_async_context(aclosing(line.replies(request, work)))
+            return _completion(about, await queue.reply(request, work))
+        replies = await stack.enter_async_context(aclosing(queue.replies(request, work)))
         await anext(replies)  # Bad input shows by now, while it can still have a status.
         events = _events(about | {"object": "chat.completion.chunk"}, replies, body.stream_options.include_usage)
         uncached = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}

@@ -6,6 +6,7 @@ Stored replies are read back into these classes: a new field needs a default, an
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+from csks_core.settings import ModelSettings
 from csks_core.steering.answers import PassageUse
 from csks_core.steering.request import DEFAULT_K, RequestOptions
 from csks_core.steering.trust import DEFAULT_TRUST, Alpha, Passage
@@ -64,7 +65,7 @@ class Reply:
     models: str = ""
     seconds: float = 0.0
     prompt_tokens: int = 0
-    loaded_with: dict[str, Any] = field(default_factory=dict)  # the settings that choose the models
+    loaded_with: ModelSettings = field(default_factory=ModelSettings)
 
     def used(self, use: str = "used") -> list[Hit]:
         return [cited.hit for cited in self.passages if cited.use == use]

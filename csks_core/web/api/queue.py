@@ -1,4 +1,4 @@
-"""The line in which the API's requests wait for the models."""
+"""The queue in which the API's requests wait for the models."""
 
 import asyncio
 from collections import deque
@@ -16,7 +16,7 @@ _POLL_SECONDS = 0.02
 _AT_ONCE = 4
 
 
-class Line:
+class RequestQueue:
     """Prompts are read one at a time, in order: the cores are shared, so prompts that took turns would all come late.
 
     A few answers are written at once, since they share their passes.
