@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from sqlalchemy import delete, func, select, update
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, aliased
 
 from storage.documents import TRUST
 from storage.tables import DocumentRow, PassageRow, RemovalRow, SourceRow
@@ -21,6 +21,8 @@ class StoredPassage:
     document: str
     source: str
     trust: float
+    document_id: int
+    position: int  # in its document, from 1
 
 
 class Unindexed(NamedTuple):
@@ -32,8 +34,12 @@ class Unindexed(NamedTuple):
 
 
 def _stored() -> Any:
-    p = PassageRow
+    p, sibling = PassageRow, aliased(PassageRow)
+    first = select(func.min(sibling.id)).where(sibling.document_id == p.document_id).scalar_subquery()
     columns = select(p.id, p.text, p.page, p.location, p.fingerprint, DocumentRow.path, SourceRow.name, TRUST)
+    columns = columns.add_columns(
+        p.document_id, p.id - first + 1
+    )  # Writers take turns, so a document's ids have no gap.
     return columns.select_from(p).join(DocumentRow).join(SourceRow)
 
 

@@ -29,6 +29,7 @@ class Document(Body):
     text: str
     trust: float | None = Field(None, ge=0, le=1, description="Left out, it is that of the source, or else 0.7.")
     source: str = ""
+    id: str = Field("", max_length=1000, description="Your own name for it, which the reply gives back.")
 
     @model_validator(mode="before")
     @classmethod
@@ -69,6 +70,8 @@ class Steering(create_model("Options", __base__=Body, **_OPTIONS)):  # type: ign
         trusts = {source.name.casefold(): source.trust for source in workspace.sources.all()}
         named = ((one, one.source and source_name(one.source)) for one in self.documents)
         return tuple(
-            Passage(one.text, trusts.get(name.casefold(), DEFAULT_TRUST) if one.trust is None else one.trust, name)
+            Passage(
+                one.text, trusts.get(name.casefold(), DEFAULT_TRUST) if one.trust is None else one.trust, name, one.id
+            )
             for one, name in named
         )

@@ -33,7 +33,7 @@ def checked(question: Question) -> Question:
     given = question.documents and as_passages(question.documents)
     return replace(
         question.checked(),
-        documents=tuple(replace(one, text=well_formed(one.text)) for one in given) if given else question.documents,
+        documents=tuple(map(_well_formed, given)) if given else question.documents,
         text=check_question(question.text),
         alpha=parse_alpha(question.alpha),
         context=question.context and well_formed(question.context),
@@ -41,10 +41,14 @@ def checked(question: Question) -> Question:
     )
 
 
+def _well_formed(passage: Passage) -> Passage:
+    return replace(passage, text=well_formed(passage.text), id=well_formed(passage.id))
+
+
 def gather(question: Question, search: Search) -> list[Hit]:
     """The relevant passages, or if there are none the nearest misses."""
     if question.documents is not None:
-        return [Hit(passage.text, GIVEN, passage.source, passage.trust) for passage in question.documents]
+        return [Hit(one.text, GIVEN, one.source, one.trust, id=one.id) for one in question.documents]
     if question.context is not None:
         return [Hit(text, PASTED, "", question.context_trust) for text in paragraphs(question.context)]
     # All that are relevant, not only k: five forum posts must not crowd out the handbook.
@@ -61,7 +65,7 @@ def paragraphs(text: str) -> list[str]:
 
 
 def relevant(hits: list[Hit]) -> list[Passage]:
-    return [Passage(hit.text, hit.trust, hit.source) for hit in hits if hit.relevant]
+    return [Passage(hit.text, hit.trust, hit.source, hit.id) for hit in hits if hit.relevant]
 
 
 def under(question: Question, profile: Profile) -> Question:

@@ -46,6 +46,9 @@ class Hit:
     relevant: bool = True  # Only the reranker can say no.
     dense: float | None = None  # cosine similarity, if dense search found it
     keyword: float | None = None  # BM25, if keyword search found it
+    id: str = ""  # the stored passage's, or the one that a caller gave with their own passage
+    document_id: int | None = None
+    position: int | None = None  # the passage's number in its document, from 1
 
 
 class Search:
@@ -82,6 +85,9 @@ class Search:
                 *(passage.page, passage.location, relevant[passage.id]),
                 dense=dense[0].get(passage.id),
                 keyword=keyword[0].get(passage.id),
+                id=str(passage.id),
+                document_id=passage.document_id,
+                position=passage.position,
             )
             for passage in (stored[id_] for id_ in ids[: query.k])
         ]

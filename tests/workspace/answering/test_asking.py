@@ -3,7 +3,8 @@ import io
 
 import pytest
 
-from csks_core import TrustCurve, errors
+from csks_core import Passage, TrustCurve, errors
+from csks_core.workspace.answering import asking
 from csks_core.workspace.answering.replies import SWEEP, Question
 from csks_core.workspace.workspace import Workspace
 from tests import samples
@@ -20,6 +21,18 @@ def test_a_reply_is_what_the_library_gives_for_its_passages(workspace, steerer):
     expected = [both.answers[1.5], both.answers[0], both.closed_book, *(both.answers[alpha] for alpha in SWEEP)]
     assert [answer.text for answer in shown] == [answer.text for answer in expected]
     assert reply.prompt == both.prompt
+
+
+def test_a_passage_keeps_its_id_and_place_in_the_answer_and_the_history(workspace, steerer):
+    add(workspace, {"a.pdf": samples.pdf("Anvils are heavy.", "Ada runs Acme.")})
+    document = workspace.documents.named("a.pdf")
+    id_ = str(workspace.documents.passages(document.id)[1].id)
+    reply = ask(workspace, "Ada runs Acme")
+    for passages in (reply.comparison()["passages"], workspace.history.latest().record()["passages"]):
+        assert (id_, document.id, 2) in [(one["id"], one["document_id"], one["position"]) for one in passages]
+    given = asking.relevant(reply.used())
+    assert id_ in [passage.id for passage in steerer.answer("Who?", given, 1, max_new_tokens=1).passages]
+    assert [hit.id for hit in ask(workspace, "Who?", documents=(Passage("Ada.", id="mine"),)).used()] == ["mine"]
 
 
 def test_many_forum_posts_do_not_crowd_out_the_handbook(workspace):

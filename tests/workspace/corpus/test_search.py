@@ -51,6 +51,17 @@ def test_a_change_of_trust_counts_at_once_and_embeds_nothing(workspace):
     assert workspace.documents.passages(document.id)[0].id == stored
 
 
+def test_a_hit_names_its_passage_and_its_place_in_the_document(workspace):
+    add(workspace, {"a.txt": "A washer.", "b.jsonl": '"A nut."\n"A bolt."\n"A pin."'})
+    document = workspace.documents.named("b.jsonl")
+    for source in ("uploads", "wiki"):  # A move enters the passages again, under new ids.
+        workspace.documents.move(document.id, source)
+        (hit,) = workspace.search(Query("bolt", mode="keyword"))
+        stored = workspace.documents.passages(document.id)
+        assert [passage.position for passage in stored] == [1, 2, 3]
+        assert (hit.id, hit.document_id, hit.position) == (str(stored[1].id), document.id, 2)
+
+
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=15)
 @given(st.lists(st.sampled_from(['"', "(", "*", " AND ", " -", "id:", "'; --", "\\", "\0", "\udcff"])).map("".join))
 def test_no_text_in_a_query_is_syntax(workspace, syntax):
