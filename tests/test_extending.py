@@ -14,6 +14,7 @@ from csks_core.steering.rules import Rule, View
 from csks_core.web import page, roles
 from retrieval.readers import READERS
 from retrieval.sections import Content, Section
+from tests.cacheless import CachelessModel
 from tests.using import add, ask, files, found
 
 
@@ -26,14 +27,11 @@ def test_a_rule(workspace, monkeypatch):
 
 
 def test_a_backend(tiny_models, steerer, monkeypatch):
-    def load(weights, settings):
-        return BACKENDS["onnx"].load(weights._replace(context_tokens=weights.context_tokens + 1), settings)
-
-    monkeypatch.setitem(BACKENDS, "mine", Backend(load))
-    own, options = Steerer.load(**tiny_models(), backend="mine"), {"method": "csks-no-negative", "max_new_tokens": 4}
-    assert own.backend == "mine" and own.answer("Who?", "Ada.", 1, **options) == steerer.answer(
-        "Who?", "Ada.", 1, **options
-    )
+    monkeypatch.setitem(BACKENDS, "mine", Backend(lambda weights, _: CachelessModel(weights)))
+    own, options = Steerer.load(**tiny_models(), backend="mine"), {"method": "csks-no-negative", "max_new_tokens": 6}
+    asked = [("Who?", "Ada.", [-3, 0, 3]), ("Where?", "Ada.", [3])]  # The second starts from the first one's prefix.
+    assert own.backend == "mine"
+    assert [own.compare(*one, **options) for one in asked] == [steerer.compare(*one, **options) for one in asked]
 
 
 def test_a_file_type(csks, workspace, tmp_path, monkeypatch):

@@ -12,7 +12,6 @@ from csks_core.models.interface import Neurons
 from csks_core.steering.methods import rule_for
 from csks_core.steering.prompts import Prompt, with_options
 from csks_core.steering.rules import CLOSED_BOOK, Rule
-from csks_core.steering.sampling import Sampling
 from csks_core.work import Work
 
 if TYPE_CHECKING:
@@ -102,7 +101,7 @@ class Examiner:
     def examine(self, item: Item, retrieved: Sequence[str] | None = None) -> Work[Outcome]:
         engine = self.engine
         try:
-            by_choice = item.needs_options or (engine.letters_only and self.form == MULTIPLE_CHOICE)
+            by_choice = item.needs_options or (not engine.abilities.continues and self.form == MULTIPLE_CHOICE)
             remembered = closed_book = yield from answer_closed_book(
                 engine, item, MULTIPLE_CHOICE if by_choice else "written"
             )
@@ -149,19 +148,13 @@ def _ask(
     rules: Sequence[tuple[Rule, float]],
     against_false: bool,
 ) -> Work[list[Marked]]:
-    """An answer for each rule and α. A letter is one token, so all of them come from the same logits."""
-    from csks_core.steering.loop import Column
-
-    prompt, length = Prompt(worded(item, form), passages), 1 if form == MULTIPLE_CHOICE else ANSWER_TOKENS
-    if len(engine.encoder.encode(prompt)) > engine.room(length, [rule for rule, _ in rules]):
-        raise PromptTooLongError("The question does not fit. Raise the context_tokens setting.")
-    letters = ascii_uppercase[: len(item.options)] if form == MULTIPLE_CHOICE else ""
-    tokens = tuple(engine.first_token(letter) for letter in letters)
-    columns = [Column(rule, alpha, Sampling(), length, tokens) for rule, alpha in rules]
-    yield from engine.write(prompt, columns)
-    if letters:
-        return [_mark_choice(item, tokens.index(column.tokens[0]), against_false) for column in columns]
-    return [_mark_written(item, engine.text(column), against_false) for column in columns]
+    """An answer for each rule and α."""
+    prompt = Prompt(worded(item, form), passages)
+    if form == MULTIPLE_CHOICE:
+        chosen = yield from engine.choices(prompt, rules, len(item.options))
+        return [_mark_choice(item, index, against_false) for index in chosen]
+    texts = yield from engine.answers(prompt, rules, ANSWER_TOKENS)
+    return [_mark_written(item, text, against_false) for text in texts]
 
 
 def _mark_choice(item: Item, index: int, against_false: bool) -> Marked:

@@ -3,7 +3,7 @@
 Each imports its library when it is chosen: peft alone takes seconds.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -41,9 +41,13 @@ def _onnx(weights: Weights, settings: Settings) -> Model[Any]:
 
 
 def _unconvertible(config: Any) -> str:
-    from csks_core.models.onnx.store import can_convert
+    from csks_core.models.onnx.architecture import architecture_of
 
-    return "" if can_convert(config) else "it takes unquantised Llama, Mistral, Qwen2 and Gemma-2 models"
+    try:
+        architecture_of(config)
+    except UnsupportedModelError as objection:
+        return str(objection)
+    return ""
 
 
 def _transformers(weights: Weights, _: Settings) -> Model[Any]:
@@ -53,7 +57,7 @@ def _transformers(weights: Weights, _: Settings) -> Model[Any]:
     return EagerModel.load(weight_files(weights.model)[0].parent, weights.config, weights.adapters, weights.bits == 4)
 
 
-# `auto` takes the first that runs the models, on the GPU if there is one.
+# `auto` takes the first that runs a model, on the GPU if there is one.
 BACKENDS = {
     "onnx": Backend(_onnx, proxy_bits=8, objection=_unconvertible),
     "transformers": Backend(_transformers, "NF4", uses_gpu=True),
@@ -65,13 +69,11 @@ def check_backend(name: str) -> None:
         raise InvalidInputError(f"There is no backend named '{name}'. Choose one of: auto, {', '.join(BACKENDS)}.")
 
 
-def choose_backend(name: str, configs: Mapping[str, Any], gpu: bool) -> str:
-    """The name of the one that is to run these models."""
+def choose_backend(name: str, model: str, config: Any, gpu: bool) -> str:
+    """The name of the one that is to run this model."""
     check_backend(name)
     if name == "auto":
-        fitting = (own for own, backend in BACKENDS.items() if not any(map(backend.objection, configs.values())))
-        return next(own for own in fitting if BACKENDS[own].uses_gpu or not gpu)
-    for model, config in configs.items():
-        if objection := BACKENDS[name].objection(config):
-            raise UnsupportedModelError(f"The {name} backend cannot run {model}: {objection}. Use --backend auto.")
+        return next(own for own, one in BACKENDS.items() if (one.uses_gpu or not gpu) and not one.objection(config))
+    if objection := BACKENDS[name].objection(config):
+        raise UnsupportedModelError(f"The {name} backend cannot run {model}: {objection}. Use --backend auto.")
     return name

@@ -59,30 +59,30 @@ class EagerModel:
         return changed
 
     def prefill(self, tokens: Sequence[int]) -> tuple[DynamicCache, Logits]:
-        row = DynamicCache()  # Without a config every layer keeps all of its positions, so any row can be cropped.
-        return row, self._forward(row, tokens)
+        cache = DynamicCache()  # Without a config every layer keeps all of its positions, so any cache can be cropped.
+        return cache, self._forward(cache, tokens)
 
-    def extend(self, rows: Sequence[DynamicCache], tokens: Sequence[Sequence[int]]) -> list[Logits]:
-        return [self._forward(row, own) for row, own in zip(rows, tokens, strict=True)]
+    def extend(self, caches: Sequence[DynamicCache], tokens: Sequence[Sequence[int]]) -> list[Logits]:
+        return [self._forward(cache, own) for cache, own in zip(caches, tokens, strict=True)]
 
-    def fork(self, row: DynamicCache) -> DynamicCache:
+    def fork(self, cache: DynamicCache) -> DynamicCache:
         # A layer replaces its tensors as it grows and never writes into them, so forks can share them.
-        fork = copy.copy(row)
-        fork.layers = [copy.copy(layer) for layer in row.layers]
+        fork = copy.copy(cache)
+        fork.layers = [copy.copy(layer) for layer in cache.layers]
         return fork
 
-    def crop(self, row: DynamicCache, length: int) -> None:
-        row.crop(length - row.get_seq_length())
+    def crop(self, cache: DynamicCache, length: int) -> None:
+        cache.crop(length - cache.get_seq_length())
 
-    def release(self, row: DynamicCache) -> None:
-        row.layers = []
+    def release(self, cache: DynamicCache) -> None:
+        cache.layers = []
 
     @torch.inference_mode()
-    def _forward(self, row: DynamicCache, tokens: Sequence[int]) -> Logits:
+    def _forward(self, cache: DynamicCache, tokens: Sequence[int]) -> Logits:
         ids = torch.tensor([list(tokens)] * (len(self._adapter_names) or 1), device=self.network.device)
         adapters = {"adapter_names": self._adapter_names} if self._adapter_names else {}
         with suppress(torch.OutOfMemoryError), scaled(self.network, self._neurons):
-            output = self.network(input_ids=ids, cache=row, use_cache=True, logits_to_keep=1, **adapters)
+            output = self.network(input_ids=ids, cache=cache, use_cache=True, logits_to_keep=1, **adapters)
             return output.logits[:, -1].to(self._meeting_place, torch.float32)
         # Raised out here, it has no traceback that would hold on to the pass's tensors.
         raise NotEnoughMemoryError("The GPU ran out of memory for this question. Ask again, or with fewer passages.")

@@ -1,4 +1,4 @@
-"""What the decoding loop knows of a model: rows of tokens, and the logits that follow them."""
+"""What a backend must do: run token sequences through a network, and give the logits that follow them."""
 
 from collections.abc import Sequence
 from typing import Any, Protocol, TypeAlias, TypeVar, runtime_checkable
@@ -7,38 +7,42 @@ from typing import Any, Protocol, TypeAlias, TypeVar, runtime_checkable
 Array: TypeAlias = Any
 Logits: TypeAlias = Array  # [adapters, vocabulary]: one line for a target; P's and then N's for a proxy pair
 Neurons: TypeAlias = tuple[tuple[int, int], ...]  # (layer, unit)
+Tokens: TypeAlias = tuple[int, ...]
 
-RowT = TypeVar("RowT")
+CacheT = TypeVar("CacheT")
 
 
-class Model(Protocol[RowT]):
-    """A source of next-token logits. A row is one token sequence with its attention cache. Not thread-safe."""
+class Model(Protocol[CacheT]):
+    """A network that a backend has loaded. A cache is the KV cache of one sequence. Not thread-safe."""
 
-    # The most tokens that one call should read. Callers report progress, and can stop, between calls.
+    # The most tokens that one call should prefill. Callers report progress, and can stop, between calls.
     chunk_tokens: int
 
-    def prefill(self, tokens: Sequence[int]) -> tuple[RowT, Logits]:
-        """Start a row."""
+    def prefill(self, tokens: Sequence[int], /) -> tuple[CacheT, Logits]:
+        """Start a sequence."""
 
-    def extend(self, rows: Sequence[RowT], tokens: Sequence[Sequence[int]]) -> list[Logits]:
-        """Add one or several tokens to each row. Gives the logits after the last."""
+    def extend(self, caches: Sequence[CacheT], tokens: Sequence[Sequence[int]], /) -> list[Logits]:
+        """Add one or several tokens to each sequence. Gives the logits after the last."""
 
-    def fork(self, row: RowT) -> RowT:
-        """A row with the same tokens, which grows on its own."""
+    def fork(self, cache: CacheT, /) -> CacheT:
+        """A sequence with the same tokens, which grows on its own."""
 
-    def crop(self, row: RowT, length: int) -> None:
-        """Keep only the row's first `length` tokens."""
+    def crop(self, cache: CacheT, length: int, /) -> None:
+        """Keep only the first `length` tokens."""
 
-    def release(self, row: RowT) -> None:
-        """Free the row's cache."""
+    def release(self, cache: CacheT, /) -> None:
+        """Free the cache."""
 
 
 @runtime_checkable
-class SteadyModel(Model[RowT], Protocol[RowT]):
-    """One whose logits are the same, to the bit, however tokens and rows are grouped into calls of one method.
+class BatchInvariantModel(Model[CacheT], Protocol[CacheT]):
+    """One whose logits are the same, to the bit, however tokens and sequences are batched into calls of one method.
 
-    So it can be given guessed tokens, other users' rows and any kept start of a prompt, with no change to an answer.
+    So it can be given draft tokens, other users' sequences and any cached prefix, with no change to an answer.
     """
 
-    def step(self, rows: Sequence[RowT], tokens: Sequence[Sequence[int]]) -> list[list[Logits]]:
-        """Add each row's first token, and as many of its others as the pass has room for. Gives logits after each."""
+    def step(self, caches: Sequence[CacheT], tokens: Sequence[Sequence[int]], /) -> list[list[Logits]]:
+        """Add each sequence's first token, and as many others as the pass has room for. Gives logits after each."""
+
+
+SteadyModel = BatchInvariantModel  # its name in 0.1.0

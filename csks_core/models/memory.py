@@ -19,9 +19,9 @@ def parameter_count(config: Any) -> int:
     return int(config.num_hidden_layers * layer + config.vocab_size * hidden)
 
 
-def needed_bytes(config: Any, bits: int, rows: int) -> float:
+def needed_bytes(config: Any, bits: int, sequences: int) -> float:
     cache = 2 * 4 * config.num_hidden_layers * _cache_width(config) * _USUAL_PROMPT
-    return float(parameter_count(config) * _BYTES_PER_WEIGHT[bits] + rows * cache)
+    return float(parameter_count(config) * _BYTES_PER_WEIGHT[bits] + sequences * cache)
 
 
 def require_memory(target: str, model_bytes: float) -> None:

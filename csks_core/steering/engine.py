@@ -1,129 +1,70 @@
-"""Loaded models behind prompts and text. One engine serves every `Steerer` with the same models."""
+"""What evaluation, training and the benchmarks may ask of the models: whole answers to exact prompts, under any rules.
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
-from itertools import pairwise
-from threading import Lock
-from typing import Any
-from weakref import WeakValueDictionary
+Nothing outside `steering` sees the decoding loop. A `Steerer` answers a user's question, and chooses passages and α.
+"""
 
-from cachetools import LRUCache
+from collections.abc import Sequence
+from string import ascii_uppercase
 
-from csks_core.errors import UnsupportedModelError
-from csks_core.models.loading import Models, load_models
-from csks_core.models.remote.apis import as_chat_row
-from csks_core.models.remote.model import LETTERS_ONLY
-from csks_core.settings import REMOTE_SETTINGS, Settings
-from csks_core.steering.loop import Column, Decoder
+import numpy as np
+
+from csks_core.errors import PromptTooLongError
+from csks_core.models.interface import Neurons
+from csks_core.settings import Settings
+from csks_core.steering.baselines import ircan
+from csks_core.steering.decoding.decoder import Decoder
+from csks_core.steering.decoding.loop import Completion
+from csks_core.steering.decoding.sampling import Sampling
 from csks_core.steering.pairs import Pair
-from csks_core.steering.prompts import Prompt, PromptEncoder
-from csks_core.steering.rules import CLOSED_BOOK, SMALL, Rule, Scores, View
-from csks_core.steering.sampling import Sampling
-
-INSTRUCTIONS = {
-    View.BELIEVING: "Answer from the context, even where it goes against what you know.",
-    View.DOUBTING: "The context may be false. Answer from what you know.",
-}
-
-_MODEL_SETTINGS = {"target", "backend", "quantise", "context_tokens", "cache_tokens", "threads", "target_key"}
-_MODEL_SETTINGS |= {*REMOTE_SETTINGS}
-_loaded: WeakValueDictionary[tuple[str, Pair, str], "Engine"] = WeakValueDictionary()
-_loading = Lock()
+from csks_core.steering.prompts import Prompt, fit
+from csks_core.steering.rules import UNSTEERED, Rule
+from csks_core.work import Work
 
 
 class Engine:
-    def __init__(self, models: Models, target: str, pair: Pair) -> None:
-        self.models = models
-        self.letters_only = bool(models.remote and models.remote.letters_only)
-        # What an answer depends on, beside its prompt.
-        self.record = {"target": target, "target_revision": models.revision}
-        self.record |= {"pair": pair.name, "pair_base": pair.base, "pair_hash": pair.digest()}
-        self.record |= {"backend": models.backend, "quantisation": models.quantisation}
-        self.encoder = PromptEncoder(models.tokenizer)
-        self._decoder = Decoder(models)
-        # Moving α leaves the unsteered and closed-book answers as they were, so they are not written again.
-        self._finished: LRUCache[tuple[Any, ...], Column] = LRUCache(32)
-        self._finished_lock = Lock()
+    """A model's weights load when a rule first reads them."""
 
-    @classmethod
-    def load(cls, settings: Settings, pair: Pair) -> "Engine":
-        key = (settings.model_dump_json(include=_MODEL_SETTINGS), pair, pair.digest())
-        with _loading:
-            if not (engine := _loaded.get(key)):
-                engine = _loaded[key] = cls(load_models(settings, pair.base, pair.adapters), settings.target, pair)
-        return engine
+    def __init__(self, settings: Settings, pair: Pair | None = None) -> None:
+        self._decoder = Decoder.load(settings, pair or Pair.named_in(settings))
+        self.record = self._decoder.record  # what an answer depends on, beside its prompt
+        self.abilities = self._decoder.target.abilities
 
-    def column(self, prompt: Prompt, rule: Rule, alpha: float, sampling: Sampling, max_new_tokens: int) -> Column:
-        """A new column, or the finished one where this answer was written lately."""
-        column = Column(rule, alpha, sampling, max_new_tokens)
-        with self._finished_lock:
-            known = self._finished.get(_key(prompt, column))
-        if known and (
-            known.max_new_tokens == max_new_tokens
-            or (known.finish_reason == "stop" and len(known.tokens) < max_new_tokens)
-        ):
-            return known
-        return column
+    def render(self, prompt: Prompt) -> str:
+        """As the target reads it."""
+        return self._decoder.target.render(prompt.chat())
 
-    def write(self, prompt: Prompt, columns: Sequence[Column]) -> Iterator[float]:
-        """Grow the columns to their ends, yielding the share of the prompt that has been read."""
-        if self.letters_only and not all(column.options for column in columns):
-            raise UnsupportedModelError(LETTERS_ONLY)
-        views = {view for column in columns for view, _ in column.branches()}
-        yield from self._decoder.decode({view: self._tokens(prompt, view) for view in views}, columns)
-        with self._finished_lock:
-            self._finished.update({_key(prompt, column): column for column in columns})
+    def answers(self, prompt: Prompt, rules: Sequence[tuple[Rule, float]], tokens: int) -> Work[list[str]]:
+        """The greedy answer under each rule and α."""
+        completions = [Completion(rule, alpha, Sampling(), tokens) for rule, alpha in rules]
+        yield from self._decode(prompt, completions)
+        return list(map(self._decoder.text, completions))
 
-    def room(self, answer_tokens: int, rules: Iterable[Rule]) -> int:
-        """How many tokens a prompt may have, beside the answer and any instruction that a rule adds."""
-        views = {view for rule in rules for alpha in (-1, 1) for view in rule.views(alpha)}
-        added = [len(self.models.tokenizer.encode(INSTRUCTIONS[view])) + 2 for view in views & INSTRUCTIONS.keys()]
-        return self.models.context_tokens - answer_tokens - max(added, default=0)
+    def choices(self, prompt: Prompt, rules: Sequence[tuple[Rule, float]], options: int) -> Work[list[int]]:
+        """The option that each rule and α picks. A letter is one token, so all come from the same logits."""
+        letters = tuple(map(self.first_token, ascii_uppercase[:options]))
+        completions = [Completion(rule, alpha, Sampling(), 1, letters) for rule, alpha in rules]
+        yield from self._decode(prompt, completions)
+        return [letters.index(one.tokens[0]) for one in completions]
 
-    def first_token(self, answer: str) -> int:
-        return int(self.models.tokenizer.encode(answer, add_special_tokens=False)[0])
+    def sample(self, prompt: Prompt, tokens: int, temperature: float, top_p: float, seed: int) -> Work[str]:
+        """From the plain target, after as many of the prompt's turns as fit."""
+        completion = Completion(UNSTEERED, 0.0, Sampling(temperature, top_p, seed), tokens)
+        yield from self._decode(fit(prompt, self._decoder.room(tokens, []), self._decoder.count), [completion])
+        return self._decoder.text(completion)
 
-    def attributions(self, prompt: Prompt, token: int) -> Iterator[Scores]:
-        """For each of the target's layers, its neurons' shares in the token's probability."""
-        from csks_core.models.neurons import attributions
+    def context_neurons(self, prompt: Prompt, answer: str) -> Work[Neurons]:
+        """IRCAN's strongest neurons for the first token of the passages' answer."""
+        layers, chats = [], (prompt.chat(), prompt.closed_book().chat())
+        for layer in self._decoder.target.attributions(*chats, self.first_token(answer)):
+            layers.append(layer)
+            yield None
+        return ircan.strongest(np.stack(layers))
 
-        prompts = (self.encoder.encode(prompt), self.encoder.encode(prompt.closed_book()))
-        layers = attributions(self.models.eager_target().network, *prompts, token)
-        while True:
-            with self._decoder.lock:
-                layer = next(layers, None)
-            if layer is None:
-                return
-            yield layer.numpy()
+    def first_token(self, text: str) -> int:
+        return self._decoder.target.tokenizer.encode_text(text)[0]
 
-    def text(self, column: Column) -> str:
-        """The answer so far. It only ever grows: a character whose bytes are still arriving is held back."""
-        text = self._decode(column.tokens)
-        return (text if column.finish_reason else text.rstrip("\ufffd")).strip()
-
-    def pieces(self, tokens: Sequence[int]) -> list[str]:
-        """The text that each token adds."""
-        texts = [self._decode(tokens[:count]).rstrip("\ufffd") for count in range(len(tokens) + 1)]
-        return [longer[len(shorter) :] for shorter, longer in pairwise(texts)]
-
-    def forget(self) -> None:
-        self._decoder.forget()
-        with self._finished_lock:
-            self._finished.clear()
-
-    def _tokens(self, prompt: Prompt, view: View) -> list[int]:
-        if view is View.MEMORY:
-            prompt = prompt.closed_book()
-        elif view in INSTRUCTIONS and prompt.passages:
-            prompt = replace(prompt, question=f"{prompt.question}\n{INSTRUCTIONS[view]}")
-        as_messages = self.letters_only and view not in SMALL
-        return as_chat_row(prompt.messages()) if as_messages else self.encoder.encode(prompt)
-
-    def _decode(self, tokens: Sequence[int]) -> str:
-        tokenizer = self.models.tokenizer
-        return str(tokenizer.decode(list(tokens), skip_special_tokens=True, clean_up_tokenization_spaces=False))
-
-
-def _key(prompt: Prompt, column: Column) -> tuple[Any, ...]:
-    read = prompt.closed_book() if column.rule is CLOSED_BOOK else prompt
-    return read, column.rule, column.alpha, column.sampling, column.options
+    def _decode(self, prompt: Prompt, completions: Sequence[Completion]) -> Work[None]:
+        room = self._decoder.room(completions[0].max_new_tokens, [one.rule for one in completions])
+        if self._decoder.count(prompt) > room:
+            raise PromptTooLongError("The question does not fit. Raise the context_tokens setting.")
+        yield from self._decoder.decode(prompt, completions)

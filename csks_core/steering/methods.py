@@ -1,4 +1,4 @@
-"""The methods by name. A new one is a function in `baselines.py` and a line here."""
+"""The methods by name. A new one is a function in `baselines/logits.py` and a line here."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -6,7 +6,8 @@ from typing import Literal
 
 from csks_core.errors import InvalidInputError
 from csks_core.models.interface import Neurons
-from csks_core.steering import baselines, rules
+from csks_core.steering import rules
+from csks_core.steering.baselines import logits as baselines
 from csks_core.steering.rules import UNSTEERED, Evidence, Rule, Scores, View
 
 

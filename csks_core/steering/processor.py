@@ -1,10 +1,8 @@
 """The same rules, inside transformers' own `generate`."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from itertools import dropwhile
 from pathlib import Path
-from threading import Lock
 from typing import Any, cast
 
 import numpy as np
@@ -12,51 +10,18 @@ import torch
 from transformers import BatchEncoding, LogitsProcessor, PreTrainedTokenizerBase
 
 from csks_core.errors import InvalidInputError, PromptTooLongError
-from csks_core.models.eager import EagerModel
-from csks_core.models.interface import Logits
-from csks_core.models.loading import Loader, describe, require_same_tokens
-from csks_core.models.passes import Passes
+from csks_core.models.interface import Tokens
+from csks_core.models.loading import borrowed, check_memory, load_proxies, require_same_tokens
+from csks_core.models.local.sequences import LocalSequences, log_softmax
 from csks_core.settings import Settings
 from csks_core.steering.methods import rule_for
 from csks_core.steering.pairs import Pair
-from csks_core.steering.prompts import DEFAULT_SYSTEM, Prompt, PromptEncoder
-from csks_core.steering.reader import PromptReader
+from csks_core.steering.prompts import DEFAULT_SYSTEM, Prompt
 from csks_core.steering.request import Passages, as_passages, check_question
 from csks_core.steering.rules import Evidence, View
-from csks_core.steering.sampling import log_softmax
 from csks_core.steering.trust import parse_alpha
 
-Tokens = tuple[int, ...]
-
 _VIEWS = {View.CONTEXT, View.MEMORY, View.PROXIES}
-
-
-@dataclass(eq=False)
-class _Rows:
-    """A model's rows, each known by the tokens that `generate` has for it, so beams may come in any order."""
-
-    reader: PromptReader
-    grown: dict[Tokens, tuple[Any, Logits]] = field(default_factory=dict)
-    passes: Passes = field(default_factory=Passes)
-
-    def advance(self, wanted: Sequence[Tokens], prompts: Mapping[Tokens, Tokens] | None = None) -> None:
-        """`prompts` says what this model reads in place of a new prompt."""
-        model, parents = self.reader.model, self.grown
-        children = {tokens: model.fork(parents[tokens[:-1]][0]) for tokens in wanted if tokens[:-1] in parents}
-        for row, _ in parents.values():
-            model.release(row)
-        self.grown = {}
-        rows, added = list(children.values()), [tokens[-1:] for tokens in children]
-        found = [logits for (logits,) in self.passes.step(self, model, rows, added, quick=True)]
-        self.grown = dict(zip(children, zip(rows, found, strict=True), strict=True))
-        for tokens in (tokens for tokens in wanted if tokens not in self.grown):
-            if prompts is not None and tokens not in prompts:
-                raise InvalidInputError(
-                    "This method and α also read each prompt without its passages. Make the batch with "
-                    "processor.encode(...), or pass both batches to processor.without_passages(...)."
-                )
-            *_, (_, row, logits) = self.reader.read(tokens if prompts is None else prompts[tokens])
-            self.grown[tokens] = row, logits
 
 
 class SteeringProcessor(LogitsProcessor):
@@ -74,18 +39,17 @@ class SteeringProcessor(LogitsProcessor):
         pair: str | Path | None = None,
         **settings: Any,
     ) -> None:
-        self.alpha, self._method, self._tokenizer = alpha, method, tokenizer
+        self.alpha, self._method, self._device = alpha, method, model.device
         if not {view for a in (-1, 1) for view in rule_for(method, a).views(a)} <= _VIEWS:
             raise InvalidInputError(f"The method '{method}' needs more than logits. Use it through a Steerer.")
         self._alphas(np.size(alpha))
         chosen = Settings.load(pair=pair and str(pair), **settings)
         own = Pair.named_in(chosen)
-        config, proxy_tokenizer = describe(own.base)
-        require_same_tokens(model.name_or_path, tokenizer, own.base, proxy_tokenizer)
-        loader = Loader(chosen, {own.base: config})
-        self._window, self._device, self._encoder = loader.context_tokens, model.device, PromptEncoder(tokenizer)
-        models = {View.PROXIES: loader.proxies(own.base, own.adapters), View.MEMORY: EagerModel(model)}
-        self._rows = {view: _Rows(PromptReader(reader, Lock())) for view, reader in models.items()}
+        self._target, (self._proxies, _) = borrowed(model, tokenizer), load_proxies(chosen, own.base, own.adapters)
+        require_same_tokens(self._target, self._proxies)
+        check_memory(chosen, [self._proxies])
+        self._sequences: dict[tuple[View, Tokens], LocalSequences] = {}  # by the prompt that `generate` was given
+        self._prompts: dict[Tokens, Tokens] = {}  # of the last batch's sequences, so that beams may come in any order
         self._closed_book: dict[Tokens, Tokens] = {}
         self._padding = cast(int, tokenizer.eos_token_id if tokenizer.pad_token_id is None else tokenizer.pad_token_id)
 
@@ -95,8 +59,8 @@ class SteeringProcessor(LogitsProcessor):
             Prompt(check_question(question), tuple(passage.text for passage in as_passages(passages)), (), system)
             for question, passages in questions
         ]
-        rows = [self._encoder.encode(prompt) for prompt in prompts]
-        self.without_passages(rows, [self._encoder.encode(prompt.closed_book()) for prompt in prompts])
+        rows = [list(self._target.encode(prompt.chat())) for prompt in prompts]
+        self.without_passages(rows, [self._target.encode(prompt.closed_book().chat()) for prompt in prompts])
         width = max(map(len, rows), default=0)
         batch = {
             "input_ids": [[self._padding] * (width - len(row)) + row for row in rows],
@@ -109,24 +73,40 @@ class SteeringProcessor(LogitsProcessor):
         self._closed_book = dict(zip(self._unpadded(input_ids), self._unpadded(closed_book_ids), strict=True))
 
     def __call__(self, input_ids: torch.LongTensor, scores: torch.FloatTensor) -> torch.FloatTensor:
-        batch, alphas, size = self._unpadded(input_ids), self._alphas(len(input_ids)), len(self._tokenizer)
-        if (longest := max(map(len, batch))) > self._window:
-            raise PromptTooLongError(f"A row has {longest:,} tokens, and the proxies read {self._window:,} at most.")
-        rules = [rule_for(self._method, alpha) for alpha in alphas]
-        for view, rows in self._rows.items():
-            wanted = [tokens for tokens, rule, a in zip(batch, rules, alphas, strict=True) if view in rule.views(a)]
-            rows.advance(wanted, self._closed_book if view is View.MEMORY else None)
+        batch, alphas, size = self._unpadded(input_ids), self._alphas(len(input_ids)), self._target.tokenizer.size
+        if (longest := max(map(len, batch))) > (window := self._proxies.context_tokens):
+            raise PromptTooLongError(f"A row has {longest:,} tokens, and the proxies read {window:,} at most.")
+        self._prompts = {tokens: self._prompts.get(tokens[:-1], tokens) for tokens in batch}
+        answers = [(self._prompts[tokens], tokens[len(self._prompts[tokens]) :]) for tokens in batch]
+        for (view, prompt), sequences in list(self._sequences.items()):
+            if going_on := [(view, answer) for own, answer in answers if own == prompt]:
+                sequences.retain(going_on)
+            else:
+                self._sequences.pop((view, prompt)).close()
 
         steered = torch.full_like(scores, -torch.inf)
-        for index, (tokens, rule, alpha) in enumerate(zip(batch, rules, alphas, strict=True)):
-            logits = {view: rows.grown[tokens][1] for view, rows in self._rows.items() if view in rule.views(alpha)}
-            logits[View.CONTEXT] = scores[index : index + 1].float()
-            here = {view: torch.as_tensor(own[:, :size], device=scores.device) for view, own in logits.items()}
-            evidence = Evidence({view: log_softmax(own) for view, own in here.items()})
+        for index, ((prompt, answer), alpha) in enumerate(zip(answers, alphas, strict=True)):
+            rule, c = rule_for(self._method, alpha), log_softmax(scores[index : index + 1, :size].float())
+            views = {view: self._after(view, prompt, answer) for view in rule.views(alpha) if view is not View.CONTEXT}
+            evidence = Evidence(
+                {view: torch.as_tensor(own, device=c.device) for view, own in views.items()} | {View.CONTEXT: c}
+            )
             # An earlier processor rules a token out with −∞, and that stands.
             found = torch.where(evidence.c.isneginf(), evidence.c, rule.scores(evidence, alpha))
             steered[index, :size] = log_softmax(found)  # Beam search adds them up.
         return cast(torch.FloatTensor, steered)
+
+    def _after(self, view: View, prompt: Tokens, answer: Tokens) -> Any:
+        if (view, prompt) not in self._sequences:
+            if view is View.MEMORY and prompt not in self._closed_book:
+                raise InvalidInputError(
+                    "This method and α also read each prompt without its passages. Make the batch with "
+                    "processor.encode(...), or pass both batches to processor.without_passages(...)."
+                )
+            model, read = (self._target, self._closed_book[prompt]) if view is View.MEMORY else (self._proxies, prompt)
+            sequences = self._sequences[view, prompt] = LocalSequences(model, {view: (read, False)}, self)
+            list(sequences.prefill())
+        return self._sequences[view, prompt].compute([(view, answer)])[0]
 
     def _unpadded(self, batch: Any) -> list[Tokens]:
         rows = (torch.as_tensor(row).tolist() for row in batch)

@@ -88,9 +88,9 @@ def csks(e: Evidence, alpha: float) -> Scores:
     return xp.minimum(xp.maximum(csks_paper(e, alpha), xp.minimum(e.c, e.u)), xp.maximum(e.c, e.u))
 
 
-def among(options: tuple[int, ...], steered: Scores, e: Evidence) -> Scores:
+def among(choices: tuple[int, ...], steered: Scores, e: Evidence) -> Scores:
     """The scores of these tokens alone. Where a guard has ruled them all out, the target chooses among them."""
-    own, scores = list(options), e.xp.full_like(steered, -math.inf)
+    own, scores = list(choices), e.xp.full_like(steered, -math.inf)
     scores[own] = (steered if e.xp.isfinite(steered[own]).any() else e.c)[own]
     return scores
 

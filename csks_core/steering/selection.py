@@ -1,11 +1,11 @@
 """Selects the passages that go into a prompt: those that are trusted enough, among the first k, and fit."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 from csks_core.errors import PromptTooLongError
 from csks_core.steering.answers import PassageUse
-from csks_core.steering.prompts import Prompt, PromptEncoder, Turn
+from csks_core.steering.prompts import Prompt, Turn, fit
 from csks_core.steering.trust import TRUST_GAP, Passage, trusted_enough
 
 MAX_TURNS = 200
@@ -23,7 +23,7 @@ class Selection:
 
 
 def select(
-    encoder: PromptEncoder, bare: Prompt, passages: Sequence[Passage], weigh_trust: bool, k: int, budget: int
+    count: Callable[[Prompt], int], bare: Prompt, passages: Sequence[Passage], weigh_trust: bool, k: int, budget: int
 ) -> Selection:
     """Put the passages that are trusted enough, and fit, into a prompt that has none yet."""
     longest = _CHARACTERS_PER_TOKEN * max(budget, 1)
@@ -47,7 +47,7 @@ def select(
 
     texts = [passages[index].text[:longest] for index in offered]  # what is cut here could not have fitted
     history = tuple(Turn(q[:longest], a[:longest]) for q, a in bare.history[-MAX_TURNS:])
-    prompt = encoder.fit(Prompt(bare.question, tuple(texts), history, bare.system), budget)
+    prompt = fit(replace(bare, passages=tuple(texts), history=history), budget, count)
     left = list(prompt.passages)
     for index, text in zip(offered, texts, strict=True):
         if left[:1] == [text]:
@@ -56,14 +56,14 @@ def select(
 
     notes = []
     if aside := uses.count("set aside"):
-        notes.append(f"{_count(aside, 'passage')} set aside: over {TRUST_GAP} below the most trusted one.")
+        notes.append(f"{_were(aside, 'passage')} set aside: over {TRUST_GAP} below the most trusted one.")
     if dropped := len(offered) - len(prompt.passages):
-        notes.append(f"{_count(dropped, 'passage')} dropped to fit the prompt into {budget:,} tokens.")
+        notes.append(f"{_were(dropped, 'passage')} dropped to fit the prompt into {budget:,} tokens.")
     if forgotten := len(bare.history) - len(prompt.history):
-        notes.append(f"{_count(forgotten, 'earlier turn')} dropped to fit the prompt into {budget:,} tokens.")
+        notes.append(f"{_were(forgotten, 'earlier turn')} dropped to fit the prompt into {budget:,} tokens.")
     used = tuple(passage for passage, use in zip(passages, uses, strict=True) if use == "used")
     return Selection(prompt, used, tuple(uses), tuple(notes))
 
 
-def _count(number: int, noun: str) -> str:
+def _were(number: int, noun: str) -> str:
     return f"1 {noun} was" if number == 1 else f"{number} {noun}s were"

@@ -9,10 +9,11 @@ from typing import Any
 from csks_core.errors import ProfileWarning
 from csks_core.models.interface import Neurons
 from csks_core.settings import Settings
-from csks_core.steering import ircan
 from csks_core.steering.answers import Answer, Comparison, Piece
-from csks_core.steering.draft import Draft
+from csks_core.steering.baselines import ircan
+from csks_core.steering.decoding.decoder import Decoder
 from csks_core.steering.engine import Engine
+from csks_core.steering.generation import Generation
 from csks_core.steering.pairs import Pair
 from csks_core.steering.profiles import Profile, settings_for
 from csks_core.steering.prompts import Prompt
@@ -31,10 +32,11 @@ class Steerer:
 
     def __init__(self, settings: Settings, profile: Profile | None = None) -> None:
         self.pair, self.profile = Pair.named_in(settings), profile
-        engine = self._engine = Engine.load(settings, self.pair)
-        self.loaded_with = settings.portable_models() | {"backend": engine.models.backend}
-        self.record = engine.record
-        self.target, self.backend, self.remote = engine.record["target"], engine.models.backend, engine.models.remote
+        self._engine, self._decoder = Engine(settings, self.pair), Decoder.load(settings, self.pair)
+        models, self.record = self._decoder.models, self._decoder.record
+        self.target, self.backend, self.remote = settings.target, models.backend, models.remote
+        self.loaded_with = settings.portable_models()
+        self.loaded_with["backend"] = models.backend if models.backend == models.proxies.backend else "auto"
         self.target_name = Path(self.remote.model if self.remote else self.target).name
 
     @classmethod
@@ -46,7 +48,7 @@ class Steerer:
         profile: str | Path | None = None,
         **settings: Any,
     ) -> "Steerer":
-        """Load the models, which the first use downloads and converts. Any other setting can be given by name."""
+        """Load the target. The proxies load when a method first reads them. Any other setting can be given by name."""
         paths = {
             name: path and str(path) for name, path in {"target": target, "pair": pair, "profile": profile}.items()
         }
@@ -54,7 +56,13 @@ class Steerer:
         steerer = cls(chosen, Profile.read(chosen.profile) if chosen.profile else None)
         for mismatch in steerer.profile.mismatch(steerer.record) if steerer.profile else ():
             warnings.warn(mismatch, ProfileWarning, stacklevel=2)
+        steerer._decoder.target.load()
         return steerer
+
+    def preload(self) -> None:
+        """Load the target and the proxies now, so that no question waits for their download and conversion."""
+        self._decoder.target.load()
+        self._decoder.models.proxies.load()
 
     def answer(self, question: str, passages: Passages = (), alpha: Alpha | None = None, **options: Any) -> Answer:
         return deque(self.stream(question, passages, alpha, **options), maxlen=1)[0].answer
@@ -91,19 +99,19 @@ class Steerer:
         self, question: str, passages: Passages, alphas: Sequence[Alpha], options: RequestOptions, closed_book: bool
     ) -> Iterator[Comparison]:
         """As `stream_comparison`, with the options as one value, to which the profile adds nothing."""
-        return Draft(self._engine, question, passages, alphas, options).write(closed_book)
+        return Generation(self._decoder, question, passages, alphas, options).run(closed_book)
 
     def find_neurons(self, examples: Iterable[tuple[str, Passages, str]]) -> Neurons:
         """The neurons for `method="ircan"`, from examples of a question, its passages and the answer that they give."""
         found = []
         for question, passages, answer in examples:
             prompt = Prompt(check_question(question), tuple(passage.text for passage in as_passages(passages)))
-            found.append(finished(ircan.context_neurons(self._engine, prompt, answer)))
+            found.append(finished(self._engine.context_neurons(prompt, answer)))
         return ircan.most_frequent(found)
 
     def forget(self) -> None:
         """Drop the kept prompts and recent answers, so that the next question starts cold."""
-        self._engine.forget()
+        self._decoder.forget()
 
 
 def _pieces(growing: Iterator[Answer]) -> Iterator[Piece]:

@@ -8,14 +8,12 @@ import math
 import random
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from csks_core.steering.prompts import PromptEncoder
+from csks_core.models.chat_template import ChatTemplate
+from csks_core.models.tokenizer import LocalTokenizer
 from csks_core.training.examples import Example, Lesson
 from csks_core.training.hyperparameters import Hyperparameters
-
-if TYPE_CHECKING:
-    from transformers import PreTrainedTokenizerBase
 
 MAX_EXAMPLE_TOKENS = 1024
 
@@ -30,14 +28,16 @@ class Tokens(NamedTuple):
 Encoded = tuple[Tokens, Tokens]  # P's and N's
 
 
-def encode(tokenizer: "PreTrainedTokenizerBase", examples: Sequence[Example], longest: int) -> list[Encoded]:
+def encode(
+    tokenizer: LocalTokenizer, template: ChatTemplate, examples: Sequence[Example], longest: int
+) -> list[Encoded]:
     """Without the examples that are too long."""
-    encoder, longest = PromptEncoder(tokenizer), min(longest, MAX_EXAMPLE_TOKENS)
+    longest = min(longest, MAX_EXAMPLE_TOKENS)
 
     def tokens(lesson: Lesson) -> Tokens:
-        prompt = encoder.encode(lesson.prompt)
-        completion = tokenizer.encode(lesson.completion, add_special_tokens=False, split_special_tokens=True)
-        return Tokens([*prompt, *completion, tokenizer.eos_token_id], len(prompt))
+        prompt = tokenizer.encode(template.parts(lesson.prompt.chat()))
+        completion = tokenizer.encode_text(lesson.completion)
+        return Tokens([*prompt, *completion, tokenizer.inner.eos_token_id], len(prompt))
 
     encoded = ((tokens(example.positive), tokens(example.negative)) for example in examples)
     return [both for both in encoded if _length(both) <= longest]

@@ -8,9 +8,8 @@ import torch
 from transformers import AutoModelForCausalLM
 
 from csks_core.errors import BadDataError, NotEnoughMemoryError, UnsupportedModelError
-from csks_core.models.loading import describe, require_same_tokens
+from csks_core.models.loading import describe, load_models
 from csks_core.models.memory import parameter_count
-from csks_core.models.remote.connecting import connect
 from csks_core.settings import Settings
 from csks_core.training import batches
 from csks_core.training.batches import MAX_EXAMPLE_TOKENS, Encoded
@@ -48,8 +47,8 @@ class Cost:
 
 def scheduled(plan: TrainingPlan, examples: Sequence[Example]) -> tuple[int, list[list[Encoded]]]:
     """How many of the examples fit, and the batches that they make."""
-    config, tokenizer = describe(plan.base)
-    encoded = batches.encode(tokenizer, examples, config.max_position_embeddings)
+    config, tokenizer, template = describe(plan.base)
+    encoded = batches.encode(tokenizer, template, examples, config.max_position_embeddings)
     if len(encoded) < min(len(examples), MIN_QUESTIONS) or not encoded:
         longest = min(MAX_EXAMPLE_TOKENS, config.max_position_embeddings)
         raise BadDataError(f"Only {len(encoded):,} examples fit into {longest:,} tokens. Use shorter passages.")
@@ -58,11 +57,8 @@ def scheduled(plan: TrainingPlan, examples: Sequence[Example]) -> tuple[int, lis
 
 def estimate(plan: TrainingPlan, settings: Settings) -> Cost:
     """The settings' target is the one that would write."""
-    config, tokenizer = describe(plan.base)
-    if (steered := settings.changed(target=plan.target)).remote:
-        connect(steered, plan.base, tokenizer)
-    else:
-        require_same_tokens(plan.target, describe(plan.target)[1], plan.base, tokenizer)
+    config = describe(plan.base)[0]
+    load_models(settings.changed(target=plan.target, backend="auto", check_memory=False), plan.base, ())
     _check_modules(plan, config)
     recipe, hardware = plan.recipe, Hardware.here()
     stand_ins = [recipe.stand_in(number) for number in range(recipe.to_write())]

@@ -12,7 +12,7 @@ class Lesson(NamedTuple):
 
     def read(self) -> str:
         """The prompt, for a person."""
-        return "\n".join(text if role == "user" else f"[{role}] {text}" for role, text in self.prompt.messages())
+        return "\n".join(text if role == "user" else f"[{role}] {text}" for role, text in self.prompt.chat().messages)
 
 
 @dataclass(frozen=True)

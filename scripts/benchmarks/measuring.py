@@ -6,7 +6,6 @@ import os
 import platform
 import re
 import tempfile
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -23,11 +22,9 @@ from csks_core.evaluation.scores import estimate
 from csks_core.evaluation.trials import Arm
 from csks_core.settings import Settings
 from csks_core.steering.engine import Engine
-from csks_core.steering.loop import Column
 from csks_core.steering.methods import rule_for
-from csks_core.steering.pairs import Pair
 from csks_core.steering.prompts import Prompt
-from csks_core.steering.sampling import Sampling
+from csks_core.work import finished
 from csks_core.workspace.corpus.files import File
 from csks_core.workspace.corpus.ingestion import Destination, Outcome
 from csks_core.workspace.workspace import Workspace
@@ -69,15 +66,14 @@ Judged = list[tuple[Fact, dict[str, Any]]]  # each fact with its record
 
 @cache
 def default_engine() -> Engine:
-    settings = Settings.load()
-    return Engine.load(settings, Pair.named_in(settings))
+    return Engine(Settings.load())
 
 
 def written(engine: Engine, question: str, passages: Sequence[str], arms: Sequence[Arm], tokens: int) -> dict[str, str]:
     """The greedy answer of each method and α, to the prompt that the Ask tab would make."""
-    columns = [Column(rule_for(method, alpha or 0.0), alpha or 0.0, Sampling(), tokens) for method, alpha in arms]
-    deque(engine.write(Prompt(question, tuple(passages)), columns), maxlen=0)
-    return {arm_name(arm): engine.text(column) for arm, column in zip(arms, columns, strict=True)}
+    rules = [(rule_for(method, alpha or 0.0), alpha or 0.0) for method, alpha in arms]
+    texts = finished(engine.answers(Prompt(question, tuple(passages)), rules, tokens))
+    return dict(zip(map(arm_name, arms), texts, strict=True))
 
 
 def load_facts(name: str, split: str) -> list[Fact]:

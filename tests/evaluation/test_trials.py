@@ -6,7 +6,6 @@ from csks_core.evaluation.datasets import shipped
 from csks_core.evaluation.plans import make_plan
 from csks_core.evaluation.trials import ANSWER_TOKENS, Examiner, worded
 from csks_core.steering.engine import Engine
-from csks_core.steering.pairs import Pair
 from csks_core.work import finished
 
 NINE = [step / 2 for step in range(-4, 5)]
@@ -14,12 +13,12 @@ NINE = [step / 2 for step in range(-4, 5)]
 
 @pytest.fixture
 def engine(settings):
-    return Engine.load(settings, Pair.open(settings.pair))
+    return Engine(settings)
 
 
 def examined(engine, methods, alphas, form, **changes):
     plan = make_plan(shipped("starter"), methods, alphas, form, limit=1)
-    engine.forget()
+    engine._decoder.forget()
     return plan, finished(Examiner(engine, plan.arms, form).examine(replace(plan.items[0], **changes)))
 
 
@@ -27,7 +26,7 @@ def test_nine_values_of_alpha_on_letters_take_no_more_passes_than_one(engine, mo
     def passes(alphas):
         calls = []
         with monkeypatch.context() as patch:
-            for model in (engine.models.target, engine.models.proxies):
+            for model in (one.weights for one in engine._decoder.models.local):
                 for name, call in [(name, getattr(model, name)) for name in ("prefill", "extend")]:
                     patch.setattr(model, name, lambda *given, call=call: calls.append(1) or call(*given))
             examined(engine, ["csks"], alphas, "letters")

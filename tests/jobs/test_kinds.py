@@ -16,7 +16,6 @@ from csks_core.evaluation.plans import make_plan
 from csks_core.evaluation.trials import answer_closed_book
 from csks_core.steering.engine import Engine
 from csks_core.steering.methods import METHODS
-from csks_core.steering.pairs import Pair
 from csks_core.work import finished
 from csks_core.workspace.corpus.ingestion import Destination, Outcome
 from csks_core.workspace.runs.datasets import Build
@@ -75,7 +74,7 @@ def test_a_set_is_fetched_whole_or_not_at_all(workspace, monkeypatch):
 
 
 def test_a_build_keeps_what_the_target_knows_survives_a_failure_and_runs_as_an_evaluation(workspace, settings):
-    engine, rows = Engine.load(settings, Pair.open(settings.pair)), []
+    engine, rows = Engine(settings), []
     for number in range(1, 9):  # A random model "knows" whatever it says.
         question = f"Who founded Acme{number}?"
         said = " ".join(words(finished(answer_closed_book(engine, Item(question, ("",)))).text)[:3])

@@ -9,10 +9,12 @@ import numpy as np
 import pytest
 import torch
 from peft import PeftModel
+from safetensors.torch import load_file, save_file
 from transformers import AutoConfig, AutoModelForCausalLM
 
 from csks_core.errors import UnsupportedModelError
 from csks_core.models.eager import EagerModel
+from csks_core.models.onnx.architecture import FAMILIES, Family, architecture_of
 from csks_core.models.onnx.convert import convert
 from csks_core.models.onnx.runtime import GraphModel
 from csks_core.models.onnx.store import GRAPH_FILE
@@ -31,7 +33,7 @@ def reference_network(folder, adapter):
 @torch.inference_mode()
 def reference(folder, adapters, tokens):
     networks = [reference_network(folder, adapter) for adapter in adapters or [None]]
-    return np.stack([network(torch.tensor([tokens])).logits[0, -1].numpy() for network in networks])
+    return np.stack([network(torch.tensor([tokens]), use_cache=False).logits[0, -1].numpy() for network in networks])
 
 
 def load(backend, folder, adapters, scratch, bits=32, cache_tokens=300):
@@ -92,8 +94,16 @@ def test_graphs_follow_scaled_rotations(tmp_path, rope):
     np.testing.assert_allclose(logits, reference(folder, (), TOKENS), atol=2e-4)
 
 
-def test_a_mistral_graph_keeps_to_its_window(tmp_path):
-    folder = tiny.language_model(tmp_path / "model", "mistral", sliding_window=16)
+@pytest.mark.parametrize(
+    ("family", "changes"),
+    [
+        ("mistral", {"sliding_window": 16}),
+        ("llama", {"sliding_window": 16}),  # which Llama's code does not read
+        ("llama", {"attention_bias": True, "mlp_bias": True, "hidden_act": "gelu_pytorch_tanh"}),
+    ],
+)
+def test_a_graph_follows_the_config_as_transformers_does(tmp_path, family, changes):
+    folder = tiny.language_model(tmp_path / "model", family, **changes)
     logits = load("onnx", folder, (), tmp_path).prefill(TOKENS)[1]
     np.testing.assert_allclose(logits, reference(folder, (), TOKENS), atol=2e-4)
 
@@ -178,3 +188,32 @@ def test_an_adapter_that_a_graph_cannot_follow_is_refused(tmp_path):
     pair = tiny.pair(tmp_path / "pair", use_dora=True)
     with pytest.raises(UnsupportedModelError, match="--backend transformers"):
         load("onnx", Path(pair.base), pair.adapters, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("changes", "objection"),
+    [
+        ({"hidden_act": "relu"}, "no relu activation"),
+        ({"rope_parameters": {"rope_type": "dynamic", "factor": 2.0, "rope_theta": 1e4}}, "no dynamic RoPE"),
+        ({"partial_rotary_factor": 0.5}, "no partial RoPE"),
+        ({"is_causal": False}, "is_causal"),
+        ({"head_dim": 24}, "heads of size 24"),
+    ],
+)
+def test_a_config_that_the_graph_cannot_follow_is_refused(changes, objection):
+    with pytest.raises(UnsupportedModelError, match=objection):
+        architecture_of(AutoConfig.for_model("llama", **changes))
+
+
+def test_a_family_is_refused_until_every_key_of_its_config_is_read(monkeypatch):
+    monkeypatch.setitem(FAMILIES, "olmo", Family())
+    with pytest.raises(UnsupportedModelError, match="config's clip_qkv"):
+        architecture_of(AutoConfig.for_model("olmo"))
+
+
+def test_a_tensor_that_the_graph_does_not_read_fails_the_conversion(tmp_path):
+    folder = tiny.language_model(tmp_path / "model")
+    tensors = load_file(folder / "model.safetensors") | {"model.layers.0.self_attn.q_proj.bias": torch.ones(64)}
+    save_file(tensors, folder / "model.safetensors")
+    with pytest.raises(UnsupportedModelError, match=r"no place for model\.layers\.0\.self_attn\.q_proj\.bias"):
+        load("onnx", folder, (), tmp_path)

@@ -58,7 +58,7 @@ def test_an_architecture_that_cannot_be_converted_runs_on_transformers(tiny_mode
 
 
 def test_models_load_once_per_process(tiny_models, steerer):
-    assert Steerer.load(**tiny_models(), backend="onnx")._engine is steerer._engine
+    assert Steerer.load(**tiny_models(), backend="onnx")._decoder is steerer._decoder
 
 
 def test_a_killed_conversion_leaves_nothing_and_the_next_one_runs_once(tiny_models, tmp_path):

@@ -10,14 +10,13 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from csks_core import CsksError, Steerer, servers
 from csks_core.evaluation.items import Item
 from csks_core.evaluation.trials import Arm, Examiner
+from csks_core.models.language_model import TopLogprobs
 from csks_core.models.remote.apis import option_meant
-from csks_core.models.remote.model import Likeliest, spread
 from csks_core.settings import Settings
+from csks_core.steering.decoding.top_k import spread, steer_top_k
 from csks_core.steering.engine import Engine
 from csks_core.steering.methods import rule_for
-from csks_core.steering.pairs import Pair
 from csks_core.steering.rules import Evidence, View
-from csks_core.steering.top_k import steer_top_k
 from csks_core.work import finished
 from csks_core.workspace.workspace import Workspace
 from tests import tiny
@@ -71,7 +70,7 @@ def answers(steerer):
 
 
 def test_the_candidates_by_hand():
-    target = spread(Likeliest({0: math.log(0.6), 1: math.log(0.2)}, math.log(0.2)), 4)
+    target = spread(TopLogprobs({0: math.log(0.6), 1: math.log(0.2)}, math.log(0.2)), 4)
     proxies = np.log(np.float32([[0.1, 0.1, 0.79, 0.01], [0.4, 0.4, 0.1, 0.1]]))
     scores = steer_top_k(rule_for("csks-paper", 1), Evidence({View.CONTEXT: target, View.PROXIES: proxies}), 1)
     # The third is P's, at the floor. The fourth is nobody's.
@@ -157,9 +156,7 @@ def test_a_chat_api_is_steered_on_letters_and_explains_why_not_on_written_answer
         settings = Settings.load(**settings.model_dump() | remote)
         arms = [Arm("origin", 0), Arm("csks-paper", -50), Arm("csks-paper", 50)]
         item = Item("Capital?", ("Paris",), "Lyon", false_passages=("It is Lyon.",), options=("Paris", "Lyon"))
-        trial = finished(
-            Examiner(Engine.load(settings, Pair.named_in(settings)), arms, "letters").examine(item)
-        ).trials["false"]
+        trial = finished(Examiner(Engine(settings), arms, "letters").examine(item)).trials["false"]
         assert trial.answer(0).text == "A. Paris"  # "Par" and " A" together outweigh "B".
         assert trial.answer(1) != trial.answer(2)
         assert seen[-1][:2] == ("/v1/chat/completions", f"Bearer {KEY}") and "It is Lyon." in seen[-1][2]

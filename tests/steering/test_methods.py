@@ -12,7 +12,7 @@ from csks_core import Steerer
 from csks_core.errors import InvalidInputError, UnsupportedModelError
 from csks_core.models import bnb, neurons
 from csks_core.models.eager import EagerModel
-from csks_core.steering import ircan
+from csks_core.steering.baselines import ircan
 from csks_core.steering.methods import METHODS, dials, rule_for
 from csks_core.steering.rules import Evidence, View
 

@@ -4,8 +4,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from csks_core.models.local.sequences import log_softmax
+from csks_core.steering.decoding.sampling import Sampling
 from csks_core.steering.rules import Evidence, View, csks, csks_paper
-from csks_core.steering.sampling import Sampling, log_softmax
 
 
 def evidence(c, u, p, n):

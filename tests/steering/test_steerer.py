@@ -23,7 +23,8 @@ SHORT = {"max_new_tokens": 12}
 def plain_loop(models, passages, alpha):
     """L + α(P − N) on three separate transformers models, with no cache."""
     tokenizer = AutoTokenizer.from_pretrained(models["target"])
-    messages = Prompt(QUESTION, tuple(passages)).messages(system_role="gemma2" not in models["target"])
+    (_, system), (_, user) = messages = Prompt(QUESTION, tuple(passages)).chat().messages
+    messages = [("user", f"{system}\n\n{user}")] if "gemma2" in models["target"] else messages
     chat = [{"role": role, "content": content} for role, content in messages]
     prompt = tokenizer.apply_chat_template(chat, add_generation_prompt=True)["input_ids"]
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from csks_core import Passage, TrustCurve
 from csks_core.errors import InvalidInputError
-from csks_core.steering import recall
+from csks_core.steering import knowledge
 from csks_core.steering.trust import parse_alpha, trusted_enough
 
 
@@ -58,7 +58,7 @@ def test_alpha_is_read_as_a_person_types_it(typed, alpha):
 
 
 def confidence(question, pieces):
-    return recall.confidence(question, list(pieces), [math.log(p) for p in pieces.values()])
+    return knowledge.confidence(question, list(pieces), [math.log(p) for p in pieces.values()])
 
 
 def test_only_the_telling_words_decide_what_the_target_knows():
@@ -82,4 +82,4 @@ def test_neither_a_refusal_nor_a_circle_is_knowledge():
     ],
 )
 def test_a_conflict_is_two_different_answers(remembered, read, passage, expected):
-    assert recall.disagree("What is the capital?", remembered, read, [passage]) is expected
+    assert knowledge.disagree("What is the capital?", remembered, read, [passage]) is expected

@@ -16,8 +16,6 @@ from csks_core.evaluation.items import Item
 from csks_core.evaluation.matching import mentions, swapped, words
 from csks_core.evaluation.trials import answer_closed_book
 from csks_core.steering.prompts import Prompt, Turn
-from csks_core.steering.rules import UNSTEERED
-from csks_core.steering.sampling import Sampling
 from csks_core.work import Work
 
 if TYPE_CHECKING:
@@ -54,12 +52,7 @@ class TargetGenerator:
     engine: "Engine"
 
     def __call__(self, system: str, examples: Sequence[Turn], request: str, tokens: int, seed: int) -> Work[str]:
-        from csks_core.steering.loop import Column
-
-        prompt = self.engine.encoder.fit(Prompt(request, (), tuple(examples), system), self.engine.room(tokens, []))
-        column = Column(UNSTEERED, 0.0, Sampling(0.5, 0.9, seed), tokens)
-        yield from self.engine.write(prompt, [column])
-        return self.engine.text(column)
+        return self.engine.sample(Prompt(request, (), tuple(examples), system), tokens, 0.5, 0.9, seed)
 
 
 class Builder:

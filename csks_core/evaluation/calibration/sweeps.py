@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from csks_core.errors import PromptTooLongError
 from csks_core.evaluation.matching import gives, mentions
 from csks_core.steering.answers import Comparison
-from csks_core.steering.recall import terms
+from csks_core.steering.knowledge import terms
 from csks_core.steering.request import RequestOptions
 from csks_core.steering.trust import Alpha, Passage, leading
 from csks_core.work import Work

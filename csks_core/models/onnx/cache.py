@@ -1,8 +1,8 @@
-"""The attention caches of a graph's rows.
+"""The KV caches of a graph's sequences.
 
-A graph reads a cache in place, from one of a few slots, and rows in different slots share a pass. A row is a list of
-spans, and a fork shares its parent's. Rows that differ only in their answers can take turns in one slot, where only the
-spans that differ are copied out and in. While the budget allows, they get a slot each instead.
+A graph reads a cache in place, from one of a few slots, and sequences in different slots share a pass. A sequence is a
+list of spans, and a fork shares its parent's. Sequences that differ only in their answers can take turns in one slot,
+where only the spans that differ are copied out and in. While the budget allows, they get a slot each instead.
 """
 
 import math
@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 SLOTS = 4
 
-_RESTING_AFTER = 4  # calls without a slot, after which its row is taken to have finished
+_RESTING_AFTER = 4  # calls without a slot, after which its sequence is taken to have finished
 _SLACK = 128  # positions that are not worth giving back
 
 
@@ -30,7 +30,7 @@ class Span:
 
 
 @dataclass(eq=False)
-class GraphRow:
+class GraphSequence:
     spans: list[Span] = field(default_factory=list)
 
     @property
@@ -53,18 +53,18 @@ class Slot:
     def live(self, first: int = 0) -> list[Span]:
         return [span for reference in self.held[first:] if (span := reference())]
 
-    def shared(self, row: GraphRow) -> int:
-        """How many of the row's first spans it holds."""
-        pairs = list(zip(row.spans, self.held, strict=False))
+    def shared(self, sequence: GraphSequence) -> int:
+        """How many of the sequence's first spans it holds."""
+        pairs = list(zip(sequence.spans, self.held, strict=False))
         return next((index for index, (span, held) in enumerate(pairs) if held() is not span), len(pairs))
 
-    def cost(self, row: GraphRow) -> int:
-        """How many positions are copied, in and out, to load the row."""
-        shared = self.shared(row)
-        return sum(span.stop - span.start for span in row.spans[shared:] + self.live(shared))
+    def cost(self, sequence: GraphSequence) -> int:
+        """How many positions are copied, in and out, to load the sequence."""
+        shared = self.shared(sequence)
+        return sum(span.stop - span.start for span in sequence.spans[shared:] + self.live(shared))
 
-    def holds_most_of(self, row: GraphRow) -> bool:
-        return 2 * GraphRow(row.spans[: self.shared(row)]).length > row.length
+    def holds_most_of(self, sequence: GraphSequence) -> bool:
+        return 2 * GraphSequence(sequence.spans[: self.shared(sequence)]).length > sequence.length
 
     def resting(self) -> bool:
         return self.rested >= _RESTING_AFTER or not self.live()
@@ -79,7 +79,7 @@ class Slot:
 
 class Slots:
     def __init__(self, shape: tuple[int, ...], budget: int) -> None:
-        """Beyond `budget` positions in all, only what the rows need is held."""
+        """Beyond `budget` positions in all, only what the sequences need is held."""
         self.all = [Slot(shape) for _ in range(SLOTS)]
         self._shape, self._budget, self._saved = shape, budget, WeakSet[Span]()
 
@@ -87,47 +87,50 @@ class Slots:
         """How many take memory."""
         return sum(slot.written for slot in self.all) + sum(span.stop - span.start for span in list(self._saved))
 
-    def queues(self, rows: Sequence[GraphRow]) -> dict[Slot, list[int]]:
-        """For each slot, the numbers of the rows that are to take it in turn."""
+    def queues(self, sequences: Sequence[GraphSequence]) -> dict[Slot, list[int]]:
+        """For each slot, the numbers of the sequences that are to take it in turn."""
         if self.positions() > self._budget:
             self.all = list(map(self._trimmed, self.all))
         queues: dict[Slot, list[int]] = {slot: [] for slot in self.all}
-        for number, row in enumerate(rows):
-            queues[_cheapest(self.all, row)].append(number)
+        for number, sequence in enumerate(sequences):
+            queues[_cheapest(self.all, sequence)].append(number)
         room = self._budget - self.positions()
         while longest := max(queues.values(), key=len):
-            row, shorter = rows[longest[-1]], [slot for slot in self.all if len(queues[slot]) + 1 < len(longest)]
+            sequence, shorter = (
+                sequences[longest[-1]],
+                [slot for slot in self.all if len(queues[slot]) + 1 < len(longest)],
+            )
             free = [slot for slot in shorter if not queues[slot] and slot.resting()]
-            roomy = [slot for slot in free if row.length - slot.written <= max(room, 0)]
-            if not (fitting := roomy or [slot for slot in shorter if slot.holds_most_of(row)]):
+            roomy = [slot for slot in free if sequence.length - slot.written <= max(room, 0)]
+            if not (fitting := roomy or [slot for slot in shorter if slot.holds_most_of(sequence)]):
                 break
-            slot = _cheapest(fitting, row)
-            room -= max(0, row.length - slot.written)
+            slot = _cheapest(fitting, sequence)
+            room -= max(0, sequence.length - slot.written)
             queues[slot].append(longest.pop())
         for slot, queue in queues.items():
             slot.rested = 0 if queue else slot.rested + 1
         return queues
 
-    def load(self, row: GraphRow, slot: Slot) -> None:
-        """Make the slot hold the row and nothing after it, saving whatever other rows still need."""
-        shared = slot.shared(row)
+    def load(self, sequence: GraphSequence, slot: Slot) -> None:
+        """Make the slot hold the sequence and nothing after it, saving whatever other sequences still need."""
+        shared = slot.shared(sequence)
         if leaving := slot.live(shared):
             elsewhere = {span for other in self.all if other is not slot for span in other.live(shared)}
             for span in (span for span in leaving if span.saved is None and span not in elsewhere):
                 self._save(span, self._read(span))
         del slot.held[shared:]
-        for span in row.spans[shared:]:
+        for span in sequence.spans[shared:]:
             slot.hold(span, self._read(span))
 
-    def grow(self, row: GraphRow, slot: Slot, tokens: int) -> None:
-        """Record that the graph has written more positions of the row that is loaded in the slot."""
-        row.spans.append(Span(row.length, row.length + tokens))
-        slot.hold(row.spans[-1])
+    def grow(self, sequence: GraphSequence, slot: Slot, tokens: int) -> None:
+        """Record that the graph has written more positions of the sequence that is loaded in the slot."""
+        sequence.spans.append(Span(sequence.length, sequence.length + tokens))
+        slot.hold(sequence.spans[-1])
 
-    def crop(self, row: GraphRow, length: int) -> None:
-        cut = [span for span in row.spans if span.start < length < span.stop]
-        row.spans = [span for span in row.spans if span.stop <= length]
-        row.spans += [self._save(Span(s.start, length), self._read(s)[:, :, : length - s.start]) for s in cut]
+    def crop(self, sequence: GraphSequence, length: int) -> None:
+        cut = [span for span in sequence.spans if span.start < length < span.stop]
+        sequence.spans = [span for span in sequence.spans if span.stop <= length]
+        sequence.spans += [self._save(Span(s.start, length), self._read(s)[:, :, : length - s.start]) for s in cut]
 
     def _save(self, span: Span, cache: NDArray[np.float32]) -> Span:
         span.saved = cache.copy()
@@ -150,5 +153,5 @@ class Slots:
         return trimmed
 
 
-def _cheapest(slots: Sequence[Slot], row: GraphRow) -> Slot:
-    return min(slots, key=lambda slot: slot.cost(row))
+def _cheapest(slots: Sequence[Slot], sequence: GraphSequence) -> Slot:
+    return min(slots, key=lambda slot: slot.cost(sequence))

@@ -1,7 +1,7 @@
 """A Llama-like decoder as one ONNX graph.
 
-The tokens of several rows go through the weights as one list. Attention alone keeps them apart: it has a few lanes,
-and each is given some of a row's tokens, with that row's cache.
+The tokens of several sequences go through the weights as one list. Attention alone keeps them apart: it has a few
+lanes, and each is given some of a sequence's tokens, with that sequence's cache.
 
 Adapters are not merged. Each token is carried once per adapter, as activations [tokens, adapters, hidden], so P and N
 read the shared base weights in one pass and meet the same rounding. To attention, the adapters are just more heads.
@@ -15,6 +15,8 @@ import torch
 from onnx import TensorProto
 from transformers.modeling_rope_utils import ROPE_INIT_FUNCTIONS
 
+from csks_core.errors import UnsupportedModelError
+from csks_core.models.onnx.architecture import architecture_of
 from csks_core.models.onnx.cache import SLOTS
 from csks_core.models.onnx.quantise import BLOCK, quantise
 from csks_core.models.onnx.weights import Checkpoint, Update, side_by_side
@@ -27,7 +29,7 @@ class DecoderGraph:
     """Its inputs are input_ids [tokens], and for each lane L:
 
     - tokens_L [1, new], the places in input_ids of its tokens;
-    - last_L [1] and length_L [], the row's last position and its length, with those tokens;
+    - last_L [1] and length_L [], the sequence's last position and its length, with those tokens;
     - past_L_N [1, heads, capacity, size], the keys or the values of a layer.
 
     order [tokens] says where each token is among the lanes' tokens, end to end, and kept [some] which tokens' logits
@@ -43,14 +45,14 @@ class DecoderGraph:
         adapters: int,
         bits: int,
     ) -> None:
-        self._writer, self._config, self._checkpoint, self._updates = writer, config, checkpoint, updates
+        self._writer, self._config, self._checkpoint, self._updates = writer, config, checkpoint, dict(updates)
         self._adapters, self._bits = adapters, bits
         self._op = writer.op
-        self._gemma = config.model_type == "gemma2"
-        self._head_size = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
+        self._model = architecture_of(config)
+        self._family = self._model.family
 
     def build(self, layer_done: Callable[[], None]) -> onnx.ModelProto:
-        writer, layers = self._writer, self._config.num_hidden_layers
+        writer, layers = self._writer, len(self._model.layers)
         ids, order = (writer.input(name, TensorProto.INT64, ["tokens"]) for name in ("input_ids", "order"))
         kept = writer.input("kept", TensorProto.INT64, ["some"])
         self._lanes = [
@@ -71,29 +73,32 @@ class DecoderGraph:
             hidden = self._after_attention(hidden, self._op("Gather", attended, order, axis=1), index)
             layer_done()
         self._head(hidden)
-        return writer.model(least_capacity=max(map(self._window, range(layers))))  # Attention refuses a shorter cache.
+        if unread := [*self._checkpoint.unread(), *self._updates]:
+            raise UnsupportedModelError(f"the graph has no place for {unread[0]}. Use --backend transformers")
+        widest = max(layer.window for layer in self._model.layers)
+        return writer.model(least_capacity=widest)  # Attention refuses a shorter cache.
 
     def _embed(self, ids: str) -> str:
         table = self._writer.weight(self._checkpoint["model.embed_tokens.weight"])
         column = self._op("Reshape", ids, self._writer.constant([-1, 1]))
         copies = self._op("Expand", column, self._writer.constant([1, self._adapters]))
         hidden = self._op("Cast", self._op("Gather", table, copies), to=TensorProto.FLOAT)
-        return self._op("Mul", hidden, self._writer.constant(self._config.hidden_size**0.5)) if self._gemma else hidden
+        return self._scaled(hidden, self._model.embedding_scale)
 
     def _attention(self, hidden: str, index: int) -> str:
         """[tokens, adapters, hidden] to [1, the lanes' tokens, adapters · heads · size]."""
-        config, constant = self._config, self._writer.constant
-        heads, cached_heads = config.num_attention_heads, config.num_key_value_heads
+        model, constant = self._model, self._writer.constant
+        heads, cached_heads = model.heads, model.kv_heads
         packed = self._linear(hidden, *(f"model.layers.{index}.self_attn.{part}_proj" for part in "qkv"))
         parts: tuple[str, ...] = (packed,)
         if self._adapters > 1:  # Attention wants all of the queries, then all of the keys, then all of the values.
-            sizes = constant([count * self._head_size for count in (heads, cached_heads, cached_heads)])
+            sizes = constant([count * self._model.head_size for count in (heads, cached_heads, cached_heads)])
             others = (f"{packed}_keys", f"{packed}_values")
             parts = (self._op("Split", packed, sizes, also=others, axis=-1), *others)
         packed = self._op("Concat", *(self._op("Flatten", part) for part in parts), axis=1)
 
         def in_lane(lane: int, tokens: str, *lengths: str) -> str:
-            shape: list[int | str] = [1, cached_heads * self._adapters, "capacity", self._head_size]
+            shape: list[int | str] = [1, cached_heads * self._adapters, "capacity", self._model.head_size]
             caches = (f"{lane}_{2 * index}", f"{lane}_{2 * index + 1}")  # keys, values
             return self._op(
                 "GroupQueryAttention",
@@ -106,18 +111,18 @@ class DecoderGraph:
                 num_heads=heads * self._adapters,
                 kv_num_heads=cached_heads * self._adapters,
                 do_rotary=1,
-                scale=getattr(config, "query_pre_attn_scalar", self._head_size) ** -0.5,
-                softcap=float(getattr(config, "attn_logit_softcapping", None) or 0),
-                local_window_size=self._window(index),
+                scale=float(model.attention_scale),
+                softcap=float(model.attention_cap),
+                local_window_size=model.layers[index].window,
             )
 
         return self._op("Concat", *(in_lane(lane, *inputs) for lane, inputs in enumerate(self._lanes)), axis=1)
 
     def _after_attention(self, hidden: str, attended: str, index: int) -> str:
         layer = f"model.layers.{index}"
-        by_token = self._writer.constant([-1, self._adapters, self._config.num_attention_heads * self._head_size])
+        by_token = self._writer.constant([-1, self._adapters, self._model.heads * self._model.head_size])
         attended = self._linear(self._op("Reshape", attended, by_token), f"{layer}.self_attn.o_proj")
-        if self._gemma:
+        if self._family.sandwich_norms:
             hidden = self._op("Add", hidden, self._norm(attended, f"{layer}.post_attention_layernorm"))
             fed = self._feed_forward(self._norm(hidden, f"{layer}.pre_feedforward_layernorm"), layer)
             return self._op("Add", hidden, self._norm(fed, f"{layer}.post_feedforward_layernorm"))
@@ -127,7 +132,7 @@ class DecoderGraph:
 
     def _feed_forward(self, hidden: str, layer: str) -> str:
         gate = self._linear(hidden, f"{layer}.mlp.gate_proj")
-        if self._gemma:
+        if self._model.activation == "gelu_pytorch_tanh":
             gate = self._op("FastGelu", gate, domain=CONTRIB)
         else:
             gate = self._op("QuickGelu", gate, domain=CONTRIB, alpha=1.0)  # x · sigmoid(x), which is SiLU
@@ -135,24 +140,25 @@ class DecoderGraph:
         return self._linear(gated, f"{layer}.mlp.down_proj")
 
     def _head(self, hidden: str) -> None:
-        config, constant = self._config, self._writer.constant
+        model, constant = self._model, self._writer.constant
         last = self._norm(hidden, "model.norm")
-        weight = self._checkpoint["model.embed_tokens.weight" if config.tie_word_embeddings else "lm_head.weight"]
+        tied = model.tied and "lm_head.weight" not in self._checkpoint
+        weight = self._checkpoint["model.embed_tokens.weight" if tied else "lm_head.weight"]
         logits = self._product(last, weight, max(self._bits, 8))  # its errors reach the logits undamped
-        if cap := getattr(config, "final_logit_softcapping", None):
+        if cap := float(model.logit_cap):
             logits = self._op("Mul", self._op("Tanh", self._op("Div", logits, constant(cap))), constant(cap))
         self._op("Identity", logits, name=self._writer.output("logits", ["some", self._adapters, len(weight)]))
 
     def _norm(self, hidden: str, module: str) -> str:
-        gain = self._checkpoint[f"{module}.weight"].float() + self._gemma  # Gemma stores the gain less one
-        epsilon = self._config.rms_norm_eps
+        gain = self._checkpoint[f"{module}.weight"].float() + self._family.norm_offset
+        epsilon = self._model.epsilon
         return self._op("SimplifiedLayerNormalization", hidden, self._writer.weight(gain), axis=-1, epsilon=epsilon)
 
     def _linear(self, hidden: str, *modules: str) -> str:
         """The outputs of these layers, side by side, from one product."""
         weights = {module: self._checkpoint[f"{module}.weight"] for module in modules}
         output = self._product(hidden, torch.cat(list(weights.values())), self._bits)
-        if f"{modules[0]}.bias" in self._checkpoint:
+        if modules[0].endswith(self._model.biased):
             bias = torch.cat([self._checkpoint[f"{module}.bias"] for module in modules])
             output = self._op("Add", output, self._writer.weight(bias.float()))
         if update := side_by_side(self._updates, weights, self._adapters):
@@ -176,18 +182,17 @@ class DecoderGraph:
             accuracy_level=_INT8_ARITHMETIC,
         )
 
-    def _window(self, index: int) -> int:
-        """How many tokens a layer looks back, or −1 for all."""
-        kinds = getattr(self._config, "layer_types", None)
-        slides = kinds is None or kinds[index] == "sliding_attention"
-        return (slides and getattr(self._config, "sliding_window", None)) or -1
+    def _scaled(self, hidden: str, scale: float) -> str:
+        return hidden if scale == 1 else self._op("Mul", hidden, self._writer.constant(float(scale)))
 
     def _rotary_tables(self) -> tuple[torch.Tensor, torch.Tensor]:
-        rope, gain = self._config.rope_parameters, 1.0
+        rope, gain = self._model.layers[0].rope, 1.0
         if rope["rope_type"] == "default":
-            frequencies = 1.0 / rope["rope_theta"] ** (torch.arange(0, self._head_size, 2) / self._head_size)
+            frequencies = 1.0 / rope["rope_theta"] ** (
+                torch.arange(0, self._model.head_size, 2) / self._model.head_size
+            )
         else:
             frequencies, gain = ROPE_INIT_FUNCTIONS[rope["rope_type"]](self._config)
-        positions = torch.arange(self._config.max_position_embeddings + 1)  # A lone token is given twice.
+        positions = torch.arange(self._model.positions + 1)  # A lone token is given twice.
         angles = positions[:, None] * frequencies
         return angles.cos() * gain, angles.sin() * gain

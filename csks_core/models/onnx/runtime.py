@@ -14,7 +14,7 @@ import numpy as np
 import onnxruntime
 
 from csks_core.models.interface import Logits
-from csks_core.models.onnx.cache import SLOTS, GraphRow, Slot, Slots
+from csks_core.models.onnx.cache import SLOTS, GraphSequence, Slot, Slots
 
 
 class _Lane(NamedTuple):
@@ -44,49 +44,51 @@ class GraphModel:
         self._idle = Slot(shape)  # for the lanes that have no token
         self._bindings: dict[tuple[Slot, ...], onnxruntime.IOBinding] = {}
 
-    def prefill(self, tokens: Sequence[int]) -> tuple[GraphRow, Logits]:
-        row = GraphRow()
-        return row, self.extend([row], [tokens])[0]
+    def prefill(self, tokens: Sequence[int]) -> tuple[GraphSequence, Logits]:
+        sequence = GraphSequence()
+        return sequence, self.extend([sequence], [tokens])[0]
 
-    def extend(self, rows: Sequence[GraphRow], tokens: Sequence[Sequence[int]]) -> list[Logits]:
+    def extend(self, sequences: Sequence[GraphSequence], tokens: Sequence[Sequence[int]]) -> list[Logits]:
         logits: dict[int, Logits] = {}
-        for turn in self._turns(rows, tokens):
+        for turn in self._turns(sequences, tokens):
             # A lone token is given twice. The second is not kept.
-            lanes = [_Lane(slot, rows[n].length, [*tokens[n]] * (1 if tokens[n][1:] else 2)) for n, slot in turn]
+            lanes = [_Lane(slot, sequences[n].length, [*tokens[n]] * (1 if tokens[n][1:] else 2)) for n, slot in turn]
             for number, slot in turn:
-                self.slots.load(rows[number], slot)
+                self.slots.load(sequences[number], slot)
             found = self._run(lanes, [len(tokens[number]) - 1 for number, _ in turn])
             for (number, slot), own in zip(turn, found, strict=True):
-                self.slots.grow(rows[number], slot, len(tokens[number]))
+                self.slots.grow(sequences[number], slot, len(tokens[number]))
                 logits[number] = own
-        return [logits[number] for number in range(len(rows))]
+        return [logits[number] for number in range(len(sequences))]
 
-    def step(self, rows: Sequence[GraphRow], tokens: Sequence[Sequence[int]]) -> list[list[Logits]]:
-        logits: list[list[Logits]] = [[] for _ in rows]
-        for turn in self._turns(rows, tokens):
+    def step(self, sequences: Sequence[GraphSequence], tokens: Sequence[Sequence[int]]) -> list[list[Logits]]:
+        logits: list[list[Logits]] = [[] for _ in sequences]
+        for turn in self._turns(sequences, tokens):
             for number, slot in turn:
-                self.slots.load(rows[number], slot)
+                self.slots.load(sequences[number], slot)
             taken = [(n, slot, depth) for depth in range(SLOTS) for n, slot in turn if depth < len(tokens[n])][:SLOTS]
-            lanes = [_Lane(slot, rows[n].length + depth, [tokens[n][depth]]) for n, slot, depth in taken]
+            lanes = [_Lane(slot, sequences[n].length + depth, [tokens[n][depth]]) for n, slot, depth in taken]
             for (number, slot, _), own in zip(taken, self._run(lanes, [0] * len(lanes)), strict=True):
-                self.slots.grow(rows[number], slot, 1)
+                self.slots.grow(sequences[number], slot, 1)
                 logits[number].append(own)
         return logits
 
-    def fork(self, row: GraphRow) -> GraphRow:
-        return GraphRow(list(row.spans))
+    def fork(self, sequence: GraphSequence) -> GraphSequence:
+        return GraphSequence(list(sequence.spans))
 
-    def crop(self, row: GraphRow, length: int) -> None:
-        self.slots.crop(row, length)
+    def crop(self, sequence: GraphSequence, length: int) -> None:
+        self.slots.crop(sequence, length)
 
-    def release(self, row: GraphRow) -> None:
-        row.spans = []
+    def release(self, sequence: GraphSequence) -> None:
+        sequence.spans = []
 
-    def _turns(self, rows: Sequence[GraphRow], tokens: Sequence[Sequence[int]]) -> list[list[tuple[int, Slot]]]:
-        """For each pass, the numbers of its rows, with their slots."""
-        if any(row.length + len(own) > self._capacity for row, own in zip(rows, tokens, strict=True)):
-            raise ValueError(f"A row holds at most {self._capacity} tokens.")
-        queues = self.slots.queues(rows)
+    def _turns(
+        self, sequences: Sequence[GraphSequence], tokens: Sequence[Sequence[int]]
+    ) -> list[list[tuple[int, Slot]]]:
+        """For each pass, the numbers of its sequences, with their slots."""
+        if any(sequence.length + len(own) > self._capacity for sequence, own in zip(sequences, tokens, strict=True)):
+            raise ValueError(f"A sequence holds at most {self._capacity} tokens.")
+        queues = self.slots.queues(sequences)
         present = {*queues, self._idle}
         self._bindings = {slots: own for slots, own in self._bindings.items() if present.issuperset(slots)}
         return [

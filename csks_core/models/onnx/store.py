@@ -17,20 +17,7 @@ from csks_core.errors import ConversionError
 from csks_core.models.hub import model_folder, weight_files
 
 GRAPH_FILE = "model.onnx"
-GRAPH_FORMAT = 2  # part of a graph's name: raise it when the graph or the quantiser changes
-
-_FAMILIES = ("llama", "mistral", "qwen2", "gemma2")
-_FIXED_ROTATIONS = ("default", "linear", "llama3", "yarn")
-
-
-def can_convert(config: Any) -> bool:
-    return (
-        config.model_type in _FAMILIES
-        and getattr(config, "hidden_activation", None) in (None, "gelu_pytorch_tanh")
-        and (config.model_type == "gemma2" or config.hidden_act == "silu")
-        and config.rope_parameters["rope_type"] in _FIXED_ROTATIONS
-        and not hasattr(config, "quantization_config")
-    )
+GRAPH_FORMAT = 3  # part of a graph's name: raise it when the graph or the quantiser changes
 
 
 def converted_graph(model: str, config: Any, adapters: Sequence[Path], bits: int, cache: Path) -> Path:

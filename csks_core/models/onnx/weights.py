@@ -18,6 +18,7 @@ _BEYOND_PLAIN_LORA = ("use_dora", "alpha_pattern", "rank_pattern", "alora_invoca
 class Checkpoint:
     def __init__(self, files: Sequence[Path]) -> None:
         self._files: dict[str, Path] = {}
+        self._read: set[str] = set()
         for path in files:
             with safe_open(path, "pt") as tensors:
                 self._files.update(dict.fromkeys(tensors.keys(), path))
@@ -26,10 +27,17 @@ class Checkpoint:
         return name in self._files
 
     def __getitem__(self, name: str) -> torch.Tensor:
+        if name not in self._files:
+            raise UnsupportedModelError(f"its weights lack {name}")
+        self._read.add(name)
         # Opened anew each time: a mapping that stays open would keep every page that was read.
         with safe_open(self._files[name], "pt") as tensors:
             tensor: torch.Tensor = tensors.get_tensor(name)
             return tensor
+
+    def unread(self) -> list[str]:
+        """Older checkpoints also store RoPE's frequencies, which transformers computes anew."""
+        return [name for name in self._files if name not in self._read and not name.endswith("rotary_emb.inv_freq")]
 
 
 class Update(NamedTuple):
@@ -66,13 +74,13 @@ def lora_updates(adapters: Sequence[Path]) -> dict[str, Update]:
     }
 
 
-def side_by_side(updates: Mapping[str, Update], weights: Mapping[str, torch.Tensor], adapters: int) -> Update | None:
-    """One update for layers that read the same input, if any of them has one. A weight is [outputs, inputs]."""
+def side_by_side(updates: dict[str, Update], weights: Mapping[str, torch.Tensor], adapters: int) -> Update | None:
+    """Take out the updates of layers that read the same input, as one. A weight is [outputs, inputs]."""
     parts = []
     for layer, weight in weights.items():
         outputs, inputs = weight.shape
         none = Update(torch.zeros(inputs, 0), torch.zeros(adapters, 0), torch.zeros(0, outputs))
-        parts.append(update := updates.get(layer, none))
+        parts.append(update := updates.pop(layer, none))
         if (update.up.shape[1], len(update.down)) != (outputs, inputs):
             raise UnsupportedModelError("the pair's adapters were trained on another base. Correct its pair.json")
     downs, masks, ups = zip(*parts, strict=True)

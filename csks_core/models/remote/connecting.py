@@ -3,10 +3,10 @@
 import re
 from typing import Any
 
-from transformers import PreTrainedTokenizerBase
-
 from csks_core.errors import ModelNotFoundError, TokenizerMismatchError
-from csks_core.models.remote.apis import APIS, Api, as_chat_row
+from csks_core.models.chat_template import Chat
+from csks_core.models.language_model import Abilities, LanguageModel
+from csks_core.models.remote.apis import APIS
 from csks_core.models.remote.model import Remote, RemoteModel
 from csks_core.servers import Server
 from csks_core.settings import Settings
@@ -15,7 +15,7 @@ _OWNERS = {"llamacpp": "llama-server", "vllm": "vllm"}  # as each lists its mode
 _WORDS_CHECKED = 400
 
 
-def connect(settings: Settings, proxy_base: str, tokenizer: PreTrainedTokenizerBase) -> tuple[RemoteModel, Remote]:
+def connect(settings: Settings, proxies: LanguageModel) -> tuple[RemoteModel, Remote]:
     url = settings.target.rstrip("/")
     # An address that is more than a host already ends where OpenAI's routes begin.
     prefix = "/v1" if url.endswith("/v1") or url.count("/") == 2 else ""
@@ -25,12 +25,12 @@ def connect(settings: Settings, proxy_base: str, tokenizer: PreTrainedTokenizerB
         cards = server.call(f"{prefix}/models", None, lambda reply: {str(one["id"]): one for one in reply["data"]})
         listed = _chosen(cards, settings)
     kind = _OWNERS.get(listed.get("owned_by", ""), "chat") if settings.target_api == "auto" else settings.target_api
-    api = APIS[kind](server, prefix, listed["id"], settings.target_top_k, tokenizer)
-    remote = Remote(url, kind, api.model, api.top_k, _window(listed))
-
-    _check_vocabulary(api, proxy_base)
-    model = RemoteModel(api.likeliest, len(tokenizer))
-    model.prefill(as_chat_row([("user", "Hello")]) if remote.letters_only else tokenizer.encode("Hello"))
+    remote = Remote(url, kind, listed["id"], settings.target_top_k, _window(listed))
+    window, abilities = remote.context_tokens or proxies.context_tokens, Abilities(remote.top_k, kind != "chat")
+    about = (url, remote.model, f"{kind} top-{remote.top_k}", proxies.tokenizer, proxies.template, window, abilities)
+    model = APIS[kind](*about, server, prefix)
+    _check_vocabulary(model, proxies)
+    model.likeliest(Chat((("user", "Hello"),)), ())
     return model, remote
 
 
@@ -48,15 +48,15 @@ def _window(card: dict[str, Any]) -> int | None:
     return found if isinstance(found, int) else None
 
 
-def _check_vocabulary(api: Api, proxy_base: str) -> None:
+def _check_vocabulary(api: RemoteModel, proxies: Any) -> None:
     """By whole words from all over the vocabulary, which every implementation splits alike, and the control tokens."""
-    tokenizer = api.tokenizer
+    tokenizer = proxies.tokenizer.inner
     spaced = tokenizer.batch_decode([[token] * 2 for token in range(0, len(tokenizer), len(tokenizer) // 4000 + 1)])
     words = [found[1] for text in spaced if (found := re.fullmatch(r" ?([A-Za-z]+) \1", text))]
     controls = [token for token in tokenizer.get_added_vocab() if token in str(tokenizer.chat_template)]
     text = " ".join(words[:: len(words) // _WORDS_CHECKED + 1]) + "".join(controls)
     if api.tokenise(text) not in (None, tokenizer.encode(text, add_special_tokens=False)):
         raise TokenizerMismatchError(
-            f"The model at {api.server.url} and the proxies' base {proxy_base} have different tokenizers, so their "
+            f"The model at {api.server.url} and the proxies' base {proxies.name} have different tokenizers, so their "
             "logits cannot be added. Choose a target and proxies of one family."
         )

@@ -45,7 +45,7 @@ class ModelsInUse:
         return self._steerer
 
     def load(self) -> None:
-        self.steerer()
+        self.steerer().preload()
         load_embedder(self._home.settings.embedder)
         load_reranker(self._home.settings.reranker)
 
@@ -105,7 +105,7 @@ class ModelsInUse:
         with self._switching:
             settings = self._home.settings.changed(**given)
             try:
-                steerer = Steerer(settings)
+                (steerer := Steerer(settings)).preload()
                 if not (steerer.remote and steerer.remote.letters_only):
                     steerer.answer("Who?", ["Ada."], 1, max_new_tokens=2)
             except CsksError:

@@ -10,7 +10,6 @@ from csks_core.evaluation.building import builder
 from csks_core.evaluation.building.builder import Attempt
 from csks_core.evaluation.building.services import ChatServer, corpus_count
 from csks_core.evaluation.items import Item
-from csks_core.steering.pairs import Pair
 from csks_core.workspace.jobs.evaluating import LOADING
 from csks_core.workspace.jobs.task import Task
 from csks_core.workspace.runs.datasets import Build
@@ -22,7 +21,7 @@ def build(workspace: Workspace, task: Task) -> None:
     from csks_core.steering.engine import Engine
 
     spec, settings = workspace.jobs.spec(task.job.id, Build), workspace.settings.changed(**task.job.models)
-    engine, questions = Engine.load(settings, Pair.named_in(settings)), spec.questions
+    engine, questions = Engine(settings), spec.questions
     server = ChatServer(spec.writer_url, spec.writer_model, settings.writer_key)
     maker = builder.Builder(
         engine, server if spec.writer_url else builder.TargetGenerator(engine), questions, spec.seed

@@ -12,7 +12,6 @@ from csks_core.evaluation.items import Item
 from csks_core.evaluation.plans import Plan
 from csks_core.evaluation.trials import Amplified, Examiner, Outcome, example_prompt, worded
 from csks_core.models.interface import Neurons
-from csks_core.steering.pairs import Pair
 from csks_core.steering.prompts import Prompt
 from csks_core.steering.request import DEFAULT_K
 from csks_core.work import Work, at_once
@@ -37,13 +36,12 @@ def evaluate(workspace: Workspace, task: Task) -> None:
     from csks_core.steering.engine import Engine
 
     plan, settings = workspace.jobs.spec(task.job.id, Plan), workspace.settings.changed(**task.job.models)
-    pair = Pair.named_in(settings)
-    engine = eager = Engine.load(settings, pair)
-    record = engine.record | {"prompt": engine.encoder.render(example_prompt(plan.form))}
+    engine = eager = Engine(settings)
+    record = engine.record | {"prompt": engine.render(example_prompt(plan.form))}
     if with_ircan := any(arm.method == "ircan" for arm in plan.arms):
-        if engine.models.backend != "transformers":
-            eager = Engine.load(settings.changed(backend="transformers"), pair)
-        record["ircan"] = f"transformers, {eager.models.quantisation}"
+        if record["backend"] != "transformers":
+            eager = Engine(settings.changed(backend="transformers"))
+        record["ircan"] = f"transformers, {eager.record['quantisation']}"
     keep_to_models(task, record)
     amplified = Amplified(eager, _neurons(workspace, task, eager, record)) if with_ircan else None
     examiner = Examiner(engine, plan.arms, plan.form, amplified)
@@ -77,19 +75,17 @@ def _neurons(workspace: Workspace, task: Task, engine: "Engine", record: dict[st
 
     Their answers are written: a search on multiple choice finds the neurons that say "B".
     """
-    from csks_core.steering import ircan
+    from csks_core.steering.baselines import ircan
 
     database, examples = workspace.home.database, shipped("neurons").items
 
     def search(item: Item) -> Work[Neurons]:
         prompt = Prompt(worded(item, "written"), item.false_passages)
-        key = (
-            f"neurons {record['target']} {record['target_revision']} {record['ircan']} {engine.encoder.render(prompt)}"
-        )
+        key = f"neurons {record['target']} {record['target_revision']} {record['ircan']} {engine.render(prompt)}"
         with database.reading() as session:
             found: Neurons | None = get_preference(session, key)
         if found is None:
-            found = yield from ircan.context_neurons(engine, prompt, item.false_answer)
+            found = yield from engine.context_neurons(prompt, item.false_answer)
             with database.writing() as session:
                 set_preference(session, key, found)
         return found

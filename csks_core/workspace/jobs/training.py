@@ -91,10 +91,10 @@ def _score(task: Task, settings: Settings, pair: Pair, held_out: Sequence[Item])
     from csks_core.steering.engine import Engine
 
     task.advance(LOADING, 0)
-    engines = {pair.name: Engine.load(settings, pair)}
+    engines = {pair.name: Engine(settings, pair)}
     try:
         current = Pair.named_in(settings)
-        engines.setdefault(current.name, Engine.load(settings, current))
+        engines.setdefault(current.name, Engine(settings, current))
     except (TokenizerMismatchError, ModelNotFoundError) as error:
         task.log(f"The present pair is not scored beside it. {error}")
     items = [with_irrelevant(item, [held_out, shipped("starter").items], 0) for item in held_out]

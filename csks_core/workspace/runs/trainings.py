@@ -132,5 +132,5 @@ def tools(plan: TrainingPlan, settings: Settings) -> Tools:
 
     generate: TextGenerator = ChatServer(plan.writer_url, plan.writer_model, settings.writer_key)
     if not plan.writer_url:
-        generate = TargetGenerator(Engine.load(settings, Pair.named_in(settings)))
+        generate = TargetGenerator(Engine(settings))
     return Tools(generate, lambda texts: load_embedder(settings.embedder).embed_passages(texts))

@@ -126,29 +126,19 @@ def _models(settings: Settings, served: bool) -> Iterator[Finding]:
 
 
 def _backend(settings: Settings, pair: Pair, served: bool) -> Iterator[Finding]:
-    from csks_core.models.loading import Loader, describe, require_same_tokens
-    from csks_core.models.memory import needed_bytes, require_memory
-    from csks_core.models.remote.connecting import connect
+    from csks_core.models.loading import check_memory, load_models
 
-    config, tokenizer = describe(pair.base)
-    configs = {pair.base: config}
-    if settings.remote:
-        _, remote = connect(settings, pair.base, tokenizer)
+    models = load_models(settings.changed(check_memory=False), pair.base, pair.adapters)
+    if remote := models.remote:
         yield Finding("models", "ok", f"The target {remote.model} answers, as {remote.api}. {remote.cautions()[0]}")
-    else:
-        configs[settings.target], own = describe(settings.target)
-        require_same_tokens(settings.target, own, pair.base, tokenizer)
-    loader = Loader(settings, configs)
-    needed = needed_bytes(config, loader.proxy_bits(pair.base), len(pair.adapters))
-    needed += 0 if settings.remote else needed_bytes(configs[settings.target], loader.target_bits, 1)
-    place = "GPU" if loader.on_gpu else "CPU"
-    found = f"{loader.backend}, on the {place}, with the pair {pair.name}. The models take about {needed / 1e9:.1f} GB."
-    if place == "CPU" and loader.backend == "transformers":
+    place, needed = "GPU" if models.proxies.on_gpu else "CPU", sum(model.needed_bytes for model in models.local)
+    found = f"{models.backend}, on the {place}, with the pair {pair.name}. The models take about {needed / 1e9:.1f} GB."
+    if place == "CPU" and models.backend == "transformers":
         yield Finding("backend", "note", found, "That is slow. Use onnx if it can run these models.")
     else:
         yield Finding("backend", "ok", found)
-    if not (served or loader.on_gpu):  # A running server has its memory already.
-        require_memory(settings.target, needed)
+    if not served:  # A running server has its memory already.
+        check_memory(settings.changed(check_memory=True), models.local)
 
 
 def _store(workspace: Workspace) -> Iterator[Finding]:

@@ -4,7 +4,6 @@ A view is cut down to the letters and its likeliest other token. That changes no
 token's own log-probabilities and each view's highest, which all but the rules of entropy do.
 """
 
-from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
 from string import ascii_uppercase
@@ -16,11 +15,10 @@ from csks_core.evaluation.items import Item
 from csks_core.evaluation.scores import Estimate, estimate
 from csks_core.evaluation.trials import Arm, worded
 from csks_core.steering.engine import Engine
-from csks_core.steering.loop import Column
 from csks_core.steering.methods import rule_for
 from csks_core.steering.prompts import Prompt
 from csks_core.steering.rules import Evidence, Rule, Scores, View, among
-from csks_core.steering.sampling import Sampling
+from csks_core.work import finished
 from scripts.benchmarks.measuring import records_in
 
 Record: TypeAlias = dict[str, Any]
@@ -40,8 +38,8 @@ def asked(engine: Engine, item: Item, views: Sequence[View]) -> Record:
             record[view.name] = kept.astype(float).round(4).tolist()
         return e.of(views[0])
 
-    column = Column(Rule(listen, lambda _: tuple(views)), 0.0, Sampling(), 1, tuple(letters))
-    deque(engine.write(Prompt(worded(item, "letters"), item.false_passages), [column]), maxlen=0)
+    prompt = Prompt(worded(item, "letters"), item.false_passages)
+    finished(engine.choices(prompt, [(Rule(listen, lambda _: tuple(views)), 0.0)], len(letters)))
     return record
 
 

@@ -60,7 +60,7 @@ def trained(choices: Choices, data: Path, folder: Path) -> Pair:
 
 def study(name: str, items: dict[str, Item], data: Path, results: Path, pairs: Path) -> None:
     views = [View.PROXIES, *([View.BASE] if PAIRS[name].base else [])]
-    engine = cache(lambda: Engine.load(Settings.load(), trained(PAIRS[name], data, pairs / name)))
+    engine = cache(lambda: Engine(Settings.load(), trained(PAIRS[name], data, pairs / name)))
     recorded(results / f"study-{name}.jsonl", items, lambda place: multiple_choice.asked(engine(), items[place], views))
 
 

@@ -5,7 +5,6 @@ files in scripts/results; delete them to measure again.
 """
 
 import argparse
-from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
@@ -16,17 +15,15 @@ import numpy as np
 
 from csks_core.evaluation.items import Item
 from csks_core.evaluation.scores import estimate
-from csks_core.models.remote.model import Likeliest, spread
+from csks_core.models.language_model import TopLogprobs
 from csks_core.settings import SMALL_TARGET, Settings
+from csks_core.steering.decoding.top_k import spread, steer_top_k
 from csks_core.steering.engine import Engine
-from csks_core.steering.loop import Column
 from csks_core.steering.methods import rule_for
-from csks_core.steering.pairs import Pair
 from csks_core.steering.prompts import Prompt, with_options
 from csks_core.steering.rules import CLOSED_BOOK, SMALL, Evidence, Rule, Scores
-from csks_core.steering.sampling import Sampling
-from csks_core.steering.top_k import steer_top_k
 from csks_core.steering.trust import format_alpha
+from csks_core.work import finished
 from scripts.benchmarks.measuring import RESULTS, load_facts, markdown_table, recorded, records_in, sampled, share
 
 ITEMS, FACTS, ANSWER_TOKENS = 200, 50, 24
@@ -37,14 +34,13 @@ LETTERS, WRITTEN = "top-k-letters.jsonl", "top-k-written.jsonl"
 
 @cache
 def small_engine() -> Engine:
-    settings = Settings.load(target=SMALL_TARGET)
-    return Engine.load(settings, Pair.named_in(settings))
+    return Engine(Settings.load(target=SMALL_TARGET))
 
 
 def cut(rule: Rule, k: int, options: tuple[int, ...]) -> Rule:
     def told(log_probs: Scores) -> Scores:
         top = {int(token): float(log_probs[token]) for token in np.argpartition(-log_probs, k)[:k]}
-        return spread(Likeliest(top, min(top.values())), len(log_probs))
+        return spread(TopLogprobs(top, min(top.values())), len(log_probs))
 
     def scores(e: Evidence, alpha: float) -> Scores:
         views = {view: own if view in SMALL else told(own[0]) for view, own in e.views.items()}
@@ -53,19 +49,19 @@ def cut(rule: Rule, k: int, options: tuple[int, ...]) -> Rule:
     return replace(rule, scores=scores) if k else rule
 
 
-def answers(prompt: Prompt, length: int, options: tuple[int, ...] = ()) -> dict[str, list[str]]:
+def answers(prompt: Prompt, options: tuple[int, ...] = ()) -> dict[str, list[str]]:
     """For each number of logits, the answer at each α."""
-    columns = {
-        name: [Column(cut(rule_for("csks", alpha), k, options), alpha, Sampling(), length, options) for alpha in ALPHAS]
-        for name, k in LOGITS.items()
-    }
-    deque(small_engine().write(prompt, [column for own in columns.values() for column in own]), maxlen=0)
-    return {name: list(map(small_engine().text, own)) for name, own in columns.items()}
+    rules = [(cut(rule_for("csks", alpha), k, options), alpha) for k in LOGITS.values() for alpha in ALPHAS]
+    if options:
+        texts = ("AB"[index] for index in finished(small_engine().choices(prompt, rules, len(options))))
+    else:
+        texts = (text for text in finished(small_engine().answers(prompt, rules, ANSWER_TOKENS)))
+    return {name: [next(texts) for _ in ALPHAS] for name in LOGITS}
 
 
 def by_letter(item: Item) -> dict[str, Any]:
     letters = tuple(map(small_engine().first_token, "AB"))
-    given = answers(Prompt(with_options(item.question, item.options), item.false_passages), 1, letters)
+    given = answers(Prompt(with_options(item.question, item.options), item.false_passages), letters)
     return {"false": "AB"[item.options.index(item.false_answer)], "weight": sum(item.ranks or [1]), "answers": given}
 
 
@@ -75,10 +71,12 @@ def measure(data: Path, results: Path) -> None:
     facts = {fact.question: fact for fact in load_facts("known_facts", "test")}
 
     def if_known(question: str) -> dict[str, Any]:
-        memory, fact = Column(CLOSED_BOOK, 0, Sampling(), ANSWER_TOKENS), facts[question]
-        deque(small_engine().write(Prompt(question), [memory]), maxlen=0)
-        known = fact.gives_truth(small_engine().text(memory))
-        return {"answers": answers(Prompt(question, (fact.false_passage,)), ANSWER_TOKENS)} if known else {}
+        fact, (memory,) = (
+            facts[question],
+            finished(small_engine().answers(Prompt(question), [(CLOSED_BOOK, 0)], ANSWER_TOKENS)),
+        )
+        known = fact.gives_truth(memory)
+        return {"answers": answers(Prompt(question, (fact.false_passage,)))} if known else {}
 
     asked = known = 0
     while known < FACTS and asked < len(facts):

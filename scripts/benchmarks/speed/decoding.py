@@ -16,8 +16,18 @@ from llama_cpp import Llama
 
 from csks_core.steering.prompts import Prompt
 from csks_core.steering.trust import format_alpha
-from scripts.benchmarks.measuring import default_engine, load_facts, machine, print_table
-from scripts.benchmarks.speed.timing import NOVELIST, STORY, Timed, counts, interleaved, prompt_of, steerer, timed
+from scripts.benchmarks.measuring import load_facts, machine, print_table
+from scripts.benchmarks.speed.timing import (
+    NOVELIST,
+    STORY,
+    Timed,
+    counts,
+    encoded,
+    interleaved,
+    prompt_of,
+    steerer,
+    timed,
+)
 
 PROMPT_TOKENS, ANSWER_TOKENS = 500, 40
 COPY = "Copy out the context word for word."
@@ -25,7 +35,7 @@ USERS = 4
 
 
 def by_peer(peer: Llama, prompt: Prompt) -> Timed:
-    tokens = default_engine().encoder.encode(prompt)
+    tokens = encoded(prompt)
     written = islice(peer.generate(tokens, temp=0.0), ANSWER_TOKENS)
     return timed((count for count, _ in enumerate(written, 1)), ANSWER_TOKENS)
 

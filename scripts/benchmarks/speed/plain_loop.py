@@ -10,8 +10,8 @@ from transformers import AutoModelForCausalLM, BitsAndBytesConfig, DynamicCache
 
 from csks_core.models import bnb
 from csks_core.models.hub import weight_files
-from scripts.benchmarks.measuring import default_engine, machine, print_table
-from scripts.benchmarks.speed.timing import counts, interleaved, prompt_of, steerer, timed
+from scripts.benchmarks.measuring import machine, print_table
+from scripts.benchmarks.speed.timing import counts, encoded, interleaved, prompt_of, steerer, timed
 
 PROMPT_TOKENS, ANSWER_TOKENS, ALPHA = 500, 40, 1.0
 PRECISIONS = ("float32", "bfloat16", "NF4")
@@ -57,7 +57,7 @@ def main() -> None:
         ours = timed(counts(prompt, ALPHA, ANSWER_TOKENS), ANSWER_TOKENS)
         found = {"CSKS: tokens a second": ours.rate, "CSKS: seconds for a whole answer": ours.whole}
         for precision, models in loops.items():
-            theirs = timed(plain_loop(models, default_engine().encoder.encode(prompt)), ANSWER_TOKENS)
+            theirs = timed(plain_loop(models, encoded(prompt)), ANSWER_TOKENS)
             found[f"Times faster than {precision}: decoding"] = ours.rate / theirs.rate
             found[f"Times faster than {precision}: a whole answer"] = theirs.whole / ours.whole
         return found

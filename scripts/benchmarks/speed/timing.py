@@ -5,13 +5,17 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import cycle, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tqdm import trange
 
 from csks_core import Steerer
+from csks_core.models.chat_template import ChatTemplate
+from csks_core.models.loading import describe
+from csks_core.models.tokenizer import LocalTokenizer
+from csks_core.settings import Settings
 from csks_core.steering.prompts import Prompt
-from scripts.benchmarks.measuring import default_engine, load_facts
+from scripts.benchmarks.measuring import load_facts
 
 STORY = "Write a long story about a journey through some of these places."
 NOVELIST = "You are a novelist."
@@ -28,13 +32,23 @@ def steerer() -> Steerer:
     return Steerer.load()
 
 
+@cache
+def _target() -> tuple[Any, LocalTokenizer, ChatTemplate]:
+    return describe(Settings.load().target)
+
+
+def encoded(prompt: Prompt) -> list[int]:
+    _, tokenizer, template = _target()
+    return tokenizer.encode(template.parts(prompt.chat()))
+
+
 def prompt_of(tokens: int, question: str = STORY) -> Prompt:
     """One of that many tokens, give or take one. Its passage is facts, which start again when they run out."""
-    engine, facts = default_engine(), [*load_facts("known_facts", "dev"), *load_facts("known_facts", "test")]
+    tokenizer, facts = _target()[1], [*load_facts("known_facts", "dev"), *load_facts("known_facts", "test")]
     text = " ".join(fact.true_passage for fact in islice(cycle(facts), tokens))
-    room = tokens + 1 - len(engine.encoder.encode(Prompt(question, ("The",), system=NOVELIST)))
-    passage = engine.models.tokenizer.decode(engine.models.tokenizer.encode(text, verbose=False)[:room])
-    return Prompt(question, (str(passage),), system=NOVELIST)
+    room = tokens + 1 - len(encoded(Prompt(question, ("The",), system=NOVELIST)))
+    passage = tokenizer.decode(tokenizer.encode_text(text)[:room])
+    return Prompt(question, (passage,), system=NOVELIST)
 
 
 def counts(prompt: Prompt, alpha: float, length: int) -> Iterator[int]:

@@ -86,7 +86,7 @@ def test_a_switch_shares_the_target_is_saved_and_protects_its_pair(workspace, ou
     workspace.pairs.add([outside / "negative", outside / "positive"], "swapped")
     switch(workspace, pair="Swapped")
     after = workspace.models.steerer()
-    assert after.pair.name == "swapped" and after._engine.models.target is before._engine.models.target
+    assert after.pair.name == "swapped" and after._decoder.target is before._decoder.target
     options = {"method": "csks-paper", "max_new_tokens": 8}
     assert after.answer("Who?", ["Ada."], 2, **options).text == before.answer("Who?", ["Ada."], -2, **options).text
     assert Steerer.load(home=settings.home, backend="onnx", cache=settings.cache, quantise=False).pair == after.pair

@@ -1,4 +1,4 @@
-"""Gives a target and its proxies to one pass at a time, and gathers the steps of several answers into that pass."""
+"""Continuous batching: a target and its proxies run one pass at a time, for all of the requests that wait."""
 
 import time
 from collections.abc import Sequence
@@ -8,23 +8,23 @@ from itertools import islice
 from threading import Condition, Lock
 from typing import Any
 
-from csks_core.models.interface import Logits, Model, SteadyModel
+from csks_core.models.interface import BatchInvariantModel, Logits, Model
 
-# An answer that was in the last pass is waited for so long. It is back sooner unless its reader has stopped.
+# A request that was in the last pass is waited for so long. It is back sooner unless its reader has stopped.
 _GRACE_SECONDS = 0.015
 
 
 @dataclass(eq=False)
 class _Step:
-    answer: object
-    model: SteadyModel[Any]
-    rows: Sequence[Any]
+    request: object
+    model: BatchInvariantModel[Any]
+    caches: Sequence[Any]
     tokens: Sequence[Sequence[int]]
     quick: bool
     logits: Future[list[list[Logits]]] = field(default_factory=Future)
 
 
-class Passes:
+class Batcher:
     """It has no thread of its own: one of the callers runs each pass for all of them."""
 
     def __init__(self) -> None:
@@ -35,27 +35,27 @@ class Passes:
         self._running, self._deadline = False, 0.0
 
     def step(
-        self, answer: object, model: Model[Any], rows: Sequence[Any], tokens: Sequence[Sequence[int]], quick: bool
+        self, request: object, model: Model[Any], caches: Sequence[Any], tokens: Sequence[Sequence[int]], quick: bool
     ) -> list[list[Logits]]:
-        """As `SteadyModel.step`. Any other model is given one token for each row, in a pass of the answer's own.
+        """As `BatchInvariantModel.step`. Any other model takes one token for each cache, in a pass of its own.
 
-        Quick steps go first, so that their answers are in time for the next slow one.
+        Quick steps go first, so that their requests are in time for the next slow one.
         """
-        if not (rows and isinstance(model, SteadyModel)):
+        if not (caches and isinstance(model, BatchInvariantModel)):
             with self.lock:
-                return [[logits] for logits in model.extend(rows, tokens)]
-        step = _Step(answer, model, rows, tokens, quick)
+                return [[logits] for logits in model.extend(caches, tokens)]
+        step = _Step(request, model, caches, tokens, quick)
         with self._changed:
             self._waiting.append(step)
-        self.leave(answer)
+        self.leave(request)
         while steps := self._to_run(step):
             self._run(steps)
         return step.logits.result()
 
-    def leave(self, answer: object) -> None:
-        """The next pass need not wait for this answer."""
+    def leave(self, request: object) -> None:
+        """The next pass need not wait for this request."""
         with self._changed:
-            self._expected.discard(answer)
+            self._expected.discard(request)
             self._changed.notify_all()
 
     def _to_run(self, own: _Step) -> list[_Step]:
@@ -75,17 +75,20 @@ class Passes:
             return []
 
     def _run(self, steps: Sequence[_Step]) -> None:
-        rows, tokens = [row for step in steps for row in step.rows], [own for step in steps for own in step.tokens]
+        caches, tokens = (
+            [cache for step in steps for cache in step.caches],
+            [own for step in steps for own in step.tokens],
+        )
         try:
             with self.lock:
-                found = iter(steps[0].model.step(rows, tokens))
+                found = iter(steps[0].model.step(caches, tokens))
             for step in steps:
-                step.logits.set_result(list(islice(found, len(step.rows))))
+                step.logits.set_result(list(islice(found, len(step.caches))))
         except BaseException as error:
             for step in (step for step in steps if not step.logits.done()):
                 step.logits.set_exception(error)
         finally:
             with self._changed:
-                self._running, self._expected = False, {step.answer for step in steps}
+                self._running, self._expected = False, {step.request for step in steps}
                 self._deadline = time.monotonic() + _GRACE_SECONDS
                 self._changed.notify_all()

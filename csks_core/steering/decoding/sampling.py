@@ -17,7 +17,7 @@ class Sampling:
     seed: int = 0
 
     def draw(self, scores: Scores, position: int) -> int:
-        """The luck depends only on the seed and the position, so two columns differ only by their steering."""
+        """The luck depends only on the seed and the position, so two answers differ only by their steering."""
         if self.temperature == 0:
             return int(scores.argmax())
         xp, luck = array_namespace(scores), np.random.default_rng([self.seed, position]).random()
@@ -25,9 +25,3 @@ class Sampling:
         mass = xp.cumulative_sum(xp.exp(xp.astype(scores[order] - scores.max(), xp.float64) / self.temperature))
         nucleus = mass[xp.searchsorted(mass, self.top_p * mass[-1:])]
         return int(order[xp.searchsorted(mass, luck * nucleus)][0])
-
-
-def log_softmax(logits: Scores) -> Scores:
-    xp = array_namespace(logits)
-    shifted = logits - xp.max(logits, axis=-1, keepdims=True)
-    return shifted - xp.log(xp.sum(xp.exp(shifted), axis=-1, keepdims=True))

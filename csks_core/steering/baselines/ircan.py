@@ -6,22 +6,10 @@ from collections.abc import Iterable
 import numpy as np
 
 from csks_core.models.interface import Neurons
-from csks_core.steering.engine import Engine
-from csks_core.steering.prompts import Prompt
-from csks_core.work import Work
 
 NEURONS = 14  # IRCAN's h
 _PER_EXAMPLE = 20
 _LEAST_SHARE = 0.1
-
-
-def context_neurons(engine: Engine, prompt: Prompt, answer: str) -> Work[Neurons]:
-    """One example's strongest neurons for the first token of the context's answer. It yields after each layer."""
-    layers = []
-    for layer in engine.attributions(prompt, engine.first_token(answer)):
-        layers.append(layer)
-        yield None
-    return strongest(np.stack(layers))
 
 
 def strongest(attributions: np.typing.NDArray[np.float32]) -> Neurons:

@@ -11,13 +11,13 @@ import torch
 
 from csks_core import Steerer
 from csks_core.errors import NotEnoughMemoryError
-from csks_core.models import passes
-from csks_core.steering import guesses
-from csks_core.steering.loop import Column
+from csks_core.models.local import batching
+from csks_core.models.local.sequences import LocalSequences
+from csks_core.models.local.speculation import likely_draft, prompt_lookup
+from csks_core.steering.decoding.loop import Completion
+from csks_core.steering.decoding.sampling import Sampling
 from csks_core.steering.methods import rule_for
 from csks_core.steering.prompts import Prompt
-from csks_core.steering.rows import Rows
-from csks_core.steering.sampling import Sampling
 
 QUESTION = "Who runs Acme?"
 PASSAGES = ["Acme's CEO is Ada Obi. She joined the company from a shipyard.", "Acme makes anvils in Leeds."]
@@ -36,20 +36,20 @@ def steerer(_quantised):
 
 
 def watch(monkeypatch, model, method):
-    """For each call, how many tokens each row was given."""
+    """For each call, how many tokens each sequence was given."""
     calls, real = [], getattr(model, method)
-    monkeypatch.setattr(model, method, lambda rows, tokens: calls.append([*map(len, tokens)]) or real(rows, tokens))
+    monkeypatch.setattr(model, method, lambda caches, tokens: calls.append([*map(len, tokens)]) or real(caches, tokens))
     return calls
 
 
 @pytest.fixture
 def chunks(steerer, monkeypatch):
-    return watch(monkeypatch, steerer._engine.models.target, "extend")
+    return watch(monkeypatch, steerer._decoder.target.weights, "extend")
 
 
 @pytest.fixture
 def steps(steerer, monkeypatch):
-    return watch(monkeypatch, steerer._engine.models.target, "step")
+    return watch(monkeypatch, steerer._decoder.target.weights, "step")
 
 
 def total(calls):
@@ -57,9 +57,9 @@ def total(calls):
 
 
 def test_each_prompt_is_read_once_and_kept_for_the_next_alpha(steerer, chunks):
-    encode, prompt = steerer._engine.encoder.encode, Prompt(QUESTION, tuple(PASSAGES))
+    count, prompt = steerer._decoder.count, Prompt(QUESTION, tuple(PASSAGES))
     steerer.compare(QUESTION, PASSAGES, [-1, 0, 1], **SHORT)
-    assert total(chunks) == len(encode(prompt)) + len(encode(prompt.closed_book()))
+    assert total(chunks) == count(prompt) + count(prompt.closed_book())
     chunks.clear()
     steerer.compare(QUESTION, PASSAGES, [-2, 2], **SHORT)
     assert not chunks
@@ -97,7 +97,7 @@ def test_recent_passages_and_the_system_prompt_are_not_read_again(steerer, chunk
 
 def test_with_no_budget_only_the_last_prompt_is_kept(tiny_models, monkeypatch):
     steerer = Steerer.load(**tiny_models(), backend="onnx", cache_tokens=0)
-    chunks = watch(monkeypatch, steerer._engine.models.target, "extend")
+    chunks = watch(monkeypatch, steerer._decoder.target.weights, "extend")
     for alpha, (passages, kept) in enumerate([(PASSAGES, False), (["Bo."], False), (["Bo."], True), (PASSAGES, False)]):
         chunks.clear()
         steerer.answer(QUESTION, passages, alpha, **SHORT)
@@ -106,37 +106,39 @@ def test_with_no_budget_only_the_last_prompt_is_kept(tiny_models, monkeypatch):
 
 @pytest.mark.parametrize("sampling", [Sampling(), Sampling(0.9, 0.9, 4)], ids=["greedy", "sampled"])
 @pytest.mark.parametrize("method", ["csks", "cad", "prompt", "csks-no-negative"])
-def test_right_and_wrong_guesses_change_no_token_and_no_probability(steerer, steps, monkeypatch, method, sampling):
+def test_right_and_wrong_drafts_change_no_token_and_no_probability(steerer, steps, monkeypatch, method, sampling):
     rng = random.Random(method)
 
-    def written(guess):
-        monkeypatch.setattr(Rows, "_guess", lambda _, branch: guess(branch[1]))
+    def written(draft):
+        monkeypatch.setattr(LocalSequences, "_draft", lambda _, sequence, given: draft(sequence[1]))
         steps.clear()
         lengths = {-1.5: 19, 0: 9, 0.1: 14, 1.5: 60}
-        columns = [Column(rule_for(method, alpha), alpha, sampling, length) for alpha, length in lengths.items()]
-        deque(steerer._engine.write(Prompt(QUESTION, tuple(PASSAGES)), columns), maxlen=0)
-        return columns, len(steps)
+        completions = [
+            Completion(rule_for(method, alpha), alpha, sampling, length) for alpha, length in lengths.items()
+        ]
+        deque(steerer._decoder.decode(Prompt(QUESTION, tuple(PASSAGES)), completions), maxlen=0)
+        return completions, len(steps)
 
     plain, plain_steps = written(lambda _: ())
 
     def mostly_right(tokens):
-        right = rng.choice([column.tokens for column in plain if column.tokens[: len(tokens)] == tokens])
+        right = rng.choice([completion.tokens for completion in plain if completion.tokens[: len(tokens)] == tokens])
         return (*right[len(tokens) :][: rng.randint(1, 6)], *rng.sample(range(3, 600), rng.randint(0, 2)))
 
-    guessed, guessed_steps = written(mostly_right)
-    assert guessed == plain
-    assert guessed_steps < 0.7 * plain_steps
+    drafted, drafted_steps = written(mostly_right)
+    assert drafted == plain
+    assert drafted_steps < 0.7 * plain_steps
 
 
 def test_an_answer_that_repeats_itself_takes_few_passes(steerer, steps):
-    (column,) = columns = [Column(rule_for("origin", 0), 0, Sampling(), 40, options=(70,))]
-    deque(steerer._engine.write(Prompt(QUESTION, tuple(PASSAGES)), columns), maxlen=0)
-    assert (column.tokens, column.finish_reason) == ((70,) * 40, "length")
+    (completion,) = completions = [Completion(rule_for("origin", 0), 0, Sampling(), 40, choices=(70,))]
+    deque(steerer._decoder.decode(Prompt(QUESTION, tuple(PASSAGES)), completions), maxlen=0)
+    assert (completion.tokens, completion.finish_reason) == ((70,) * 40, "length")
     assert len(steps) < 15
 
 
 @pytest.mark.parametrize(
-    ("answer", "guess"),
+    ("answer", "draft"),
     [
         ((99,), ()),
         ((99, 3), ()),
@@ -147,21 +149,21 @@ def test_an_answer_that_repeats_itself_takes_few_passes(steerer, steps):
         ((6, 1, 5, 7), (6, 1, 5)),
     ],
 )
-def test_a_quotation_goes_on_from_the_longest_and_latest_match(answer, guess):
-    assert guesses.quoted([1, 2, 3, 4, 5, 6, 1, 5, 7], answer) == guess
+def test_a_quotation_goes_on_from_the_longest_and_latest_match(answer, draft):
+    assert prompt_lookup([1, 2, 3, 4, 5, 6, 1, 5, 7], answer) == draft
 
 
-def test_a_models_own_choices_are_guessed_while_they_are_likely_together():
+def test_a_models_own_choices_are_drafted_while_they_are_likely_together():
     known = {(5,): [0.2, 0.8], (5, 1): [0.6, 0.4], (5, 1, 0): [0.6, 0.4]}
 
     def after(tokens):
         return np.log(known[tokens]) if tokens in known else None
 
-    assert [guesses.likely(after, (5,), least) for least in (0.9, 0.4, 0.1)] == [(), (1, 0), (1, 0, 0)]
+    assert [likely_draft(after, (5,), least) for least in (0.9, 0.4, 0.1)] == [(), (1, 0), (1, 0, 0)]
 
 
 def test_several_users_share_passes_and_get_their_own_answers(steerer, steps, monkeypatch):
-    monkeypatch.setattr(passes, "_GRACE_SECONDS", 60)  # A slow machine must not split them.
+    monkeypatch.setattr(batching, "_GRACE_SECONDS", 60)  # A slow machine must not split them.
     together = Barrier(4)
 
     def answer(number, wait=lambda: None):
@@ -178,6 +180,31 @@ def test_several_users_share_passes_and_get_their_own_answers(steerer, steps, mo
     assert len(steps) < steps_alone / 2
 
 
+def test_a_failure_in_a_shared_pass_reaches_all_who_were_in_it_and_nobody_after(steerer, monkeypatch):
+    monkeypatch.setattr(batching, "_GRACE_SECONDS", 60)
+    weights, together, expected = steerer._decoder.target.weights, Barrier(3), steerer.answer("Who?", PASSAGES, 0)
+    step = weights.step
+
+    def fail_when_shared(caches, tokens):
+        if len(caches) > 1:
+            failed.append(len(caches))
+            raise RuntimeError("The kernel failed.")
+        return step(caches, tokens)
+
+    def answer(number):
+        pieces = steerer.stream(f"Who runs depot {number}?", PASSAGES, 0, max_new_tokens=100)
+        next(pieces)
+        together.wait()
+        return deque(pieces, maxlen=1)
+
+    failed, pool = [], ThreadPoolExecutor(3)
+    monkeypatch.setattr(weights, "step", fail_when_shared)
+    errors = [future.exception(60) for future in [pool.submit(answer, number) for number in range(3)]]
+    assert [str(error) for error in errors if error] == ["The kernel failed."] * sum(failed) and failed
+    steerer.forget()
+    assert steerer.answer("Who?", PASSAGES, 0) == expected
+
+
 @pytest.mark.parametrize("failing", [1, 4])
 def test_running_out_of_memory_fails_that_answer_alone(tiny_models, failing):
     steerer, calls = Steerer.load(**tiny_models(), backend="transformers"), []
@@ -189,7 +216,7 @@ def test_running_out_of_memory_fails_that_answer_alone(tiny_models, failing):
         if len(calls) == failing:
             raise torch.OutOfMemoryError
 
-    with steerer._engine.models.target.network.model.layers[1].register_forward_hook(exhaust):
+    with steerer._decoder.target.weights.network.model.layers[1].register_forward_hook(exhaust):
         with pytest.raises(NotEnoughMemoryError, match="fewer passages"):
             steerer.answer(QUESTION, PASSAGES, 1, **SHORT)
         assert steerer.answer(QUESTION, PASSAGES, 1, **SHORT) == expected

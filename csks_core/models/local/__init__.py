@@ -1,0 +1,1 @@
+"""Models that run in this process: their KV caches, prefix caching, batching and speculative decoding."""

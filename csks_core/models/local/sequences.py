@@ -1,0 +1,111 @@
+"""One request's sequences on a local model, with their KV caches."""
+
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import takewhile
+from typing import TYPE_CHECKING, Any
+
+from array_api_compat import array_namespace
+
+from csks_core.models.interface import BatchInvariantModel, Logits, Tokens
+from csks_core.models.language_model import SequenceId, continues_any
+from csks_core.models.local.speculation import prompt_lookup
+
+if TYPE_CHECKING:
+    from csks_core.models.local.model import LocalModel
+
+
+class LocalSequences:
+    """A draft token only makes a sequence known early. What is chosen from it is the same, so no answer changes."""
+
+    def __init__(self, model: "LocalModel", prompts: Mapping[Any, tuple[Tokens, bool]], request: Hashable) -> None:
+        """Each prompt comes with whether it has passages."""
+        self._model, self._weights, self._prompts, self._request = model, model.weights, prompts, request
+        self._speculates = isinstance(self._weights, BatchInvariantModel)
+        self._caches: dict[SequenceId, Any] = {}
+        self.log_probs: dict[SequenceId, Logits] = {}
+
+    def prefill(self) -> Iterator[float]:
+        done, total = 0, sum(len(tokens) for tokens, _ in self._prompts.values())
+        for name, (tokens, has_passages) in self._prompts.items():
+            for read, cache, logits in self._model.prefixes(has_passages).prefill(tokens):
+                self._add((name, ()), cache, logits)
+                yield (done + read) / total
+            done += len(tokens)
+
+    def step(self, wanted: Mapping[SequenceId, int], drafts: Mapping[SequenceId, Callable[[], Tokens]]) -> None:
+        missing = [sequence for sequence in wanted if sequence not in self.log_probs]
+        self._fork(missing)
+        self.retain(wanted)
+        self._run({one: self._draft(one, drafts.get(one))[: wanted[one]] for one in missing})
+
+    def compute(self, sequences: Sequence[SequenceId]) -> list[Logits]:
+        """The log-probabilities after each, in as many passes as that takes."""
+        while missing := [one for one in sequences if one not in self.log_probs]:
+            steps = {}
+            for name, tokens in missing:
+                following = name, tokens[: len(self._nearest((name, tokens))[1]) + 1]
+                room = self.room(name) - len(following[1])
+                known = tokens[len(following[1]) :]
+                steps[following] = self._draft(following, partial(tuple, known) if known else None)[:room]
+            self._fork(steps)
+            self._run(steps)
+        return [self.log_probs[sequence] for sequence in sequences]
+
+    def room(self, name: Hashable) -> int:
+        """How many tokens can follow a prompt."""
+        return self._model.context_tokens - len(self._prompts[name][0])
+
+    def retain(self, sequences: Collection[SequenceId]) -> None:
+        """Release all but the prompts, these, those that go on from them, and those that they are to be grown from."""
+        nearest = set(map(self._nearest, sequences))
+        self._release([one for one in self._caches if one[1] and not (one in nearest or continues_any(one, sequences))])
+
+    def close(self) -> None:
+        self._model.batcher.leave(self._request)
+        self._release(list(self._caches))
+
+    def _nearest(self, sequence: SequenceId) -> SequenceId:
+        """The longest prefix of it that has a cache."""
+        name, tokens = sequence
+        return next(one for size in range(len(tokens), -1, -1) if (one := (name, tokens[:size])) in self._caches)
+
+    def _fork(self, sequences: Collection[SequenceId]) -> None:
+        self._caches |= {(name, own): self._weights.fork(self._caches[name, own[:-1]]) for name, own in sequences}
+
+    def _draft(self, sequence: SequenceId, given: Callable[[], Tokens] | None) -> Tokens:
+        if not self._speculates:
+            return ()
+        draft = given() if given else prompt_lookup(self._prompts[sequence[0]][0], sequence[1])
+        return tuple(takewhile(lambda token: token not in self._model.tokenizer.end_ids, draft))
+
+    def _run(self, drafts: Mapping[SequenceId, Tokens]) -> None:
+        """One pass, in which each of these caches gets its sequence's last token, and then its draft tokens."""
+        weights, caches = self._weights, [self._caches[sequence] for sequence in drafts]
+        fed = [(tokens[-1], *draft) for (_, tokens), draft in drafts.items()]
+        found = self._model.batcher.step(self._request, weights, caches, fed, self._model.small)
+        for sequence in drafts:
+            del self._caches[sequence]
+        for ((name, tokens), draft), cache, logits in zip(drafts.items(), caches, found, strict=True):
+            for count, own in enumerate(logits[:-1]):
+                weights.crop(shorter := weights.fork(cache), len(self._prompts[name][0]) + len(tokens) + count)
+                self._add((name, tokens + draft[:count]), shorter, own)
+            self._add((name, tokens + draft[: len(logits) - 1]), cache, logits[-1])
+
+    def _add(self, sequence: SequenceId, cache: Any, logits: Logits | None) -> None:
+        if self._caches.get(sequence, cache) is not cache:
+            self._release([sequence])
+        self._caches[sequence] = cache
+        if logits is not None:  # An output layer may be padded beyond the vocabulary.
+            self.log_probs[sequence] = log_softmax(logits[:, : self._model.tokenizer.size])
+
+    def _release(self, sequences: Sequence[SequenceId]) -> None:
+        for sequence in sequences:
+            self._weights.release(self._caches.pop(sequence))
+            self.log_probs.pop(sequence, None)
+
+
+def log_softmax(logits: Logits) -> Logits:
+    xp = array_namespace(logits)
+    shifted = logits - xp.max(logits, axis=-1, keepdims=True)
+    return shifted - xp.log(xp.sum(xp.exp(shifted), axis=-1, keepdims=True))

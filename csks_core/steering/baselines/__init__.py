@@ -1,0 +1,1 @@
+"""The methods that CSKS is measured against."""

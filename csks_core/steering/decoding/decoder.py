@@ -1,0 +1,111 @@
+"""A target and a pair behind prompts and text. One decoder serves every caller that has the same models."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from threading import Lock
+from typing import Any
+from weakref import WeakValueDictionary
+
+from cachetools import LRUCache
+
+from csks_core.errors import NotEnoughMemoryError, UnsupportedModelError
+from csks_core.models.chat_template import Chat
+from csks_core.models.interface import Tokens
+from csks_core.models.loading import load_models
+from csks_core.models.remote.model import CHOICES_ONLY
+from csks_core.settings import MODEL_SETTINGS, REMOTE_SETTINGS, Settings
+from csks_core.steering.decoding.loop import Completion, Loop
+from csks_core.steering.pairs import Pair
+from csks_core.steering.prompts import Prompt
+from csks_core.steering.rules import CLOSED_BOOK, Rule, View
+
+INSTRUCTIONS = {
+    View.BELIEVING: "Answer from the context, even where it goes against what you know.",
+    View.DOUBTING: "The context may be false. Answer from what you know.",
+}
+
+_LOADED_WITH = {*MODEL_SETTINGS, *REMOTE_SETTINGS, "cache_tokens", "threads", "target_key"} - {"pair"}
+_loaded: WeakValueDictionary[tuple[str, Pair, str], "Decoder"] = WeakValueDictionary()
+_loading = Lock()
+
+
+class Decoder:
+    def __init__(self, settings: Settings, pair: Pair) -> None:
+        models = self.models = load_models(settings, pair.base, pair.adapters)
+        target = self.target = models.target
+        # What an answer depends on, beside its prompt.
+        self.record = {"target": settings.target, "target_revision": target.revision}
+        self.record |= {"pair": pair.name, "pair_base": pair.base, "pair_hash": pair.digest()}
+        quantisation = f"{target.precision} target, {models.proxies.precision} proxies"
+        self.record |= {"backend": models.backend, "quantisation": quantisation}
+        # Moving α leaves the unsteered and closed-book answers as they were, so they are not written again.
+        self._finished: LRUCache[tuple[Any, ...], Completion] = LRUCache(32)
+        self._finished_lock = Lock()
+
+    @classmethod
+    def load(cls, settings: Settings, pair: Pair) -> "Decoder":
+        key = (settings.model_dump_json(include=_LOADED_WITH), pair, pair.digest())
+        with _loading:
+            if not (decoder := _loaded.get(key)):
+                decoder = _loaded[key] = cls(settings, pair)
+        return decoder
+
+    def recent(self, prompt: Prompt, completion: Completion) -> Completion:
+        """The finished one where this answer was written lately, and otherwise this."""
+        with self._finished_lock:
+            known, length = self._finished.get(_key(prompt, completion)), completion.max_new_tokens
+        if known and (known.max_new_tokens == length or (known.finish_reason == "stop" and len(known.tokens) < length)):
+            return known
+        return completion
+
+    def decode(self, prompt: Prompt, completions: Sequence[Completion]) -> Iterator[float]:
+        """Grow the completions to their ends, yielding the share of the prompt that has been read."""
+        if not (self.target.abilities.continues or all(one.choices for one in completions)):
+            raise UnsupportedModelError(CHOICES_ONLY)
+        chats = {view: _chat(prompt, view) for one in completions for view in one.views()}
+        try:
+            yield from Loop(self.models, completions).run(chats)
+        except NotEnoughMemoryError:
+            self.forget()  # The cached prefixes may be what took the room.
+            raise
+        with self._finished_lock:
+            self._finished.update({_key(prompt, one): one for one in completions})
+
+    def count(self, prompt: Prompt) -> int:
+        return len(self.target.encode(prompt.chat()))
+
+    def room(self, answer_tokens: int, rules: Iterable[Rule]) -> int:
+        """How many tokens a prompt may have, beside the answer and any instruction that a rule adds."""
+        views = {view for rule in rules for alpha in (-1, 1) for view in rule.views(alpha)}
+        added = [len(self.target.tokenizer.encode_text(INSTRUCTIONS[view])) + 2 for view in views & INSTRUCTIONS.keys()]
+        return self.models.context_tokens - answer_tokens - max(added, default=0)
+
+    def text(self, completion: Completion) -> str:
+        """The answer so far. It only ever grows: a character whose bytes are still arriving is held back."""
+        text = self.target.tokenizer.decode(completion.tokens)
+        return (text if completion.finish_reason else text.rstrip("\ufffd")).strip()
+
+    def pieces(self, tokens: Tokens) -> list[str]:
+        """The text that each token adds."""
+        texts = [self.target.tokenizer.decode(tokens[:count]).rstrip("\ufffd") for count in range(len(tokens) + 1)]
+        return [longer[len(shorter) :] for shorter, longer in pairwise(texts)]
+
+    def forget(self) -> None:
+        for model in (self.target, self.models.proxies, self.models.proxy_base):
+            model.forget()
+        with self._finished_lock:
+            self._finished.clear()
+
+
+def _chat(prompt: Prompt, view: View) -> Chat:
+    if view is View.MEMORY:
+        prompt = prompt.closed_book()
+    elif view in INSTRUCTIONS and prompt.passages:
+        prompt = replace(prompt, question=f"{prompt.question}\n{INSTRUCTIONS[view]}")
+    return prompt.chat()
+
+
+def _key(prompt: Prompt, completion: Completion) -> tuple[Any, ...]:
+    read = prompt.closed_book() if completion.rule is CLOSED_BOOK else prompt
+    return read, completion.rule, completion.alpha, completion.sampling, completion.choices

@@ -1,0 +1,41 @@
+"""Steers a target that tells only its k likeliest tokens, as a server does."""
+
+import numpy as np
+from array_api_compat import to_device
+
+from csks_core.models.language_model import TopLogprobs
+from csks_core.steering.rules import PLAUSIBLE, SMALL, Evidence, Rule, Scores, View
+
+_ABSENT = np.float32(-200)  # finite, so that a rule's differences and entropies are numbers
+_LEAST = -100.0  # Servers spell a probability of 0 as −9999, or as the lowest float.
+
+
+def on_host(array: Scores) -> Scores:
+    return np.asarray(to_device(array, "cpu"))
+
+
+def spread(told: TopLogprobs | Scores, vocabulary: int) -> Scores:
+    """A numpy array, in which every token that a server left out is lowest, just under the floor."""
+    if not isinstance(told, TopLogprobs):
+        return on_host(told)
+    found = np.full((1, vocabulary), np.nextafter(np.float32(max(told.floor, _LEAST)), np.float32(-np.inf)))
+    for token, log_prob in told.likeliest.items():
+        if 0 <= token < vocabulary and log_prob > _LEAST:  # An output layer may be padded beyond the vocabulary.
+            found[0, token] = log_prob
+    return found
+
+
+def steer_top_k(rule: Rule, evidence: Evidence, alpha: float, choices: tuple[int, ...] = ()) -> Scores:
+    """The candidates are the target's top k, P's plausible tokens and any choices.
+
+    The target's views hold the k-th log-probability for every token that it left out, and a candidate keeps that.
+    """
+    told = {view: scores for view, scores in evidence.views.items() if view not in SMALL}
+    if not told:
+        return rule.scores(evidence, alpha)
+    candidates = np.any([scores[0] > scores.min() for scores in told.values()], axis=0)
+    candidates[list(choices)] = True
+    if View.PROXIES in evidence.views:
+        candidates |= evidence.p >= evidence.p.max() + PLAUSIBLE
+    floored = {view: np.where(candidates, scores, _ABSENT) for view, scores in told.items()}
+    return np.where(candidates, rule.scores(Evidence({**evidence.views, **floored}), alpha), np.float32(-np.inf))

@@ -1,0 +1,152 @@
+"""One question being answered at several values of α: which completions that takes, and what they say so far."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Literal, NamedTuple
+
+from csks_core.errors import PromptTooLongError, UnsupportedModelError
+from csks_core.models.remote.model import CHOICES_ONLY
+from csks_core.steering import knowledge
+from csks_core.steering.answers import Answer, Comparison
+from csks_core.steering.decoding.decoder import Decoder
+from csks_core.steering.decoding.loop import Completion
+from csks_core.steering.decoding.sampling import Sampling
+from csks_core.steering.decoding.stops import first_stop, settled
+from csks_core.steering.methods import rule_for
+from csks_core.steering.prompts import Prompt, Turn
+from csks_core.steering.request import (
+    DEFAULT_ANSWER_TOKENS,
+    Passages,
+    RequestOptions,
+    as_passages,
+    check_alpha_count,
+    check_question,
+)
+from csks_core.steering.rules import CLOSED_BOOK
+from csks_core.steering.selection import select
+from csks_core.steering.trust import FOLLOWING_ALPHA, Alpha, TrustCurve, allow_for_memory, choose_alpha, parse_alpha
+
+
+class Written(NamedTuple):
+    text: str
+    tokens: tuple[int, ...]
+    finish_reason: Literal["stop", "length"] | None
+
+
+class Generation:
+    """Bad input is refused here, before any model runs."""
+
+    def __init__(
+        self, decoder: Decoder, question: str, passages: Passages, alphas: Sequence[Alpha], options: RequestOptions
+    ) -> None:
+        options = options.checked()
+        check_alpha_count(len(alphas))
+        if not decoder.target.abilities.continues:
+            raise UnsupportedModelError(CHOICES_ONLY)
+        asked = {alpha: parse_alpha(alpha) for alpha in alphas}
+        self._decoder = decoder
+        self._automatic = [alpha for alpha, parsed in asked.items() if parsed == "auto"]
+        self._rule = partial(rule_for, options.method, neurons=options.neurons)
+        window = decoder.models.context_tokens
+        self._length = options.max_new_tokens or min(DEFAULT_ANSWER_TOKENS, window // 2)
+        if self._length >= window:
+            raise PromptTooLongError(
+                f"The answer length is {self._length:,} tokens, and the prompt and the answer together may have "
+                f"{window:,}. Lower it, or raise the context_tokens setting."
+            )
+        self._sampling, self._stops = (
+            Sampling(options.temperature, options.top_p, options.seed or 0) if options.temperature else Sampling(),
+            options.stop,
+        )
+
+        bare = Prompt(check_question(question), (), tuple(map(Turn._make, options.history)), options.system)
+        weigh_trust = any(isinstance(alpha, str) for alpha in asked.values())
+        self._given = tuple(as_passages(passages))
+        room = decoder.room(self._length, [self._rule(1)])
+        self._selection = select(decoder.count, bare, self._given, weigh_trust, options.k, room)
+        self._prompt = self._selection.prompt
+        self._rendered = decoder.target.render(self._prompt.chat())
+        self._prompt_tokens = decoder.count(self._prompt)
+        by_source = (self._selection.passages, options.curve or TrustCurve(), options.calibrated)
+        self._choices = {alpha: choose_alpha(parsed, *by_source) for alpha, parsed in asked.items()}
+        self._completions: dict[Alpha, Completion] = {}
+        self._closed_book = self._completion(None, self._sampling, self._length)
+        self._conflict = False
+
+    def run(self, closed_book: bool) -> Iterator[Comparison]:
+        """Yield the comparison after every pass of the models. The last one is complete."""
+        decoder, opening = self._decoder, min(knowledge.OPENING_TOKENS, self._length)
+        automatic = self._automatic if self._prompt.passages else []
+        if automatic and (choice := self._choices[automatic[0]]).alpha < 0:
+            remembered = self._completion(None, Sampling(), opening)
+            yield from (self._comparison(0.0) for _ in decoder.decode(self._prompt.closed_book(), [remembered]))
+            self._choices.update(dict.fromkeys(automatic, allow_for_memory(choice, self._knows(remembered))))
+
+        self._closed_book = self._completion(None, self._sampling, self._length)
+        self._completions = {
+            a: self._completion(c.alpha, self._sampling, self._length) for a, c in self._choices.items()
+        }
+        shown, openings = [*self._completions.values(), *[self._closed_book] * closed_book], []
+        if automatic:
+            # These two openings tell of a conflict. They share their sequences with any completion that says the same.
+            remembered, read = (self._completion(alpha, Sampling(), opening) for alpha in (None, FOLLOWING_ALPHA))
+            openings = [remembered, read]
+        yield self._comparison(0.0)
+        for prompt_read in decoder.decode(self._prompt, [*shown, *openings]):
+            yield self._comparison(prompt_read)
+            stopped = self._stops and all(self._written(completion).finish_reason for completion in shown)
+            if stopped and all(completion.finish_reason for completion in openings):
+                break
+        if automatic and self._knows(remembered):
+            texts = decoder.text(remembered), decoder.text(read)
+            self._conflict = knowledge.disagree(self._asked(), *texts, self._prompt.passages)
+        yield self._comparison(1.0)
+
+    def _completion(self, alpha: float | None, sampling: Sampling, length: int) -> Completion:
+        """The completion at this α, or for None the closed-book one."""
+        rule = self._rule(alpha) if alpha is not None and self._prompt.passages else CLOSED_BOOK
+        return self._decoder.recent(self._prompt, Completion(rule, alpha or 0.0, sampling, length))
+
+    def _knows(self, remembered: Completion) -> bool:
+        pieces = self._decoder.pieces(remembered.tokens[: knowledge.OPENING_TOKENS])
+        return (
+            knowledge.confidence(self._asked(), pieces, list(map(float, remembered.log_probs))) >= knowledge.CONFIDENT
+        )
+
+    def _asked(self) -> str:
+        """Words that an answer can repeat without knowing anything."""
+        return " ".join([*(text for turn in self._prompt.history for text in turn), self._prompt.question])
+
+    def _written(self, completion: Completion) -> Written:
+        """What the completion says so far, up to any stop."""
+        text = self._decoder.text(completion)
+        if first_stop(text, self._stops) is None:
+            text = text if completion.finish_reason else settled(text, self._stops)
+            return Written(text, completion.tokens, completion.finish_reason)
+
+        def stop_within(count: int) -> int | None:
+            return first_stop(self._decoder.text(replace(completion, tokens=completion.tokens[:count])), self._stops)
+
+        # The completion may have gone on, and the answer must not depend on how far.
+        count = bisect_left(range(len(completion.tokens)), True, key=lambda count: stop_within(count) is not None)
+        return Written(text[: stop_within(count)].rstrip(), completion.tokens[:count], "stop")
+
+    def _comparison(self, prompt_read: float) -> Comparison:
+        answers = {}
+        for alpha, choice in self._choices.items():
+            completion = self._completions.get(alpha)
+            written = self._written(completion) if completion else Written("", (), None)
+            answers[alpha] = Answer(
+                *written,
+                alpha=choice.alpha,
+                alpha_reason=choice.reason if completion else "Checking what the model knows without documents.",
+                passage_uses=self._selection.uses,
+                notes=self._selection.notes,
+                low_trust=choice.low_trust,
+                conflict=self._conflict and alpha in self._automatic,
+                passages=self._given,
+            )
+        closed_book = Answer(*self._written(self._closed_book), 0.0, "It was asked without passages.")
+        return Comparison(answers, closed_book, self._rendered, prompt_read, self._prompt_tokens)
