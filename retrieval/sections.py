@@ -27,6 +27,8 @@ class Section:
 class Content:
     sections: list[Section]
     warnings: list[str] = field(default_factory=list)
+    title: str = ""  # the document's own, which `readers.tidy` puts at the head of each section's heading
+    fields: dict[str, str] = field(default_factory=dict)  # front matter, or an e-mail's date, sender and subject
 
 
 def within_limit(rows: Iterable[T], counts: Callable[[T], object] = lambda _: True) -> Iterator[T]:

@@ -14,6 +14,18 @@ from retrieval.sections import Content, within_limit
 
 T = TypeVar("T")
 
+READER_VERSION = 2  # Raise it when the readers make something else of a file, and it is read anew when next added.
+
+_SOURCE = (
+    ".py .pyi .js .mjs .cjs .jsx .ts .tsx .vue .svelte .java .kt .kts .scala .groovy .gradle .c .h .cc .cpp .cxx .hpp "
+    ".cs .fs .vb .go .rs .swift .m .mm .rb .php .pl .lua .r .jl .dart .ex .exs .erl .hs .clj .sql .sh .bash .zsh .ps1 "
+    ".bat .cmd .css .scss .less .proto .graphql .cmake .mk .tex"
+).split()
+_CONFIG = ".yaml .yml .toml .ini .cfg .conf .config .properties .env .xml .tf .hcl .jsonc .json5".split()
+# These can hold secrets, so those in a folder are read only on request.
+CODE_TYPES = frozenset([".json", *_SOURCE, *_CONFIG])
+CODE_NAMES = frozenset("makefile dockerfile containerfile jenkinsfile gemfile rakefile procfile".split())
+
 READERS: dict[str, Callable[[bytes], Content]] = {
     ".pdf": pdf.read_pdf,
     ".docx": office.read_word,
@@ -25,6 +37,7 @@ READERS: dict[str, Callable[[bytes], Content]] = {
     **dict.fromkeys([".csv", ".tsv"], tables.read_csv),
     **dict.fromkeys([".jsonl", ".ndjson"], plain.read_json_lines),
     **dict.fromkeys([".png", ".jpg", ".jpeg", ".tif", ".tiff"], pdf.read_image),
+    **dict.fromkeys(sorted(CODE_TYPES), plain.read_text),
 }
 
 # Control characters other than tab and line feed, and the invisible marks that editors and PDFs leave inside words.
@@ -51,8 +64,19 @@ def load_bytes(path: Path, max_bytes: int) -> bytes:
 
 
 def read(name: str, data: bytes) -> Content:
-    """The sections of a file, whose kind is told by its name."""
-    return tidy(parse(name, data, READERS))
+    """The sections of a file, whose kind is told by its name. One of an unknown kind is read if it is text."""
+    suffix = Path(name).suffix.lower()
+    return tidy(parse(name, data, READERS if suffix in READERS else {suffix: _read_unknown}))
+
+
+def _read_unknown(data: bytes) -> Content:
+    try:
+        return plain.read_text(data)
+    except UnreadableFileError as error:
+        kinds = ", ".join(suffix for suffix in READERS if suffix not in CODE_TYPES)
+        raise UnreadableFileError(
+            f"The file is not text, and files of its type are not supported. Save it as one of: {kinds}."
+        ) from error
 
 
 def parse(name: str, data: bytes, parsers: Mapping[str, Callable[[bytes], T]]) -> T:
@@ -81,7 +105,7 @@ def tidy(content: Content) -> Content:
     sections = [section for section in cleaned if section.text]
     if not sections:
         raise UnreadableFileError("The file is empty: it has no text. Check that it is the right one.")
-    return Content(sections, content.warnings)
+    return replace(content, sections=sections)
 
 
 def _clean(text: str) -> str:

@@ -145,7 +145,7 @@ def test_every_cell_of_any_table_stays_with_its_header(rows, separator):
         ("a.jsonl", b'{"a": 1}\n{"a": ', "Line 2"),
         ("a.jsonl", b"[" * 100_000, "nesting"),
         ("a.html", b"<div>" * 100_000 + b"deep", "nested"),
-        ("a.exe", b"MZ", "not supported"),
+        ("a.exe", b"MZ" + bytes(range(256)) * 4, "not supported"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from csks_core.workspace.names import document_name
-from retrieval.readers import READERS
+from retrieval.readers import CODE_NAMES, CODE_TYPES, READERS
 
 FILE_TYPES = READERS.keys()
+CODE_SKIPPED = "JSON, source and config files can hold secrets. Name the file, or use --include-code."
 
 
 @dataclass(frozen=True)
@@ -17,9 +18,19 @@ class File:
     path: Path
     name: str
     in_folder: bool = False  # A file that was not asked for by name is skipped, not failed, if its type is unknown.
+    include_code: bool = False  # whether it is read even if it is a folder's JSON, source or config file
+
+    def skip_reason(self) -> str | None:
+        """Why it is not to be read. A file that was asked for by name always is."""
+        name = Path(self.name.lower())
+        if not self.in_folder:
+            return None
+        if name.suffix in CODE_TYPES or name.name in CODE_NAMES:
+            return None if self.include_code else CODE_SKIPPED
+        return None if name.suffix in FILE_TYPES else "Files of this type are not read."
 
 
-def find_files(paths: Iterable[Path]) -> list[File]:
+def find_files(paths: Iterable[Path], include_code: bool = False) -> list[File]:
     """A file is named by its own name, and a folder's files by their paths from that folder's name on.
 
     Files that would share a name take their parents' names too, so that neither replaces the other.
@@ -27,13 +38,14 @@ def find_files(paths: Iterable[Path]) -> list[File]:
     depths: dict[Path, tuple[int, bool]] = {}  # how many of a path's last parts name it
     for given in (Path(os.path.abspath(path.expanduser())) for path in paths):
         for path in list(_walk(given)) or [given]:
-            depths.setdefault(path, (len(path.parts) - len(given.parts) + 1, path != given))
+            depth, in_folder = depths.get(path, (len(path.parts) - len(given.parts) + 1, True))
+            depths[path] = depth, in_folder and path != given
     while True:
         names = {path: document_name("/".join(path.parts[-depth:])) for path, (depth, _) in depths.items()}
         uses = Counter(names.values())
         clashing = [path for path, name in names.items() if uses[name] > 1 and depths[path][0] < len(path.parts)]
         if not clashing:
-            return [File(path, name, depths[path][1]) for path, name in names.items()]
+            return [File(path, name, depths[path][1], include_code) for path, name in names.items()]
         for path in clashing:
             depths[path] = depths[path][0] + 1, depths[path][1]
 
