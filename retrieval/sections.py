@@ -8,6 +8,8 @@ from retrieval.errors import UnreadableFileError
 
 MAX_SECTIONS = 500_000
 MAX_CELLS = 20_000_000
+MAX_HEADING = 120  # characters; anything longer is prose
+HEADING_SEPARATOR = " › "
 
 T = TypeVar("T")
 
@@ -17,10 +19,12 @@ class Section:
     """Text that a passage never reaches beyond: a page, the prose under a heading, or a table's row."""
 
     text: str
-    heading: str = ""  # repeated in each of its passages
+    heading: str = ""  # the title and the path of headings, which each of its passages repeats
     page: int | None = None
     location: str = ""  # for a person: "page 3", "slide 2", "Prices, row 14"
     is_row: bool = False  # each line is "header: value"
+    is_table: bool = False  # a small table, whole, which is never cut
+    is_code: bool = False  # a source file, which is cut between its definitions
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,12 @@ class Content:
     warnings: list[str] = field(default_factory=list)
     title: str = ""  # the document's own, which `readers.tidy` puts at the head of each section's heading
     fields: dict[str, str] = field(default_factory=dict)  # front matter, or an e-mail's date, sender and subject
+
+
+def heading_path(*headings: str) -> str:
+    """From the outermost in, each once."""
+    parts = (part for heading in headings for part in heading.split(HEADING_SEPARATOR) if part)
+    return HEADING_SEPARATOR.join(dict.fromkeys(parts))
 
 
 def within_limit(rows: Iterable[T], counts: Callable[[T], object] = lambda _: True) -> Iterator[T]:

@@ -2,14 +2,24 @@
 
 import hashlib
 import re
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 from semantic_text_splitter import TextSplitter
 
-from retrieval.sections import Section
+from retrieval.sections import MAX_HEADING, Section
 
-_ROW_NAME = 120  # characters
+WHOLE_CODE = 3000  # characters; a longer block of code is cut between its definitions, and those between lines
+
+_FENCED = re.compile(r"^(`{3,})[^`\n]*\n(?s:.*?)(?:^\1$|\Z)", re.MULTILINE)
+_DEFINITION = re.compile(r"\n\n(?=[^\s})\]])")  # after a blank line, one that is not indented
+_WRAPPED = re.compile(r"(?<=[\w,])\n(?=[a-zà-ÿа-я])")  # a line break within a sentence
+_REFERS_BACK = re.compile(
+    r"(?:It|Its|They|Their|This|These|That|Those|He|She|His|Her|Such|However|But|Otherwise|Instead|Therefore|Thus"
+    r"|Except|Unless)\b|[a-z]"
+)
 
 
 @dataclass(frozen=True)
@@ -33,15 +43,67 @@ def split(sections: Iterable[Section], splitter: TextSplitter) -> Iterator[Piece
         # The rest of a long row is still about the thing that its first cell names.
         name = section.text.partition("\n")[0] if section.is_row else ""
         kept = []
-        for index, (start, chunk) in enumerate(splitter.chunk_indices(section.text)):
-            lead = [section.heading, name if index and len(name) <= _ROW_NAME else ""]
+        for index, chunk in enumerate(_chunks(section, splitter)):
+            lead = [section.heading, name if index and len(name) <= MAX_HEADING else ""]
             prefix = "".join(f"{line}\n" for line in lead if line)
             if (key := fingerprint(prefix + chunk)) not in seen:
                 seen.add(key)
-                kept.append((index, start, prefix, chunk))
+                kept.append((index, prefix, chunk))
         joined = [
-            one[0] + 1 == other[0] and not re.search(r"\n\n", section.text[one[1] + len(one[3]) : other[1]])
-            for one, other in zip(kept, kept[1:], strict=False)
+            index + 1 == later and _goes_on(before, after, section)
+            for (index, _, before), (later, _, after) in pairwise(kept)
         ]
-        for (_, _, prefix, chunk), before, after in zip(kept, [False, *joined], [*joined, False], strict=False):
-            yield Piece(prefix + chunk, "", section.page, section.location, section.is_row, prefix, before, after)
+        for (_, prefix, chunk), starts, ends in zip(kept, [False, *joined], [*joined, False], strict=False):
+            yield Piece(
+                prefix + chunk.rstrip(),
+                page=section.page,
+                location=section.location,
+                is_row=section.is_row,
+                is_table=section.is_table,
+                is_code=section.is_code,
+                prefix=prefix,
+                starts_mid_thought=starts,
+                ends_mid_thought=ends,
+            )
+
+
+def _chunks(section: Section, splitter: TextSplitter) -> list[str]:
+    """Each with the white space that follows it, and with the indent of its first line."""
+    text = section.text
+    if section.is_table:
+        return [text]
+    flowing = text if section.is_row or section.is_code else _WRAPPED.sub(" ", text)
+    blocks = list(_code_blocks(section))
+    starts = [start for start, _ in blocks]
+    cuts = {0, len(text)}
+    for cut, _ in splitter.chunk_indices(flowing):
+        while cut and text[cut - 1] in " \t" and _is_indent(text, cut):
+            cut -= 1
+        start, end = blocks[at - 1] if (at := bisect_right(starts, cut)) else (0, 0)
+        cuts.update((start, end) if start < cut < end else (cut,))
+    return [chunk.lstrip("\n") for start, end in pairwise(sorted(cuts)) if (chunk := text[start:end]).strip()]
+
+
+def _is_indent(text: str, end: int) -> bool:
+    before = text[max(end - 200, 0) : end].rstrip(" \t")
+    return before.endswith("\n")
+
+
+def _code_blocks(section: Section) -> Iterator[tuple[int, int]]:
+    """Where each stretch of code that must stay whole starts and ends."""
+    text = section.text
+    for start, end in [(0, len(text))] if section.is_code else (found.span() for found in _FENCED.finditer(text)):
+        edges = [start, end]
+        if section.is_code or end - start > WHOLE_CODE:
+            edges[1:1] = (found.end() for found in _DEFINITION.finditer(text, start, end))
+        elif text.startswith("\n\n", end):
+            edges[1] += 2
+        yield from ((first, last) for first, last in pairwise(edges) if last - first <= WHOLE_CODE + 2)
+
+
+def _goes_on(before: str, after: str, section: Section) -> bool:
+    """Whether the cut is within a paragraph, after a line that leads on, or before one that refers back."""
+    if section.is_code:
+        return after[0].isspace()
+    in_paragraph = before[len(before.rstrip()) :].count("\n") < 2
+    return in_paragraph or before.rstrip().endswith((":", ",", ";")) or bool(_REFERS_BACK.match(after))

@@ -2,15 +2,17 @@
 
 import math
 import re
+import textwrap
 import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
 from retrieval.errors import UnreadableFileError
-from retrieval.readers import html, office, pdf, plain, tables
-from retrieval.sections import Content, within_limit
+from retrieval.readers import html, json_files, office, pdf, plain, tables
+from retrieval.sections import HEADING_SEPARATOR, MAX_HEADING, Content, heading_path, within_limit
 
 T = TypeVar("T")
 
@@ -33,18 +35,21 @@ READERS: dict[str, Callable[[bytes], Content]] = {
     **dict.fromkeys([".xlsx", ".xlsm"], office.read_workbook),
     **dict.fromkeys([".html", ".htm", ".xhtml"], html.read_html),
     **dict.fromkeys([".md", ".markdown"], html.read_markdown),
-    **dict.fromkeys([".txt", ".text", ".rst", ".log"], plain.read_text),
+    **dict.fromkeys([".txt", ".text", ".rst"], plain.read_text),
+    ".log": plain.read_log,
     **dict.fromkeys([".csv", ".tsv"], tables.read_csv),
-    **dict.fromkeys([".jsonl", ".ndjson"], plain.read_json_lines),
+    **dict.fromkeys([".jsonl", ".ndjson"], json_files.read_json_lines),
     **dict.fromkeys([".png", ".jpg", ".jpeg", ".tif", ".tiff"], pdf.read_image),
-    **dict.fromkeys(sorted(CODE_TYPES), plain.read_text),
+    **dict.fromkeys([*_SOURCE, *_CONFIG], plain.read_code),
+    ".json": json_files.read_json,
 }
 
 # Control characters other than tab and line feed, and the invisible marks that editors and PDFs leave inside words.
 _INVISIBLE = dict.fromkeys(
     [*range(9), *range(14, 32), *range(0x7F, 0xA0), 0xAD, 0x200B, 0xFEFF, 0xFFFE, *range(0xD800, 0xE000)]
 )
-_CLEANING = _INVISIBLE | {0xA0: " ", 0x202F: " "}
+_LIGATURES = {code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}
+_CLEANING = _INVISIBLE | {0xA0: " ", 0x202F: " "} | _LIGATURES
 _COLOURS = re.compile(r"\x1b\[[\d;]*m")  # a terminal's, in a saved log
 
 
@@ -66,7 +71,10 @@ def load_bytes(path: Path, max_bytes: int) -> bytes:
 def read(name: str, data: bytes) -> Content:
     """The sections of a file, whose kind is told by its name. One of an unknown kind is read if it is text."""
     suffix = Path(name).suffix.lower()
-    return tidy(parse(name, data, READERS if suffix in READERS else {suffix: _read_unknown}))
+    unknown = plain.read_code if Path(name).name.lower() in CODE_NAMES else _read_unknown
+    content = parse(name, data, READERS if suffix in READERS else {suffix: unknown})
+    is_code = any(section.is_code for section in content.sections[:1])
+    return tidy(replace(content, title=Path(name).name) if is_code else content)
 
 
 def _read_unknown(data: bytes) -> Content:
@@ -100,14 +108,30 @@ def parse(name: str, data: bytes, parsers: Mapping[str, Callable[[bytes], T]]) -
 
 
 def tidy(content: Content) -> Content:
-    """Give the same text however it was saved, and refuse content that has none."""
-    cleaned = (replace(s, text=_clean(s.text), heading=_clean(s.heading)) for s in within_limit(content.sections))
+    """Give the same text however it was saved, put the title in each heading, and refuse content with no text."""
+    title = textwrap.shorten(_clean(content.title[: 10 * MAX_HEADING]), MAX_HEADING, placeholder="…")
+    titled = cache(lambda heading: _titled(title, _clean(heading)))
+    cleaned = (
+        replace(s, text=_clean(s.text), heading=titled(s.heading), location=_clean(s.location))
+        for s in within_limit(content.sections, lambda section: not section.is_table)
+    )
     sections = [section for section in cleaned if section.text]
     if not sections:
-        raise UnreadableFileError("The file is empty: it has no text. Check that it is the right one.")
-    return replace(content, sections=sections)
+        causes = " ".join(content.warnings) or "Check that it is the right one."
+        raise UnreadableFileError(f"The file is empty: it has no text. {causes}")
+    fields = {_clean(key): _clean(value) for key, value in content.fields.items()}
+    return Content(sections, [*map(_clean, dict.fromkeys(content.warnings))], title, fields)
+
+
+def _titled(title: str, heading: str) -> str:
+    """A first heading that the title repeats, as "Kettles" in "Kettles | Acme", is said once."""
+    first, _, rest = heading.partition(HEADING_SEPARATOR)
+    repeated = first.casefold() in (title.casefold(), *re.split(" [-–—|·:]+ |: ", title.casefold()))
+    return heading_path(title, rest if repeated else heading)
 
 
 def _clean(text: str) -> str:
+    if text.isascii() and text.isprintable():
+        return text.strip()
     lines = unicodedata.normalize("NFC", _COLOURS.sub("", text).translate(_CLEANING)).splitlines()
     return "\n".join(line.rstrip() for line in lines).strip()

@@ -9,7 +9,7 @@ from typing import Any
 
 from retrieval.errors import UnreadableFileError
 from retrieval.readers.html import html_content
-from retrieval.readers.tables import table_sections
+from retrieval.readers.tables import Grid, table_sections
 from retrieval.sections import Content, Section, check_cells, within_limit
 
 MAX_UNPACKED_MB = 500
@@ -45,7 +45,7 @@ def read_workbook(data: bytes) -> Content:
     sheets = workbook_rows(data)
     sections: list[Section] = []
     for title, rows in sheets.items():
-        sections += table_sections(rows, title if len(sheets) > 1 else "", place=f"{title}, row {{}}")
+        sections += table_sections(Grid(list(rows), is_sheet=True), title if len(sheets) > 1 else "", f"{title}, {{}}")
     return Content(sections)
 
 

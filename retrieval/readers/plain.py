@@ -1,61 +1,37 @@
-"""Text and JSON Lines."""
+"""Plain text, logs, and source and config files."""
 
-import io
-import json
-from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+import re
 
-import chardet
+from retrieval.readers.decoding import decode
+from retrieval.readers.outline import Outline
+from retrieval.sections import Content, Section
 
-from retrieval.errors import UnreadableFileError
-from retrieval.sections import Content, Section, within_limit
-
-MAX_NESTING = 50
-
-T = TypeVar("T")
-
-
-def decode(data: bytes) -> str:
-    plain = data.replace(b"\x1b[", b"[")  # A log's colour codes would count as signs of a binary file.
-    encoding = chardet.detect(plain, max_bytes=len(data), prefer_superset=True)["encoding"]
-    if encoding is None:
-        raise UnreadableFileError("The file is not text, or is full of control codes. Save it as plain UTF-8 text.")
-    return data.decode(encoding)
+_TITLE = re.compile(r"\s*([^\W\d_a-z][^\n]{2,78}[\w)])[ \t]*\n\s*\n(?=\s*\S)")
+_UNDERLINED = re.compile(
+    r"(?:\A|(?<=\n\n))(?:([=~^*#+-])\1{2,}\n[ \t]*)?(\w[^\n]{0,118})\n([=~^*#+-])\3{2,}[ \t]*$", re.MULTILINE
+)
 
 
 def read_text(data: bytes) -> Content:
+    """An underlined line is a heading, as in reStructuredText. Failing those, a short first line is the title."""
+    text = decode(data).replace("\r\n", "\n").replace("\r", "\n")
+    outline, start = Outline(), 0
+    levels: dict[tuple[str, str], int] = {}
+    for found in _UNDERLINED.finditer(text):
+        if not re.search(r"\S {2,}\S|\t", found[2]):  # A table's header is underlined too.
+            outline.paragraph(text[start : found.start()].strip("\n"))
+            outline.heading(levels.setdefault((found[1], found[3]), len(levels)), found[2])
+            start = found.end()
+    title = None if levels else _TITLE.match(text)
+    if title and not re.search(r"[.:;=|\t] |\S {2,}\S|\t", title[1]):
+        return Content([Section(text[title.end() :])], title=title[1])
+    outline.paragraph(text[start:].strip("\n"))
+    return Content(outline.sections())
+
+
+def read_log(data: bytes) -> Content:
     return Content([Section(decode(data))])
 
 
-def read_json_lines(data: bytes) -> Content:
-    records = json_lines(decode(data), lambda record: "\n".join(_fields(record, ())))
-    return Content([Section(text, location=f"line {number}", is_row=True) for number, text in records])
-
-
-def json_lines(text: str, convert: Callable[[Any], T]) -> Iterator[tuple[int, T]]:
-    """Each record, converted, with its line's number. A decimal stays as it was written."""
-    for number, line in enumerate(within_limit(io.StringIO(text, newline=None), str.strip), 1):
-        if not line.strip():
-            continue
-        try:
-            yield number, convert(json.loads(line, parse_float=str))
-        except (ValueError, RecursionError) as error:
-            cause = error.msg if isinstance(error, json.JSONDecodeError) else f"over {MAX_NESTING} levels of nesting"
-            raise UnreadableFileError(
-                f"Line {number} cannot be read as JSON ({cause}). Each line must hold one whole record."
-            ) from error
-
-
-def _fields(value: object, path: tuple[str, ...], depth: int = 0) -> Iterator[str]:
-    if depth > MAX_NESTING:
-        raise RecursionError
-    if isinstance(value, list) and not any(isinstance(item, dict | list) for item in value):
-        value = ", ".join(str(item) for item in value if item is not None)
-    if isinstance(value, dict):
-        for key, inner in value.items():
-            yield from _fields(inner, (*path, key), depth + 1)
-    elif isinstance(value, list):
-        for inner in value:
-            yield from _fields(inner, path, depth + 1)
-    elif value not in (None, ""):
-        yield f"{'.'.join(path)}: {value}" if path else str(value)
+def read_code(data: bytes) -> Content:
+    return Content([Section(decode(data), is_code=True)])

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from retrieval.readers import parse
+from retrieval.readers.decoding import decode
+from retrieval.readers.json_files import json_lines
 from retrieval.readers.office import workbook_rows
-from retrieval.readers.plain import decode, json_lines
 from retrieval.readers.tables import csv_rows
 from retrieval.sections import within_limit
 

@@ -23,7 +23,7 @@ from csks_core.steering.request import MAX_PASSAGES
 from csks_core.web.server.limits import JSON_MB
 from retrieval import readers
 from retrieval.errors import UnreadableFileError
-from retrieval.readers import html, office, pdf, plain
+from retrieval.readers import html, json_files, office, pdf
 from retrieval.sections import MAX_CELLS, MAX_SECTIONS
 from scripts.stress.harness import finish, print_rows, serving
 
@@ -80,7 +80,7 @@ TOO_MUCH: dict[str, tuple[str, Callable[[], bytes]]] = {
     "Unpacked size": (".xlsx", lambda: _workbook(b" " * 10**6, office.MAX_UNPACKED_MB + 1)),
     "Pages": (".pdf", lambda: _pdf(pdf.MAX_PAGES + 1)),
     "Nesting, HTML": (".html", lambda: b"<div>" * (html.MAX_NESTING + 1) + b"deep"),
-    "Nesting, JSON": (".jsonl", lambda: b'{"a":' * (plain.MAX_NESTING + 1) + b"1" + b"}" * (plain.MAX_NESTING + 1)),
+    "Nesting, JSON": (".jsonl", lambda: b'{"a":' * (json_files.MAX_NESTING + 1) + b"1" + b"}" * (json_files.MAX_NESTING + 1)),
     "Rows, CSV": (".csv", lambda: b"crate,bay\n" * (FILE_BYTES // 10)),
     "Rows, JSON Lines": (".jsonl", lambda: b'{"a": 10}\n' * (FILE_BYTES // 10)),
     "Rows, Excel": (".xlsx", lambda: _workbook(_CELL * 2, MAX_SECTIONS + 1)),

@@ -30,7 +30,7 @@ WITH_TABLES = {
 
 
 def texts(name, data):
-    return [section.text for section in readers.read(name, data).sections]
+    return [section.text for section in readers.read(name, data).sections if not section.is_table]
 
 
 def as_csv(rows, separator=",", ending="\n"):
@@ -41,7 +41,8 @@ def as_csv(rows, separator=",", ending="\n"):
 @pytest.mark.parametrize("name", WITH_TABLES)
 def test_prose_keeps_its_heading_and_each_row_its_headers(name):
     sections = readers.read(name, WITH_TABLES[name]).sections
-    assert [(s.heading, s.text) for s in sections] == [("Parts", text) for text in ["Order by Friday.", *PART_ROWS]]
+    whole = "\n".join(" | ".join(row) for row in PARTS)
+    assert [(s.heading, s.text) for s in sections] == [("Parts", t) for t in ["Order by Friday.", *PART_ROWS, whole]]
 
 
 def test_a_pdf_keeps_its_page_numbers():
@@ -110,7 +111,7 @@ def test_a_title_or_empty_rows_above_the_header_change_no_row(top):
 
 
 def test_a_header_of_two_rows_names_each_column_by_both():
-    assert texts("a.csv", b"Part,Price,\n,net,gross\nBolt,10,12\n") == ["Part: Bolt\nPrice / net: 10\ngross: 12"]
+    assert texts("a.csv", b"Part,Price,\n,net,gross\nBolt,10,12\n") == ["Part: Bolt\nPrice / net: 10\nPrice / gross: 12"]
     merged = b"<table><tr><th rowspan=2>Part<th colspan=2>Price<tr><th>net<th>gross<tr><td>Bolt<td>10<td>12"
     assert texts("a.html", merged) == ["Part: Bolt\nPrice / net: 10\nPrice / gross: 12"]
     assert texts("a.csv", b"Part,Price\nNut,unknown\nBolt,10\n") == [
@@ -187,8 +188,8 @@ def test_a_scan_goes_through_ocr_and_without_it_says_so(name, kind, monkeypatch)
     [
         ('<sup><a href="#note-3">[3]</a></sup>', ""),
         ('<a href="#fn3"><sup>3</sup></a>', ""),
-        ("<sup>3</sup>", "3"),
-        ('<a href="#units"> m<sup>3</sup></a>', " m3"),
+        ("<sup>3</sup>", "³"),
+        ('<a href="#units"> m<sup>3</sup></a>', " m³"),
     ],
 )
 def test_a_footnotes_mark_is_left_out_and_other_raised_text_is_kept(raised, read):
@@ -213,7 +214,7 @@ def test_a_logs_colour_codes_are_not_part_of_its_words():
 )
 def test_rows_are_read_up_to_their_limit_and_blank_ones_do_not_count(name, make, monkeypatch):
     monkeypatch.setattr("retrieval.sections.MAX_SECTIONS", 5)
-    assert len(readers.read(name, make(5)).sections) == 5
+    assert len(texts(name, make(5))) == 5
     with pytest.raises(UnreadableFileError, match="over 5 rows"):
         readers.read(name, make(6))
 

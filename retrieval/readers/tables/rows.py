@@ -1,0 +1,123 @@
+"""Turns a table into sections: one for each row, with all that it takes to understand it, and one for a small whole."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from retrieval.readers.tables.cells import Kind, kind
+from retrieval.readers.tables.grid import SAMPLE_ROWS, Grid, Row, blocks
+from retrieval.readers.tables.headers import Head, find_head, starts_table
+from retrieval.sections import MAX_HEADING, Section, heading_path
+
+WHOLE_CHARACTERS = 1400
+_WHOLE_ROWS = 40
+_TITLES = 4
+_TOTAL = re.compile(r"(sub-?|grand )?total\b", re.IGNORECASE)
+
+
+def table_sections(grid: Grid | Sequence[Sequence[str]], heading: str = "", place: str = "") -> Iterator[Section]:
+    """`place` says where a row is, with `{}` for "row 4"."""
+    grid = grid if isinstance(grid, Grid) else Grid(list(grid))
+    for rows in blocks(grid):
+        start, titles, scope = 0, list[str](), list[str]()
+        while start < len(rows):
+            head = find_head(rows, start, grid)
+            end = len(rows)
+            if head.columns:
+                end = next((at for at in range(head.end + 1, end) if _starts_table(rows, at, head)), end)
+            # A later table's titles replace as many of the first one's. Those above are the sheet's own.
+            own = _as_titles(head.titles, grid.is_sheet)
+            titles = [*titles[: max(len(titles) - len(own), 0)], *own]
+            units = [part for part in scope if kind(part) is Kind.UNIT and not rows[start].gap]
+            scope = [*([] if Kind.UNIT in map(kind, head.scope) else units), *head.scope]
+            if own != head.titles or head.end == end:
+                yield Section("\n".join(head.titles), heading, location=_place(place, rows[start : start + 1]))
+            path = heading_path(heading, *titles, *(part.removesuffix(":") for part in scope))
+            yield from _body(rows[head.end : end], head, path, place, grid.is_sheet)
+            start = end
+
+
+def _starts_table(rows: Sequence[Row], index: int, head: Head) -> bool:
+    """A note below a table is not the next one's title: that has a gap above it."""
+    row = rows[index]
+    if row.width == 1 and not row.gap:
+        for below in rows[index + 1 : index + _TITLES]:
+            if below.gap:
+                return False
+            if below.width > 1:
+                break
+    return starts_table(rows, index, head)
+
+
+def _as_titles(lines: list[str], is_sheet: bool) -> list[str]:
+    short = [line for line in lines if len(line) <= MAX_HEADING]
+    if short != lines and not is_sheet:
+        return []  # They are prose, or a picture and its caption.
+    return short if len(short) <= _TITLES else [short[0], *short[1 - _TITLES :]]
+
+
+def _body(rows: Sequence[Row], head: Head, path: str, place: str, is_sheet: bool) -> Iterator[Section]:
+    last = max((index for index, row in enumerate(rows) if row.width > 1), default=-1)
+    lone = [row for row in rows[: min(last, SAMPLE_ROWS)] if row.width == 1 and row.first == head.stub]
+    # A cell alone in its row heads the rows below it, unless it is a record whose other cells are empty.
+    grouped = head.stub not in head.names or (len(lone) > 1 and lone[0] is rows[0])
+    while last + 1 < len(rows) and _is_record(rows[last + 1], head):
+        last += 1
+    group, heading, count = "", path, 0
+    for index, row in enumerate(rows[: last + 1]):
+        label = row.cells[row.first]
+        stands_out = grouped or row.gap or row.spanned or row.is_marked or label.endswith(":")
+        leads = row.first == head.stub or row.spanned or kind(label) in (Kind.UNIT, Kind.PERIOD)
+        if row.width == 1 and leads and stands_out and index < last and len(label) <= MAX_HEADING:
+            follows_group = index and rows[index - 1].width == 1 and group
+            group = heading_path(group if follows_group and len(group) <= MAX_HEADING else "", label.removesuffix(":"))
+            heading = heading_path(path, group)
+            continue
+        if head.names and list(row.cells.values()) == list(head.names.values()):
+            continue  # the header again, at the top of a page
+        count += 1
+        yield Section(_text(row, head), heading, location=_place(place, [row]), is_row=bool(head.names))
+        if group and (_TOTAL.match(label) or (row.first > head.stub and head.stub not in head.names)):
+            group, heading = "", path
+    if head.first_row and not count:
+        yield Section(head.first_row, path, location=_place(place, rows))
+    if 1 < count <= _WHOLE_ROWS and len(whole := _whole(rows[: last + 1], head)) <= WHOLE_CHARACTERS:
+        yield Section(whole, path, location=_place(place, rows[: last + 1]), is_table=True)
+    if notes := rows[last + 1 :]:
+        separator = "\n\n" if head.columns or not is_sheet else "\n"
+        yield Section(separator.join(row.cells[row.first] for row in notes), path, location=_place(place, notes))
+
+
+def _is_record(row: Row, head: Head) -> bool:
+    """Whether a cell alone in a row at a table's end is data, and not a note."""
+    text = row.cells[row.first]
+    is_note = row.gap or row.spanned or text.endswith(".") or re.match(r"[(*†¹²³⁽]|\w+:", text) or len(text) > 40
+    return row.first in head.names and not is_note
+
+
+def _text(row: Row, head: Head) -> str:
+    if not head.names:
+        return "\n".join(filter(None, [head.first_row, " | ".join(row.own().values())]))
+    lines, in_label = [], False
+    for column, cell in row.cells.items():
+        # A merged value holds for each of its columns, but a merged label is said once.
+        in_label = column == head.stub or (in_label and column in row.spanned)
+        if column not in row.spanned or (not in_label and column in head.names):
+            lines.append(f"{head.names[column]}: {cell}" if column in head.names else cell)
+    return "\n".join(dict.fromkeys(lines) if row.spanned else lines)
+
+
+def _whole(rows: Sequence[Row], head: Head) -> str:
+    columns = sorted({column for row in rows if row.width > 1 for column in row.own()})
+    lines = [" | ".join(head.names.get(column, "") for column in columns)] if head.names else [head.first_row]
+    for row in rows:
+        cells = row.cells if head.names else row.own()
+        line = " | ".join(cells.get(column, "") for column in columns)
+        lines.append(row.cells[row.first] if row.width == 1 else line if head.names else line.rstrip("| "))
+    return "\n".join(line.strip() for line in lines if line)
+
+
+def _place(place: str, rows: Sequence[Row]) -> str:
+    if "{}" not in place or not rows:
+        return place.replace("{}", "").rstrip(", ")
+    before, _, after = place.rpartition("{}")
+    return before + (f"rows {rows[0].number}–{rows[-1].number}" if len(rows) > 1 else f"row {rows[0].number}") + after
