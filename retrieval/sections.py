@@ -1,6 +1,6 @@
 """What a reader makes of a file."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -39,6 +39,13 @@ def heading_path(*headings: str) -> str:
     """From the outermost in, each once."""
     parts = (part for heading in headings for part in heading.split(HEADING_SEPARATOR) if part)
     return HEADING_SEPARATOR.join(dict.fromkeys(parts))
+
+
+def listed(items: Sequence[object]) -> str:
+    """The first few, for a warning."""
+    return ", ".join(str(item)[:MAX_HEADING] for item in items[:10]) + (
+        f" and {len(items) - 10:,} more" if items[10:] else ""
+    )
 
 
 def within_limit(rows: Iterable[T], counts: Callable[[T], object] = lambda _: True) -> Iterator[T]:

@@ -30,12 +30,14 @@ CODE_NAMES = frozenset("makefile dockerfile containerfile jenkinsfile gemfile ra
 
 READERS: dict[str, Callable[[bytes], Content]] = {
     ".pdf": pdf.read_pdf,
-    ".docx": office.read_word,
-    ".pptx": office.read_slides,
+    **dict.fromkeys([".docx", ".docm"], office.read_word),
+    **dict.fromkeys([".pptx", ".pptm"], office.read_slides),
     **dict.fromkeys([".xlsx", ".xlsm"], office.read_workbook),
     **dict.fromkeys([".html", ".htm", ".xhtml"], html.read_html),
     **dict.fromkeys([".md", ".markdown"], html.read_markdown),
     **dict.fromkeys([".txt", ".text", ".rst"], plain.read_text),
+    ".epub": html.read_epub,
+    ".eml": lambda data: html.read_mail(data, _read_attachment),
     ".log": plain.read_log,
     **dict.fromkeys([".csv", ".tsv"], tables.read_csv),
     **dict.fromkeys([".jsonl", ".ndjson"], json_files.read_json_lines),
@@ -50,6 +52,7 @@ _INVISIBLE = dict.fromkeys(
 )
 _LIGATURES = {code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}
 _CLEANING = _INVISIBLE | {0xA0: " ", 0x202F: " "} | _LIGATURES
+_NOT_TEXT = (b"{\\rtf", b"%PDF", b"%!PS")  # Their bytes may all be letters, but they are a program's.
 _COLOURS = re.compile(r"\x1b\[[\d;]*m")  # a terminal's, in a saved log
 
 
@@ -77,8 +80,18 @@ def read(name: str, data: bytes) -> Content:
     return tidy(replace(content, title=Path(name).name) if is_code else content)
 
 
+def _read_attachment(name: str, data: bytes) -> Content:
+    """An attachment was not asked for by name, so it is read only if it would be in a folder."""
+    suffix = Path(name).suffix.lower()
+    if suffix not in READERS or suffix in CODE_TYPES or suffix == ".eml":
+        raise UnreadableFileError("Save it, and add it on its own.")
+    return read(name, data)
+
+
 def _read_unknown(data: bytes) -> Content:
     try:
+        if data.startswith(_NOT_TEXT):
+            raise UnreadableFileError
         return plain.read_text(data)
     except UnreadableFileError as error:
         kinds = ", ".join(suffix for suffix in READERS if suffix not in CODE_TYPES)

@@ -106,8 +106,9 @@ class Outline:
 
     def _add(self, section: Section) -> None:
         headings = [text for _, text in self._path]
-        location = section.location or self._location or (headings[-1] if headings else "")
+        place = f"page {section.page}" if section.page else section.location
+        location = place or self._location or (headings[-1] if headings else "")
         heading = heading_path(*headings, section.heading)
-        self._sections.append(replace(section, heading=heading, page=self._page, location=location))
+        self._sections.append(replace(section, heading=heading, page=section.page or self._page, location=location))
         self._is_bare = False
         check_sections(len(self._sections))

@@ -40,6 +40,7 @@ _UNIT = re.compile(
 )
 _SCALED = re.compile(r"\bin (?:\S+ )?(?:thousands|millions|billions|percent)\b|\(un-?audited\)", re.IGNORECASE)
 _MISSING = re.compile(rf"{_MONEY}?\s?[-–—−?.…]+\s?%?|(?i:#?n/?a|n\.a\.|n/?m|nil|none|null|nan|tb[acd]|unknown)")
+_ANNOTATION = re.compile(r"(?: \[Comment: | \(https?://|\[[\divx]+\]).*")
 _CODE = re.compile(r"\S*[\d@]\S*|https?://\S+")
 
 # Words that name a property of a thing: along the top they head columns, and down the side they label rows.
@@ -65,6 +66,7 @@ _PROPERTIES = frozenset(
 
 @lru_cache(maxsize=4096)
 def kind(cell: str) -> Kind:
+    cell = _ANNOTATION.sub("", cell) if cell.endswith(("]", ")")) else cell
     if len(cell) > 60:
         return Kind.UNIT if len(cell) < 160 and _SCALED.search(cell) and cell.endswith(")") else Kind.TEXT
     if cell.isdecimal():

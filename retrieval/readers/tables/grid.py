@@ -32,6 +32,7 @@ class Grid:
     styled_header: bool = False  # The format draws the first row as a header, whether or not it is one.
     is_sheet: bool = False  # It may hold several tables, and notes between them.
     numbers: Sequence[int] = ()  # what a person calls each row, where that is not its place from 1
+    pages: list[int] = field(default_factory=list)  # each row's, where the table may run over several
 
 
 @dataclass(slots=True)
@@ -41,6 +42,7 @@ class Row:
     gap: int = 0  # how many blank rows lie above it
     spanned: frozenset[int] = _NOTHING  # the columns whose cell is the one to their left, merged
     marked: frozenset[int] = _NOTHING
+    page: int | None = None
 
     @property
     def width(self) -> int:
@@ -96,7 +98,8 @@ def _filled(grid: Grid) -> list[Row]:
         if own:
             number = grid.numbers[index] if grid.numbers else index + 1
             wide, bold = (frozenset(some[index]) if index in some else _NOTHING for some in (spanned, marked))
-            rows.append(_with_signs(Row(number, own, index - above - 1, wide, bold)))
+            page = grid.pages[index] if grid.pages else None
+            rows.append(_with_signs(Row(number, own, index - above - 1, wide, bold, page)))
             above = index
     return rows
 

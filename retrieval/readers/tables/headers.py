@@ -196,7 +196,8 @@ def _second(row: Row) -> list[str]:
 def _has_labels(first: Row, below: Sequence[Row], stub: int) -> bool:
     """Whether the first column names properties, so that its top cell is one more label and not the column's name."""
     labels = [row.cells[stub] for row in below if stub in row.cells]
-    if 2 * sum(map(names_property, labels)) > len(labels):
+    named = sum(map(names_property, labels))
+    if named and 2 * (named + names_property(first.cells.get(stub, ""))) > len(labels) + 1:
         return True
     by_row = [{kind(cell) for column, cell in row.cells.items() if column != stub} - {Kind.MISSING} for row in below]
     mixed = {Kind.TEXT} in by_row and any(kinds & {*AMOUNTS, Kind.PERIOD} for kinds in by_row)

@@ -75,7 +75,7 @@ def _body(rows: Sequence[Row], head: Head, path: str, place: str, is_sheet: bool
         if head.names and list(row.cells.values()) == list(head.names.values()):
             continue  # the header again, at the top of a page
         count += 1
-        yield Section(_text(row, head), heading, location=_place(place, [row]), is_row=bool(head.names))
+        yield Section(_text(row, head), heading, row.page, _place(place, [row]), is_row=bool(head.names))
         if group and (_TOTAL.match(label) or (row.first > head.stub and head.stub not in head.names)):
             group, heading = "", path
     if head.first_row and not count:
@@ -97,13 +97,17 @@ def _is_record(row: Row, head: Head) -> bool:
 def _text(row: Row, head: Head) -> str:
     if not head.names:
         return "\n".join(filter(None, [head.first_row, " | ".join(row.own().values())]))
-    lines, in_label = [], False
+    lines: list[list[str]] = []  # each with its columns' names, and its cells
     for column, cell in row.cells.items():
-        # A merged value holds for each of its columns, but a merged label is said once.
-        in_label = column == head.stub or (in_label and column in row.spanned)
-        if column not in row.spanned or (not in_label and column in head.names):
-            lines.append(f"{head.names[column]}: {cell}" if column in head.names else cell)
-    return "\n".join(dict.fromkeys(lines) if row.spanned else lines)
+        name = head.names.get(column, "")
+        if column in row.spanned and lines:  # A merged value holds for each of its columns. A label is said once.
+            if name and name not in lines[-1][0] and (len(lines) > 1 or row.first != head.stub):
+                lines[-1][0] = ", ".join(filter(None, [lines[-1][0], name]))
+        elif name and lines and lines[-1][0] == name:
+            lines[-1][1] += f" | {cell}"
+        else:
+            lines.append([name, cell])
+    return "\n".join(f"{name}: {cell}" if name else cell for name, cell in lines)
 
 
 def _whole(rows: Sequence[Row], head: Head) -> str:

@@ -1,0 +1,189 @@
+"""Puts the pages together: sentences and tables that run over a break, broken words, and the levels of headings."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+from retrieval.readers.outline import CAPTION, Outline
+from retrieval.readers.pdf.geometry import BROKEN, LIST_MARK, Page, Table, run_on
+from retrieval.readers.pdf.margins import without_margins
+from retrieval.readers.pdf.paragraphs import ENDS_SENTENCE, Paragraph, blocks
+from retrieval.readers.tables import Merge
+from retrieval.sections import MAX_HEADING, Content
+
+_SENTENCE = re.compile(r".*?(?:(?<!\b[A-Z])(?<!\b[A-Z][a-z])[.!?][\"'”’)]*(?= [^a-z]|$)|[。！？]|$)", re.DOTALL)
+_CONTINUED = re.compile(r".{0,100}\bcont(?:inued|['’]?d)\b.{0,25}", re.IGNORECASE)
+_NUMBERING = re.compile(r"\d+((?:\.\d+)*)\.? ")
+_LOOK_BACK = 8  # blocks, past the footnotes, captions and tables that interrupt a sentence
+
+Placed = tuple[int, Paragraph | Table]  # with its page
+
+
+def assemble(pages: Iterable[Page], title: str = "") -> Content:
+    running: dict[str, str] = {}
+    placed: list[Placed] = []
+    asides: dict[str, int] = {}  # each once, with its first page
+    for page in without_margins(pages, running):
+        for block in blocks(page):
+            if isinstance(block, Table):
+                block.grid.pages = [page.number] * len(block.grid.rows)
+                if _extends_table(placed, block, page.number):
+                    continue
+            elif block.opens_region:
+                _finish_sentence(placed, block, page.number)
+            if isinstance(block, Table) or block.text:
+                placed.append((page.number, block))
+        for aside in filter(None, page.asides):
+            asides.setdefault(aside, page.number)
+
+    prose = [block for _, block in placed if isinstance(block, Paragraph)]
+    mend, level_of = _mender(prose), _levels(placed)
+    outline, current = Outline(), 0
+    levels = [level_of(block) if isinstance(block, Paragraph) and not block.is_code else 0 for _, block in placed]
+    # Lines in large type with nothing under them, as in a letterhead or on a cover, are no headings.
+    for at in range(len(placed) - 1):
+        if levels[at] and levels[at] == levels[at + 1] and placed[at][0] == placed[at + 1][0]:
+            levels[at] = 0
+    for (number, block), level in zip(placed, levels, strict=True):
+        if number != current:
+            outline.turn_to(current := number, f"page {number}")
+        if isinstance(block, Table):
+            rows = [[mend(cell) for cell in row] for row in block.grid.rows]
+            if len(rows) > 1:
+                outline.table(replace(block.grid, rows=list(rows)))
+            else:
+                outline.paragraph(" | ".join(filter(None, rows[0])))
+        elif block.is_code:
+            outline.code(block.text)
+        elif level:
+            outline.heading(level, mend(block.text))
+        else:
+            outline.paragraph(mend(block.text), block.is_tight)
+    outline.close_headings()
+    for aside, number in asides.items():
+        outline.turn_to(number, f"page {number}")
+        outline.paragraph(aside)
+    return Content(outline.sections(), [], title, running)
+
+
+def _finish_sentence(placed: list[Placed], block: Paragraph, page: int) -> None:
+    """Moves the end of a sentence from the top of this column to the paragraph in which it began."""
+    if block.is_code or LIST_MARK.fullmatch(block.text.partition(" ")[0]) or CAPTION.match(block.text):
+        return
+    for number, before in placed[: -_LOOK_BACK - 1 : -1]:
+        if isinstance(before, Table) or before.size < 0.93 * block.size or CAPTION.match(before.text):
+            continue
+        words = before.text.split()
+        unfinished = before.ends_full or (len(words) > 3 and (words[-1].islower() or words[-1].endswith(",")))
+        alike = before.size < 1.08 * block.size and before.bold == block.bold and not before.is_code
+        is_open = not ENDS_SENTENCE.search(before.text) or (block.text[0].islower() and before.ends_full)
+        if alike and is_open and page - number <= 1 and (block.text[0].islower() or unfinished):
+            found = _SENTENCE.match(block.text)
+            rest = found[0] if found and number != page else block.text
+            before.text, before.ends_full = run_on([before.text, rest]), block.ends_full
+            block.text = block.text[len(rest) :].strip()
+        return
+
+
+def _extends_table(placed: list[Placed], table: Table, page: int) -> bool:
+    """Adds the rows to the table that ended the page before, if they are the rest of it."""
+    for index in range(len(placed) - 1, max(len(placed) - 4, -1), -1):
+        number, before = placed[index]
+        if isinstance(before, Table):
+            break
+        if not _CONTINUED.fullmatch(before.text):
+            return False
+    else:
+        return False
+    grid, more = before.grid, table.grid
+    columns = list(range(len(table.columns)))
+    if len(table.columns) != len(before.columns):  # A column may be empty on this page.
+        columns = [
+            min(range(len(before.columns)), key=lambda at: _apart(before.columns[at], own)) for own in table.columns
+        ]
+    shift = before.columns[0][0] - table.columns[0][0] if columns[0] == 0 else 0  # Facing pages differ in margins.
+    aligned = all(
+        _apart(before.columns[at], (left + shift, right + shift)) < 15
+        for at, (left, right) in zip(columns, table.columns, strict=True)
+    )
+    if grid.pages[-1] != page - 1 or len(set(columns)) < len(columns) or not aligned:
+        return False
+    rows = [
+        [dict(zip(columns, row, strict=True)).get(at, "") for at in range(len(before.columns))] for row in more.rows
+    ]
+    top = [list(row) for row in grid.rows[:4]]
+    repeated = next((at for at, row in enumerate(rows) if row not in top), len(rows))
+    if not repeated and sum((0, column) in more.marked for column in range(len(columns))) > 1 and len(rows) > 1:
+        return False  # It has a header of its own.
+    offset = len(grid.rows) - repeated
+    grid.rows += rows[repeated:]
+    grid.pages += more.pages[repeated:]
+    grid.marked |= {(row + offset, columns[column]) for row, column in more.marked if row >= repeated}
+    grid.merges += [
+        Merge(top + offset, columns[left], bottom + offset, columns[right])
+        for top, left, bottom, right in more.merges
+        if top >= repeated
+    ]
+    del placed[index + 1 :]
+    return True
+
+
+def _apart(one: tuple[float, float], other: tuple[float, float]) -> float:
+    """Below 0 where they overlap."""
+    return max(one[0], other[0]) - min(one[1], other[1])
+
+
+def _mender(prose: list[Paragraph]) -> Callable[[str], str]:
+    """Joins a word that a line's end broke, and keeps the hyphen where the document's other words speak for it."""
+    words: set[str] = set()
+    for block in prose:
+        words.update(re.findall(rf"[\w{BROKEN}-]+", block.text.lower()))
+
+    def mended(found: re.Match[str]) -> str:
+        start, end = found[1].lower(), found[2].lower()
+        is_compound = f"{start}-{end}" in words or (
+            start + end not in words and len(start) > 2 and {start, end} <= words
+        )
+        is_word = (
+            start.isalpha()
+            and found[2].isalpha()
+            and found[2].isupper() == found[1].isupper()
+            and not found[2].istitle()
+        )
+        return found[1] + ("" if is_word and not is_compound else "-")
+
+    return lambda text: re.sub(rf"\b(\w+){BROKEN}(?=(\w+))", mended, text) if BROKEN in text else text
+
+
+def _levels(placed: list[Placed]) -> Callable[[Paragraph], int]:
+    """A heading's level, or 0. Larger type ranks higher, then bold type, then a shorter number."""
+    styles = Counter[tuple[float, bool]]()
+    for _, block in placed:
+        if isinstance(block, Paragraph) and not block.is_code:
+            styles[block.size, block.bold] += len(block.text)
+    # Beside a table, a title may be most of the prose. The body is the smallest type of which there is much.
+    body, is_bold = min(
+        (style for style, count in styles.items() if 2 * count >= max(styles.values())), default=(0, False)
+    )
+    has_tables = any(isinstance(block, Table) for _, block in placed)
+
+    def level(block: Paragraph) -> int:
+        text = block.text
+        stands_out = block.size > 1.14 * body or (
+            block.bold and block.size > 0.95 * body and (not is_bold or (has_tables and len(styles) == 1))
+        )
+        stands_out = stands_out or (text.isupper() and not block.is_tight and not re.search(r"\d{3}|[|@]", text))
+        is_phrase = len(text) <= MAX_HEADING and text[-1] not in ".,;" and not text[0].islower()
+        if (
+            not (stands_out and is_phrase and re.search(r"[^\W\d]{2}", text))
+            or CAPTION.match(text)
+            or text.startswith("- ")
+        ):
+            return 0
+        numbered = _NUMBERING.match(text)
+        return (
+            100_000 - 100 * min(round(block.size), 900) - 10 * block.bold + (numbered[1].count(".") if numbered else 0)
+        )
+
+    return level

@@ -1,0 +1,123 @@
+"""What stands where on a page. Lengths are in points, from the top left corner as the page is read."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import NamedTuple
+
+from retrieval.readers.tables import Grid
+
+BROKEN = "\x02"  # a hyphen at a line's end, which may or may not belong to its word
+UNSPACED = "\u3000-\u30ff\u3400-\u9fff\uff00-\uffef"  # scripts that put no space between words
+LIST_MARK = re.compile(r"[-–—•◦▪■□●○‣·*➢✓]|\(?(?:\d{1,3}(?:\.\d+)*|[a-zA-Z]|[ivx]{2,5})[.)]")
+CELL_GAP = 0.9  # times the size of the type; words further apart may be in different cells
+
+_RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff]")
+_BETWEEN_UNSPACED = re.compile(f"(?<=[{UNSPACED}])\n(?=[{UNSPACED}])|(?<=\xad)\n")
+
+
+@dataclass
+class Table:
+    grid: Grid
+    columns: list[tuple[float, float]]  # the left and right edge of each
+
+
+@dataclass(slots=True)
+class Word:
+    text: str
+    left: float
+    right: float
+    baseline: float
+    size: float
+    bold: bool = False
+    fixed_pitch: bool = False
+    order: int = 0  # in which the page draws it
+    table: Table | None = None  # A ruled table takes part in the layout as one large word.
+    height: float = 0  # a table's
+
+    @property
+    def top(self) -> float:
+        return self.baseline - (self.height or 0.75 * self.size)
+
+    @property
+    def centre(self) -> tuple[float, float]:
+        return (self.left + self.right) / 2, self.baseline - 0.3 * self.size
+
+
+class Rule(NamedTuple):
+    """A level or upright line."""
+
+    at: float
+    start: float
+    end: float
+
+
+@dataclass
+class Page:
+    number: int
+    width: float
+    height: float
+    words: list[Word]
+    level: list[Rule] = field(default_factory=list)
+    upright: list[Rule] = field(default_factory=list)
+    asides: list[str] = field(default_factory=list)  # comments, and text that runs another way
+    is_scan: bool = False
+    stretch: float = 1  # how many times taller than its pixels its largest picture is drawn
+    is_doubtful: bool = False  # OCR is unsure of some of its words.
+    has_figure: bool = False
+    is_turned: bool = False  # Its text does not run the way that the page is shown.
+
+
+class Line:
+    def __init__(self, words: Iterable[Word]) -> None:
+        self.words = sorted(words, key=lambda word: word.left)
+        self.size = usual_size(self.words)
+        self.baseline = next(word.baseline for word in self.words if word.size == self.size)
+        self.left, self.right = self.words[0].left, max(word.right for word in self.words)
+        self.bold = all(word.bold for word in self.words)
+
+    @property
+    def text(self) -> str:
+        texts = [word.text for word in self.words]
+        if 2 * sum(bool(_RIGHT_TO_LEFT.search(text)) for text in texts) > len(texts):
+            texts.reverse()
+        return " ".join(texts)
+
+    def cells(self, gap: float = CELL_GAP) -> list["Line"]:
+        """Its parts between wide gaps. A currency sign stays with its figure."""
+        cuts = [
+            index
+            for index, (one, other) in enumerate(pairwise(self.words), 1)
+            if other.left - one.right > gap * self.size and not (one.text in "$€£¥" and other.text[-1] not in "$€£¥")
+        ]
+        return [Line(self.words[start:end]) for start, end in pairwise([0, *cuts, len(self.words)])] if cuts else [self]
+
+
+def lines_of(words: Iterable[Word]) -> list[Line]:
+    rows: list[list[Word]] = []
+    for word in sorted(words, key=lambda word: word.baseline):
+        first = rows[-1][0] if rows else None
+        if (
+            first
+            and not (word.table or first.table)
+            and word.baseline - first.baseline < 0.45 * max(word.size, first.size)
+        ):
+            rows[-1].append(word)
+        else:
+            rows.append([word])
+    return [Line(row) for row in rows]
+
+
+def usual_size(words: Sequence[Word]) -> float:
+    sizes = Counter[float]()
+    for word in words:
+        sizes[word.size] += len(word.text)
+    return max(sizes, key=sizes.__getitem__)
+
+
+def run_on(texts: Iterable[str]) -> str:
+    """Lines as one, without the spaces that their breaks did not stand for."""
+    text = re.sub(r"(?<=\w)[-‐]\n(?=\w)", BROKEN, "\n".join(texts))
+    return _BETWEEN_UNSPACED.sub("", text).replace("\n", " ")
