@@ -9,8 +9,8 @@ _UNMARKED_UTF_16 = ("utf-16-le", "utf-16-be")
 
 def decode(data: bytes) -> str:
     plain = data.replace(b"\x1b[", b"[")  # A log's colour codes would count as signs of a binary file.
-    # UTF-16 has a NUL for every space, digit and line break, so a stray one or two are no sign of it.
-    unlikely = _UNMARKED_UTF_16 if data.count(0) < 4 and not data.startswith((b"\xff\xfe", b"\xfe\xff")) else None
+    # UTF-16 has a NUL in the same half of every space, digit and line break. A few stray ones are no sign of it.
+    unlikely = _UNMARKED_UTF_16 if abs(data[::2].count(0) - data[1::2].count(0)) < 4 else None
     encoding = chardet.detect(plain, max_bytes=len(data), prefer_superset=True, exclude_encodings=unlikely)["encoding"]
     if encoding is None:
         raise UnreadableFileError(

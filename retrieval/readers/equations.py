@@ -26,7 +26,7 @@ def office_math(element: Any) -> str:
         case "f" if option("type", "bar") == "noBar":
             return f"{part['num']} choose {part['den']}"
         case "f":
-            return _fraction(part["num"], part["den"])
+            return fraction(part["num"], part["den"])
         case "sSup" | "sSub" | "sSubSup":
             return _scripts(_grouped(part["e"]), part["sub"], part["sup"])
         case "sPre":
@@ -68,7 +68,7 @@ def mathml(element: Any) -> str:
     first, second, third = (text.strip() for text in [*each, "", ""][:3])
     match name:
         case "mfrac":
-            return _fraction(first, second)
+            return fraction(first, second)
         case "msup" | "mover":
             return _scripts(_grouped(first), "", second)
         case "msub" | "munder" | "msubsup" | "munderover":
@@ -90,12 +90,12 @@ def _name(element: Any) -> str:
     return str(element.tag).rpartition("}")[2].rpartition(":")[2]
 
 
-def _in_a_row(children: list[tuple[str, str]], fraction: str) -> str:
+def _in_a_row(children: list[tuple[str, str]], stacked: str) -> str:
     """A fraction that touches a number or a letter gets brackets: 1/2 and then x is not 1/2x."""
     texts = ["", *(text for _, text in children if text), ""]
     names = [name for name, text in children if text]
     return "".join(
-        f"({text})" if name == fraction and (before[-1:].isalnum() or after[:1].isalnum()) else text
+        f"({text})" if name == stacked and (before[-1:].isalnum() or after[:1].isalnum()) else text
         for name, before, text, after in zip(names, texts, texts[1:], texts[2:], strict=False)
     )
 
@@ -104,7 +104,7 @@ def _grouped(text: str) -> str:
     return text.strip() if _ATOM.fullmatch(text.strip()) else f"({text.strip()})"
 
 
-def _fraction(above: str, below: str) -> str:
+def fraction(above: str, below: str) -> str:
     is_product = re.match(r"[\d.]+[^\W\d⁰¹²³⁴-⁹]", below.strip())
     return f"{_grouped(above)}/{f'({below.strip()})' if is_product else _grouped(below)}"
 

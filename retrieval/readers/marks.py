@@ -48,6 +48,12 @@ def linked(text: str, address: str) -> str:
     return f"{core} ({shown}){text[len(core) :]}"
 
 
+def in_one_line(text: str) -> str:
+    """A cell's lines, with a semicolon between those that are items of a list."""
+    items = re.sub(r"(?<![\s.,:;!?])\s*\n\s*(?=- |\d+[.)] )|(?<=\d)\s*\n\s*(?=[\d$€£])", "; ", text.strip())
+    return " ".join(re.sub(r"(?:^|(?<=; ))- (?=\D)", "", items).split())
+
+
 def numeral(number: int, style: str) -> str:
     """A list's number in one of HTML's styles: 1, a, A, i or I."""
     if style not in ("a", "A", "i", "I") or not 0 < number < 4000:

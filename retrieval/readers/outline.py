@@ -8,10 +8,11 @@ from retrieval.readers.tables.cells import states_unit
 from retrieval.sections import MAX_HEADING, Section, check_sections, heading_path
 
 CAPTION = re.compile(
-    r"(?:table|tab\.|tabelle|tableau|tabla|tabella|exhibit|schedule|表) ?[A-Z]?[\dIVX][\d.IVX-]*(?:[:.–—]|$| (?-i:[^a-z]))",
-    re.I,
+    r"(?:table|tab\.|tabelle|tableau|tabla|tabella|exhibit|表) ?[A-Z]?[\dIVX][\d.IVX-]*(?:[:.–—]|$| (?-i:[^a-z]))",
+    re.IGNORECASE,
 )
 _INTRODUCES = re.compile(r"\b(?:following|below|this|next) table\b|\btable below\b|\bas follows\b", re.IGNORECASE)
+_TITLE_LINE = re.compile(r"(?![a-z`\[-])(?=.*[^\W\d]{2})[^|=]*[\w)%:*’€$£]")
 _LAST_SENTENCE = re.compile(r"(?<=[a-z)]{2}[.!?])\s+(?=[A-Z])")
 _MAX_CAPTION = 2 * MAX_HEADING
 
@@ -85,7 +86,7 @@ class Outline:
                     del self._prose[-2:]
                 return [text, *titles]
             sentence = _LAST_SENTENCE.split(text[-2 * _MAX_CAPTION :])[-1]
-            is_line = len(text) <= MAX_HEADING and not is_item and not text.endswith((*".!?", "```"))
+            is_line = len(text) <= MAX_HEADING and not is_item and bool(_TITLE_LINE.fullmatch(text))
             introduces = sentence.endswith(":") or _INTRODUCES.search(sentence) or states_unit(sentence)
             if not (is_line or introduces) or len(sentence) > _MAX_CAPTION:
                 break

@@ -130,10 +130,7 @@ class Page:
         return "".join(map(str, self._children(element, depth, flat=True)))
 
     def _text(self, element: Any, depth: int) -> str:
-        text = "\n".join(_paragraphs(self._inside(element, depth)))
-        return " ".join(
-            re.sub(r"\n *- ", "; ", text).removeprefix("- " if element.find(".//li") is not None else "").split()
-        )
+        return marks.in_one_line("\n".join(_paragraphs(self._inside(element, depth))))
 
     def _typed(self, element: Any, depth: int) -> Iterator[str]:
         """Preformatted text, whose lines may also be elements."""

@@ -9,7 +9,7 @@ from retrieval.readers import marks
 
 _SYMBOL = dict(
     zip("abcdefghiklmnpqrstuwxyzDFGLPQSWY£³±´¸¹»°¥®Ö", "αβχδεφγηικλμνπθρστυωξψζΔΦΓΛΠΘΣΩΨ≤≥±×÷≠≈°∞→√", strict=True)
-)  # noqa: RUF001
+)
 _WINGDINGS = dict(zip("üûþýxo¨qàè", "✓✗☒☒☒☐☐☐→→", strict=True))
 
 

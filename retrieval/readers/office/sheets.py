@@ -193,7 +193,7 @@ def _has(font: Any, name: str) -> bool:
 
 
 def _string(item: Any) -> tuple[str, str]:
-    """Its text in a plain cell, and in one that is struck out. A run with a font of its own does not heed the cell's."""
+    """Its text in a plain cell, and in one that is struck out. A run's own font overrides the cell's."""
     if len(item) == 1 and item[0].tag.endswith("}t"):
         return _unescaped(item[0].text or ""), ""
     runs = []

@@ -94,7 +94,7 @@ def read_word(data: bytes) -> Content:
             outline.paragraph(block.line, block.style.get("name") == "note" or (in_list and block.mark is not None))
         in_list = isinstance(block, _Paragraph) and block.mark is not None and block.level is None
     outline.close_headings()
-    for text, place in document.margins().items():
+    for place, text in document.margins().items():
         outline.turn_to(None, place)
         outline.paragraph(text)
     return Content(outline.sections(), document.warnings, title or document.package.title())
@@ -126,14 +126,20 @@ class _Document:
         return self._blocks(self._root, self._main)
 
     def margins(self) -> dict[str, str]:
-        """Each text that is shown as a header or a footer, once."""
+        """What is shown in the headers, and in the footers: each line once, without page numbers."""
         has_even = is_on(properties(self._xml("settings")).get("evenAndOddHeaders"))
         parts = {}
         for reference in self._root.iter(f"{W}headerReference", f"{W}footerReference"):
             shown = {"even": has_even, "first": is_on(properties(reference.getparent()).get("titlePg"))}
             if shown.get(reference.get(f"{W}type"), True):
                 parts[self.package.target(self._main, reference.get(f"{RELATION}id"))] = local_name(reference)[:6]
-        return {self._flat(self._blocks(self.package.xml(part), part), "\n"): place for part, place in parts.items()}
+        lines: dict[str, dict[str, None]] = {}
+        for part, place in parts.items():
+            text = re.sub(
+                r"(?i)\bpage \d+(?: of \d+)?|_{4,}", "", self._flat(self._blocks(self.package.xml(part), part))
+            )
+            lines.setdefault(place, {}).update(dict.fromkeys(" ".join(line.split()) for line in text.splitlines()))
+        return {place: "\n".join(filter(None, own)) for place, own in lines.items()}
 
     def _xml(self, kind: str) -> Any:
         return self.package.xml(self.package.related(self._main, kind))
@@ -210,7 +216,7 @@ class _Document:
             else:
                 text = _CHARACTERS.get(name, "")
             if text:
-                yield self._in_fields(Run(text, style.get("vertAlign", ""), address))
+                yield self._in_fields(Run(text, _position(style), address))
 
     def _step_field(self, mark: Any) -> Run:
         """A field is its code and then its result, between three marks. A form's box or list has no result."""
@@ -242,7 +248,7 @@ class _Document:
         if (note := self._notes.pop((kind, name), None)) is None:
             return ""
         fields, self._fields = self._fields, []
-        text = self._flat(self._blocks(note, self.package.related(self._main, f"{kind}s")), " ")
+        text = self._flat(self._blocks(note, self.package.related(self._main, f"{kind}s"))).replace("\n", " ")
         self._fields = fields
         if kind == "comment":
             mark, label = "", f"Comment by {author}:" if (author := note.get(f"{W}author")) else "Comment:"
@@ -302,7 +308,7 @@ class _Document:
                 else:
                     hanging.pop(left, None)
                 blocks += inner
-                texts += [self._flat(iter(inner), " "), *[""] * (across - 1)]
+                texts += [marks.in_one_line(self._flat(iter(inner))), *[""] * (across - 1)]
                 is_shaded = form.get("shd", "auto").lower() not in ("auto", "ffffff", "1") and (not top or not left)
                 is_bold = all(isinstance(one, _Paragraph) and one.is_bold for one in inner)
                 if inner and (is_bold or is_shaded or is_on(own.get("tblHeader"))):
@@ -318,13 +324,19 @@ class _Document:
         )
         yield from blocks if lays_out else [_Table(grid)]
 
-    def _flat(self, blocks: Iterator[_Block], separator: str) -> str:
-        return separator.join(
+    def _flat(self, blocks: Iterator[_Block]) -> str:
+        return "\n".join(
             block.line
             if isinstance(block, _Paragraph)
             else "; ".join(" | ".join(filter(None, row)) for row in [[block.caption], *block.grid.rows] if any(row))
             for block in blocks
         ).strip()
+
+
+def _position(style: Properties) -> str:
+    """Text is also raised or lowered by a distance, in half points. A slight one only lines it up."""
+    rise = integer(style.get("position"))
+    return style.get("vertAlign") or ("superscript" if rise > 3 else "subscript" if rise < -1 else "")
 
 
 def _is_page_number(code: str) -> bool:

@@ -85,5 +85,7 @@ class Numbering:
             text = marks.numeral(counts.get(at, 1), _NUMERALS.get(style, "1"))
             return "" if style == "none" else text.zfill(2) if style == "decimalZero" else text
 
+        if level.get("numFmt") == "bullet" and not level.get("lvlText", "-").strip():
+            return None  # It only indents a later paragraph of an item.
         mark = "-" if level.get("numFmt") == "bullet" else re.sub(r"%([1-9])", number, level.get("lvlText", "")[:100])
         return "  " * depth + mark.strip()

@@ -105,7 +105,7 @@ def _as_columns(strips: list[list[Word]], middle: float, size: float) -> list[li
     """The bands, from the top down, in each of which the left is read before the right. None, if it is a table."""
     words = [word for strip in strips for word in strip]
     left, right = (lines_of(word for word in words if (word.left < middle) is is_left) for is_left in (True, False))
-    if all(LIST_MARK.fullmatch(line.text) for line in left):
+    if (len(left) < 2 and not left[0].words[0].table) or all(LIST_MARK.fullmatch(line.text) for line in left):
         return []
     # Most programs draw a column to its end before the next. A band then ends where all that follows is drawn later.
     drawn = sorted(words, key=lambda word: word.order)
@@ -115,7 +115,9 @@ def _as_columns(strips: list[list[Word]], middle: float, size: float) -> list[li
     level_with = {round(line.baseline) + off for line in left for off in (-1, 0, 1)}
     unaligned = 2 * sum(round(line.baseline) in level_with for line in right) < len(right)
     has_table = any(word.table for word in words)
-    if not (all(prose) or (crossings == 1 and (any(prose) or has_table or (unaligned and len(right) > 2)))):
+    side_by_side = right[0].words[0].top < left[-1].baseline and left[0].words[0].top < right[-1].baseline
+    is_apart = crossings == 1 and (has_table or (len(right) > 1 and any(prose)) or (len(right) > 2 and unaligned))
+    if not (side_by_side and (all(prose) or is_apart or (crossings == 1 and prose[0] and len(left) > 4))):
         return []
     bands = [list(strips[0])]
     for index, strip in enumerate(strips[1:], 1):
@@ -136,6 +138,8 @@ def _is_prose(lines: list[Line]) -> bool:
     texts = [line.text for line in lines]
     if len(lines) < 2 or median(len(_WORD.findall(text)) for text in texts) < 3:
         return False
+    if all(text.endswith(".") and text.count(" ") > 2 for text in texts):
+        return True
     running_on = sum(after[:1].islower() and before[-1:] not in ".!?" for before, after in pairwise(texts))
     if running_on >= 0.25 * (len(lines) - 1) and not all(text[:1].islower() and "." not in text for text in texts):
         return True

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from retrieval.readers.outline import CAPTION, Outline
@@ -10,6 +10,7 @@ from retrieval.readers.pdf.geometry import BROKEN, LIST_MARK, Page, Table, run_o
 from retrieval.readers.pdf.margins import without_margins
 from retrieval.readers.pdf.paragraphs import ENDS_SENTENCE, Paragraph, blocks
 from retrieval.readers.tables import Merge
+from retrieval.readers.tables.cells import AMOUNTS, kind, names_property
 from retrieval.sections import MAX_HEADING, Content
 
 _SENTENCE = re.compile(r".*?(?:(?<!\b[A-Z])(?<!\b[A-Z][a-z])[.!?][\"'”’)]*(?= [^a-z]|$)|[。！？]|$)", re.DOTALL)
@@ -50,10 +51,10 @@ def assemble(pages: Iterable[Page], title: str = "") -> Content:
             outline.turn_to(current := number, f"page {number}")
         if isinstance(block, Table):
             rows = [[mend(cell) for cell in row] for row in block.grid.rows]
-            if len(rows) > 1:
+            if len(rows) > 1 and not block.is_plain:
                 outline.table(replace(block.grid, rows=list(rows)))
             else:
-                outline.paragraph(" | ".join(filter(None, rows[0])))
+                outline.paragraph("\n".join(" | ".join(filter(None, row)) for row in rows))
         elif block.is_code:
             outline.code(block.text)
         elif level:
@@ -72,11 +73,15 @@ def _finish_sentence(placed: list[Placed], block: Paragraph, page: int) -> None:
     if block.is_code or LIST_MARK.fullmatch(block.text.partition(" ")[0]) or CAPTION.match(block.text):
         return
     for number, before in placed[: -_LOOK_BACK - 1 : -1]:
-        if isinstance(before, Table) or before.size < 0.93 * block.size or CAPTION.match(before.text):
+        if (
+            isinstance(before, Table)
+            or (before.size < 0.93 * block.size and not block.bold)
+            or CAPTION.match(before.text)
+        ):
             continue
         words = before.text.split()
         unfinished = before.ends_full or (len(words) > 3 and (words[-1].islower() or words[-1].endswith(",")))
-        alike = before.size < 1.08 * block.size and before.bold == block.bold and not before.is_code
+        alike = abs(before.size - block.size) < 0.08 * block.size and before.bold == block.bold and not before.is_code
         is_open = not ENDS_SENTENCE.search(before.text) or (block.text[0].islower() and before.ends_full)
         if alike and is_open and page - number <= 1 and (block.text[0].islower() or unfinished):
             found = _SENTENCE.match(block.text)
@@ -89,7 +94,7 @@ def _finish_sentence(placed: list[Placed], block: Paragraph, page: int) -> None:
 def _extends_table(placed: list[Placed], table: Table, page: int) -> bool:
     """Adds the rows to the table that ended the page before, if they are the rest of it."""
     for index in range(len(placed) - 1, max(len(placed) - 4, -1), -1):
-        number, before = placed[index]
+        before = placed[index][1]
         if isinstance(before, Table):
             break
         if not _CONTINUED.fullmatch(before.text):
@@ -107,15 +112,18 @@ def _extends_table(placed: list[Placed], table: Table, page: int) -> bool:
         _apart(before.columns[at], (left + shift, right + shift)) < 15
         for at, (left, right) in zip(columns, table.columns, strict=True)
     )
-    if grid.pages[-1] != page - 1 or len(set(columns)) < len(columns) or not aligned:
+    if grid.pages[-1] != page - 1 or len(set(columns)) < max(len(columns), 0.6 * len(before.columns)) or not aligned:
         return False
     rows = [
         [dict(zip(columns, row, strict=True)).get(at, "") for at in range(len(before.columns))] for row in more.rows
     ]
     top = [list(row) for row in grid.rows[:4]]
     repeated = next((at for at, row in enumerate(rows) if row not in top), len(rows))
-    if not repeated and sum((0, column) in more.marked for column in range(len(columns))) > 1 and len(rows) > 1:
-        return False  # It has a header of its own.
+    is_bold = sum((0, column) in more.marked for column in range(len(columns))) > 1
+    if not repeated and len(rows) > 1 and (is_bold or _is_header(rows[0], rows[1])):
+        return False
+    if before.is_plain and len(grid.rows) == 1 and not table.is_plain:
+        before.is_plain = False  # Only its header fitted on the page before.
     offset = len(grid.rows) - repeated
     grid.rows += rows[repeated:]
     grid.pages += more.pages[repeated:]
@@ -127,6 +135,13 @@ def _extends_table(placed: list[Placed], table: Table, page: int) -> bool:
     ]
     del placed[index + 1 :]
     return True
+
+
+def _is_header(row: Sequence[str], below: Sequence[str]) -> bool:
+    """Whether the first row on a page heads a table of its own."""
+    has_amounts = [any(kind(cell) in AMOUNTS for cell in own) for own in (row, below)]
+    is_worded = 2 * sum(map(names_property, row)) > len(row)
+    return not has_amounts[0] and (is_worded or (has_amounts[1] and all(row[1:])))
 
 
 def _apart(one: tuple[float, float], other: tuple[float, float]) -> float:
@@ -176,14 +191,17 @@ def _levels(placed: list[Placed]) -> Callable[[Paragraph], int]:
         stands_out = stands_out or (text.isupper() and not block.is_tight and not re.search(r"\d{3}|[|@]", text))
         is_phrase = len(text) <= MAX_HEADING and text[-1] not in ".,;" and not text[0].islower()
         if (
-            not (stands_out and is_phrase and re.search(r"[^\W\d]{2}", text))
+            not (stands_out and is_phrase and re.search(r"[^\W\d]{2}", text) and not re.search("[=©]", text))
             or CAPTION.match(text)
             or text.startswith("- ")
         ):
             return 0
         numbered = _NUMBERING.match(text)
         return (
-            100_000 - 100 * min(round(block.size), 900) - 10 * block.bold + (numbered[1].count(".") if numbered else 0)
+            100_000
+            - 100 * min(round(block.size), 900)
+            - 10 * (block.bold and block.size <= 1.14 * body)
+            + (numbered[1].count(".") if numbered else 0)
         )
 
     return level

@@ -6,7 +6,7 @@ import re
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterator
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
 from pypdfium2 import PdfMatrix, raw
@@ -77,8 +77,19 @@ def read_page(source: Any, number: int) -> Page:
         page.is_scan = pictured > 0 or paths > 50
     else:
         page.is_scan = pictured > _SCAN_AREA and len(letters) < _STAMP and not any(one.is_invisible for one in sampled)
+    page.words = list(_legible(page.words))
     page.has_figure = pictured > _FIGURE_AREA and not any(one.is_invisible for one in sampled)
     return page
+
+
+def _legible(words: list[Word]) -> Iterator[Word]:
+    """Without the signs that have no meaning as text, and the rows of dots that lead to a figure."""
+    for is_dot, alike in groupby(words, lambda word: word.text == "."):
+        run = list(alike)
+        for word in [] if is_dot and len(run) > 2 else run:
+            word.text = _UNMAPPED.sub("", word.text)
+            if word.text:
+                yield word
 
 
 def _style(text: Any, index: int, owner: Any) -> _Style:

@@ -22,6 +22,7 @@ _BETWEEN_UNSPACED = re.compile(f"(?<=[{UNSPACED}])\n(?=[{UNSPACED}])|(?<=\xad)\n
 class Table:
     grid: Grid
     columns: list[tuple[float, float]]  # the left and right edge of each
+    is_plain: bool = False  # It is better read as lines: one row alone, or a table of contents.
 
 
 @dataclass(slots=True)
@@ -76,7 +77,7 @@ class Line:
         self.size = usual_size(self.words)
         self.baseline = next(word.baseline for word in self.words if word.size == self.size)
         self.left, self.right = self.words[0].left, max(word.right for word in self.words)
-        self.bold = all(word.bold for word in self.words)
+        self.bold = sum(len(word.text) * (1 if word.bold else -6) for word in self.words) > 0
 
     @property
     def text(self) -> str:

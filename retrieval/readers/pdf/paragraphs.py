@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise
 
 from retrieval.readers.pdf.columns import regions
+from retrieval.readers.pdf.fractions import with_fractions
 from retrieval.readers.pdf.geometry import LIST_MARK, Line, Page, Table, lines_of, run_on
 from retrieval.readers.pdf.ruled import with_ruled_tables
 from retrieval.readers.pdf.unruled import with_tables
 
 ENDS_SENTENCE = re.compile(r"[.!?:。！？][\"'”’)\]⁰¹²³⁴-⁹]*$")
 
+_LEADS_ON = re.compile(r" (?:a|an|the|of|in|on|at|to|by|for|from|with|within|and|or|is|are|than)$")
 _CODE = re.compile(r"[=;{}]|\w\(|^\s*[$#>] |--\w")
 
 
@@ -27,26 +29,25 @@ class Paragraph:
 
 
 def blocks(page: Page) -> Iterator[Paragraph | Table]:
-    is_typed = all(word.fixed_pitch for word in page.words)  # A whole page in one pitch may be prose.
+    is_typed = sum(word.fixed_pitch for word in page.words) > 0.8 * len(page.words)  # Then it may well be prose.
+    page.words = with_fractions(page.words, page.level)
     for region in regions(with_ruled_tables(page)):
         lines = lines_of(region)
         is_code: list[bool] = []
         for fixed, run in groupby(lines, lambda line: all(word.fixed_pitch for word in line.words)):
             signs = [bool(_CODE.search(line.text)) for line in run]
-            is_code += [fixed and sum(signs) > (0.4 * len(signs) if is_typed else 0)] * len(signs)
-        code = {id(line) for line, flag in zip(lines, is_code, strict=True) if flag}
+            is_code += [fixed and (sum(signs) > 0.4 * len(signs) or (len(signs) > 1 and not is_typed))] * len(signs)
         opens = True
-        for is_own, parts in groupby(
-            with_tables(lines, is_code), lambda part: None if isinstance(part, Table) else id(part) in code
-        ):
-            found = list(parts)
-            own = [part for part in found if isinstance(part, Line)]
-            if is_own is None:
-                yield from (part for part in found if isinstance(part, Table))
-            elif is_own:
+        for is_listing, parts in groupby(zip(lines, is_code, strict=True), lambda part: part[1]):
+            own = [line for line, _ in parts]
+            if is_listing:
                 yield Paragraph(_typed(own), own[0].size, is_code=True)
-            else:
-                for paragraph in _paragraphs(own):
+                continue
+            for part in with_tables(own):
+                if isinstance(part, Table):
+                    yield part
+                    continue
+                for paragraph in _paragraphs(part):
                     paragraph.opens_region, opens = opens, False
                     yield paragraph
 
@@ -73,7 +74,7 @@ def _paragraphs(lines: Sequence[Line]) -> Iterator[Paragraph]:
         margin = max(near.right for near in lines[max(index - 4, 0) : index + 3])
         step = (line.baseline - above.baseline) / line.size
         ended = bool(ENDS_SENTENCE.search(above.text))
-        runs_on = not ended and text[:1].islower()
+        runs_on = not ended and (text[:1].islower() or bool(_LEADS_ON.search(above.text)))
         first = line.words[0]  # OCR gives a whole line as one.
         is_short = not _is_full(above, (first.right - first.left) / (first.text.count(" ") + 1), margin)
         is_item = _is_item(text) and (ended or is_short or _is_item(own[0].text))
@@ -92,7 +93,7 @@ def _paragraphs(lines: Sequence[Line]) -> Iterator[Paragraph]:
 
 def _is_item(text: str) -> bool:
     mark, _, rest = text.partition(" ")
-    return bool(rest and LIST_MARK.fullmatch(mark)) or text.startswith("•")
+    return bool(rest and (LIST_MARK.fullmatch(mark) or re.match(r"\d+(?:\.\d+)+ [A-Z]", text))) or text.startswith("•")
 
 
 def _is_full(line: Line, next_word: float, margin: float) -> bool:

@@ -2,7 +2,7 @@
 
 from bisect import bisect
 from collections.abc import Iterator
-from itertools import product
+from itertools import pairwise, product
 
 from retrieval.readers.pdf.geometry import Page, Rule, Table, Word, lines_of, run_on
 from retrieval.readers.tables import Grid, Merge
@@ -21,7 +21,7 @@ def with_ruled_tables(page: Page) -> list[Word]:
         ys = _distinct([*(r.at for r in level), min(r.start for r in upright), max(r.end for r in upright)])
         inside = [word for word in words if xs[0] < word.centre[0] < xs[-1] and ys[0] < word.centre[1] < ys[-1]]
         if len(xs) > 2 and inside and (grid := _grid(inside, xs, ys, level, upright)):
-            table, taken = Table(grid, list(zip(xs, xs[1:], strict=False))), set(map(id, inside))
+            table, taken = Table(grid, list(pairwise(xs))), set(map(id, inside))
             whole = Word("", xs[0], xs[-1], ys[-1], inside[0].size, order=inside[0].order, table=table)
             whole.height = ys[-1] - ys[0]
             words = [*(word for word in words if id(word) not in taken), whole]

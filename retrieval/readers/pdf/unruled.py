@@ -1,5 +1,6 @@
 """Finds the tables that only the alignment of their cells holds together."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
@@ -9,37 +10,40 @@ from retrieval.readers.tables.cells import AMOUNTS, Kind, kind
 
 _MAX_STEP = 3.2  # times the size of the type, from one row to the next
 _LONE_ROWS = 4  # of one cell each, in a run: the rest of a wrapped cell, or the name of a group of rows
+_LABEL = re.compile(r"[A-Z\d]\d?(?:\.\d+)*|\[\w+\]")  # of a heading, a clause or a reference
+_FORMULA = re.compile(r"[=∑∏∫√∈{}]|\);|^//")
 
 Row = list[Line]  # its cells
 
 
-def with_tables(lines: Sequence[Line], is_code: Sequence[bool]) -> Iterator[Line | Table]:
-    rows = [[line] if code else _cells(line) for line, code in zip(lines, is_code, strict=True)]
+def with_tables(lines: Sequence[Line]) -> Iterator[list[Line] | Table]:
+    """The tables, ruled ones too, and the runs of lines between them."""
+    rows = [_cells(line) for line in lines]
     for index, line in enumerate(lines):
         near = (at for at in (index - 1, index + 1) if 0 <= at < len(lines) and len(rows[at]) == 1)
         if len(rows[index]) > 1 and any(_justified_alike(line, lines[at]) for at in near):
             rows[index] = [line]
-    start = 0
+    start = prose = 0
     while start < len(rows):
-        end = _end(rows, start) if len(rows[start]) > 1 else start
-        if end > start and _is_table(rows[start:end]):
-            yield _table(rows[start:end])
-            start = end
-        elif (
-            start + 1 < len(rows)
-            and _heads(rows[start], rows[start + 1])
-            and _is_table(rows[start + 1 : (end := _end(rows, start + 1))])
-        ):
-            yield _table(rows[start:end])
-            start = end
-        else:
-            yield lines[start].words[0].table or lines[start]
-            start += 1
+        first = start + (start + 1 < len(rows) and _heads(rows[start], rows[start + 1]))
+        end = _end(rows, first) if len(rows[first]) > 1 else first
+        table = _table(rows[start:end]) if _is_table(rows[first:end]) else None
+        if table is None:
+            table, end = lines[start].words[0].table, start + 1
+        if table:
+            yield from [list(lines[prose:start]), table] if prose < start else [table]
+            prose = end
+        start = end
+    if prose < len(lines):
+        yield list(lines[prose:])
 
 
 def _cells(line: Line) -> Row:
     cells = line.cells()
-    if len(cells) == 2 and LIST_MARK.fullmatch(cells[0].text):
+    is_near = len(cells) > 1 and cells[1].left - cells[0].right < 1.6 * line.size
+    is_numbered = len(cells) == 2 and bool(_LABEL.fullmatch(cells[0].text))
+    is_clause = is_numbered and ((is_near and line.bold) or len(cells[1].words) > 5)
+    if is_clause or (len(cells) == 2 and LIST_MARK.fullmatch(cells[0].text)):
         return [line]
     # Justified prose has wide gaps too, but they are all alike, and each of its words stands alone.
     gaps = [other.left - one.right for one, other in pairwise(line.words)]
@@ -55,16 +59,11 @@ def _justified_alike(line: Line, prose: Line) -> bool:
 
 
 def _heads(row: Row, below: Row) -> bool:
-    """Whether it is a cell alone above the columns of figures, as "Year ended 31 May" is."""
+    """Whether it is a cell alone above a row of periods, as "Year ended 31 May" is."""
+    if len(row) > 1 or len(below) < 2 or row[0].words[0].table or kind(below[0].text) is not Kind.PERIOD:
+        return False
     is_near = below[0].baseline - row[0].baseline < _MAX_STEP * row[0].size and row[0].size < 1.1 * below[0].size
-    middle = (row[0].left + row[0].right) / 2
-    return (
-        len(below) > 1
-        and is_near
-        and middle > below[0].left
-        and Kind.PERIOD in (kind(c.text) for c in below[:1])
-        and not row[0].words[0].table
-    )
+    return is_near and (row[0].left + row[0].right) / 2 > below[0].left
 
 
 def _end(rows: Sequence[Row], start: int) -> int:
@@ -106,19 +105,30 @@ def _fits(row: Row, other: Row) -> bool:
 
 def _is_table(rows: Sequence[Row]) -> bool:
     wide = [row for row in rows if len(row) > 1]
-    if len(wide) < 2:
-        return len(rows) == len(wide) == 1 and all(
-            other.left - one.right > 1.5 * one.size for one, other in pairwise(wide[0])
-        )
+    if not wide or sum(any(_FORMULA.search(cell.text) for cell in row) for row in wide) > 0.4 * len(wide):
+        return False
+    if len(wide) < 3:
+        gaps = [(other.left - one.right) / one.size for row in wide for one, other in pairwise(row)]
+        if max(gaps) < 1.5 or len(rows) > 2 * len(wide) - 1 + (len(wide) > 1) * _LONE_ROWS:
+            return False
     aligned = sum(any(_aligned(cell, one) for cell in row[1:] for one in below[1:]) for row, below in pairwise(wide))
     return 2 * aligned >= len(wide) - 1
+
+
+def _is_contents(grid: Grid) -> bool:
+    """Whether each row is a heading and then its page."""
+    rows = [cells for row in grid.rows if len(cells := list(filter(None, row))) > 1]
+    pages = [int(row[-1]) for row in rows if row[-1].isdecimal() and len(row[-1]) < 5 and len(row) < 4]
+    is_worded = all(kind(row[-2]) not in AMOUNTS for row in rows) and bool(rows) and rows[0][-1].isdecimal()
+    return is_worded and len(pages) > max(4, 0.8 * len(rows)) and pages == sorted(pages)
 
 
 def _aligned(one: Line, other: Line) -> bool:
     return one.left < other.right + one.size and other.left < one.right + one.size
 
 
-def _table(rows: Sequence[Row]) -> Table:
+def _table(rows: Sequence[Row]) -> Table | None:
+    """None where the cells do not keep to columns after all."""
     columns = _columns(rows)
     records: list[dict[tuple[int, int], list[Line]]] = []  # each cell's lines, by its first and last column
     steps = [below[0].baseline - row[0].baseline for row, below in pairwise(rows)]
@@ -141,7 +151,12 @@ def _table(rows: Sequence[Row]) -> Table:
             if all(line.bold for line in lines):
                 grid.marked.add((index, first))
         grid.rows.append(texts)
-    return Table(grid, columns)
+    if len(records) == 1 or _is_contents(grid):
+        return Table(grid, columns, is_plain=True) if len(records) > 1 or len(rows) == 1 else None
+    wide = [record for record in records if len(record) > 1]
+    spanning = sum(any(last > first for first, last in record) for record in wide[2:])
+    is_sparse = sum(map(len, wide)) < 0.4 * len(wide) * len(columns)
+    return None if is_sparse or spanning > 0.5 * len(wide) or len(wide) < 2 else Table(grid, columns)
 
 
 def _columns(rows: Sequence[Row]) -> list[tuple[float, float]]:
@@ -177,7 +192,10 @@ def _wraps(
     if step > 1.5 or spans_differ or figures & above.keys() or over & cells.keys():
         return False
     label = cells.get((0, 0))
-    if is_tight or step < 0.9:
+    is_whole = (
+        len(cells) > 1 and cells.keys() == above.keys() and not any(own[0].text[0].islower() for own in cells.values())
+    )
+    if (is_tight and not is_whole) or step < 0.9:
         return True
     if label is None:
         texts = [lines[0].text for lines in cells.values()]

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from retrieval.readers.tables.cells import AMOUNTS, Kind, kind, names_property
 from retrieval.readers.tables.grid import SAMPLE_ROWS, Grid, Row
@@ -36,7 +37,7 @@ def find_head(rows: Sequence[Row], start: int, grid: Grid) -> Head:
     usual = sorted(row.width for row in sample)[len(sample) * 3 // 4]
     stub = min(row.first for row in sample)
     # A narrow row above the header, such as "Printed | 4 May", is a title unless it names groups of columns.
-    for row, below in zip(sample[:_HEADER_ROWS], sample[1:], strict=False):
+    for row, below in pairwise(sample[: _HEADER_ROWS + 1]):
         is_narrow = 2 * len(row.cells) <= usual or (below.gap > 0 and row.width < below.width)
         if not is_narrow or row.first > stub or (below.first > stub and not below.gap) or _has_amounts(below):
             break
@@ -87,7 +88,8 @@ def starts_table(rows: Sequence[Row], index: int, head: Head) -> bool:
             if plain_years:  # 1950 and 2010 are as likely to be amounts
                 years = sorted(map(int, over_amounts))
                 dated = len(years) > 1 and years == list(range(years[0], years[0] + len(years)))
-            named = len(set(over_amounts)) > 1 and not plain_years and (apart or first.first > head.stub)
+            has_corner = first.first > head.stub and (head.stub in below[0].cells or not _has_amounts(below[0]))
+            named = len(set(over_amounts)) > 1 and not plain_years and (apart or has_corner)
             if dated or named or all(cell in " ".join(head.names.values()) for cell in over_amounts):
                 return True
         looks_like_header = first.is_marked and not below[0].is_marked
@@ -148,8 +150,11 @@ def _is_header(first: Row, below: Sequence[Row], stub: int, grid: Grid) -> bool 
     values = {column: cell for column, cell in first.own().items() if column != stub}
     if not below:
         return False
-    if (first.is_marked and not all(row.is_marked for row in below)) or first.first > stub:
+    has_corner = first.first > stub and 2 * sum(stub in row.cells for row in below) > len(below)
+    if has_corner or (first.is_marked and not all(row.is_marked for row in below)):
         return True
+    if first.first > stub:
+        return True if any(kind(cell) is Kind.PERIOD for cell in values.values()) or first.spanned else None
     is_pairs = max(row.width for row in (first, *below)) == 2
     if first.cells[stub].endswith(":") and (is_pairs or all(row.cells.get(stub, "").endswith(":") for row in below)):
         return False

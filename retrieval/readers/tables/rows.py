@@ -32,7 +32,7 @@ def table_sections(grid: Grid | Sequence[Sequence[str]], heading: str = "", plac
             if own != head.titles or head.end == end:
                 yield Section("\n".join(head.titles), heading, location=_place(place, rows[start : start + 1]))
             path = heading_path(heading, *titles, *(part.removesuffix(":") for part in scope))
-            yield from _body(rows[head.end : end], head, path, place, grid.is_sheet)
+            yield from _body(rows[head.end : end], head, path, place, heading_path(heading, *titles))
             start = end
 
 
@@ -55,7 +55,7 @@ def _as_titles(lines: list[str], is_sheet: bool) -> list[str]:
     return short if len(short) <= _TITLES else [short[0], *short[1 - _TITLES :]]
 
 
-def _body(rows: Sequence[Row], head: Head, path: str, place: str, is_sheet: bool) -> Iterator[Section]:
+def _body(rows: Sequence[Row], head: Head, path: str, place: str, title: str) -> Iterator[Section]:
     last = max((index for index, row in enumerate(rows) if row.width > 1), default=-1)
     lone = [row for row in rows[: min(last, SAMPLE_ROWS)] if row.width == 1 and row.first == head.stub]
     # A cell alone in its row heads the rows below it, unless it is a record whose other cells are empty.
@@ -83,8 +83,8 @@ def _body(rows: Sequence[Row], head: Head, path: str, place: str, is_sheet: bool
     if 1 < count <= _WHOLE_ROWS and len(whole := _whole(rows[: last + 1], head)) <= WHOLE_CHARACTERS:
         yield Section(whole, path, location=_place(place, rows[: last + 1]), is_table=True)
     if notes := rows[last + 1 :]:
-        separator = "\n\n" if head.columns or not is_sheet else "\n"
-        yield Section(separator.join(row.cells[row.first] for row in notes), path, location=_place(place, notes))
+        text = "\n".join(row.cells[row.first] for row in notes)
+        yield Section(text, title, notes[0].page, _place(place, notes))
 
 
 def _is_record(row: Row, head: Head) -> bool:
