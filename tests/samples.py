@@ -1,6 +1,7 @@
 """Small files of each kind, made with the libraries that write them."""
 
 import io
+import zipfile
 
 import docx
 import openpyxl
@@ -17,25 +18,51 @@ def saved(document, *arguments):
 
 
 def pdf(*pages, locked=False):
+    return drawn_pdf(*(written(72, 720, text) for text in pages), locked=locked)
+
+
+def written(x, y, text, size=12, font="F"):
+    """An instruction of a PDF page. The fonts are F, B for bold, and M for one of fixed pitch."""
+    escaped = text.replace("(", "\\(").replace(")", "\\)")
+    return f"BT /{font} {size} Tf {x} {y} Td ({escaped}) Tj ET\n"
+
+
+def drawn_pdf(*pages, locked=False, annotations="", title=""):
+    """Each page is given by its instructions, and has the annotations."""
+    fonts = {"F": "Helvetica", "B": "Helvetica-Bold", "M": "Courier"}
     objects = [
         "<< /Type /Catalog /Pages 2 0 R >>",
-        f"<< /Type /Pages /Count {len(pages)} /Kids [{' '.join(f'{5 + 2 * n} 0 R' for n in range(len(pages)))}] >>",
-        "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica >>",
+        f"<< /Type /Pages /Count {len(pages)} /Kids [{' '.join(f'{6 + 2 * n} 0 R' for n in range(len(pages)))}] >>",
+        f"<< {' '.join(f'/{key} << /Type /Font /Subtype /Type1 /BaseFont /{name} >>' for key, name in fonts.items())} >>",
         f"<< /Filter /Standard /V 1 /R 2 /P -4 /O <{'ab' * 32}> /U <{'cd' * 32}> >>",
+        f"<< /Title ({title}) >>",
     ]
-    for text in pages:
-        stream = f"BT /F 12 Tf 72 720 Td ({text}) Tj ET"
-        page = f"/Contents {len(objects) + 2} 0 R /MediaBox [0 0 612 792] /Resources << /Font << /F 3 0 R >> >>"
+    for stream in pages:
+        page = f"/Contents {len(objects) + 2} 0 R /MediaBox [0 0 612 792] /Resources << /Font 3 0 R >>"
         objects += [
-            f"<< /Type /Page /Parent 2 0 R {page} >>",
+            f"<< /Type /Page /Parent 2 0 R {page} /Annots [{annotations}] >>",
             f"<< /Length {len(stream)} >>\nstream\n{stream}\nendstream",
         ]
     body, table = "%PDF-1.4\n", f"xref\n0 {len(objects) + 1}\n0000000000 65535 f \n"
     for number, content in enumerate(objects, 1):
         table += f"{len(body):010} 00000 n \n"
         body += f"{number} 0 obj\n{content}\nendobj\n"
-    trailer = f"/Size {len(objects) + 1} /Root 1 0 R" + (" /Encrypt 4 0 R /ID [<01> <01>]" if locked else "")
+    trailer = f"/Size {len(objects) + 1} /Root 1 0 R /Info 5 0 R" + (
+        " /Encrypt 4 0 R /ID [<01> <01>]" if locked else ""
+    )
     return f"{body}{table}trailer\n<< {trailer} >>\nstartxref\n{len(body)}\n%%EOF".encode()
+
+
+def zipped(parts):
+    with zipfile.ZipFile(data := io.BytesIO(), "w") as package:
+        for name, content in parts.items():
+            package.writestr(name, content)
+    return data.getvalue()
+
+
+def unzipped(data):
+    with zipfile.ZipFile(io.BytesIO(data)) as package:
+        return {name: package.read(name) for name in package.namelist()}
 
 
 def scan(text, kind="PDF"):
@@ -44,7 +71,7 @@ def scan(text, kind="PDF"):
     return saved(image, kind)
 
 
-def _fill(table, rows):
+def fill(table, rows):
     for number, row in enumerate(rows):
         for column, text in enumerate(row):
             table.cell(number, column).text = text
@@ -54,7 +81,7 @@ def word(heading, text, rows):
     document = docx.Document()
     document.add_heading(heading)
     document.add_paragraph(text)
-    _fill(document.add_table(len(rows), len(rows[0])), rows)
+    fill(document.add_table(len(rows), len(rows[0])), rows)
     return saved(document)
 
 
@@ -62,7 +89,7 @@ def slides(heading, text, rows):
     deck = pptx.Presentation()
     slide = deck.slides.add_slide(deck.slide_layouts[1])
     slide.shapes.title.text, slide.placeholders[1].text = heading, text
-    _fill(slide.shapes.add_table(len(rows), len(rows[0]), 0, 0, 10**6, 10**6).table, rows)
+    fill(slide.shapes.add_table(len(rows), len(rows[0]), 0, 0, 10**6, 10**6).table, rows)
     return saved(deck)
 
 

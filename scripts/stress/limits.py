@@ -1,6 +1,7 @@
 """Goes just past each stated limit, which must be refused within the caps; and reads ten times a usual file."""
 
 import argparse
+import ctypes
 import io
 import resource
 import tempfile
@@ -16,6 +17,7 @@ from typing import Any
 import docx
 import httpx
 import openpyxl
+import pptx
 import pypdfium2
 
 from csks_core.settings import Settings
@@ -51,6 +53,40 @@ def _pdf(pages: int) -> bytes:
     return _saved(document)
 
 
+def _printed(pages: int) -> bytes:
+    """Pages of forty lines each."""
+    document = pypdfium2.PdfDocument.new()
+    for number in range(pages):
+        page = document.new_page(595, 842)
+        for line in range(40):
+            text = pypdfium2.raw.FPDFPageObj_NewTextObj(document, b"Helvetica", 11)
+            letters = (_SENTENCE.format(40 * number + line) + "\0").encode("utf-16-le")
+            pypdfium2.raw.FPDFText_SetText(text, ctypes.cast(letters, pypdfium2.raw.FPDF_WIDESTRING))
+            pypdfium2.raw.FPDFPageObj_Transform(text, 1, 0, 0, 1, 72, 720 - 15 * line)
+            pypdfium2.raw.FPDFPage_InsertObject(page, text)
+        page.gen_content()
+        page.close()
+    return _saved(document)
+
+
+def _slides(count: int) -> bytes:
+    deck = pptx.Presentation()
+    for number in range(count):
+        slide = deck.slides.add_slide(deck.slide_layouts[1])
+        slide.shapes.title.text, slide.placeholders[1].text = f"Bay {number}", _SENTENCE.format(number)
+    return _saved(deck)
+
+
+def _book(chapters: int) -> bytes:
+    with zipfile.ZipFile(made := io.BytesIO(), "w") as book:
+        items = _lines('<item id="{1}" href="{1}.xhtml"/>', chapters), _lines('<itemref idref="{1}"/>', chapters)
+        book.writestr("META-INF/container.xml", '<container><rootfile full-path="book.opf"/></container>')
+        book.writestr("book.opf", b"<package><manifest>%b</manifest><spine>%b</spine></package>" % items)
+        for number in range(chapters):
+            book.writestr(f"{number}.xhtml", b"<h1>Part %d</h1>%b" % (number, _lines("<p>{0}</p>", 100)))
+    return made.getvalue()
+
+
 def _word(paragraphs: int) -> bytes:
     document = docx.Document()
     for number in range(paragraphs):
@@ -80,9 +116,14 @@ TOO_MUCH: dict[str, tuple[str, Callable[[], bytes]]] = {
     "Unpacked size": (".xlsx", lambda: _workbook(b" " * 10**6, office.MAX_UNPACKED_MB + 1)),
     "Pages": (".pdf", lambda: _pdf(pdf.MAX_PAGES + 1)),
     "Nesting, HTML": (".html", lambda: b"<div>" * (html.MAX_NESTING + 1) + b"deep"),
-    "Nesting, JSON": (".jsonl", lambda: b'{"a":' * (json_files.MAX_NESTING + 1) + b"1" + b"}" * (json_files.MAX_NESTING + 1)),
+    "Nesting, JSON": (
+        ".jsonl",
+        lambda: b'{"a":' * (json_files.MAX_NESTING + 1) + b"1" + b"}" * (json_files.MAX_NESTING + 1),
+    ),
     "Rows, CSV": (".csv", lambda: b"crate,bay\n" * (FILE_BYTES // 10)),
     "Rows, JSON Lines": (".jsonl", lambda: b'{"a": 10}\n' * (FILE_BYTES // 10)),
+    "Rows, JSON": (".json", lambda: b"[%b{}]" % (b'{"a": 10},' * (MAX_SECTIONS + 1))),
+    "Cells, JSON": (".json", lambda: b"[%b{}]" % (b'{"a": 10},' * (FILE_BYTES // 10 - 1))),
     "Rows, Excel": (".xlsx", lambda: _workbook(_CELL * 2, MAX_SECTIONS + 1)),
     "Sections, HTML": (".html", lambda: b"<h2>a</h2><p>b</p>" * (MAX_SECTIONS + 1)),
     "Sections, Markdown": (".md", lambda: b"# a\nb\n" * (MAX_SECTIONS + 1)),
@@ -95,7 +136,12 @@ USUAL: dict[str, tuple[int, Callable[[int], bytes]]] = {
     ".html": (2000, lambda count: _lines("<h2>Bay {1}</h2><p>{0}</p>", count)),
     ".csv": (5000, lambda count: b"Note;Bay\n" + _lines("{0};{1}\n", count)),
     ".jsonl": (5000, lambda count: _lines('{{"note": "{0}", "bay": {1}}}\n', count)),
-    ".docx": (500, _word),
+    ".json": (5000, lambda count: b"[%b{}]" % _lines('{{"note": "{0}", "bay": {1}}},', count)),
+    ".eml": (10_000, lambda count: b"Subject: Bays\n\n" + _lines("{0}\n\n", count)),
+    ".epub": (20, _book),
+    ".pdf": (20, _printed),
+    ".pptx": (100, _slides),
+    ".docx": (1000, _word),
     ".xlsx": (2000, lambda count: _workbook(_CELL * 6, count)),
 }
 
@@ -138,7 +184,9 @@ def growth(folder: Path) -> Iterator[str]:
         rows.append([suffix, f"{usual:,}", f"{one[0]:.2f}", f"{ten[0] / one[0]:.1f}", f"{one[1]:.0f}", f"{ten[1]:.0f}"])
         if one[2] or ten[2] or ten[0] > MOST_GROWTH * one[0] or ten[1] > MOST_GROWTH * one[1]:
             yield f"Ten times the usual {suffix} file was refused, or cost too much. {one[2] or ten[2]}"
-    print_rows(["Type", "Rows or paragraphs", "Seconds", "For ten times that, ×", "Memory, MB", "Then, MB"], rows)
+    print_rows(
+        ["Type", "Rows, paragraphs or pages", "Seconds", "For ten times that, ×", "Memory, MB", "Then, MB"], rows
+    )
 
 
 def requests(folder: Path) -> Iterator[str]:
@@ -172,7 +220,7 @@ def main() -> None:
     parts = {part.__name__: part for part in (files, growth, requests)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, nargs="*", default=list(parts))
-    set_forkserver_preload(["docx", "httpx", "openpyxl", "csks_core.web.server.limits", "retrieval.readers"])
+    set_forkserver_preload(["docx", "httpx", "openpyxl", "pptx", "csks_core.web.server.limits", "retrieval.readers"])
     with tempfile.TemporaryDirectory() as folder:
         read_alone(
             ".txt", b"a", Path(folder)

@@ -107,9 +107,9 @@ def _start_of(path: Path) -> bytes:
     data = path.read_bytes()
     if path.suffix == ".json" and data.lstrip().startswith(b"["):
         return json.dumps(json.loads(data)[:3]).encode()
-    if path.suffix in (".json", ".jsonl"):
+    if path.suffix == ".jsonl" or (path.suffix == ".json" and data.rstrip().partition(b"\n")[0].endswith(b"}")):
         return data.splitlines()[0]
-    binary = path.suffix in (".pdf", ".docx", ".xlsx", ".pptx")
+    binary = path.suffix in (".pdf", ".docx", ".xlsx", ".pptx", ".epub")
     return b"" if binary and len(data) > SEED_BYTES else data[: SEED_BYTES if binary or "htm" in path.suffix else 3000]
 
 

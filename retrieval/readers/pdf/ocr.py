@@ -31,10 +31,10 @@ def recognised(picture: Image.Image, number: int, drawn: Page | None = None) -> 
         scale,
         scale * stretch,
     ]  # each box's corners, clockwise from its top left
-    slant = median((box[1, 1] - box[0, 1]) / max(box[1, 0] - box[0, 0], 1) for box in boxes)
+    slant = float(median((box[1, 1] - box[0, 1]) / max(box[1, 0] - box[0, 0], 1) for box in boxes))
     size = round(float(0.8 * median(box[3, 1] - box[0, 1] for box in boxes)), 1)  # A box's height tells no heading.
     for text, box in zip(result.txts, boxes, strict=True):
-        (left, top), (right, bottom), (x, y) = box.min(0), box.max(0), box.mean(0)
+        (left, top), (right, bottom), (x, y) = box.min(0).tolist(), box.max(0).tolist(), box.mean(0).tolist()
         covered = sum(w.right - w.left for w in real if left < w.centre[0] < right and top < w.centre[1] < bottom)
         if text.strip() and covered < (right - left) / 2:
             baseline = y - slant * (x - page.width / 2) + 0.3 * size

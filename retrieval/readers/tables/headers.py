@@ -141,8 +141,11 @@ def _contrast(row: Row, below: Sequence[Row], head: Head) -> int:
 
 
 def _heads_some_columns(row: Row, below: Row, stub: int) -> bool:
-    """Whether it is one cell, merged over some of the columns below it and not over all."""
-    return bool(row.spanned) and not below.gap and row.first > stub and bool(below.cells.keys() - {stub, *row.cells})
+    """Whether this one cell is merged over some of the columns below it, or names the only column of figures."""
+    if below.gap or row.first <= stub:
+        return False
+    others = below.cells.keys() - {stub, *row.cells}
+    return bool(others) if row.spanned else not others and _has_amounts(below, stub)
 
 
 def _is_header(first: Row, below: Sequence[Row], stub: int, grid: Grid) -> bool | None:
@@ -179,7 +182,8 @@ def _is_header(first: Row, below: Sequence[Row], stub: int, grid: Grid) -> bool 
             return None if grid.styled_header and not alike else False
         if not alike and len(set(labels)) < len(labels):
             return True
-        if not alike and len(below) < 3 and not (grid.styled_header and unlike):
+        counts_things = all(cell.endswith("s") or cell.islower() for cell in values.values())
+        if not alike and len(below) < 3 and not (unlike and (grid.styled_header or counts_things)):
             return None
     if worded and len(values) > 2 and _has_labels(first, below, stub) and all(map(names_property, _second(first))):
         return None  # a form: label, value, label, value

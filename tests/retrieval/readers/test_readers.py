@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 
 from retrieval import readers
 from retrieval.errors import UnreadableFileError
-from retrieval.readers import office, pdf
+from retrieval.readers import package, pdf
 from tests import samples
+from tests.retrieval.reading import sections, texts
 from tests.samples import PART_ROWS, PARTS
 
 PROSE = (
@@ -27,10 +28,6 @@ WITH_TABLES = {
     "a.HTML": f"<script>x()</script><h1>Parts</h1><p>Order <b>by</b>\n Friday.<table>{HTML_TABLE}</table>".encode(),
     "a.md": f"# Parts\n\nOrder **by** Friday.\n\n{MARKDOWN_TABLE}".encode(),
 }
-
-
-def texts(name, data):
-    return [section.text for section in readers.read(name, data).sections if not section.is_table]
 
 
 def as_csv(rows, separator=",", ending="\n"):
@@ -111,7 +108,9 @@ def test_a_title_or_empty_rows_above_the_header_change_no_row(top):
 
 
 def test_a_header_of_two_rows_names_each_column_by_both():
-    assert texts("a.csv", b"Part,Price,\n,net,gross\nBolt,10,12\n") == ["Part: Bolt\nPrice / net: 10\nPrice / gross: 12"]
+    assert texts("a.csv", b"Part,Price,\n,net,gross\nBolt,10,12\n") == [
+        "Part: Bolt\nPrice / net: 10\nPrice / gross: 12"
+    ]
     merged = b"<table><tr><th rowspan=2>Part<th colspan=2>Price<tr><th>net<th>gross<tr><td>Bolt<td>10<td>12"
     assert texts("a.html", merged) == ["Part: Bolt\nPrice / net: 10\nPrice / gross: 12"]
     assert texts("a.csv", b"Part,Price\nNut,unknown\nBolt,10\n") == [
@@ -146,6 +145,9 @@ def test_every_cell_of_any_table_stays_with_its_header(rows, separator):
         ("a.jsonl", b'{"a": 1}\n{"a": ', "Line 2"),
         ("a.jsonl", b"[" * 100_000, "nesting"),
         ("a.html", b"<div>" * 100_000 + b"deep", "nested"),
+        ("a.json", b"[" * 100_000, "nesting"),
+        ("a.epub", samples.zipped({"a.txt": "?"}), "damaged"),
+        ("a.rtf", rb"{\rtf1\ansi Some text}", "not supported"),
         ("a.exe", b"MZ" + bytes(range(256)) * 4, "not supported"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -156,9 +158,9 @@ def test_an_unreadable_file_names_its_cause(name, data, cause):
 
 
 def test_a_package_that_unpacks_to_too_much_is_refused_unread(monkeypatch):
-    monkeypatch.setattr(office, "MAX_UNPACKED_MB", 1)
-    with zipfile.ZipFile(data := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as package:
-        package.writestr("word/document.xml", bytes(2_000_000))
+    monkeypatch.setattr(package, "MAX_UNPACKED_MB", 1)
+    with zipfile.ZipFile(data := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as made:
+        made.writestr("word/document.xml", bytes(2_000_000))
     with pytest.raises(UnreadableFileError, match="unpacks to over 1 MB"):
         readers.read("a.docx", data.getvalue())
 
@@ -226,3 +228,47 @@ def test_too_many_cells_are_refused(name, data, monkeypatch):
     monkeypatch.setattr("retrieval.sections.MAX_CELLS", 8)
     with pytest.raises(UnreadableFileError, match="over 8 cells"):
         readers.read(name, data)
+
+
+@given(st.sampled_from(["café au lait", "Größe: 12 m", "The fee is 40.", "Привет, мир"]), st.data())
+def test_a_short_text_with_a_nul_is_read_as_utf_8_or_refused_for_it(text, data):
+    letters = list(text)
+    for _ in range(data.draw(st.integers(1, 3))):
+        letters.insert(data.draw(st.integers(0, len(letters))), "\0")
+    try:
+        assert texts("a.txt", "".join(letters).encode()) == [text]
+    except UnreadableFileError as error:
+        assert "NUL" in str(error)
+
+
+def test_a_text_files_title_and_underlined_headings_lead_its_passages():
+    assert sections("a.txt", "Leave policy\r\n\r\nAsk a week ahead.") == [("Leave policy", "Ask a week ahead.")]
+    assert sections("a.txt", "Ask a week ahead.\n\nOr two.") == [("", "Ask a week ahead.\n\nOr two.")]
+    manual = "=======\nKettles\n=======\n\nKestrel\n-------\n\nSteel.\n\nMerlin\n------\n\nGlass.\n"
+    assert sections("a.rst", manual) == [("Kettles › Kestrel", "Steel."), ("Kettles › Merlin", "Glass.")]
+
+
+@pytest.mark.parametrize("name", ["src/tool.py", "Makefile", "app.YAML"])
+def test_source_keeps_its_lines_under_its_files_name(name):
+    code = "def area(r):\n\n    return 3 * r * r"
+    assert sections(name, code.replace("\n", "\r\n")) == [(name.rpartition("/")[2], code)]
+
+
+def test_a_file_of_any_other_name_is_read_if_it_is_text():
+    assert texts("notes.xyz", b"Ada runs Acme.") == texts("NOTES", b"Ada runs Acme.") == ["Ada runs Acme."]
+
+
+def test_json_gives_each_record_under_the_keys_that_lead_to_it():
+    fleet = {"name": "Coast", "open": True, "boats": [{"boat": "Tern", "size": {"m": 1.10}}, {"boat": "Coot"}]}
+    assert sections("a.json", json.dumps(fleet).replace("1.1", "1.10").encode("utf-16")) == [
+        ("", "name: Coast\nopen: true"),
+        ("Coast › boats", "boat: Tern\nsize.m: 1.10"),
+        ("Coast › boats", "boat: Coot"),
+    ]
+    assert texts("a.json", '{"a": 1}\n{"a": 2}\n') == ["a: 1", "a: 2"]
+
+
+def test_json_with_comments_is_read_as_text_with_a_warning():
+    content = readers.read("a.json", b'{\n  // the port\n  "port": 80,\n}')
+    assert '"port": 80' in content.sections[0].text
+    assert "not strict JSON (line 2" in content.warnings[0]
