@@ -30,6 +30,7 @@ _SYNONYMS = {
     "popularity": "s_pop",
 }
 _MISSING = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none")  # how a missing number is written
+_CODE = r"(```|~~~|`)(?s:.+?)\1"
 _USUAL = {other: name for name, others in _SYNONYMS.items() for other in others.split()}
 _LETTERS = {letter: f"option_{letter}" for letter in "abcdefgh"}
 
@@ -67,7 +68,7 @@ class Row:
             with suppress(ValueError, RecursionError):
                 value = json.loads(value, parse_float=str)
         if isinstance(value, str) and separator:
-            value = value.split(separator)
+            value = _split(value, separator)
         return tuple(_text(one, column) for one in (value if isinstance(value, list) else [value]))
 
     def count(self, column: str) -> float | None:
@@ -85,6 +86,13 @@ class Row:
         if number is None or number not in range(1, highest + 1):
             raise BadDataError(f"its {_label(column)} must be a whole number from 1 to {highest}")
         return int(number)
+
+
+def _split(text: str, separator: str) -> list[str]:
+    """Within code, fenced or in a line, the separator is the code's own."""
+    cuts = [found.span() for found in re.finditer(rf"{_CODE}|{re.escape(separator)}", text) if not found[1]]
+    edges = [0, *(edge for cut in cuts for edge in cut), len(text)]
+    return [text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
 
 
 def _text(value: object, column: str) -> str:

@@ -3,6 +3,7 @@
 import io
 import json
 from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import Any, TypeVar
 
 from retrieval.errors import UnreadableFileError
@@ -60,7 +61,7 @@ def _records(value: object, heading: str, path: str, depth: int) -> Iterator[Sec
         return
     nested = {}
     if isinstance(value, dict):
-        is_large = len(list(_fields(value, "", depth))) > _RECORD_VALUES if depth else True
+        is_large = not depth or any(islice(_fields(value, "", depth), _RECORD_VALUES, None))
         nested = {k: v for k, v in value.items() if is_large and (_is_collection(v) or isinstance(v, dict))}
         if not depth and not any(map(_is_collection, nested.values())) and len(nested) < 2:
             nested = {}

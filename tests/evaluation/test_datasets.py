@@ -24,6 +24,14 @@ def datasets(tmp_path):
     return Workspace(Settings.load(home=tmp_path / "home")).datasets
 
 
+@pytest.mark.parametrize("separator", ",;\t")
+def test_cells_may_hold_fenced_code(datasets, separator):
+    code = "```sh\nls | wc -l; echo a\ncat a | sort; echo b\n```"
+    sheet = f'question{separator}answer\n"What is this?\n{code}"{separator}"{code}|`a | b`|a count"\n'
+    (item,) = datasets.add("a.csv", sheet.encode()).items
+    assert (item.question, item.answers) == (f"What is this?\n{code}", (code, "`a | b`", "a count"))
+
+
 def workbook():
     book, file = openpyxl.Workbook(), io.BytesIO()
     book.active.append(["A cover sheet"])

@@ -31,7 +31,7 @@ _NOT_MARKUP = re.compile(rf"<(?!!--|/?(?:{'|'.join(_TAGS.split())})(?:\s|/?>)|im
 
 
 def read_markdown(data: bytes) -> Content:
-    fields, text = _front_matter(decode(data).replace("\r\n", "\n").replace("\r", "\n"))
+    fields, text = _front_matter(decode(data).replace("\r\n", "\n").replace("\r", "\n").replace("\0", ""))
     check_sections(sum(1 for _ in re.finditer(r"^(?:#{1,6} |\|)", text, re.MULTILINE)))
     content = html_content(_parser().render(text))
     return replace(content, title=fields.get("title", ""), fields=fields)

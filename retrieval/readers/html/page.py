@@ -66,7 +66,7 @@ class Page:
         # In XHTML, <title/> and <a id="x"/> are closed, which a parser of HTML would not see.
         if "http://www.w3.org/1999/xhtml" in markup[:2000]:
             markup = re.sub(r"<(?!br\b)([\w:]+)((?:\s[^<>]*)?)/>", r"<\1\2></\1>", markup)
-        markup = markup if markup.strip() else "<p>"
+        markup = markup.replace("\0", "") if markup.strip() else "<p>"
         self._root = lxml.html.document_fromstring(markup.encode(errors="ignore"), parser)
         self._styles = Styles(*style_sheets, *(sheet.text or "" for sheet in self._root.iter("style")))
         self.title = " ".join((self._root.findtext("head/title") or "").split())

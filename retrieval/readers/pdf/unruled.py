@@ -29,7 +29,7 @@ def with_tables(lines: Sequence[Line]) -> Iterator[list[Line] | Table]:
         end = _end(rows, first) if len(rows[first]) > 1 else first
         table = _table(rows[start:end]) if _is_table(rows[first:end]) else None
         if table is None:
-            table, end = lines[start].words[0].table, start + 1
+            table, end = lines[start].words[0].table, start + 1 + max(end - start, 0) // 20
         if table:
             yield from [list(lines[prose:start]), table] if prose < start else [table]
             prose = end

@@ -21,7 +21,7 @@ _MONEY = r"(?:[A-Z]{0,3}[$€£¥₹]|USD|EUR|CHF|GBP|JPY|RMB|CNY|AUD|CAD|SEK|NO
 _NOTE = r"(?:\s?(?:\*+|\(\w\)|[⁽⁾⁰¹²³⁴-⁹]+))?"
 _NUMBER = rf"[~<>≤≥±]?[-+−–(]?\s?{_MONEY}?\s?[-+−(]?\s?(?:\d[\d.,'’ ]*|\.\d+)(?:E[-+]?\d+)?\)?"
 _FIGURE = re.compile(rf"{_NUMBER}\s?(?:[%‰]|{_MONEY})?\)?{_NOTE}")
-_MEASURE = re.compile(rf"{_NUMBER}(?:\s?[-–x×]\s?{_NUMBER})*\s?[^\W\d]?[°a-zA-Zµ²³/]{{0,8}}\)?{_NOTE}")
+_MEASURE = re.compile(rf"{_NUMBER}(?:\s?[-–x×]\s?{_NUMBER}){{0,2}}\s?[^\W\d]?[°a-zA-Zµ²³/]{{0,8}}\)?{_NOTE}")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _PERIOD = re.compile(
     rf"(?:.*[\s(/–-]|FY|F|Q[1-4]|H[12])?(?:19|20)\d\d(?:[/–-]\d\d)?(?:[\s(*⁽¹²³].*)?|(?:FY|Q[1-4]|H[12]) ?'?(?:\d\d)?"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from retrieval.readers.tables.cells import AMOUNTS, Kind, kind, names_property
+from retrieval.readers.tables.cells import AMOUNTS, Kind, kind, names_property, states_unit
 from retrieval.readers.tables.grid import SAMPLE_ROWS, Grid, Row
 
 _HEADER_ROWS = 6
@@ -48,7 +48,8 @@ def find_head(rows: Sequence[Row], start: int, grid: Grid) -> Head:
 
     head = Head(top, stub, columns=frozenset(column for row in sample for column in row.cells))
     for row in rows[start:top]:
-        text = ": ".join(cell.removesuffix(":") for cell in row.own().values())
+        separator = ": " if list(row.own()) == [row.first, row.first + 1] else " | "
+        text = separator.join(cell.removesuffix(":") for cell in row.own().values())
         (head.scope if row.first > stub and not row.gap and not grid.is_sheet else head.titles).append(text)
     body = [row for row in sample if _has_amounts(row, stub)] or sample[1:]
     verdict = True if rows[top].width == 1 else _is_header(sample[0], sample[1:], stub, grid)
@@ -243,20 +244,19 @@ def _continues_header(rows: Sequence[Row], top: int, head: Head) -> bool:
     if unlabelled:
         return fills_gaps or (dated and not all(map(str.isdecimal, values.values()))) or head.stub not in named
     is_corner = head.stub not in named or Kind.UNIT in (kind(label or ""), kind(above.cells.get(head.stub, "")))
-    return (is_corner and (fills_gaps or Kind.UNIT in kinds or names_property(label or ""))) or (
-        fills_gaps and kinds == {Kind.PERIOD}
-    )
+    if is_corner and (fills_gaps or Kind.UNIT in kinds or names_property(label or "")):
+        return True
+    return fills_gaps and (kinds == {Kind.PERIOD} or 2 * sum(map(names_property, values.values())) > len(values))
 
 
 def _name_columns(head: Head, header: Sequence[Row], body: Sequence[Row]) -> None:
     parts: dict[int, list[str]] = {}  # from the top down
     for row in reversed(header):
         cells = dict(row.cells)
-        if row.width == 1 and not row.spanned and (row.first == head.stub or kind(cells[row.first]) is Kind.UNIT):
-            if row.first == head.stub or not cells[row.first].startswith(("%", "(%")):
-                head.scope.append(cells[row.first])
-                continue
-        elif not row.spanned:
+        if row.width == 1 and not row.spanned and (row.first == head.stub or _is_unit_of_all(row, header[0])):
+            head.scope.append(cells[row.first])
+            continue
+        if not row.spanned and Kind.UNIT not in map(kind, cells.values()):
             cells = _spread(cells, sorted(column for column in parts if column != head.stub)) | cells
         for column, cell in cells.items():
             if cell not in parts.setdefault(column, []):
@@ -273,6 +273,12 @@ def _name_columns(head: Head, header: Sequence[Row], body: Sequence[Row]) -> Non
     if rest := [part for part in corner if part not in about]:
         parts[head.stub] = rest
     head.names = {column: _joined(own) for column, own in sorted(parts.items())}
+
+
+def _is_unit_of_all(row: Row, names: Row) -> bool:
+    """A lone "kg" is its column's. "(in millions)", or "£m" under a row of years, holds for every column."""
+    cell, periods = row.cells[row.first], sum(kind(name) is Kind.PERIOD for name in names.cells.values())
+    return kind(cell) is Kind.UNIT and "%" not in cell and (states_unit(cell) or periods > 1)
 
 
 def _scopes(corner: str, head: Head) -> bool:

@@ -84,6 +84,13 @@ def test_a_row_of_units_joins_the_header(table):
     assert found == ["Part: Bolt\nWeight (kg): 0.2\nLength (mm): 40", "Part: Nut\nWeight (kg): 0.1\nLength (mm): 8"]
 
 
+def test_a_lone_unit_is_its_columns(table):
+    assert (
+        texts(*table("Part|Weight|Count", "|kg|", "Bolt|0.2|40", "Nut|0.1|8"))[0]
+        == "Part: Bolt\nWeight (kg): 0.2\nCount: 40"
+    )
+
+
 def test_a_row_of_a_statement_carries_its_period_unit_and_group(table):
     rows = [
         "|Year ended May 31,|",
@@ -130,7 +137,10 @@ def test_a_header_that_changes_half_way_down_takes_over(table):
 
 def test_a_small_table_is_also_kept_whole_and_a_large_one_is_not(table):
     assert wholes(*table("Boat|Seats", "Tern|12", "Coot|8")) == ["Boat | Seats\nTern | 12\nCoot | 8"]
-    assert wholes(*table("Boat|Seats", *(f"Boat {n} of the northern fleet|{n * 7 % 11} in the cabin" for n in range(36)))) == []
+    assert (
+        wholes(*table("Boat|Seats", *(f"Boat {n} of the northern fleet|{n * 7 % 11} in the cabin" for n in range(36))))
+        == []
+    )
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.xlsx"])
