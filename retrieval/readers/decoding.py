@@ -1,5 +1,7 @@
 """Turns a file's bytes into text."""
 
+import re
+
 import chardet
 
 from retrieval.errors import UnreadableFileError
@@ -17,3 +19,10 @@ def decode(data: bytes) -> str:
             "The file is not text, or it holds control codes such as NUL. Remove them, and save it as UTF-8 text."
         )
     return data.decode(encoding)
+
+
+def decode_data(data: bytes) -> str:
+    """A table or JSON that was copied from a chat often still has the fence of its code block around it."""
+    text = decode(data)
+    opening = re.match(r"\s*```\w*[ \t]*(?=[\r\n])", text)
+    return text[opening.end() :].rstrip().removesuffix("```") if opening and text.rstrip().endswith("```") else text

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from retrieval.errors import UnreadableFileError
-from retrieval.readers.decoding import decode
+from retrieval.readers.decoding import decode_data
 from retrieval.sections import MAX_HEADING, Content, Section, check_cells, heading_path, within_limit
 
 MAX_NESTING = 50
@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 
 def read_json(data: bytes) -> Content:
-    text = decode(data)
+    text = decode_data(data)
     check_cells(text.count(",") + 10 * (text.count("{") + text.count("[")))  # An object takes ten cells' memory.
     try:
         return Content(list(within_limit(_records(json.loads(text, parse_float=str), "", "", 0))))
@@ -34,7 +34,7 @@ def read_json(data: bytes) -> Content:
 
 
 def read_json_lines(data: bytes) -> Content:
-    records = json_lines(decode(data), lambda record: "\n".join(_fields(record, "")))
+    records = json_lines(decode_data(data), lambda record: "\n".join(_fields(record, "")))
     return Content([Section(text, location=f"line {number}", is_row=True) for number, text in records])
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from retrieval.readers import parse
-from retrieval.readers.decoding import decode
+from retrieval.readers.decoding import decode_data
 from retrieval.readers.json_files import json_lines
 from retrieval.readers.office import workbook_rows
 from retrieval.readers.tables import csv_rows
@@ -20,7 +20,7 @@ def read_records(name: str, data: bytes) -> Sheets:
 
 def _json(data: bytes) -> Sheets:
     """One list of records, or a record on each line: publishers give both the name `.json`."""
-    text = decode(data)
+    text = decode_data(data)
     if not text.lstrip().startswith("["):
         return {"": list(json_lines(text, lambda record: record))}
     return {"": list(enumerate(within_limit(json.loads(text, parse_float=str)), 1))}

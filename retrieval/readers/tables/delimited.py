@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from retrieval.errors import UnreadableFileError
-from retrieval.readers.decoding import decode
+from retrieval.readers.decoding import decode_data
 from retrieval.readers.tables.grid import Grid
 from retrieval.readers.tables.rows import table_sections
 from retrieval.sections import Content, check_cells, within_limit
@@ -26,7 +26,7 @@ def read_csv(data: bytes) -> Content:
 
 
 def csv_rows(data: bytes) -> list[list[str]]:
-    text = decode(data)
+    text = decode_data(data)
     if declared := re.match(r'"?sep=(.)"?[\t;, ]*(?:\r\n?|\n)', text):  # Excel's own hint
         separator, text = declared[1], text[declared.end() :]
     else:

@@ -234,7 +234,8 @@ def _continues_header(rows: Sequence[Row], top: int, head: Head) -> bool:
     over_amounts = sum(head.kinds.get(column) in AMOUNTS for column in values)
     if kinds == {Kind.UNIT}:
         return bool(over_amounts)
-    if above.spanned and unlabelled and any(column in values for column in above.spanned):
+    is_worded = 2 * sum(map(names_property, values.values())) > len(values) or names_property(label or "")
+    if above.spanned & values.keys() and (unlabelled or is_worded or head.stub + 1 in above.spanned):
         return True
     if 2 * over_amounts < len(values):
         return False
@@ -246,7 +247,7 @@ def _continues_header(rows: Sequence[Row], top: int, head: Head) -> bool:
     is_corner = head.stub not in named or Kind.UNIT in (kind(label or ""), kind(above.cells.get(head.stub, "")))
     if is_corner and (fills_gaps or Kind.UNIT in kinds or names_property(label or "")):
         return True
-    return fills_gaps and (kinds == {Kind.PERIOD} or 2 * sum(map(names_property, values.values())) > len(values))
+    return fills_gaps and (kinds == {Kind.PERIOD} or is_worded)
 
 
 def _name_columns(head: Head, header: Sequence[Row], body: Sequence[Row]) -> None:

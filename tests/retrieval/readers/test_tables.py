@@ -194,6 +194,16 @@ def test_a_sign_in_a_cell_of_its_own_joins_its_figure():
     assert texts("a.html", f"<table>{rows}") == ["Loss\n2019: $(40)\n2018: $12"]
 
 
+def test_a_group_over_the_first_column_too_is_a_header():
+    rows = "<tr><td colspan=2>About<td>Size<tr><td>Coast<td>Boat<td>Seats<tr><td>North<td>Tern<td>12<tr><td>South<td>Coot<td>8"
+    assert texts("a.html", f"<table>{rows}")[0] == "About / Coast: North\nAbout / Boat: Tern\nSize / Seats: 12"
+
+
+def test_data_that_was_copied_with_its_fence_reads_the_same():
+    assert texts("a.csv", "```csv\nPart,Price\nBolt,12\n```\n") == ["Part: Bolt\nPrice: 12"]
+    assert texts("a.json", '```json\n{"a": 1}\n```') == ["a: 1"]
+
+
 def test_a_whole_table_says_which_rows_it_is():
     assert read("a.csv", "Boat,Seats\nTern,12\nCoot,8\n").sections[-1].location == "rows 2–3"
 
