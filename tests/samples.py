@@ -30,10 +30,11 @@ def written(x, y, text, size=12, font="F"):
 def drawn_pdf(*pages, locked=False, annotations="", title=""):
     """Each page is given by its instructions, and has the annotations."""
     fonts = {"F": "Helvetica", "B": "Helvetica-Bold", "M": "Courier"}
+    named = " ".join(f"/{key} << /Type /Font /Subtype /Type1 /BaseFont /{name} >>" for key, name in fonts.items())
     objects = [
         "<< /Type /Catalog /Pages 2 0 R >>",
         f"<< /Type /Pages /Count {len(pages)} /Kids [{' '.join(f'{6 + 2 * n} 0 R' for n in range(len(pages)))}] >>",
-        f"<< {' '.join(f'/{key} << /Type /Font /Subtype /Type1 /BaseFont /{name} >>' for key, name in fonts.items())} >>",
+        f"<< {named} >>",
         f"<< /Filter /Standard /V 1 /R 2 /P -4 /O <{'ab' * 32}> /U <{'cd' * 32}> >>",
         f"<< /Title ({title}) >>",
     ]

@@ -6,7 +6,10 @@ from retrieval.errors import UnreadableFileError
 from tests import samples
 from tests.retrieval.reading import read, sections, texts
 
-FRACTION = "<math><mi>d</mi><mo>=</mo><mfrac><mrow><mi>w</mi><mo>+</mo><mn>1</mn></mrow><msup><mi>h</mi><mn>2</mn></msup></mfrac></math>"
+FRACTION = (
+    "<math><mi>d</mi><mo>=</mo><mfrac><mrow><mi>w</mi><mo>+</mo><mn>1</mn></mrow>"
+    "<msup><mi>h</mi><mn>2</mn></msup></mfrac></math>"
+)
 
 
 @pytest.mark.parametrize("name", ["a.html", "a.md"])
@@ -89,7 +92,8 @@ def book(**more):
         {
             "META-INF/container.xml": '<container><rootfile full-path="o/c.opf"/></container>',
             "o/c.opf": "<package><metadata><title>Lights</title><creator>A. Keeper</creator></metadata>"
-            f'<manifest>{items}</manifest><spine><itemref idref="n"/><itemref idref="a"/><itemref idref="b"/></spine></package>',
+            f"<manifest>{items}</manifest>"
+            '<spine><itemref idref="n"/><itemref idref="a"/><itemref idref="b"/></spine></package>',
             "o/b.xhtml": page.format('<p>It is <span class="cut">red</span> blue.</p>'),
             "o/z 1.xhtml": page.format('<h1>North<a id="x"/></h1><p>It stands alone.</p>'),
             "o/n.xhtml": page.format("<p>Contents</p>"),

@@ -98,7 +98,8 @@ def test_lines_show_which_cells_are_merged_and_which_wrap():
 
 def test_marks_that_are_only_drawn():
     struck = written(72, 700, "The fee is $40$55 a month.") + "127.5 703.5 m 147 703.5 l S 72 698 m 110 698 l S\n"
-    shifted = "BT /F 12 Tf 72 650 Td (It holds 10) Tj /F 8 Tf 4 Ts (6) Tj /F 12 Tf 0 Ts ( l of H) Tj /F 8 Tf -3 Ts (2) Tj /F 12 Tf 0 Ts (O.) Tj ET\n"
+    shifted = "BT /F 12 Tf 72 650 Td (It holds 10) Tj /F 8 Tf 4 Ts (6) Tj /F 12 Tf 0 Ts ( l of H) Tj "
+    shifted += "/F 8 Tf -3 Ts (2) Tj /F 12 Tf 0 Ts (O.) Tj ET\n"
     stacked = (
         written(72, 600, "Add")
         + written(98, 608, "3")

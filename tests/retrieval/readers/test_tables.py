@@ -185,7 +185,8 @@ def test_a_caption_above_or_below_is_each_rows_title(before):
 
 
 def test_the_sentence_that_leads_to_a_table_lends_it_its_unit():
-    text = "Sales rose in each of the years, as they had in all the years before, and on every coast. They were as follows (in millions):\n\n| | 2019 | 2018 |\n|-|-|-|\n| Boats | 4 | 3 |"
+    text = "Sales rose on every coast. " * 5
+    text += "They were as follows (in millions):\n\n| | 2019 | 2018 |\n|-|-|-|\n| Boats | 4 | 3 |"
     assert sections("a.md", text)[-1] == ("They were as follows (in millions)", "Boats\n2019: 4\n2018: 3")
 
 
@@ -195,7 +196,8 @@ def test_a_sign_in_a_cell_of_its_own_joins_its_figure():
 
 
 def test_a_group_over_the_first_column_too_is_a_header():
-    rows = "<tr><td colspan=2>About<td>Size<tr><td>Coast<td>Boat<td>Seats<tr><td>North<td>Tern<td>12<tr><td>South<td>Coot<td>8"
+    rows = "<tr><td colspan=2>About<td>Size<tr><td>Coast<td>Boat<td>Seats"
+    rows += "<tr><td>North<td>Tern<td>12<tr><td>South<td>Coot<td>8"
     assert texts("a.html", f"<table>{rows}")[0] == "About / Coast: North\nAbout / Boat: Tern\nSize / Seats: 12"
 
 

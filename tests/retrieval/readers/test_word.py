@@ -128,7 +128,8 @@ def test_notes_and_comments_follow_their_paragraph():
     marks = [f'<w:r><w:{kind}Reference w:id="2"/></w:r>' for kind in ("footnote", "endnote", "comment")]
     data = word(
         paragraph("It holds 40", *marks) + paragraph("Next."),
-        footnotes=f'<w:footnote w:id="2">{paragraph("In litres.")}</w:footnote><w:footnote w:id="3">{paragraph("Unused")}</w:footnote>',
+        footnotes=f'<w:footnote w:id="2">{paragraph("In litres.")}</w:footnote>'
+        f'<w:footnote w:id="3">{paragraph("Unused")}</w:footnote>',
         endnotes=f'<w:endnote w:id="2">{paragraph("Tested.")}</w:endnote>',
         comments=f'<w:comment w:id="2" w:author="Ada">{paragraph("Sure?")}</w:comment>',
     )
@@ -136,7 +137,8 @@ def test_notes_and_comments_follow_their_paragraph():
 
 
 def test_a_header_and_a_footer_are_read_once_without_the_page_number():
-    section = '<w:sectPr><w:headerReference w:type="default" r:id="header"/><w:footerReference w:type="default" r:id="footer"/></w:sectPr>'
+    section = '<w:sectPr><w:headerReference w:type="default" r:id="header"/>'
+    section += '<w:footerReference w:type="default" r:id="footer"/></w:sectPr>'
     footer = paragraph("Valid until May, page ", field("PAGE", "3"), " of ", field("NUMPAGES", "9"))
     data = word(paragraph("Text.", style=section) + section, header=paragraph("Draft"), footer=footer)
     assert texts("a.docx", data) == ["Text.", "Draft", "Valid until May"]
