@@ -27,7 +27,8 @@ def _message(message: Message, read_attachment: Callable[[str, bytes], Content],
     fields = {name: value for name, value in fields.items() if value}
     if moment := getattr(message["date"], "datetime", None):
         fields["date"] = moment.date().isoformat()
-    sender = ", ".join(filter(None, ["from" in fields and f"From {fields['from']}"[:MAX_HEADING], fields.get("date")]))
+    sender = f"From {fields['from']}"[:MAX_HEADING] if "from" in fields else ""
+    sender = ", ".join(filter(None, [sender, fields.get("date")]))
     lines = [f"{name.title()}: {fields[name]}" for name in ("to", "cc") if name in fields]
     sections: list[Section] = []
     warnings: list[str] = []

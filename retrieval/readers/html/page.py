@@ -176,14 +176,12 @@ class Page:
                 return f"({element.text_content()})"
             case "select":
                 return " ".join(option.text_content() for option in element.iterfind(".//option[@selected]"))
-            case "input" if (kind := element.get("type", "text").lower()) in ("checkbox", "radio"):
-                return "☐ " if element.get("checked") is None else "☒ "
             case "input":
-                return (
-                    ""
-                    if kind in ("hidden", "password", "submit", "button", "reset")
-                    else f" {element.get('value', '')} "
-                )
+                kind = element.get("type", "text").lower()
+                if kind in ("checkbox", "radio"):
+                    return "☐ " if element.get("checked") is None else "☒ "
+                is_shown = kind not in ("hidden", "password", "submit", "button", "reset")
+                return f" {element.get('value', '')} " if is_shown else ""
         return None
 
     def _list(self, element: Any, depth: int, flat: bool) -> Iterator[Part]:

@@ -91,7 +91,7 @@ class Workbook:
         texts: list[str] = []
         results, column = [], -1
         for cell in row:
-            column = _column(reference.rstrip("0123456789")) if (reference := cell.get("r")) else column + 1
+            column = _column(name.rstrip("0123456789")) if (name := cell.get("r")) else column + 1
             if not len(cell):
                 continue
             kind, style = cell.get("t", "n"), self._styles.get(cell.get("s", "0"), _Style())

@@ -319,9 +319,8 @@ class _Document:
         wide = sum(sum(map(bool, row)) > 1 for row in grid.rows)
         has_headings = any(isinstance(one, _Paragraph) and one.level is not None for one in blocks)
         has_tables = any(isinstance(one, _Table) for one in blocks)
-        lays_out = not wide or (
-            wide == 1 and (has_headings or has_tables or max(map(len, max(grid.rows, key=len))) > 400)
-        )
+        has_prose = any(len(text) > 400 for row in grid.rows for text in row)
+        lays_out = not wide or (wide == 1 and (has_headings or has_tables or has_prose))
         yield from blocks if lays_out else [_Table(grid)]
 
     def _flat(self, blocks: Iterator[_Block]) -> str:

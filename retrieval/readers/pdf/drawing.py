@@ -170,7 +170,7 @@ def _add_words(page: Page, text: Any, count: int, style_of: Callable[[int], _Sty
 def _spelled(text: str, shifts: list[int] | None) -> str:
     if shifts:
         edges = [0, *(at for at in range(1, len(text)) if shifts[at] != shifts[at - 1]), len(text)]
-        mark = {0: str, 1: marks.raised, -1: marks.lowered}
+        mark: dict[int, Callable[[str], str]] = {0: str, 1: marks.raised, -1: marks.lowered}
         text = "".join(mark[shifts[start]](text[start:end]) for start, end in pairwise(edges))
     if len(text) == 1 and "\ue000" <= text <= "\uf8ff":  # a bullet, from a font of symbols
         return "•"

@@ -31,7 +31,9 @@ def with_tables(lines: Sequence[Line]) -> Iterator[list[Line] | Table]:
         if table is None:
             table, end = lines[start].words[0].table, start + 1 + max(end - start, 0) // 20
         if table:
-            yield from [list(lines[prose:start]), table] if prose < start else [table]
+            if prose < start:
+                yield list(lines[prose:start])
+            yield table
             prose = end
         start = end
     if prose < len(lines):

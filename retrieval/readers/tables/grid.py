@@ -85,11 +85,11 @@ def _filled(grid: Grid) -> list[Row]:
     last, covered = max(map(len, grid.rows), default=0) - 1, 0
     tall = [bool(row) for row in cells]  # A row that holds only the lower part of merged cells says nothing new.
     for top, left, bottom, right in grid.merges:
-        if top < len(cells) and (text := cells[top].get(left)):
+        if top < len(cells) and (merged := cells[top].get(left)):
             down, across = range(top, min(bottom + 1, len(cells))), range(left, min(right, last) + 1)
             check_cells(covered := covered + len(down) * len(across))
             for index in (index for index in down if tall[index]):
-                cells[index] = dict(sorted((cells[index] | dict.fromkeys(across, text)).items()))
+                cells[index] = dict(sorted((cells[index] | dict.fromkeys(across, merged)).items()))
                 spanned.setdefault(index, set()).update(across[1:])
                 if (top, left) in grid.marked and index > top:
                     marked.setdefault(index, set()).add(left)
