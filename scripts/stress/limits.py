@@ -60,7 +60,7 @@ def _printed(pages: int) -> bytes:
         page = document.new_page(595, 842)
         for line in range(40):
             text = pypdfium2.raw.FPDFPageObj_NewTextObj(document, b"Helvetica", 11)
-            letters = (_SENTENCE.format(40 * number + line) + "\0").encode("utf-16-le")
+            letters = ctypes.create_string_buffer(f"{_SENTENCE.format(40 * number + line)}\0".encode("utf-16-le"))
             pypdfium2.raw.FPDFText_SetText(text, ctypes.cast(letters, pypdfium2.raw.FPDF_WIDESTRING))
             pypdfium2.raw.FPDFPageObj_Transform(text, 1, 0, 0, 1, 72, 720 - 15 * line)
             pypdfium2.raw.FPDFPage_InsertObject(page, text)
