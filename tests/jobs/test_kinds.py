@@ -128,6 +128,6 @@ def test_a_large_upload_outlives_its_files_and_a_kill(workspace, tmp_path):
     workers()[0].kill()
     outcomes = [event for event in workspace.batches.follow(job) if isinstance(event, Outcome)]
     assert [(o.name, bool(o.error)) for o in outcomes] == [(name, not text) for name, text in texts.items()]
-    assert [document.passages for document in workspace.documents.find()] == [20] * 30
+    assert [document.passages for document in workspace.documents.find()] == [21] * 30  # its rows, and the whole
     assert found(workspace, "item29 7", k=1) == ["Name: item29\nSize: 7"]
     assert list((workspace.settings.home / "jobs").iterdir()) == []

@@ -138,7 +138,7 @@ def test_a_header_that_changes_half_way_down_takes_over(table):
 def test_a_small_table_is_also_kept_whole_and_a_large_one_is_not(table):
     assert wholes(*table("Boat|Seats", "Tern|12", "Coot|8")) == ["Boat | Seats\nTern | 12\nCoot | 8"]
     assert (
-        wholes(*table("Boat|Seats", *(f"Boat {n} of the northern fleet|{n * 7 % 11} in the cabin" for n in range(36))))
+        wholes(*table("Boat|Seats", *(f"Boat {n}|{n * 7 % 11} in the cabin, and as many on deck" for n in range(36))))
         == []
     )
 

@@ -19,6 +19,7 @@ from tests.using import CSKS, add, files, found, variables, wait_for
 
 
 def table(rows, word="bolt"):
+    """It makes a passage of each row and, if it is small, one more of the whole."""
     return "Name,Kind\n" + "".join(f"{word} {number},part\n" for number in range(rows))
 
 
@@ -29,9 +30,9 @@ def index_counts(workspace, collection="default"):
 
 
 def test_the_same_file_twice_adds_nothing(workspace):
-    assert add(workspace, {"a.csv": table(3)})["a.csv"] == Outcome("a.csv", "added", 3)
-    assert add(workspace, {"a.csv": table(3)})["a.csv"] == Outcome("a.csv", "unchanged", 3)
-    assert (len(workspace.documents.find()), index_counts(workspace)) == (1, (3, 3))
+    assert add(workspace, {"a.csv": table(3)})["a.csv"] == Outcome("a.csv", "added", 4)
+    assert add(workspace, {"a.csv": table(3)})["a.csv"] == Outcome("a.csv", "unchanged", 4)
+    assert (len(workspace.documents.find()), index_counts(workspace)) == (1, (4, 4))
 
 
 def test_a_document_is_known_by_its_collection_source_and_path(workspace):
@@ -64,8 +65,8 @@ def test_no_search_sees_both_or_neither_while_a_file_is_replaced(workspace, sett
     with workspace.indexer.owner(), ThreadPoolExecutor(1) as pool:
         writer = pool.submit(replace)
         while not writer.done():
-            versions = [text.split()[2] for text in found(workspace, "bolt", mode=mode)]
-            assert versions == versions[:1] * 4 != []
+            versions = [text.partition("bolt ")[2].split()[0] for text in found(workspace, "bolt", mode=mode)]
+            assert versions == versions[:1] * 5 != []
             seen.add(versions[0])
         writer.result()
     assert len(seen) > 2
@@ -129,7 +130,7 @@ def test_cancelling_keeps_the_finished_documents_only(workspace, tmp_path):
     events = workspace.ingest(files(tmp_path / "in", {"a.csv": table(2), "b.csv": table(200)}), Destination())
     next(event for event in events if isinstance(event, Progress) and event.share > 0.6)
     events.close()
-    assert len(found(workspace, "bolt")) == 2
+    assert len(found(workspace, "bolt")) == 3
 
 
 def test_moving_a_document_changes_its_trust_and_its_filter(workspace):
@@ -153,7 +154,7 @@ def test_a_move_never_overwrites_a_document(workspace):
 def test_a_lost_index_is_rebuilt_from_the_database(workspace):
     add(workspace, {"a.csv": table(3)})
     shutil.rmtree(workspace.settings.home / "index")
-    assert len(found(workspace, "bolt", mode="dense")) == 3
+    assert len(found(workspace, "bolt", mode="dense")) == 4
 
 
 @pytest.mark.embedded
@@ -163,7 +164,7 @@ def test_a_damaged_index_leads_to_reindex_which_repairs_it(workspace):
     with pytest.raises(DamagedIndexError, match="csks reindex"):
         found(workspace, "bolt")
     list(workspace.reindex())
-    assert len(found(workspace, "bolt", mode="dense")) == 3
+    assert len(found(workspace, "bolt", mode="dense")) == 4
 
 
 def test_a_changed_embedder_is_noticed_and_leads_to_reindex(workspace, settings, tmp_path):
@@ -173,7 +174,7 @@ def test_a_changed_embedder_is_noticed_and_leads_to_reindex(workspace, settings,
         with pytest.raises(errors.StaleIndexError, match="csks reindex"):
             action()
     list(changed.reindex())
-    assert len(found(changed, "bolt", mode="dense")) == 3
+    assert len(found(changed, "bolt", mode="dense")) == 4
 
 
 def test_a_new_passage_size_splits_stored_documents_again_and_is_saved(workspace, settings):
