@@ -30,6 +30,7 @@ from csks_core.workspace import USER_ERRORS
 from csks_core.workspace.upkeep import backups
 from csks_core.workspace.workspace import Workspace
 from retrieval import readers
+from retrieval.readers import pdf
 from retrieval.readers.records import RECORD_READERS, read_records
 from scripts.stress.harness import finish, print_rows
 
@@ -178,6 +179,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     arguments, folder = parser.parse_args(), Path(tempfile.mkdtemp(prefix="csks-fuzz-"))
     warnings.simplefilter("ignore")
+    pdf.has_ocr = lambda: False  # It takes seconds a page, and is no parser of ours.
     by_parser: dict[str, list[tuple[bytes, Parser]]] = {}
     for name, seed, parse in cases([ROOT / "examples", *arguments.samples], folder):
         by_parser.setdefault(name, []).append((seed, parse))
