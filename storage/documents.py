@@ -1,7 +1,7 @@
 """Queries on documents. Whatever deletes passages also tells the indexes, in the same transaction."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -27,6 +27,10 @@ class Document:
     digest: str
     embedder: str
     passage_tokens: int
+    reader_version: int = 1
+    warnings: tuple[str, ...] = ()
+    fields: dict[str, str] = field(default_factory=dict, hash=False)
+    outdated: bool = False  # An older reader read it. The workspace, which knows the readers, sets this.
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,18 @@ class NewPassage:
     location: str
     fingerprint: str
     embedding: bytes
+    starts_mid_thought: bool = False
+    ends_mid_thought: bool = False
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a reader made of a file. It is kept, so that the document can be split again."""
+
+    sections: list[dict[str, Any]]
+    reader_version: int
+    warnings: list[str]
+    file_fields: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -43,7 +59,7 @@ class Version:
     """A document's content, ready to store."""
 
     digest: str
-    sections: list[dict[str, Any]]
+    reading: Reading
     embedder: str
     passage_tokens: int
     passages: Sequence[NewPassage]
@@ -61,7 +77,8 @@ def find_documents(
     d = DocumentRow
     query = select(
         *(d.id, d.path, d.collection, SourceRow.name, TRUST, d.trust, d.passage_count),
-        *(d.added_at, d.digest, d.embedder, d.passage_tokens),
+        *(d.added_at, d.digest, d.embedder, d.passage_tokens, d.reader_version),
+        *(d.warnings, d.file_fields, d.given_fields),
     ).join(SourceRow)
     wanted = [
         (d.id, document_id),
@@ -71,7 +88,27 @@ def find_documents(
     ]
     query = query.where(*(column == value for column, value in wanted if value is not None))
     rows = session.execute(query.order_by(d.collection, SourceRow.folded_name, d.path))
-    return [Document(*row[:7], row[7].replace(tzinfo=UTC), *row[8:]) for row in rows]
+    return [
+        replace(
+            Document(*row[:7], row[7].replace(tzinfo=UTC), *row[8:]),
+            warnings=tuple(warnings),
+            fields=fields_in_force(file_fields, given_fields),
+        )
+        for *row, warnings, file_fields, given_fields in rows
+    ]
+
+
+def fields_in_force(file_fields: Mapping[str, str], given_fields: Mapping[str, str]) -> dict[str, str]:
+    return {key: value for key, value in {**file_fields, **given_fields}.items() if value}
+
+
+def document_fields(session: Session, collection: str | None, source_ids: Sequence[int]) -> dict[int, dict[str, str]]:
+    """Each document's fields, by its id. No collection, or no sources, means all."""
+    d = DocumentRow
+    query = select(d.id, d.file_fields, d.given_fields)
+    query = query.where(d.collection == collection) if collection else query
+    query = query.where(d.source_id.in_(source_ids)) if source_ids else query
+    return {id_: fields_in_force(own, given) for id_, own, given in session.execute(query)}
 
 
 def collections(session: Session) -> list[str]:
@@ -89,8 +126,10 @@ def other_embedder(session: Session, embedder: str) -> str | None:
     return session.scalar(select(column).where((column < embedder) | (column > embedder)).limit(1))  # uses the index
 
 
-def stored_sections(session: Session, document_id: int) -> list[dict[str, Any]]:
-    return session.scalar(select(DocumentRow.sections).where(DocumentRow.id == document_id)) or []
+def stored_reading(session: Session, document_id: int) -> Reading | None:
+    d = DocumentRow
+    query = select(d.sections, d.reader_version, d.warnings, d.file_fields).where(d.id == document_id)
+    return next((Reading(*row) for row in session.execute(query)), None)
 
 
 def put_document(session: Session, collection: str, source_id: int, path: str, version: Version) -> tuple[int, bool]:
@@ -103,11 +142,14 @@ def put_document(session: Session, collection: str, source_id: int, path: str, v
         _delete_passages(session, row.id, collection)
     if row.digest != version.digest:
         row.added_at = datetime.now(UTC)
-    row.digest, row.sections, row.passage_count = version.digest, version.sections, len(version.passages)
+    reading = version.reading
+    row.digest, row.sections, row.passage_count = version.digest, reading.sections, len(version.passages)
+    row.reader_version, row.warnings, row.file_fields = reading.reader_version, reading.warnings, reading.file_fields
     row.embedder, row.passage_tokens = version.embedder, version.passage_tokens
     session.add(row)
     session.flush()
-    session.execute(insert(PassageRow), [asdict(passage) | {"document_id": row.id} for passage in version.passages])
+    placed = [asdict(one) | {"document_id": row.id, "position": n} for n, one in enumerate(version.passages, 1)]
+    session.execute(insert(PassageRow), placed)
     return row.id, replaced
 
 
@@ -115,7 +157,8 @@ def move_document(session: Session, document: Document, source_id: int) -> None:
     """The indexes know each passage's source, so the passages are entered again, with the embeddings that they had."""
     p = PassageRow
     last = session.scalar(select(func.max(p.id)).where(p.document_id == document.id))
-    kept = [p.document_id, p.fingerprint, p.page, p.location, p.text, p.embedding]
+    kept = [p.document_id, p.fingerprint, p.page, p.location, p.text, p.embedding, p.position]
+    kept += [p.starts_mid_thought, p.ends_mid_thought]
     copies = select(*kept, false()).where(p.document_id == document.id).order_by(p.id)
     session.execute(insert(p).from_select([*kept, p.indexed], copies))
     _delete_passages(session, document.id, document.collection, p.id <= last)
@@ -124,6 +167,14 @@ def move_document(session: Session, document: Document, source_id: int) -> None:
 
 def set_document_trust(session: Session, document_id: int, trust: float | None) -> None:
     session.execute(update(DocumentRow).where(DocumentRow.id == document_id).values(trust=trust))
+
+
+def change_fields(session: Session, document_id: int, changes: Mapping[str, str]) -> dict[str, str]:
+    """Give the document these fields, and keep its others. An empty value removes one. Returns those in force."""
+    row = session.get_one(DocumentRow, document_id)
+    given = {**row.given_fields, **changes}
+    row.given_fields = {key: value for key, value in given.items() if value or key in row.file_fields}
+    return fields_in_force(row.file_fields, row.given_fields)
 
 
 def delete_document(session: Session, document: Document) -> None:

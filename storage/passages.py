@@ -1,13 +1,13 @@
 """Queries on passages: for search results, and for keeping the indexes level with the database."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from sqlalchemy import delete, func, select, update
-from sqlalchemy.orm import Session, aliased
+from sqlalchemy.orm import Session
 
-from storage.documents import TRUST
+from storage.documents import TRUST, fields_in_force
 from storage.tables import DocumentRow, PassageRow, RemovalRow, SourceRow
 
 
@@ -23,6 +23,9 @@ class StoredPassage:
     trust: float
     document_id: int
     position: int  # in its document, from 1
+    starts_mid_thought: bool
+    ends_mid_thought: bool
+    fields: dict[str, str] = field(hash=False)  # its document's
 
 
 class Unindexed(NamedTuple):
@@ -34,18 +37,22 @@ class Unindexed(NamedTuple):
 
 
 def _stored() -> Any:
-    p, sibling = PassageRow, aliased(PassageRow)
-    first = select(func.min(sibling.id)).where(sibling.document_id == p.document_id).scalar_subquery()
-    columns = select(p.id, p.text, p.page, p.location, p.fingerprint, DocumentRow.path, SourceRow.name, TRUST)
-    columns = columns.add_columns(
-        p.document_id, p.id - first + 1
-    )  # Writers take turns, so a document's ids have no gap.
-    return columns.select_from(p).join(DocumentRow).join(SourceRow)
+    p, d = PassageRow, DocumentRow
+    columns = select(
+        *(p.id, p.text, p.page, p.location, p.fingerprint, d.path, SourceRow.name, TRUST, p.document_id, p.position),
+        *(p.starts_mid_thought, p.ends_mid_thought, d.file_fields, d.given_fields),
+    )
+    return columns.select_from(p).join(d).join(SourceRow)
+
+
+def _passage(row: Sequence[Any]) -> StoredPassage:
+    columns: list[Any] = [*row[:-2], fields_in_force(*row[-2:])]
+    return StoredPassage(*columns)
 
 
 def passages_of(session: Session, document_id: int, offset: int, limit: int) -> list[StoredPassage]:
-    query = _stored().where(PassageRow.document_id == document_id).order_by(PassageRow.id)
-    return [StoredPassage(*row) for row in session.execute(query.offset(offset).limit(limit))]
+    query = _stored().where(PassageRow.document_id == document_id, PassageRow.position > offset)
+    return list(map(_passage, session.execute(query.order_by(PassageRow.position).limit(limit))))
 
 
 def distinct_texts(session: Session, collection: str) -> list[str]:
@@ -66,7 +73,7 @@ def most_trusted_copies(
     # Filtered here: given the collection, SQLite would walk all of its passages rather than look up fingerprints.
     for *columns, own_collection, source_id in session.execute(query.order_by(TRUST.desc(), PassageRow.id)):
         if own_collection == collection and (not source_ids or source_id in source_ids):
-            passage = StoredPassage(*columns)
+            passage = _passage(columns)
             best.setdefault(passage.fingerprint, passage)
     return {id_: best[fingerprint] for id_, fingerprint in found if fingerprint in best}
 

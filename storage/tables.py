@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import JSON, DateTime, ForeignKey, Index, MetaData, UniqueConstraint
+from sqlalchemy import JSON, DateTime, ForeignKey, Index, MetaData, UniqueConstraint, false
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 from storage.column_types import INTEGER, AnyText
@@ -51,22 +51,33 @@ class DocumentRow(Table):
     passage_count: Mapped[int]
     added_at: Mapped[datetime] = mapped_column(default=_now)
     sections: Mapped[Any] = mapped_column(deferred=True)  # the text as read, so that it can be split again
+    reader_version: Mapped[int] = mapped_column(server_default="1")
+    warnings: Mapped[Any] = mapped_column(server_default="[]")  # what its reader could not read, or left out
+    file_fields: Mapped[Any] = mapped_column(server_default="{}")  # the file's own, such as its front matter
+    given_fields: Mapped[Any] = mapped_column(server_default="{}")  # a user's, which win; an empty one hides the file's
 
 
 class PassageRow(Table):
     """Never changed but for `indexed`, and an id is never used again, so an index is either right or behind."""
 
     __tablename__ = "passages"
-    __table_args__ = (Index(None, "indexed", "id"), {"sqlite_autoincrement": True})
+    __table_args__ = (
+        Index(None, "indexed", "id"),
+        Index(None, "document_id", "position"),
+        {"sqlite_autoincrement": True},
+    )
 
     id: Mapped[int] = mapped_column(primary_key=True)
-    document_id: Mapped[int] = mapped_column(ForeignKey("documents.id"), index=True)
+    document_id: Mapped[int] = mapped_column(ForeignKey("documents.id"))
     fingerprint: Mapped[str] = mapped_column(index=True)
     indexed: Mapped[bool] = mapped_column(default=False)
     page: Mapped[int | None]
     location: Mapped[str]
     text: Mapped[str]
     embedding: Mapped[bytes]  # little-endian float32
+    position: Mapped[int] = mapped_column(server_default="0")  # in its document, from 1
+    starts_mid_thought: Mapped[bool] = mapped_column(server_default=false())  # It goes on from the one before it.
+    ends_mid_thought: Mapped[bool] = mapped_column(server_default=false())
 
 
 class RemovalRow(Table):

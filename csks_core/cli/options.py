@@ -18,6 +18,20 @@ Collection = Annotated[str, typer.Option(help="The collection of documents.")]
 OnlyCollection = Annotated[str | None, typer.Option(help="Only in this collection.")]
 OnlySource = Annotated[str | None, typer.Option(help="Only in this source.")]
 OnlySources = Annotated[list[str] | None, typer.Option("--source", help="Only in this source. May be repeated.")]
+Meta = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--meta", metavar="KEY=VALUE", help="Give each document this field. KEY= removes it. May be repeated."
+    ),
+]
+Where = Annotated[
+    list[str] | None,
+    typer.Option("--where", metavar="KEY=VALUE", help="Only in documents with this field. May be repeated."),
+]
+IncludeCode = Annotated[
+    bool,
+    typer.Option("--include-code", help="Also read a folder's JSON, source and config files, which can hold secrets."),
+]
 Target = Annotated[str | None, typer.Option(help="The model that answers: a hub name, a folder or a server's URL.")]
 Profile = Annotated[str | None, typer.Option(help="A profile's file, which gives the models, the prompt and α.")]
 Pair = Annotated[str | None, typer.Option(help="The proxy pair: a name from `csks pairs list`, or a folder.")]

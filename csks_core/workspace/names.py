@@ -48,10 +48,14 @@ def document_name(path: str) -> str:
     return "/".join(part for part in parts if part not in ("", ".", "..")) or "unnamed"
 
 
+def one_line(text: str) -> str:
+    return " ".join(_printable(text).split())
+
+
 def _name(name: str, kind: str, longest: int = MAX_NAME) -> str:
     if len(name) > longest:
         raise InvalidInputError(f"The {kind}'s name has {len(name):,} characters. Keep it to {longest}.")
-    return " ".join(_printable(name).split())
+    return one_line(name)
 
 
 def _printable(text: str) -> str:

@@ -11,7 +11,9 @@ from alembic.runtime.migration import MigrationContext
 from sqlalchemy import create_engine, text
 
 from storage.database import Database
+from storage.documents import find_documents
 from storage.errors import StorageError
+from storage.passages import passages_of
 from storage.preferences import get_preference, set_preference
 from storage.questions import find_questions, log_question
 from storage.sources import all_sources, ensure_source
@@ -39,6 +41,31 @@ def test_a_database_of_the_first_format_opens_whole(tmp_path, urls, opened):
         )
     with opened().reading() as session:
         assert [(logged.user_id, logged.reply) for logged in find_questions(session, 0, "who", None, 9)] == [(0, [7])]
+
+
+def test_documents_of_the_first_release_get_numbered_passages_and_the_first_reader(tmp_path, urls, opened):
+    config, engine = Config(), create_engine(urls.get("database_url", f"sqlite:///{tmp_path / 'csks.db'}"))
+    config.set_main_option("script_location", "storage:migrations")
+    with engine.begin() as config.attributes["connection"]:
+        command.upgrade(config, "0003")
+        run = config.attributes["connection"].exec_driver_sql
+        run("INSERT INTO sources (id, name, folded_name, trust) VALUES (1, 'wiki', 'wiki', 0.5)")
+        for id_ in (1, 2):
+            run(
+                "INSERT INTO documents (id, collection, source_id, path, digest, embedder, passage_tokens, "
+                "passage_count, added_at, sections) "
+                f"VALUES ({id_}, 'c', 1, '{id_}', 'd', 'e', 9, 2, '2026-01-02', '[]')"
+            )
+        for id_, document in ((3, 2), (5, 1), (6, 2), (9, 1)):
+            run(
+                "INSERT INTO passages (id, document_id, fingerprint, indexed, location, text, embedding) "
+                f"VALUES ({id_}, {document}, 'f', true, '', 'text', '')"
+            )
+    engine.dispose()
+    with opened().reading() as session:
+        assert [(d.reader_version, d.warnings, d.fields) for d in find_documents(session)] == [(1, (), {})] * 2
+        places = [(p.id, p.position, p.ends_mid_thought) for id_ in (1, 2) for p in passages_of(session, id_, 0, 9)]
+    assert places == [(5, 1, False), (9, 2, False), (3, 1, False), (6, 2, False)]
 
 
 def test_any_text_any_id_and_the_time_come_back(opened):

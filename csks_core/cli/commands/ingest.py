@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from csks_core.cli.following import attending
-from csks_core.cli.options import Collection, Home, Json, open_workspace
+from csks_core.cli.options import Collection, Home, IncludeCode, Json, Meta, open_workspace
 from csks_core.cli.terminal import print_json, say, with_progress
 
 if TYPE_CHECKING:
@@ -26,13 +26,17 @@ def ingest(
     collection: Collection = "default",
     home: Home = None,
     as_json: Json = False,
+    meta: Meta = None,
+    include_code: IncludeCode = False,
 ) -> None:
     """Add files. One that has changed replaces its old version. A large batch runs as a job."""
     from csks_core.workspace.corpus.batches import is_large
+    from csks_core.workspace.corpus.fields import parse_fields
     from csks_core.workspace.corpus.files import find_files
     from csks_core.workspace.corpus.ingestion import Destination
 
-    workspace, files, destination = open_workspace(home), find_files(paths), Destination(collection, source, trust)
+    destination = Destination(collection, source, trust, parse_fields(meta))
+    workspace, files = open_workspace(home), find_files(paths, include_code)
     if not is_large(files):
         _report(workspace.ingest(files, destination), as_json)
         return
@@ -49,11 +53,14 @@ def import_chroma(
     collection: Collection = "default",
     home: Home = None,
     as_json: Json = False,
+    meta: Meta = None,
 ) -> None:
     """Copy the texts of an existing Chroma collection, leaving it unchanged."""
+    from csks_core.workspace.corpus.fields import parse_fields
     from csks_core.workspace.corpus.ingestion import Destination
 
-    _report(open_workspace(home).import_chroma(folder, name, Destination(collection, source, trust)), as_json)
+    destination = Destination(collection, source, trust, parse_fields(meta))
+    _report(open_workspace(home).import_chroma(folder, name, destination), as_json)
 
 
 def reindex(home: Home = None, as_json: Json = False) -> None:

@@ -1,18 +1,25 @@
 """Looks after stored documents."""
 
+from collections import Counter
+from dataclasses import replace
+
 from sqlalchemy.orm import Session
 
 from csks_core.errors import AmbiguousNameError, InvalidInputError, NotFoundError
 from csks_core.steering.trust import DEFAULT_TRUST, check_trust
 from csks_core.workspace.access.accounts import OWNER, User
+from csks_core.workspace.corpus.fields import Fields, as_changes, as_typed, check_fields
 from csks_core.workspace.corpus.indexing import Indexer, IndexRequest
 from csks_core.workspace.home import Home
 from csks_core.workspace.names import DEFAULT_COLLECTION, collection_name, document_name, source_name
+from retrieval.readers import READER_VERSION
 from storage import documents
 from storage.documents import Document as Document
 from storage.passages import StoredPassage as StoredPassage
 from storage.passages import passages_of
 from storage.sources import ensure_source
+
+OUTDATED = "An older reader read this document. Add the same file again to read it anew."
 
 
 class Documents:
@@ -20,17 +27,25 @@ class Documents:
         self._home, self._database, self._indexer = home, home.database, indexer
 
     def find(self, collection: str | None = None, source: str | None = None, words: str = "") -> list[Document]:
-        """The documents whose name, source and collection have all of the words between them."""
+        """The documents whose name, source, collection and fields have all of the words between them."""
         with self._database.reading() as session:
             found = documents.find_documents(
                 session, collection=collection and collection_name(collection), source=source and source_name(source)
             )
         wanted = words.casefold().split()
-        return [d for d in found if all(word in f"{d.name} {d.source} {d.collection}".casefold() for word in wanted)]
+        labels = (" ".join([d.name, d.source, d.collection, *as_typed(d.fields.items())]).casefold() for d in found)
+        return [_marked(d) for d, label in zip(found, labels, strict=True) if all(word in label for word in wanted)]
 
     def collections(self) -> list[str]:
         with self._database.reading() as session:
             return sorted({DEFAULT_COLLECTION, *documents.collections(session)})
+
+    def common_fields(self, limit: int) -> Fields:
+        """The fields that the most documents have, in alphabetical order."""
+        with self._database.reading() as session:
+            found = documents.document_fields(session, None, ())
+        uses = Counter(pair for fields in found.values() for pair in fields.items())
+        return tuple(sorted(pair for pair, _ in uses.most_common(limit)))
 
     def get(self, document_id: int) -> Document:
         with self._database.reading() as session:
@@ -61,6 +76,18 @@ class Documents:
         with self._database.writing() as session:
             documents.set_document_trust(session, _get(session, document_id).id, own)
 
+    def change_fields(self, document_id: int, fields: Fields, user: User = OWNER) -> None:
+        """The document keeps its other fields. An empty value removes one. Nothing is embedded or indexed again."""
+        with self._database.writing() as session:
+            user.require_source(_get(session, document_id).source)
+            give_fields(session, document_id, fields)
+
+    def set_fields(self, document_id: int, fields: Fields, user: User = OWNER) -> None:
+        """Leave the document with just these fields. One that stays as it was goes on following the file."""
+        old, new = self.get(document_id).fields, as_changes(fields)
+        changes = {key: new.get(key, "") for key in old | new if old.get(key) != new.get(key)}
+        self.change_fields(document_id, tuple(changes.items()), user)
+
     def move(self, document_id: int, source: str) -> None:
         source = source_name(source)
         with self._database.writing() as session:
@@ -86,7 +113,16 @@ class Documents:
             pass
 
 
+def give_fields(session: Session, document_id: int, fields: Fields) -> None:
+    """The limit holds for all of the document's fields together."""
+    check_fields(documents.change_fields(session, document_id, as_changes(fields)).items())
+
+
+def _marked(document: Document) -> Document:
+    return replace(document, outdated=True) if document.reader_version < READER_VERSION else document
+
+
 def _get(session: Session, document_id: int) -> Document:
     for document in documents.find_documents(session, document_id=document_id):
-        return document
+        return _marked(document)
     raise NotFoundError("That document has been deleted. Choose another from the list.")

@@ -8,7 +8,10 @@ from functools import partial
 from pathlib import Path
 from typing import Literal, TypeAlias
 
+from csks_core.errors import InvalidInputError
 from csks_core.steering.trust import DEFAULT_TRUST, check_trust
+from csks_core.workspace.corpus.documents import give_fields
+from csks_core.workspace.corpus.fields import Fields, as_changes, from_file
 from csks_core.workspace.corpus.files import FILE_TYPES, File
 from csks_core.workspace.home import Home, Progress
 from csks_core.workspace.names import collection_name, document_name, source_name
@@ -19,7 +22,7 @@ from retrieval.errors import UnreadableFileError
 from retrieval.sections import Content, Section
 from retrieval.splitting import fingerprint, split
 from storage import documents
-from storage.documents import NewPassage, Version
+from storage.documents import NewPassage, Reading, Version
 from storage.sources import ensure_source
 
 _PASSAGES_PER_STEP = 64
@@ -32,6 +35,7 @@ class Destination:
     collection: str | None = None
     source: str | None = None
     trust: float | None = None
+    fields: Fields = ()  # given to each document, which keeps its others; an empty value removes one
 
 
 @dataclass(frozen=True)
@@ -92,12 +96,15 @@ class Ingestion:
             outdated = [document for document in documents.find_documents(session) if not self._is_current(document)]
         for number, old in enumerate(outdated):
             with database.reading() as session:
-                sections = [Section(**fields) for fields in documents.stored_sections(session, old.id)]
+                reading = documents.stored_reading(session, old.id)
+            if reading is None:  # It has been deleted meanwhile.
+                continue
             part = partial(_within, f"Embedding {old.name} again", number, len(outdated))
-            version = yield from self._embed(old.digest, sections, part)
+            version = yield from self._embed(old.digest, reading, part)
             with database.writing() as session:
                 for now in documents.find_documents(session, document_id=old.id):
-                    if now.digest == old.digest:  # It may have been replaced or moved meanwhile.
+                    # It may have been replaced, read again or moved meanwhile.
+                    if (now.digest, now.reader_version) == (old.digest, old.reader_version):
                         source = ensure_source(session, now.source, DEFAULT_TRUST)
                         documents.put_document(session, now.collection, source.id, now.name, version)
 
@@ -106,21 +113,26 @@ class Ingestion:
         source_name(destination.source)
         if destination.trust is not None:
             check_trust(destination.trust)
+        as_changes(destination.fields)
         self._home.require_same_embedder()
+
+    def is_up_to_date(self, document: documents.Document) -> bool:
+        """Whether adding the same file again would make the same passages."""
+        return document.reader_version >= readers.READER_VERSION and self._is_current(document)
 
     def _add_file(
         self, file: File, name: str, repeated: bool, to: Destination, part: Callable[[float], Progress]
     ) -> Adding:
         yield part(0)
-        if file.in_folder and Path(name).suffix.lower() not in FILE_TYPES:
-            return Outcome(name, "skipped", warnings=("Files of this type are not read.",))
+        if reason := file.skip_reason():
+            return Outcome(name, "skipped", warnings=(reason,))
         if repeated:
             return Outcome(name, "failed", error="Another file in this batch has the same name. Rename one.")
         try:
             data = readers.load_bytes(file.path, self._home.settings.max_file_mb * 1_000_000)
             kind = file.path.name if file.path.suffix.lower() in FILE_TYPES else name
             return (yield from self._add(name, data, partial(readers.read, kind, data), to, part))
-        except UnreadableFileError as error:
+        except (UnreadableFileError, InvalidInputError) as error:
             return Outcome(name, "failed", error=str(error))
 
     def _add(
@@ -130,19 +142,21 @@ class Ingestion:
         collection, source = collection_name(to.collection), source_name(to.source)
         with database.reading() as session:
             stored = documents.find_documents(session, collection=collection, source=source, path=name)
-        version, content = None, None
-        if not (stored and stored[0].digest == digest and self._is_current(stored[0])):
-            content = read()
-            version = yield from self._embed(digest, content.sections, part)
+        version = None
+        if not (stored and stored[0].digest == digest and self.is_up_to_date(stored[0])):
+            version = yield from self._embed(digest, _reading(read()), part)
 
         with database.writing() as session:
             source_row = ensure_source(session, source, DEFAULT_TRUST)
-            if version and content:
+            if version:
                 document_id, replaced = documents.put_document(session, collection, source_row.id, name, version)
                 status: Literal["replaced", "added"] = "replaced" if replaced else "added"
-                outcome = Outcome(name, status, len(version.passages), warnings=tuple(content.warnings))
+                outcome = Outcome(name, status, len(version.passages), warnings=tuple(version.reading.warnings))
             else:
-                document_id, outcome = stored[0].id, Outcome(name, "unchanged", stored[0].passages)
+                document_id = stored[0].id
+                outcome = Outcome(name, "unchanged", stored[0].passages, warnings=stored[0].warnings)
+            if to.fields and documents.find_documents(session, document_id=document_id):
+                give_fields(session, document_id, to.fields)
             if to.trust is not None and to.source:
                 source_row.trust = to.trust
             elif to.trust is not None:
@@ -150,10 +164,11 @@ class Ingestion:
         return outcome
 
     def _embed(
-        self, digest: str, sections: list[Section], part: Callable[[float], Progress]
+        self, digest: str, reading: Reading, part: Callable[[float], Progress]
     ) -> Generator[Progress, None, Version]:
         settings = self._home.settings
         embedder = load_embedder(settings.embedder)
+        sections = (Section(**stored) for stored in reading.sections)
         pieces = list(split(sections, embedder.splitter(settings.passage_tokens)))
         passages = []
         for start in range(0, len(pieces), _PASSAGES_PER_STEP):
@@ -161,13 +176,19 @@ class Ingestion:
             step = pieces[start : start + _PASSAGES_PER_STEP]
             for piece, vector in zip(step, embedder.embed_passages([piece.text for piece in step]), strict=True):
                 embedding = vector.astype("<f4").tobytes()
-                passages.append(NewPassage(piece.text, piece.page, piece.location, fingerprint(piece.text), embedding))
-        stored = [asdict(section) for section in sections]
-        return Version(digest, stored, settings.embedder, settings.passage_tokens, passages)
+                place = (piece.text, piece.page, piece.location, fingerprint(piece.text))
+                passages.append(NewPassage(*place, embedding, piece.starts_mid_thought, piece.ends_mid_thought))
+        return Version(digest, reading, settings.embedder, settings.passage_tokens, passages)
 
     def _is_current(self, document: documents.Document) -> bool:
         settings = self._home.settings
         return (document.embedder, document.passage_tokens) == (settings.embedder, settings.passage_tokens)
+
+
+def _reading(content: Content) -> Reading:
+    fields, left_out = from_file(content.fields)
+    sections = [asdict(section) for section in content.sections]
+    return Reading(sections, readers.READER_VERSION, [*content.warnings, *left_out], fields)
 
 
 def _within(label: str, number: int, count: int, share: float) -> Progress:

@@ -11,7 +11,9 @@ from csks_core.workspace.corpus.files import find_files
 from csks_core.workspace.corpus.ingestion import Destination, Outcome
 from csks_core.workspace.home import Progress
 from csks_core.workspace.workspace import Workspace
+from retrieval import readers
 from retrieval.errors import DamagedIndexError, RetrievalError
+from retrieval.sections import Content, Section
 from retrieval.vectors import open_chroma
 from storage.passages import pending_count
 from tests import samples, tiny
@@ -208,3 +210,19 @@ def test_importing_a_chroma_collection_leaves_it_unchanged(workspace, tmp_path):
     assert [document.name for document in workspace.documents.find()] == ["notes/a.pdf", "notes/records"]
     assert sorted(found(workspace, "bolt")) == ["One bolt.", "Two bolts."]
     assert contents() == before
+
+
+def test_a_document_of_an_older_reader_is_marked_until_its_file_is_added_again(workspace, monkeypatch):
+    with monkeypatch.context() as older:
+        older.setattr(readers, "READER_VERSION", 1)
+        older.setitem(readers.READERS, ".txt", lambda _: Content([Section("One blot.")], ["A word is smudged."]))
+        add(workspace, {"a.txt": "One bolt."}, trust=0.2, fields=(("version", "2"),))
+        assert add(workspace, {"a.txt": "One bolt."})["a.txt"].warnings == ("A word is smudged.",)
+    list(workspace.configure_passages(workspace.settings.embedder, 40))  # It splits the old reading again.
+    old = workspace.documents.named("a.txt")
+    assert (old.outdated, old.warnings) == (True, ("A word is smudged.",))
+    assert add(workspace, {"a.txt": "One bolt."})["a.txt"].status == "replaced"
+    new = workspace.documents.get(old.id)
+    assert (new.outdated, new.warnings, new.trust, new.fields) == (False, (), 0.2, {"version": "2"})
+    assert found(workspace, "bolt") == ["One bolt."]
+    assert add(workspace, {"a.txt": "One bolt."})["a.txt"].status == "unchanged"
