@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, cast
 
 import tomlkit
 from platformdirs import user_cache_path, user_data_path
-from pydantic import AfterValidator, Field, ValidationError, field_validator
+from pydantic import AfterValidator, Field, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, InitSettingsSource, PydanticBaseSettingsSource, SettingsConfigDict
 from typing_extensions import TypedDict  # pydantic refuses that of Python 3.11
 
@@ -17,6 +17,11 @@ from csks_core.errors import CsksError, InvalidInputError
 SETTINGS_FILE = "csks.toml"
 STARTER = "starter"  # the pair that ships
 SMALL_TARGET = "HuggingFaceTB/SmolLM2-360M-Instruct"
+ENGLISH = {"embedder": "sentence-transformers/all-MiniLM-L6-v2", "reranker": "cross-encoder/ms-marco-MiniLM-L6-v2"}
+MULTILINGUAL = {
+    "embedder": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    "reranker": "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1",
+}
 
 Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
 
@@ -71,8 +76,9 @@ class Settings(BaseSettings):
     target_top_k: int = Field(20, ge=2, le=100_000, description="How many log-probabilities to ask it for.")
     target_timeout: float = Field(120, gt=0, description="Seconds to wait for each of its replies.")
 
-    embedder: str = Field("sentence-transformers/all-MiniLM-L6-v2", min_length=1, description="Embeds passages.")
-    reranker: str = Field("cross-encoder/ms-marco-MiniLM-L6-v2", min_length=1, description="Scores search results.")
+    multilingual: bool = Field(False, description="Multilingual models in place of the default embedder and reranker.")
+    embedder: str = Field(ENGLISH["embedder"], min_length=1, description="Embeds passages.")
+    reranker: str = Field(ENGLISH["reranker"], min_length=1, description="Scores search results.")
     passage_tokens: int = Field(160, ge=32, le=8192, description="The longest passage, in the embedder's tokens.")
     relevance_floor: float = Field(0.05, ge=0, le=1, description="The least score of a relevant passage.")
     max_file_mb: int = Field(100, ge=1, description="The largest file that is read.")
@@ -90,6 +96,12 @@ class Settings(BaseSettings):
         if _is_url(target) and "@" in target.split("/")[2]:
             raise CsksError("The target's address holds a password. Give it as the target_key setting.")
         return target
+
+    @field_validator(*ENGLISH)
+    @classmethod
+    def _in_any_language(cls, name: str, info: ValidationInfo) -> str:
+        role = str(info.field_name)
+        return MULTILINGUAL[role] if info.data.get("multilingual") and name == ENGLISH[role] else name
 
     @field_validator("chroma_url")
     @classmethod
@@ -125,7 +137,12 @@ class Settings(BaseSettings):
             ) from error
 
     def changed(self, **changes: Any) -> "Settings":
-        return Settings.load(**self.model_dump() | changes)
+        return Settings.load(**self._as_given().model_dump() | changes)
+
+    def _as_given(self) -> "Settings":
+        """Without the models that `multilingual` chose, so that they go when it is turned off."""
+        chosen = [role for role, name in MULTILINGUAL.items() if self.multilingual and getattr(self, role) == name]
+        return self.model_copy(update={role: ENGLISH[role] for role in chosen})
 
     @property
     def remote(self) -> bool:
@@ -160,7 +177,7 @@ class Settings(BaseSettings):
         """Write these settings to the home's file, keeping the rest of it as the user wrote it."""
         path = self.home / SETTINGS_FILE
         document = tomlkit.parse(path.read_text(encoding="utf-8-sig") if path.exists() else "")
-        document.update(self.model_dump(mode="json", include=set(names)))
+        document.update(self._as_given().model_dump(mode="json", include=set(names)))
         with replacing(path, private=True) as file:  # It may hold keys.
             file.write(tomlkit.dumps(document).encode())
 

@@ -12,6 +12,8 @@ from semantic_text_splitter import TextSplitter
 from retrieval.errors import MissingModelError
 
 _BATCH = 8  # Small batches waste little on padding, which matters more on a CPU than their number.
+# Common words of other languages. A vocabulary that was made for English has none of them whole.
+_FOREIGN_WORDS = "nicht porque toujours questo zijn jest için không tidak это 这 です 있다 التي और และ".split()
 
 
 class Embedder:
@@ -19,6 +21,7 @@ class Embedder:
         self._model = _load("SentenceTransformer", name, "embedder")
         self._lock = Lock()  # A tokenizer's padding and truncation are shared state.
         self.max_tokens: int = self._model.max_seq_length
+        self.english_only = _is_english_only(self._model.tokenizer)
 
     def splitter(self, passage_tokens: int) -> TextSplitter:
         """Cuts at paragraphs, then lines, sentences and words, into pieces that this embedder reads whole."""
@@ -44,6 +47,7 @@ class Reranker:
     def __init__(self, name: str) -> None:
         self._model = _load("CrossEncoder", name, "reranker")
         self._lock = Lock()
+        self.english_only = _is_english_only(self._model.tokenizer)
 
     def log_odds(self, query: str, texts: Sequence[str]) -> list[float]:
         """For each text, the log-odds that it answers the query."""
@@ -55,6 +59,11 @@ class Reranker:
 
 load_embedder = lru_cache(maxsize=2)(Embedder)
 load_reranker = lru_cache(maxsize=2)(Reranker)
+
+
+def _is_english_only(tokenizer: Any) -> bool:
+    encoded = (tokenizer.encode(word, add_special_tokens=False) for word in _FOREIGN_WORDS)
+    return not any(len(ids) == 1 and ids[0] != tokenizer.unk_token_id for ids in encoded)
 
 
 def _load(kind: str, name: str, role: str) -> Any:

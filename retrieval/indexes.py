@@ -7,7 +7,7 @@ from typing import NamedTuple
 from retrieval.keywords import Keywords
 from retrieval.vectors import Vectors, explained, open_chroma
 
-INDEX_FORMAT = 1  # part of an index's name: raise it when terms or fields change, and the index is built again
+INDEX_FORMAT = 2  # part of an index's name: raise it when terms or fields change, and the index is built again
 
 
 class Index(NamedTuple):

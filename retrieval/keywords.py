@@ -1,10 +1,11 @@
 """A collection's keyword index, in tantivy. It holds passages' ids and terms, not their text."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 import tantivy
 
+from retrieval.entries import Entry, Within
 from retrieval.terms import terms
 
 
@@ -15,6 +16,7 @@ class Keywords:
         schema = tantivy.SchemaBuilder()
         schema.add_integer_field("id", stored=True, indexed=True)
         schema.add_integer_field("source", indexed=True)
+        schema.add_integer_field("document", indexed=True)
         schema.add_text_field("terms", tokenizer_name="whitespace", index_option="freq")
         self._schema = schema.build()
         if folder:
@@ -28,27 +30,27 @@ class Keywords:
     def ids(self) -> set[int]:
         return set(self._found(tantivy.Query.all_query(), self.count() or 1))
 
-    def update(self, added: Iterable[tuple[int, int, str]], removed: Iterable[int]) -> None:
-        """Add passages, as their id, source and text. It is safe to repeat."""
+    def update(self, added: Iterable[tuple[Entry, str]], removed: Iterable[int]) -> None:
+        """Add passages, each with its text. It is safe to repeat."""
         writer = self._index.writer(32_000_000, 1)
         for id_ in removed:
             writer.delete_documents_by_term("id", id_)
-        for id_, source, text in added:
-            writer.delete_documents_by_term("id", id_)
-            writer.add_document(tantivy.Document(id=id_, source=source, terms=" ".join(terms(text))))
+        for entry, text in added:
+            writer.delete_documents_by_term("id", entry.id)
+            writer.add_document(tantivy.Document(**entry._asdict(), terms=" ".join(terms(text))))
         writer.commit()
         writer.wait_merging_threads()
         self._index.reload()
 
-    def matching(self, query: str, count: int, sources: Sequence[int]) -> dict[int, float]:
+    def matching(self, query: str, count: int, within: Within | None) -> dict[int, float]:
         """Ids with their BM25 score, best first. The query is built from terms, so no text in it is syntax."""
         wanted = [tantivy.Query.term_query(self._schema, "terms", term, "freq") for term in sorted(set(terms(query)))]
         search = tantivy.Query.boolean_query([(tantivy.Occur.Should, term) for term in wanted])
-        if sources:
-            within = tantivy.Query.const_score_query(
-                tantivy.Query.term_set_query(self._schema, "source", list(sources)), 0.0
+        if within:
+            only = tantivy.Query.const_score_query(
+                tantivy.Query.term_set_query(self._schema, within.field, list(within.ids)), 0.0
             )
-            search = tantivy.Query.boolean_query([(tantivy.Occur.Must, search), (tantivy.Occur.Must, within)])
+            search = tantivy.Query.boolean_query([(tantivy.Occur.Must, search), (tantivy.Occur.Must, only)])
         return self._found(search, count)
 
     def _found(self, query: tantivy.Query, count: int) -> dict[int, float]:

@@ -4,8 +4,11 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from retrieval.encoders import Reranker
+from retrieval.languages import language, word_count
+from retrieval.overlap import overlap
 from retrieval.terms import identifiers, terms
 
 _FUSION_OFFSET = 20  # in reciprocal rank fusion; a lower one favours each list's first few
@@ -13,14 +16,18 @@ _FUSION_OFFSET = 20  # in reciprocal rank fusion; a lower one favours each list'
 _RELEVANCE_MARGIN = 6.0
 # The reranker hardly tells one part number from the next, so an exact match moves the log-odds by this much.
 _IDENTIFIER_WEIGHT = 4.0
+_LABEL_WEIGHT = 3.0
 _LOOKUP_WORDS = 3
+# Where the reranker cannot read a passage, it must have more than this share of the question's words.
+_LEAST_OVERLAP = 0.5
+# In another language of the Latin script the reranker's score is of some use, given this share.
+_SOME_OVERLAP = 0.25
+_NEVER = -30.0  # log-odds below any floor
 
-_REFERS_BACK = re.compile(
-    r"\b(it|its|he|him|his|she|her|hers|they|them|their|theirs|these|those|same|else|former|latter)\b"
-    r"|\b(this|that|there|then|one)\W*$|\b(is|was|does|did|of|for|about|in|with|which) (this|that|one)\b"
-    r"|^\W*(and|but|also|so|what about|how about)\b",
-    re.IGNORECASE,
-)
+
+class Score(NamedTuple):
+    log_odds: float
+    by_words: bool = False  # The reranker could not read the passage or the question, so their shared words decided.
 
 
 def fuse(rankings: Iterable[Iterable[int]]) -> dict[int, float]:
@@ -32,32 +39,29 @@ def fuse(rankings: Iterable[Iterable[int]]) -> dict[int, float]:
     return dict(sorted(scores.items(), key=lambda item: -item[1]))
 
 
-def queries_for(question: str, history: Sequence[tuple[str, str]]) -> list[str]:
-    """What to search for. The first query decides what is relevant; a second only helps to order it.
-
-    A follow-up that cannot stand alone is searched for with the conversation, back to the last question that could.
-    """
-    if not history:
-        return [question]
-    start = max((i for i, (earlier, _) in enumerate(history) if not _refers_back(earlier)), default=0)
-    last_question, last_answer = history[-1]
-    earlier = dict.fromkeys([history[start][0][:300], last_question[:300], last_answer[:200]])
-    in_conversation = " ".join([*earlier, question])
-    return [in_conversation] if _refers_back(question) else [question, in_conversation]
-
-
-def rerank(reranker: Reranker, query: str, texts: Sequence[str]) -> list[float]:
-    """The log-odds that each text answers the query."""
-    odds = reranker.log_odds(query, texts)
+def rerank(reranker: Reranker, query: str, texts: Sequence[str], question: str = "") -> list[Score]:
+    """The log-odds that each text answers the query. Where that is a conversation, `question` is its last."""
+    scores = _scores(reranker, query, texts, question or query)
+    odds = [score.log_odds for score in scores]
     if codes := identifiers(query):
         exact = [codes <= identifiers(text) for text in texts]
         if any(exact):
             odds = [value + (0.5 if hit else -1) * _IDENTIFIER_WEIGHT for value, hit in zip(odds, exact, strict=True)]
-    if len(query.split()) <= _LOOKUP_WORDS and (words := set(terms(query))):
+    if word_count(query) <= _LOOKUP_WORDS and (words := set(terms(query))):
         # A name or a code on its own is a look-up, which any passage that has it answers.
-        wanted = {word for word in words if word.startswith("#")} if len(query.split()) == 1 and codes else words
+        wanted = {word for word in words if word.startswith("#")} if word_count(query) == 1 and codes else words
         odds = [max(v, 0.0) if wanted <= set(terms(text)) else v for v, text in zip(odds, texts, strict=True)]
-    return odds
+    return [score._replace(log_odds=value) for score, value in zip(scores, odds, strict=True)]
+
+
+def label_bonus(query: str, text: str) -> float:
+    """Log-odds for a text with a label, such as a row's name or a heading, of which the query has every word.
+
+    The reranker learnt from prose, and prefers a paragraph about "net sales" to the row of that name.
+    """
+    wanted = _named(query)
+    labels = (_named(re.split("[|:]", line, maxsplit=1)[0]) for line in text.splitlines())
+    return _LABEL_WEIGHT * max((len(label) / len(wanted) for label in labels if label and label <= wanted), default=0)
 
 
 def probability(log_odds: float) -> float:
@@ -70,5 +74,23 @@ def relevant(odds: Sequence[float], floor: float) -> list[bool]:
     return [not floor or (probability(value) >= floor and value >= least) for value in odds]
 
 
-def _refers_back(question: str) -> bool:
-    return len(question.split()) <= 2 or bool(_REFERS_BACK.search(question))
+def _named(text: str) -> set[str]:
+    return {term for term in terms(text) if not term.isdigit()}
+
+
+def _scores(reranker: Reranker, query: str, texts: Sequence[str], question: str) -> list[Score]:
+    """To an English reranker, any two texts in another language look alike. So it may not be their only judge."""
+    if not reranker.english_only:
+        return list(map(Score, reranker.log_odds(query, texts)))
+    asked_in, written_in = language(question), {text: language(text) for text in texts}
+    legible = [text for text in texts if "other script" not in (asked_in, written_in[text])]
+    odds = dict(zip(legible, reranker.log_odds(query, legible) if legible else (), strict=True))
+    scores = []
+    for text in texts:
+        if text in odds and (asked_in == "english" or written_in[text] != "other latin"):
+            scores.append(Score(odds[text]))
+            continue
+        share = max(overlap(one, text) for one in {query, question})
+        value = math.log(min(share, 0.95) / max(1 - share, 0.05)) if share > _LEAST_OVERLAP else _NEVER + share
+        scores.append(Score(max(value, odds.get(text, _NEVER)) if share >= _SOME_OVERLAP else value, by_words=True))
+    return scores

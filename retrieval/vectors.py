@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from retrieval.entries import Entry, Within
 from retrieval.errors import DamagedIndexError
 
 Vector = NDArray[np.float32]
@@ -58,19 +59,31 @@ class Vectors:
         with explained(self._place):
             return int(self._collection.count())
 
-    def update(self, added: Sequence[tuple[int, int, Vector]], removed: Sequence[int]) -> None:
-        """Add passages, as their id, source and embedding, and then remove others. It is safe to repeat."""
+    def update(self, added: Sequence[tuple[Entry, Vector]], removed: Sequence[int]) -> None:
+        """Add passages, each with its embedding, and then remove others. It is safe to repeat."""
         with explained(self._place):
             for start in range(0, len(added), self._batch):
-                ids, sources, embeddings = zip(*added[start : start + self._batch], strict=True)
-                metadatas = [{"source": source} for source in sources]
-                self._collection.upsert(ids=list(map(str, ids)), embeddings=np.stack(embeddings), metadatas=metadatas)
+                entries, embeddings = zip(*added[start : start + self._batch], strict=True)
+                metadatas = [{"source": entry.source, "document": entry.document} for entry in entries]
+                ids = [str(entry.id) for entry in entries]
+                self._collection.upsert(ids=ids, embeddings=np.stack(embeddings), metadatas=metadatas)
             for start in range(0, len(removed), self._batch):
                 self._collection.delete(ids=list(map(str, removed[start : start + self._batch])))
 
-    def nearest(self, vector: Vector, count: int, sources: Sequence[int]) -> dict[int, float]:
-        """Ids with their cosine similarity, best first. No `sources` means all."""
-        where = {"source": {"$in": list(sources)}} if sources else None
+    def nearest(self, vector: Vector, count: int, within: Within | None) -> dict[int, float]:
+        """Ids with their cosine similarity, best first."""
+        if within is None:
+            return self._nearest(vector, count, None)
+        found: dict[int, float] = {}
+        for start in range(
+            0, len(within.ids), self._batch
+        ):  # Each id is a variable of Chroma's SQL, which has a limit.
+            found |= self._nearest(
+                vector, count, {within.field: {"$in": list(within.ids[start : start + self._batch])}}
+            )
+        return dict(sorted(found.items(), key=lambda item: -item[1])[:count])
+
+    def _nearest(self, vector: Vector, count: int, where: object) -> dict[int, float]:
         with explained(self._place):
             found = self._collection.query([vector], n_results=count, where=where, include=["distances"])
         return {int(id_): 1 - distance for id_, distance in zip(found["ids"][0], found["distances"][0], strict=True)}

@@ -1,6 +1,6 @@
 """Queries on passages: for search results, and for keeping the indexes level with the database."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -32,6 +32,7 @@ class Unindexed(NamedTuple):
     id: int
     collection: str
     source_id: int
+    document_id: int
     text: str
     embedding: bytes
 
@@ -55,6 +56,18 @@ def passages_of(session: Session, document_id: int, offset: int, limit: int) -> 
     return list(map(_passage, session.execute(query.order_by(PassageRow.position).limit(limit))))
 
 
+def neighbours(session: Session, passage_id: int) -> list[StoredPassage]:
+    """Those that finish and that begin the passage's thoughts, in this order. A deleted passage has none."""
+    p = PassageRow
+    query = select(p.document_id, p.position, p.ends_mid_thought, p.starts_mid_thought).where(p.id == passage_id)
+    return [
+        passage
+        for document_id, position, ends, starts in session.execute(query).all()
+        for offset in [position] * ends + [position - 2] * starts
+        for passage in passages_of(session, document_id, offset, 1)
+    ]
+
+
 def distinct_texts(session: Session, collection: str) -> list[str]:
     query = (
         select(PassageRow.fingerprint, PassageRow.text).join(DocumentRow).where(DocumentRow.collection == collection)
@@ -63,17 +76,19 @@ def distinct_texts(session: Session, collection: str) -> list[str]:
 
 
 def most_trusted_copies(
-    session: Session, ids: Collection[int], collection: str, source_ids: Sequence[int]
+    session: Session, ids: Collection[int], collection: str, allowed: Callable[[int, int], bool]
 ) -> dict[int, StoredPassage]:
-    """For each id that still exists, the most trusted passage with the same fingerprint in the collection's sources."""
+    """For each id that still exists, the most trusted passage with the same fingerprint in the collection.
+
+    `allowed` takes the ids of a copy's source and document.
+    """
     found = session.execute(select(PassageRow.id, PassageRow.fingerprint).where(PassageRow.id.in_(ids))).all()
     query = _stored().add_columns(DocumentRow.collection, DocumentRow.source_id)
     query = query.where(PassageRow.fingerprint.in_({fingerprint for _, fingerprint in found}))
     best: dict[str, StoredPassage] = {}
     # Filtered here: given the collection, SQLite would walk all of its passages rather than look up fingerprints.
     for *columns, own_collection, source_id in session.execute(query.order_by(TRUST.desc(), PassageRow.id)):
-        if own_collection == collection and (not source_ids or source_id in source_ids):
-            passage = _passage(columns)
+        if own_collection == collection and allowed(source_id, (passage := _passage(columns)).document_id):
             best.setdefault(passage.fingerprint, passage)
     return {id_: best[fingerprint] for id_, fingerprint in found if fingerprint in best}
 
@@ -85,7 +100,8 @@ def pending_changes(session: Session, limit: int) -> tuple[list[Unindexed], list
     one that the database no longer has and tries again; it never finds neither.
     """
     p = PassageRow
-    query = select(p.id, DocumentRow.collection, DocumentRow.source_id, p.text, p.embedding).join(DocumentRow)
+    query = select(p.id, DocumentRow.collection, DocumentRow.source_id, p.document_id, p.text, p.embedding)
+    query = query.join(DocumentRow)
     added = [Unindexed(*row) for row in session.execute(query.filter(p.indexed.is_(False)).order_by(p.id).limit(limit))]
     if len(added) == limit:
         return added, []
@@ -111,9 +127,9 @@ def last_passage_id(session: Session) -> int:
     return session.scalar(select(func.max(PassageRow.id))) or 0
 
 
-def texts_after(session: Session, collection: str, after_id: int) -> Iterator[tuple[int, int, str]]:
-    """The id, source and text of the collection's newer passages."""
-    query = select(PassageRow.id, DocumentRow.source_id, PassageRow.text).join(DocumentRow)
+def texts_after(session: Session, collection: str, after_id: int) -> Iterator[tuple[int, int, int, str]]:
+    """The id, source, document and text of the collection's newer passages."""
+    query = select(PassageRow.id, DocumentRow.source_id, PassageRow.document_id, PassageRow.text).join(DocumentRow)
     query = query.where(DocumentRow.collection == collection, PassageRow.id > after_id).order_by(PassageRow.id)
     return iter(session.execute(query.execution_options(yield_per=1000)))
 

@@ -3,7 +3,7 @@
 import json
 import re
 import textwrap
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -41,10 +41,16 @@ def write_file(path: Path, text: Iterable[str]) -> None:
     say(f"Wrote {path}.")
 
 
+def listed_fields(fields: Mapping[str, str]) -> str:
+    return "; ".join(f"{key}={value}" for key, value in fields.items())
+
+
 def print_hit(hit: "Hit", mark: str = "") -> None:
     facts = [hit.location, hit.source and f"source {hit.source}", f"trust {hit.trust:g}"]
-    facts += ["" if hit.score is None else f"score {hit.score:.2f}", mark]
+    facts += ["" if hit.score is None else f"score {hit.score:.2f}", *hit.remarks(), mark]
     say(f"{hit.document} ({', '.join(filter(None, facts))})", bold=True)
+    if hit.fields:
+        say(f"    [{listed_fields(hit.fields)}]")
     say(textwrap.indent(hit.text, "    "))
 
 

@@ -28,7 +28,7 @@ from csks_core.workspace.runs.evaluations import Evaluations
 from csks_core.workspace.runs.pairs import Pairs
 from csks_core.workspace.runs.trainings import Trainings
 from csks_core.workspace.scheduling.board import Jobs
-from retrieval.encoders import load_embedder
+from retrieval.encoders import load_embedder, load_reranker
 
 
 class Workspace:
@@ -104,14 +104,24 @@ class Workspace:
     def reindex(self) -> Iterator[Progress]:
         """Bring every document to the present embedder and passage size, and build the indexes from the database."""
         yield from self._ingestion.embed_again()
-        yield from self.indexer.update(IndexRequest(self.settings.embedder, True, self.settings.passage_tokens))
+        yield from self.indexer.update(IndexRequest.rebuilding(self.settings))
 
-    def configure_passages(self, embedder: str, passage_tokens: int) -> Iterator[Progress]:
-        """Save these two settings, once they are known to work, and reindex."""
-        settings = self.settings.changed(embedder=embedder.strip(), passage_tokens=passage_tokens)
-        yield Progress(f"Loading {settings.embedder}", 0)
-        if settings.passage_tokens > (longest := load_embedder(settings.embedder).max_tokens):
-            raise InvalidInputError(f"{settings.embedder} reads {longest} tokens at most. Choose a smaller size.")
-        settings.save("embedder", "passage_tokens")
-        self.home.change_settings(embedder=settings.embedder, passage_tokens=settings.passage_tokens)
+    def configure_passages(
+        self, embedder: str, passage_tokens: int, multilingual: bool | None = None
+    ) -> Iterator[Progress]:
+        """Save these settings, once they are known to work, and reindex."""
+        old = self.settings
+        changes: dict[str, object] = {"passage_tokens": passage_tokens}
+        changes |= {} if embedder.strip() == old.embedder else {"embedder": embedder.strip()}
+        changes |= {} if multilingual is None else {"multilingual": multilingual}
+        new = old.changed(**changes)
+        yield Progress(f"Loading {new.embedder}", 0)
+        longest = load_embedder(new.embedder).max_tokens
+        if new.passage_tokens != old.passage_tokens and new.passage_tokens > longest:
+            raise InvalidInputError(f"{new.embedder} reads {longest} tokens at most. Choose a smaller size.")
+        if new.reranker != old.reranker:
+            yield Progress(f"Loading {new.reranker}", 0)
+            load_reranker(new.reranker)
+        new.save("embedder", *changes)
+        self.home.change_settings(**changes)
         yield from self.reindex()

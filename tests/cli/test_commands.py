@@ -9,6 +9,8 @@ import httpx
 from csks_core.workspace.answering.replies import Question, Reply
 from csks_core.workspace.corpus.search import Hit, Query
 from csks_core.workspace.server_link import ServerLink
+from retrieval.readers import READERS
+from retrieval.sections import Content, Section
 from tests.using import CSKS, serving
 
 
@@ -34,6 +36,10 @@ def use_every_command(csks):
     assert "finite number" in csks(*ask, "--alpha", "nan", status=1)
     assert "no documents in the collection 'other'" in csks(*ask, "--collection", "other", status=1)
 
+    assert csks("documents", "fields", "ceo.txt", "Version=2", "--json")["documents"][0]["fields"] == {"version": "2"}
+    for command in (("search", "Acme"), ask):
+        (hit,) = csks(*command, "--where", "version=2", "--json")["passages"]
+        assert (hit["document"], hit["fields"]) == ("docs/ceo.txt", {"version": "2"})
     assert csks("reindex", "--json") == {"documents": 2, "passages": 2}
     assert csks("documents", "remove", "ceo.txt", "--json")["documents"][0]["name"] == "docs/ceo.txt"
     assert [hit["document"] for hit in csks("search", "Acme", "--json")["passages"]] == ["docs/plant.md"]
@@ -83,6 +89,28 @@ def test_trust_without_a_source_is_the_documents_own(csks):
     csks("ingest", "docs/plant.md")
     csks("ingest", "docs/ceo.txt", "--trust", "0.1")
     assert [document["trust"] for document in csks("documents", "list", "--json")["documents"]] == [0.1, 0.7]
+
+
+def test_a_follow_up_reads_from_where_the_last_question_did(csks):
+    def read(*arguments):
+        return [hit["text"] for hit in csks("ask", *arguments, "--max-new-tokens", "1", "--json")["passages"]]
+
+    for name, version in (("ceo.txt", 1), ("plant.md", 2)):
+        csks("ingest", f"docs/{name}", "--collection", "acme", "--meta", f"version={version}")
+    assert read("Acme", "--collection", "acme", "--where", "version=1") == ["Ada runs Acme."]
+    assert read("Why?", "--follow-up") == ["Ada runs Acme."]
+    assert read("Tell me more", "--follow-up", "--where", "version=2") == ["Acme's plant is in Leeds."]
+    assert read("Who?", "--context", "Bo does.") == read("Why?", "--follow-up") == ["Bo does."]
+    assert "[version=2]" in csks("search", "plant", "--collection", "acme")
+
+
+def test_a_folders_code_is_read_on_request_and_a_warning_stays_on_its_document(csks, tmp_path, monkeypatch):
+    monkeypatch.setitem(READERS, ".txt", lambda _: Content([Section("Text.")], ["Page 2 is a scan."]))
+    (tmp_path / "docs" / "app.toml").write_text("port = 80")
+    for flags, status in (((), "skipped"), (("--include-code",), "added")):
+        assert csks("ingest", "docs", *flags, "--json")["documents"][0]["status"] == status
+    assert "1 warning" in csks("documents", "list")
+    assert "Warning: Page 2 is a scan." in csks("documents", "show", "ceo.txt")
 
 
 def test_the_curve_is_set_and_reset(csks):

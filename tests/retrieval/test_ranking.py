@@ -18,11 +18,10 @@ def test_a_part_number_is_one_term_however_it_is_typed(typed):
     assert identifiers(typed) == {"xk4471b"}
 
 
-def test_a_follow_up_is_searched_for_with_the_conversation():
-    history = [("Who runs Acme?", "Ada Obi."), ("Where does she live?", "Leeds.")]
-    (query,) = ranking.queries_for("How old is she?", history)
-    assert all(words in query for words in ("Acme", "Leeds", "How old"))
-    assert ranking.queries_for("What does the Lyon plant make?", history)[0] == "What does the Lyon plant make?"
+def test_the_row_that_a_question_names_gains_on_prose_and_on_other_rows():
+    texts = ["Net sales\n2019: 5", "Sales | 7\nCosts | 2", "Net sales rose in 2019.", "Net sales of parts\n2019: 3"]
+    named, partly, prose, other = (ranking.label_bonus("What were the net sales in 2019?", text) for text in texts)
+    assert named > partly > prose == other == 0
 
 
 def test_a_relevant_passage_is_above_the_floor_and_near_the_best():

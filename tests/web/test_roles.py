@@ -28,7 +28,7 @@ FOR_USERS = {
     "AskForm": "panels_for as_profile_says",
     "ApiTab": "_show _add _revoke",
     "DocumentsTab": "__init__ _upload _list _settings",
-    "DocumentPanel": "_choose _show _preview _replace _delete",
+    "DocumentPanel": "_choose _show _preview _save_fields _replace _delete",
     "HistoryTab": "_list _choose _mark _delete _ask_again",
     "SearchTab": "_search",
     "Scope": "choices",
@@ -138,12 +138,16 @@ def test_a_plain_users_upload_goes_to_their_own_source_and_they_cannot_delete_an
     bo, session = clients["bo"], secrets.token_hex()
     (path,) = bo.post("/gradio_api/upload", files={"files": ("rules.txt", b"Bo runs Acme.")}).json()
     upload = [{"path": path, "meta": {"_type": "gradio.FileData"}}]
-    assert call(bo, index_of(handlers, "DocumentsTab._upload"), [upload, "[]", "handbook", "default"])["success"]
+    assert call(bo, index_of(handlers, "DocumentsTab._upload"), [upload, "[]", "handbook", "default", "", False])[
+        "success"
+    ]
     own, handbook = workspace.documents.find()
     assert (own.source, workspace.documents.passages(handbook.id)[0].text) == ("bo's uploads", "Ada runs Acme.")
     for document in (handbook, own):
         chosen = {"index": [0, 0], "value": "", "row_value": [document.id]}
         call(bo, index_of(handlers, "DocumentPanel._choose"), [], session, chosen)
+        saved = call(bo, index_of(handlers, "DocumentPanel._save_fields"), [None, "version=2"], session)["success"]
+        assert saved == bool(workspace.documents.get(document.id).fields) == (document is own)
         assert call(bo, index_of(handlers, "DocumentPanel._delete"), [None, True], session)["success"] == (
             document is own
         )
@@ -191,7 +195,7 @@ def keyed(clients, workspace, name):
 
 def test_every_route_of_the_api_needs_a_key_and_only_the_listed_ones_are_for_users(clients, workspace):
     for_users = "list_models get_model complete_chat search compare list_documents add_documents get_document"
-    for_users += " list_passages delete_document list_sources"
+    for_users += " list_passages change_fields delete_document list_sources"
     bo, allowed = keyed(clients, workspace, "bo"), set()
     for path, operations in clients["ada"].get("/v1/openapi.json").json()["paths"].items():
         for method, operation in operations.items():
@@ -208,6 +212,8 @@ def test_a_plain_users_key_changes_only_their_own_documents(clients, workspace):
     for data in ({"source": "handbook"}, {"trust": "1"}):
         assert bo.post("/v1/documents", files=files, data=data).json()["error"]["type"] == "permission_error"
     assert bo.post("/v1/documents", files=files).is_success
+    for one in workspace.documents.find():
+        assert bo.patch(f"/v1/documents/{one.id}/fields", json={"a": "b"}).is_success == (one.source == "bo's uploads")
     statuses = {one.source: bo.delete(f"/v1/documents/{one.id}").status_code for one in workspace.documents.find()}
     assert statuses == {"bo's uploads": 204, "handbook": 403}
 

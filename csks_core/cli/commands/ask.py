@@ -11,6 +11,7 @@ import typer
 
 from csks_core.cli import options
 from csks_core.cli.terminal import print_hit, print_json, say, with_progress
+from csks_core.errors import InvalidInputError
 from csks_core.steering.request import OFFERED
 from csks_core.steering.trust import DEFAULT_TRUST, format_alpha
 
@@ -37,10 +38,15 @@ def ask(
         str | None, typer.Option(help="A number (above 0 trusts the passages), 'auto', 'source' or 'calibrated'.")
     ] = None,
     context: Annotated[str | None, typer.Option(help="Text to ask about, in place of the documents.")] = None,
-    trust: Annotated[float, typer.Option(help="The trust of --context, from 0 to 1.")] = DEFAULT_TRUST,
-    collection: options.Collection = "default",
+    trust: Annotated[
+        float | None, typer.Option(help=f"The trust of --context, from 0 to 1. [default: {DEFAULT_TRUST}]")
+    ] = None,
+    collection: Annotated[str | None, typer.Option(help="The collection of documents. [default: default]")] = None,
     sources: options.OnlySources = None,
-    follow_up: Annotated[bool, typer.Option("--follow-up", help="Continue from the last question.")] = False,
+    where: options.Where = None,
+    follow_up: Annotated[
+        bool, typer.Option("--follow-up", help="Continue from the last question, with its passages.")
+    ] = False,
     sweep: Annotated[bool, typer.Option("--sweep", help="Also answer at five values of α.")] = False,
     show_prompt: Annotated[bool, typer.Option("--show-prompt", help="Print the exact prompt.")] = False,
     profile: options.Profile = None,
@@ -55,19 +61,17 @@ def ask(
 
     α, k, the method and the system prompt are the profile's unless given. With no profile, α is automatic.
     """
+    from csks_core.workspace.corpus.fields import parse_fields
+
+    if where and context is not None:
+        raise InvalidInputError("--where narrows a search, and --context takes the search's place. Give one of them.")
+    origin = {"context": context, "context_trust": trust, "collection": collection}
+    given = origin | {"sources": sources and tuple(sources), "where": where and parse_fields(where)}
 
     def run(workspace: "Workspace") -> None:
-        asked = workspace.profiles.question(
-            question,
-            alpha=alpha,
-            context=context,
-            context_trust=trust,
-            collection=collection,
-            sources=tuple(sources or ()),
-            history=workspace.history.latest().reply.conversation() if follow_up else (),
-            sweep=sweep,
-            **request,
-        )
+        own = {name: value for name, value in given.items() if value not in (None, [])}
+        own = workspace.history.latest().reply.followed_up(own) if follow_up else own
+        asked = workspace.profiles.question(question, alpha=alpha, sweep=sweep, **own, **request)
         with closing(workspace.ask(asked)) as replies:
             if as_json:
                 print_json(**deque(replies, maxlen=1)[0].comparison())
@@ -82,14 +86,17 @@ def search(
     k: Annotated[int, typer.Option("-k", "--k", help="How many passages.")] = 5,
     collection: options.Collection = "default",
     sources: options.OnlySources = None,
+    where: options.Where = None,
     mode: Annotated[Literal["reranked", "fused", "dense", "keyword"], typer.Option(help="The ranking.")] = "reranked",
     home: options.Home = None,
     as_json: options.Json = False,
 ) -> None:
     """Show the passages that a question would find, with their scores."""
+    from csks_core.workspace.corpus.fields import parse_fields
     from csks_core.workspace.corpus.search import Query
 
-    hits = options.open_workspace(home).search(Query(query, k, collection, tuple(sources or ()), mode=mode))
+    asked = Query(query, k, collection, tuple(sources or ()), mode=mode, where=parse_fields(where))
+    hits = options.open_workspace(home).search(asked)
     if as_json:
         print_json(passages=[asdict(hit) for hit in hits])
         return

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from csks_core.cli.options import Home, Json, OnlyCollection, OnlySource, open_workspace
-from csks_core.cli.terminal import print_json, print_table, say
+from csks_core.cli.terminal import listed_fields, print_json, print_table, say
 
 if TYPE_CHECKING:
     from csks_core.workspace.corpus.documents import Document
 
-app = typer.Typer(help="List, read, move and remove documents.", no_args_is_help=True)
+app = typer.Typer(help="List, read, move and remove documents, and set their fields.", no_args_is_help=True)
 
 Name = Annotated[str, typer.Argument(help="The document's path, or its last parts. It must fit only one.")]
 
@@ -20,7 +20,7 @@ _FIELDS = ("name", "source", "collection", "trust", "passages")
 
 @app.command("list")
 def list_documents(
-    words: Annotated[str, typer.Argument(help="Only names with these words.")] = "",
+    words: Annotated[str, typer.Argument(help="Only those with these words in their name or fields.")] = "",
     collection: OnlyCollection = None,
     source: OnlySource = None,
     home: Home = None,
@@ -32,9 +32,15 @@ def list_documents(
 
 @app.command()
 def show(name: Name, collection: OnlyCollection = None, source: OnlySource = None, home: Home = None) -> None:
-    """Print a document's passages."""
+    """Print a document's fields, warnings and passages."""
+    from csks_core.workspace.corpus.documents import cautions
+
     documents = open_workspace(home).documents
     document = documents.named(name, collection, source)
+    if document.fields:
+        say(f"Fields: {listed_fields(document.fields)}")
+    for caution in cautions(document):
+        say(f"Warning: {caution}")
     for number, passage in enumerate(documents.passages(document.id, 0, document.passages), 1):
         say(f"{number}. {passage.location}".strip(), bold=True)
         say(textwrap.indent(passage.text, "    "))
@@ -73,6 +79,24 @@ def trust(
 
 
 @app.command()
+def fields(
+    name: Name,
+    changes: Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="KEY= removes one.")] = None,
+    collection: OnlyCollection = None,
+    source: OnlySource = None,
+    home: Home = None,
+    as_json: Json = False,
+) -> None:
+    """Give a document fields. It keeps its others."""
+    from csks_core.workspace.corpus.fields import parse_fields
+
+    documents = open_workspace(home).documents
+    document = documents.named(name, collection, source)
+    documents.change_fields(document.id, parse_fields(changes))
+    _print([documents.get(document.id)], as_json)
+
+
+@app.command()
 def remove(
     name: Name, collection: OnlyCollection = None, source: OnlySource = None, home: Home = None, as_json: Json = False
 ) -> None:
@@ -87,9 +111,15 @@ def remove(
 
 
 def _print(documents: list["Document"], as_json: bool) -> None:
+    from csks_core.workspace.corpus.documents import state
+
     if as_json:
-        print_json(documents=[{field: getattr(d, field) for field in (*_FIELDS, "added_at")} for d in documents])
+        names = (*_FIELDS, "added_at", "fields", "warnings", "outdated")
+        print_json(documents=[{name: getattr(document, name) for name in names} for document in documents])
     elif documents:
-        print_table(_FIELDS, [[getattr(document, field) for field in _FIELDS] for document in documents])
+        rows = [[*(getattr(d, name) for name in _FIELDS), state(d), listed_fields(d.fields)] for d in documents]
+        print_table([*_FIELDS, "notes", "fields"], rows)
+        if any(map(state, documents)):
+            say("`csks documents show NAME` explains a note.", err=True)
     else:
         say("No documents. Add some with `csks ingest PATH`.")

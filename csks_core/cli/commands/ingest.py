@@ -63,10 +63,19 @@ def import_chroma(
     _report(open_workspace(home).import_chroma(folder, name, destination), as_json)
 
 
-def reindex(home: Home = None, as_json: Json = False) -> None:
+def reindex(
+    home: Home = None,
+    as_json: Json = False,
+    multilingual: Annotated[
+        bool | None,
+        typer.Option("--multilingual/--no-multilingual", help="First switch to multilingual models, or back."),
+    ] = None,
+) -> None:
     """Rebuild the indexes from the database, with the present embedder and passage size."""
     workspace = open_workspace(home)
-    for _ in with_progress(workspace.reindex()):
+    now = workspace.settings
+    switching = workspace.configure_passages(now.embedder, now.passage_tokens, multilingual)
+    for _ in with_progress(workspace.reindex() if multilingual is None else switching):
         pass
     documents = workspace.documents.find()
     passages = sum(document.passages for document in documents)

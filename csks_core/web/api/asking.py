@@ -6,7 +6,7 @@ from fastapi import APIRouter, Depends, Request
 from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
-from csks_core.web.api.questions import Body, Steering
+from csks_core.web.api.questions import Body, Steering, Where, as_fields
 from csks_core.web.api.queue import RequestQueue
 from csks_core.web.roles import Caller, signed_in
 from csks_core.workspace.corpus.search import Hit, Query, SearchMode
@@ -20,6 +20,7 @@ class SearchRequest(Body):
     collection: str = DEFAULT_COLLECTION
     sources: tuple[str, ...] = Field((), max_length=1000)
     mode: SearchMode = Query.mode
+    where: Where = Field({})
 
 
 class CompareRequest(Steering):
@@ -36,7 +37,8 @@ def asking_routes(workspace: Workspace, queue: RequestQueue) -> APIRouter:
     @router.post("/search", dependencies=[Depends(signed_in)])
     def search(body: SearchRequest) -> dict[str, list[Hit]]:
         """The passages that a question would find, the best first."""
-        return {"passages": workspace.search(Query(body.query, body.k, body.collection, body.sources, mode=body.mode))}
+        query = Query(body.query, body.k, body.collection, body.sources, mode=body.mode, where=as_fields(body.where))
+        return {"passages": workspace.search(query)}
 
     @router.post("/compare")
     async def compare(body: CompareRequest, request: Request, user: Caller) -> dict[str, Any]:

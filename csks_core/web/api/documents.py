@@ -11,11 +11,12 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Form, Query, Response, UploadFile
 from pydantic import BaseModel, ConfigDict, Field
 
-from csks_core.web.api.questions import Body
+from csks_core.web.api.questions import Body, Value, as_fields
 from csks_core.web.roles import Caller, admin, signed_in
 from csks_core.web.routes import Id
 from csks_core.workspace.corpus.batches import is_large
 from csks_core.workspace.corpus.documents import Document, StoredPassage
+from csks_core.workspace.corpus.fields import parse_fields
 from csks_core.workspace.corpus.files import File
 from csks_core.workspace.corpus.ingestion import Destination, Outcome
 from csks_core.workspace.corpus.sources import Source
@@ -50,9 +51,12 @@ def document_routes(workspace: Workspace) -> APIRouter:
         collection: Annotated[str | None, Form()] = None,
         source: Annotated[str | None, Form()] = None,
         trust: Annotated[float | None, Form(description="Admins only.")] = None,
+        meta: Annotated[list[str] | None, Form(description="Fields for each file, as KEY=VALUE.")] = None,
     ) -> dict[str, Any]:
         """Each file has its own `status` and `error`. A plain user's go into their own source."""
-        destination = Destination(collection, source or (None if user.admin else user.own_source), trust)
+        destination = Destination(
+            collection, source or (None if user.admin else user.own_source), trust, parse_fields(meta)
+        )
         with saved(files, workspace) as own:
             if user.admin and is_large(own):
                 response.status_code = 202
@@ -79,6 +83,12 @@ def document_routes(workspace: Workspace) -> APIRouter:
             documents.move(document_id, change.source)
         if "trust" in change.model_fields_set:
             documents.set_trust(document_id, change.trust)
+        return documents.get(document_id)
+
+    @router.patch("/documents/{document_id}/fields")
+    def change_fields(document_id: Id, fields: dict[str, Value | list[Value] | None], user: Caller) -> Document:
+        """The document keeps its other fields, and null removes one. A plain user may change their own documents'."""
+        documents.change_fields(document_id, as_fields(fields), user)
         return documents.get(document_id)
 
     @router.delete("/documents/{document_id}", status_code=204)

@@ -1,5 +1,6 @@
 """What a request may say about its passages and α, and the question that comes to."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model, model_validator
@@ -8,6 +9,7 @@ from csks_core.steering.request import MAX_PASSAGES, OFFERED
 from csks_core.steering.trust import DEFAULT_TRUST, Alpha, Passage, parse_alpha
 from csks_core.web.server.errors import ApiError
 from csks_core.workspace.answering.replies import Question
+from csks_core.workspace.corpus.fields import MAX_FIELDS, Fields
 from csks_core.workspace.names import source_name
 from csks_core.workspace.workspace import Workspace
 
@@ -23,6 +25,20 @@ class Body(BaseModel):
         if isinstance(fields, dict):
             return {name: value for name, value in fields.items() if value is not None}
         return fields
+
+
+# A version or a year is often sent as a number.
+Value = Annotated[str, BeforeValidator(lambda given: str(given) if isinstance(given, int | float) else given)]
+Where = Annotated[
+    dict[str, Value | list[Value]],
+    Field(max_length=MAX_FIELDS, description="Search only documents with these fields. In a list, any value will do."),
+]
+
+
+def as_fields(given: Mapping[str, str | list[str] | None]) -> Fields:
+    """No value, or an empty list, is an empty value."""
+    listed = ((key, values if isinstance(values, list) else [values or ""]) for key, values in given.items())
+    return tuple((key, value) for key, values in listed for value in values or [""])
 
 
 class Document(Body):
@@ -52,15 +68,20 @@ class Steering(create_model("Options", __base__=Body, **_OPTIONS)):  # type: ign
     )
     collection: str | None = Field(None, description="Search this collection for the passages.")
     sources: list[str] = Field([], max_length=1000, description="Search only these of its sources.")
+    where: Where = Field({})
 
     def as_question(self, workspace: Workspace, text: str, **more: Any) -> Question:
         if self.documents is not None and self.collection is not None:
             raise ApiError(400, "Give either 'documents' or 'collection', and not both.", "documents")
         fields = self.model_dump(include={"alpha", "collection", *_OPTIONS})
-        fields |= {"sources": tuple(self.sources), "documents": self._passages(workspace)}
+        fields |= {
+            "sources": tuple(self.sources),
+            "where": as_fields(self.where),
+            "documents": self._passages(workspace),
+        }
         question = workspace.profiles.question(text, **fields | more)
-        if question.documents is not None and (self.sources or self.k is not None):
-            name = "sources" if self.sources else "k"
+        if question.documents is not None and (self.sources or self.where or self.k is not None):
+            name = "sources" if self.sources else "where" if self.where else "k"
             raise ApiError(400, f"'{name}' is for a search. Give 'collection' too, or leave it out.", name)
         return question
 

@@ -10,6 +10,7 @@ from csks_core.web.tabs.shared import Shared
 from csks_core.web.views import replies
 from csks_core.web.widgets.scope import Scope
 from csks_core.workspace import USER_ERRORS
+from csks_core.workspace.corpus.fields import parse_fields
 from csks_core.workspace.corpus.search import Query, SearchMode
 
 _WELCOME = empty(
@@ -39,9 +40,13 @@ class SearchTab:
         self.tab.select(scope.choices, None, scope.lists, **QUIET)
 
     @for_users
-    def _search(self, text: str, k: int, collection: str, sources: list[str] | None, mode: SearchMode) -> str:
+    def _search(
+        self, text: str, k: int, collection: str, sources: list[str] | None, where: list[str] | None, mode: SearchMode
+    ) -> str:
         try:
-            hits = self._workspace.search(Query(text, k, collection, tuple(sources or ()), mode=mode))
+            hits = self._workspace.search(
+                Query(text, k, collection, tuple(sources or ()), mode=mode, where=parse_fields(where))
+            )
         except USER_ERRORS as error:
             return notice(str(error), "error")
         cards = [replies.passage(hit, "" if hit.relevant else "not relevant", all_scores=True) for hit in hits]

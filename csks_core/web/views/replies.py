@@ -1,5 +1,7 @@
 """Replies and passages as HTML."""
 
+from collections.abc import Mapping
+
 from csks_core.steering.answers import changed_words
 from csks_core.steering.trust import format_alpha
 from csks_core.web.markup import Markup, join, notice, progress, tag
@@ -49,7 +51,7 @@ def prompt(reply: Reply) -> Markup:
 def passage(hit: Hit, mark: str = "", all_scores: bool = False) -> Markup:
     scores = {"score": hit.score} | ({"dense": hit.dense, "keyword": hit.keyword} if all_scores else {})
     facts = [hit.source, f"trust {hit.trust:g}", *(f"{name} {v:.2f}" for name, v in scores.items() if v is not None)]
-    chips = [tag("span", fact, cls="chip") for fact in facts if fact]
+    chips = [tag("span", fact, cls="chip") for fact in [*facts, *hit.remarks()] if fact]
     return card(
         hit.document,
         hit.location,
@@ -57,12 +59,18 @@ def passage(hit: Hit, mark: str = "", all_scores: bool = False) -> Markup:
         tag("span", mark, cls="chip mark") if mark else "",
         *chips,
         faded=bool(mark),
+        below=fields(hit.fields),
     )
 
 
-def card(title: str, location: str, text: str, *chips: str, faded: bool = False) -> Markup:
+def fields(own: Mapping[str, str]) -> Markup:
+    items = (tag("span", tag("i", key), " ", value, title=value) for key, value in own.items())
+    return tag("div", *items, cls="fields") if own else join()
+
+
+def card(title: str, location: str, text: str, *chips: str, faded: bool = False, below: str = "") -> Markup:
     heading = tag("header", tag("b", title), tag("span", location, cls="where"), tag("div", *chips, cls="chips"))
-    return tag("article", heading, tag("p", text), cls="passage faded" if faded else "passage")
+    return tag("article", heading, below, tag("p", text), cls="passage faded" if faded else "passage")
 
 
 def _status(reply: Reply) -> Markup:

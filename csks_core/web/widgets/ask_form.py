@@ -11,6 +11,7 @@ from csks_core.web.markup import tag
 from csks_core.web.roles import for_users
 from csks_core.web.widgets.scope import Scope
 from csks_core.workspace.answering.replies import Question
+from csks_core.workspace.corpus.fields import as_typed, parse_fields
 from csks_core.workspace.corpus.files import FILE_TYPES
 from csks_core.workspace.workspace import Workspace
 
@@ -76,7 +77,7 @@ class AskForm:
             "collection": self.scope.collection,
             **{name: getattr(self, name) for name in OFFERED},
         }
-        self.inputs = {*self._plain.values(), self.mode, self.alpha, self.origin, self.context, self.scope.sources}
+        self.inputs = {*self._plain.values(), self.mode, self.alpha, self.origin, self.context, *self.scope.lists}
         self.panels = [self.documents_panel, self.pasted_panel]
         self.profiled = [self.mode, self.k, self.system, self.method]
 
@@ -95,6 +96,7 @@ class AskForm:
             alpha=values[self.alpha] if values[self.mode] == FIXED else values[self.mode],
             context=(values[self.context] or "") if values[self.origin] == PASTED else None,
             sources=tuple(values[self.scope.sources] or ()),
+            where=parse_fields(values[self.scope.where]) if values[self.origin] == DOCUMENTS else (),
         )
 
     def showing(self, question: Question) -> Values:
@@ -105,7 +107,9 @@ class AskForm:
         values = {widget: getattr(question, name) for name, widget in self._plain.items()}
         values = {widget: value for widget, value in values.items() if value is not None}
         values |= {self.origin: origin, self.scope.sources: list(question.sources), **self.panels_for(origin)}
-        if question.context is not None:
+        if question.context is None:
+            values[self.scope.where] = as_typed(question.where)
+        else:
             values[self.context] = question.context
         if isinstance(question.alpha, str):
             return values | {self.mode: question.alpha}

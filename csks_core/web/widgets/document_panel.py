@@ -6,11 +6,13 @@ from typing import Any
 
 import gradio as gr
 
-from csks_core.web.markup import QUIET, join, tag, toast
+from csks_core.web.markup import QUIET, join, notice, tag, toast
 from csks_core.web.roles import for_admins, for_users, user_of
 from csks_core.web.views import replies
 from csks_core.web.widgets import uploads
 from csks_core.web.widgets.running import Runs
+from csks_core.workspace.corpus.documents import cautions
+from csks_core.workspace.corpus.fields import as_typed
 from csks_core.workspace.corpus.files import File
 from csks_core.workspace.corpus.ingestion import Destination
 from csks_core.workspace.workspace import Workspace
@@ -28,22 +30,25 @@ class DocumentPanel:
                 self.source = gr.Dropdown([], label="Its source", allow_custom_value=True)
                 own = gr.Checkbox(label="Override the source's trust")
                 trust = gr.Slider(0, 1, step=0.05, label="Its own trust", buttons=[])
+            fields = uploads.fields_box("Its fields")
             with gr.Row(elem_classes="toolbar") as buttons:
                 save = gr.Button(
                     "Save", variant="primary", size="md", scale=0, min_width=100, elem_classes="admin-only"
                 )
+                save_fields = gr.Button("Save the fields", size="md", scale=0, min_width=150, elem_classes="user-only")
                 replace = gr.UploadButton("Replace…", size="md", scale=0, min_width=110)
                 delete = gr.Button("Delete", size="md", scale=0, min_width=100)
             page = gr.Slider(1, 2, 1, step=1, label="Page of passages", buttons=[])
             preview = gr.HTML(elem_id="preview")
 
-        shown = [chosen, panel, title, self.source, own, trust, page, preview, buttons]
+        shown = [chosen, panel, title, self.source, own, trust, fields, page, preview, buttons]
         table.select(self._choose, None, shown, **QUIET)
         page.release(self._preview, [chosen, page], preview, **QUIET)
         trust.release(for_admins(lambda: True), None, own, **QUIET)
         ask = "(id) => [id, confirm('Delete this document? This cannot be undone.')]"
         self.changes = [
-            save.click(self._save, [chosen, self.source, own, trust], shown, **QUIET),
+            save.click(self._save, [chosen, self.source, own, trust, fields], shown, **QUIET),
+            save_fields.click(self._save_fields, [chosen, fields], shown, **QUIET),
             replace.upload(self._replace, [chosen, replace], report, **QUIET).then(self._show, chosen, shown, **QUIET),
             delete.click(self._delete, [chosen, confirmed], panel, js=ask, **QUIET),
         ]
@@ -55,17 +60,18 @@ class DocumentPanel:
     @for_users
     def _show(self, document_id: int, request: gr.Request) -> list[Any]:
         document = self._documents.get(document_id)
-        pages = -(-document.passages // _PAGE)
+        pages, own = -(-document.passages // _PAGE), user_of(request).may_change(document.source)
         return [
             document.id,
             gr.update(visible=True),
-            tag("h2", document.name, cls="asked"),
+            join(tag("h2", document.name, cls="asked"), *(notice(text, "warning") for text in cautions(document))),
             document.source,
             document.own_trust is not None,
             document.trust,
+            gr.update(value="\n".join(as_typed(document.fields.items())), interactive=own),
             gr.update(value=1, maximum=max(pages, 2), visible=pages > 1),
             self._preview(document.id, 1),
-            gr.update(elem_classes=["toolbar" if user_of(request).may_change(document.source) else "hidden"]),
+            gr.update(elem_classes=["toolbar" if own else "hidden"]),
         ]
 
     @for_users
@@ -76,8 +82,17 @@ class DocumentPanel:
             *(replies.card(f"Passage {number}", passage.location, passage.text) for number, passage in passages)
         )
 
+    @for_users
+    def _save_fields(self, document_id: int, fields: str, request: gr.Request) -> list[Any]:
+        self._documents.set_fields(document_id, uploads.typed_fields(fields), user_of(request))
+        toast("Saved.")
+        return self._show(document_id, request)
+
     @for_admins
-    def _save(self, document_id: int, source: str, own: bool, trust: float, request: gr.Request) -> list[Any]:
+    def _save(
+        self, document_id: int, source: str, own: bool, trust: float, fields: str, request: gr.Request
+    ) -> list[Any]:
+        self._documents.set_fields(document_id, uploads.typed_fields(fields))
         self._documents.move(document_id, source)
         self._documents.set_trust(document_id, trust if own else None)
         toast("Saved.")

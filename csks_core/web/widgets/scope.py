@@ -1,12 +1,15 @@
-"""The two lists that say where to search."""
+"""The lists that say where to search."""
 
 from typing import Any
 
 import gradio as gr
 
 from csks_core.web.roles import for_users
+from csks_core.workspace.corpus.fields import as_typed
 from csks_core.workspace.names import DEFAULT_COLLECTION
 from csks_core.workspace.workspace import Workspace
+
+_OFFERED_FIELDS = 300  # Any other can be typed.
 
 
 class Scope:
@@ -16,9 +19,14 @@ class Scope:
         self.sources = gr.Dropdown(
             [], value=[], label="Only these sources", multiselect=True, allow_custom_value=True, min_width=120
         )
-        self.lists = [self.collection, self.sources]
+        self.where = gr.Dropdown(
+            [], value=[], label="Only with these fields", multiselect=True, allow_custom_value=True, min_width=120
+        )
+        self.lists = [self.collection, self.sources, self.where]
 
     @for_users
     def choices(self) -> list[Any]:
         names = [source.name for source in self._workspace.sources.all()]
-        return [gr.update(choices=self._workspace.documents.collections()), gr.update(choices=names)]
+        documents = self._workspace.documents
+        lists = (documents.collections(), names, as_typed(documents.common_fields(_OFFERED_FIELDS)))
+        return [gr.update(choices=choices) for choices in lists]

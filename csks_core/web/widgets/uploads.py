@@ -4,12 +4,15 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+import gradio as gr
+
 from csks_core.evaluation.datasets import Dataset
 from csks_core.web.markup import Markup, join, notice, progress, tag
 from csks_core.web.widgets.running import Run
 from csks_core.workspace import USER_ERRORS
 from csks_core.workspace.access.accounts import User
 from csks_core.workspace.corpus.batches import is_large
+from csks_core.workspace.corpus.fields import Fields, parse_fields
 from csks_core.workspace.corpus.files import File, is_hidden
 from csks_core.workspace.corpus.ingestion import Destination, Outcome
 from csks_core.workspace.home import Progress
@@ -21,12 +24,20 @@ WITH_NAMES = "(files, _, ...rest) => [files, JSON.stringify(window.csksChosenNam
 _LINES = 100
 
 
-def chosen_files(paths: Sequence[str] | None, names: str) -> list[File]:
+def chosen_files(paths: Sequence[str] | None, names: str, include_code: bool = False) -> list[File]:
     uploaded = [Path(path) for path in paths or ()]
     own = json.loads(names or "[]")
     if [Path(name).suffix.lower() for name in own] != [path.suffix.lower() for path in uploaded]:
         own = [path.name for path in uploaded]
-    return [File(path, name, in_folder="/" in name) for path, name in zip(uploaded, own, strict=True)]
+    return [File(path, name, "/" in name, include_code) for path, name in zip(uploaded, own, strict=True)]
+
+
+def fields_box(label: str) -> gr.Textbox:
+    return gr.Textbox(label=label, placeholder="KEY=VALUE on each line, such as version=2", lines=2, max_lines=8)
+
+
+def typed_fields(text: str | None) -> Fields:
+    return parse_fields((text or "").splitlines())
 
 
 def add_questions(workspace: Workspace, paths: Sequence[str], names: str) -> Dataset:
@@ -56,8 +67,13 @@ def ingest(
             as_job() if user.admin and is_large(wanted) else workspace.ingest(wanted, destination, user), run
         )
     finally:
-        for file in files:
-            file.path.unlink(missing_ok=True)
+        discard(files)
+
+
+def discard(files: Iterable[File]) -> None:
+    """Any user could read what stays in Gradio's cache."""
+    for file in files:
+        file.path.unlink(missing_ok=True)
 
 
 def report(events: Iterable[Progress | Outcome], run: Run, done: str = "") -> Iterator[Markup]:

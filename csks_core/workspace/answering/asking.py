@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Generator
 from dataclasses import replace
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 from csks_core.errors import InvalidInputError
@@ -11,14 +12,19 @@ from csks_core.steering.answers import Answer, Comparison
 from csks_core.steering.methods import dials
 from csks_core.steering.profiles import Profile
 from csks_core.steering.request import MAX_PASSAGES, as_passages, check_question, well_formed
-from csks_core.steering.trust import Passage, TrustCurve, check_trust, parse_alpha
+from csks_core.steering.trust import Passage, TrustCurve, check_trust, parse_alpha, trusted_enough
 from csks_core.workspace.answering.replies import SWEEP, Cited, Question, Reply, Text
+from csks_core.workspace.corpus.context import with_neighbours, without_repeats
+from csks_core.workspace.corpus.fields import check_where
 from csks_core.workspace.corpus.search import RERANKED, Hit, Query, Search
 
 if TYPE_CHECKING:
     from csks_core.steering.steerer import Steerer
 
 PASTED, GIVEN = "pasted context", "given with the question"
+BY_WORDS = (
+    "The reranker knows only English, so passages were matched by their words. The multilingual setting finds more."
+)
 _NEAR_MISSES = 2  # shown when nothing is relevant
 
 
@@ -38,6 +44,7 @@ def checked(question: Question) -> Question:
         alpha=parse_alpha(question.alpha),
         context=question.context and well_formed(question.context),
         context_trust=check_trust(question.context_trust),
+        where=check_where(question.where),
     )
 
 
@@ -46,15 +53,22 @@ def _well_formed(passage: Passage) -> Passage:
 
 
 def gather(question: Question, search: Search) -> list[Hit]:
-    """The relevant passages, or if there are none the nearest misses."""
+    """The relevant passages with their neighbours, or if there are none the nearest misses."""
     if question.documents is not None:
         return [Hit(one.text, GIVEN, one.source, one.trust, id=one.id) for one in question.documents]
     if question.context is not None:
         return [Hit(text, PASTED, "", question.context_trust) for text in paragraphs(question.context)]
     # All that are relevant, not only k: five forum posts must not crowd out the handbook.
     count = max(question.k, RERANKED)
-    hits = search(Query(question.text, count, question.collection, question.sources, question.history))
-    return [hit for hit in hits if hit.relevant] or hits[:_NEAR_MISSES]
+    hits = search(
+        Query(question.text, count, question.collection, question.sources, question.history, where=question.where)
+    )
+    found = without_repeats([hit for hit in hits if hit.relevant])
+    # An α that goes by trust sets the least trusted passages aside, so those take no room and bring no neighbours.
+    trusted = trusted_enough(hit.trust if isinstance(question.alpha, str) else 0 for hit in found)
+    read = list(compress(found, trusted))
+    aside = [hit for hit in found if hit not in read]
+    return [*with_neighbours(read, question.k - len(read), search.neighbours), *aside] or hits[:_NEAR_MISSES]
 
 
 def paragraphs(text: str) -> list[str]:
@@ -84,7 +98,7 @@ def write(
     mismatch = profile.mismatch(steerer.record) if question.alpha == "calibrated" else []
     for comparison in steerer.generate(question.text, relevant(hits), alphas, under(question, profile), beside):
         reply = _reply(question, hits, comparison)
-        notes = (*reply.notes, *mismatch)
+        notes = (*reply.notes, *mismatch, *[BY_WORDS] * any(hit.by_words for hit in hits[: question.k]))
         yield (reply := replace(reply, notes=notes, seconds=time.monotonic() - began, **models))
     yield replace(reply, status="finished")
 

@@ -3,6 +3,7 @@
 Stored replies are read back into these classes: a new field needs a default, and an old one may not change its meaning.
 """
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
@@ -10,6 +11,7 @@ from csks_core.settings import ModelSettings
 from csks_core.steering.answers import PassageUse
 from csks_core.steering.request import DEFAULT_K, RequestOptions
 from csks_core.steering.trust import DEFAULT_TRUST, Alpha, Passage
+from csks_core.workspace.corpus.fields import Fields
 from csks_core.workspace.corpus.search import Hit
 from csks_core.workspace.names import DEFAULT_COLLECTION
 
@@ -28,6 +30,7 @@ class Question(RequestOptions):
     sources: tuple[str, ...] = ()
     sweep: bool = False  # also answer at five values of α
     documents: tuple[Passage, ...] | None = None  # from the caller's own retriever, in place of ours
+    where: Fields = ()  # Only documents with these fields are searched.
     k: int = field(default=DEFAULT_K, kw_only=True)  # of those that a search finds
 
 
@@ -73,6 +76,15 @@ class Reply:
     def conversation(self) -> tuple[tuple[str, str], ...]:
         """The history for a follow-up. The steered answer is the one that a conversation keeps."""
         return (*self.question.history, (self.question.text, self.steered.text))
+
+    def followed_up(self, given: Mapping[str, object]) -> dict[str, object]:
+        """A follow-up's fields. It reads from where this question did, unless those `given` name another place."""
+        scope = ["collection", "sources", "where"]
+        if "context" in given or given.get("collection", self.question.collection) != self.question.collection:
+            kept = []
+        else:
+            kept = scope if given.keys() & scope else [*scope, "context", "context_trust", "documents"]
+        return {name: getattr(self.question, name) for name in kept} | {"history": self.conversation(), **given}
 
     def warnings(self) -> list[str]:
         """What a reader should know before believing the steered answer."""

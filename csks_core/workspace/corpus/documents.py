@@ -113,6 +113,17 @@ class Documents:
             pass
 
 
+def cautions(document: Document) -> list[str]:
+    """What a person should know before relying on its passages."""
+    return [*[OUTDATED] * document.outdated, *document.warnings]
+
+
+def state(document: Document) -> str:
+    """The same in a few words, for a list."""
+    count = len(document.warnings)
+    return ", ".join(["older reader"] * document.outdated + [f"{count} warning{'s' * (count > 1)}"] * bool(count))
+
+
 def give_fields(session: Session, document_id: int, fields: Fields) -> None:
     """The limit holds for all of the document's fields together."""
     check_fields(documents.change_fields(session, document_id, as_changes(fields)).items())

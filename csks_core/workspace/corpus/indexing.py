@@ -13,9 +13,11 @@ import numpy as np
 from sqlalchemy.orm import Session
 
 from csks_core.errors import StaleIndexError
+from csks_core.settings import Settings
 from csks_core.workspace.corpus.ownership import Ownership
 from csks_core.workspace.home import Home, Progress
 from csks_core.workspace.server_link import ServerLink
+from retrieval.entries import Entry
 from retrieval.errors import DamagedIndexError
 from retrieval.indexes import Index, Indexes
 from storage import passages
@@ -34,7 +36,12 @@ log = logging.getLogger(__name__)
 class IndexRequest:
     embedder: str
     rebuild: bool = False
-    passage_tokens: int | None = None  # With a rebuild, the owner takes up this and the embedder.
+    passage_tokens: int | None = None  # With a rebuild, the owner takes up this, the next and the embedder.
+    multilingual: bool = False
+
+    @classmethod
+    def rebuilding(cls, settings: Settings) -> "IndexRequest":
+        return cls(settings.embedder, True, settings.passage_tokens, settings.multilingual)
 
 
 class Indexer:
@@ -68,7 +75,9 @@ class Indexer:
             if request.rebuild:
                 with self._writing():
                     size = request.passage_tokens or self._home.settings.passage_tokens
-                    self._home.change_settings(embedder=request.embedder, passage_tokens=size)
+                    self._home.change_settings(
+                        embedder=request.embedder, passage_tokens=size, multilingual=request.multilingual
+                    )
                     self._discard()
             if self._home.stale_embedder():
                 return  # The next search says so, and the reindex that it asks for does this work.
@@ -115,9 +124,10 @@ class Indexer:
                 changes[collection][1].append(id_)
             for collection, (new, ids) in changes.items():
                 index = indexes[collection]
-                index.vectors.update([(p.id, p.source_id, np.frombuffer(p.embedding, "<f4")) for p in new], ids)
+                entries = [(Entry(p.id, p.source_id, p.document_id), p) for p in new]
+                index.vectors.update([(entry, np.frombuffer(p.embedding, "<f4")) for entry, p in entries], ids)
                 if not self._url:
-                    index.keywords.update([(p.id, p.source_id, p.text) for p in new], ids)
+                    index.keywords.update([(entry, p.text) for entry, p in entries], ids)
             if changes:
                 with self._database.writing() as session:
                     passages.mark_done(session, [passage.id for passage in added], [id_ for id_, _ in removed])
@@ -128,7 +138,8 @@ class Indexer:
         with self._database.reading() as session:
             last, seen = passages.last_passage_id(session), self._keywords_up_to.get(collection, 0)
             if last > seen:
-                index.keywords.update(passages.texts_after(session, collection, seen), ())
+                newer = passages.texts_after(session, collection, seen)
+                index.keywords.update(((Entry(*row[:3]), row[3]) for row in newer), ())
                 self._keywords_up_to[collection] = last
             if index.keywords.count() != passage_count(session, collection):
                 index.keywords.update((), index.keywords.ids() - passages.passage_ids(session, collection))

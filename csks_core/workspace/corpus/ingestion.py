@@ -19,11 +19,17 @@ from retrieval import readers
 from retrieval.chroma_import import read_chroma
 from retrieval.encoders import load_embedder
 from retrieval.errors import UnreadableFileError
+from retrieval.languages import much_is_foreign
 from retrieval.sections import Content, Section
 from retrieval.splitting import fingerprint, split
 from storage import documents
 from storage.documents import NewPassage, Reading, Version
 from storage.sources import ensure_source
+
+NOT_ENGLISH = (
+    "Much of it is not in English, which is all that the search models know. Tick Multilingual models under Documents, "
+    "or run `csks reindex --multilingual`."
+)
 
 _PASSAGES_PER_STEP = 64
 
@@ -145,13 +151,14 @@ class Ingestion:
         version = None
         if not (stored and stored[0].digest == digest and self.is_up_to_date(stored[0])):
             version = yield from self._embed(digest, _reading(read()), part)
+        advice = self._advice(version) if version else ()
 
         with database.writing() as session:
             source_row = ensure_source(session, source, DEFAULT_TRUST)
             if version:
                 document_id, replaced = documents.put_document(session, collection, source_row.id, name, version)
                 status: Literal["replaced", "added"] = "replaced" if replaced else "added"
-                outcome = Outcome(name, status, len(version.passages), warnings=tuple(version.reading.warnings))
+                outcome = Outcome(name, status, len(version.passages), warnings=(*version.reading.warnings, *advice))
             else:
                 document_id = stored[0].id
                 outcome = Outcome(name, "unchanged", stored[0].passages, warnings=stored[0].warnings)
@@ -179,6 +186,12 @@ class Ingestion:
                 place = (piece.text, piece.page, piece.location, fingerprint(piece.text))
                 passages.append(NewPassage(*place, embedding, piece.starts_mid_thought, piece.ends_mid_thought))
         return Version(digest, reading, settings.embedder, settings.passage_tokens, passages)
+
+    def _advice(self, version: Version) -> tuple[str, ...]:
+        """It depends on the settings, so it is not stored with the document."""
+        settings = self._home.settings
+        english = not settings.multilingual and load_embedder(settings.embedder).english_only
+        return (NOT_ENGLISH,) if english and much_is_foreign([passage.text for passage in version.passages]) else ()
 
     def _is_current(self, document: documents.Document) -> bool:
         settings = self._home.settings

@@ -1,18 +1,21 @@
 """Dense and keyword search, fused, reranked, and joined to the database for text and trust."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from csks_core.errors import EmptyCollectionError, InvalidInputError, NotFoundError
-from csks_core.steering.request import check_count, check_question
+from csks_core.steering.request import DEFAULT_K, check_count, check_question
+from csks_core.workspace.corpus.fields import Fields, check_where, matching
 from csks_core.workspace.corpus.indexing import Indexer
 from csks_core.workspace.home import Home
 from csks_core.workspace.names import DEFAULT_COLLECTION, collection_name, source_name
 from retrieval import ranking
 from retrieval.encoders import load_embedder, load_reranker
-from storage.documents import collections, passage_count
-from storage.passages import StoredPassage, most_trusted_copies
+from retrieval.entries import Within
+from retrieval.follow_ups import Turn
+from storage.documents import collections, document_fields, passage_count
+from storage.passages import StoredPassage, most_trusted_copies, neighbours
 from storage.sources import all_sources
 
 SearchMode = Literal["reranked", "fused", "dense", "keyword"]
@@ -21,6 +24,7 @@ MAX_RESULTS = 100
 RERANKED = 20  # passages that the reranker reads, unless more results are asked for
 _CANDIDATES = 100  # from each index: enough that copies of one passage leave room for others
 _QUERY_CHARACTERS = 2000  # The encoders read less than this anyway.
+_TURNS = 50  # of a conversation
 _ATTEMPTS = 20
 
 
@@ -32,6 +36,7 @@ class Query:
     sources: tuple[str, ...] = ()  # none means all
     history: tuple[tuple[str, str], ...] = ()
     mode: SearchMode = "reranked"
+    where: Fields = ()  # A document must have, for each key, one of its values.
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,22 @@ class Hit:
     id: str = ""  # the stored passage's, or the one that a caller gave with their own passage
     document_id: int | None = None
     position: int | None = None  # the passage's number in its document, from 1
+    fields: dict[str, str] = field(default_factory=dict, hash=False)  # its document's
+    via: Literal["search", "neighbour", "conversation"] = "search"  # or beside another, or kept from an earlier turn
+    by_words: bool = False  # The reranker does not know its language, so the words that it shares set its score.
+
+    def remarks(self) -> list[str]:
+        """For a person: how it came here, where that was not the usual way."""
+        ways = {"neighbour": "neighbouring passage", "conversation": "kept from earlier"}
+        return [ways[self.via]] if self.via in ways else ["scored by shared words"] * self.by_words
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Where a search looks, by ids."""
+
+    collection: str
+    within: Within | None  # None is the whole collection.
 
 
 class Search:
@@ -60,41 +81,23 @@ class Search:
         text = check_question(query.text)[:_QUERY_CHARACTERS]
         if check_count(query.k, "number of passages") > MAX_RESULTS:
             raise InvalidInputError(f"The number of passages is {query.k:,}. Ask for at most {MAX_RESULTS}.")
-        collection = collection_name(query.collection)
-        sources = self.scope(collection, query.sources)
-        texts = ranking.queries_for(text, query.history)
+        scope = self.scope(query.collection, query.sources, query.where)
+        history = [(asked[:_QUERY_CHARACTERS].strip(), answer) for asked, answer in query.history[-_TURNS:]]
+        turn = Turn(text, history).with_a_subject()
         with self._indexer.owner() as server:
             if server:
                 return list(server.call("search", query, Hit))
             self._home.require_same_embedder()
-            dense, keyword, stored = self._candidates(texts, collection, sources, query.mode)
+            hits = self._ranked(turn, scope, query)
+            if turn.history and query.mode == "reranked":
+                hits = self._with_followed(hits, turn, scope, query)
+        if turn.question != text:
+            hits = [replace(hit, via="conversation") if hit.relevant else hit for hit in hits]
+        return hits[: query.k]
 
-        scores = {"dense": dense[0], "keyword": keyword[0]}.get(query.mode, ranking.fuse([*dense, *keyword]))
-        ids = list(scores)[: max(query.k, RERANKED)]
-        relevant = dict.fromkeys(ids, True)
-        if query.mode == "reranked" and ids:
-            reranker = load_reranker(self._home.settings.reranker)
-            odds = [ranking.rerank(reranker, one, [stored[id_].text for id_ in ids]) for one in texts]
-            relevant = dict(zip(ids, ranking.relevant(odds[0], self._home.settings.relevance_floor), strict=True))
-            order = dict(zip(ids, map(sum, zip(*odds, strict=True)), strict=True))
-            scores = dict(zip(ids, map(ranking.probability, odds[0]), strict=True))
-            ids.sort(key=lambda id_: (not relevant[id_], -order[id_]))
-        return [
-            Hit(
-                *(passage.text, passage.document, passage.source, passage.trust, scores[passage.id]),
-                *(passage.page, passage.location, relevant[passage.id]),
-                dense=dense[0].get(passage.id),
-                keyword=keyword[0].get(passage.id),
-                id=str(passage.id),
-                document_id=passage.document_id,
-                position=passage.position,
-            )
-            for passage in (stored[id_] for id_ in ids[: query.k])
-        ]
-
-    def scope(self, collection: str, sources: Sequence[str]) -> list[int]:
-        """The ids of the sources, once it is known that there is something to search."""
-        collection = collection_name(collection)
+    def scope(self, collection: str, sources: Sequence[str], where: Fields = ()) -> Scope:
+        """Refuses one that has nothing to search."""
+        collection, where = collection_name(collection), check_where(where)
         with self._home.database.reading() as session:
             if not passage_count(session, collection):
                 others = collections(session)
@@ -104,24 +107,78 @@ class Search:
                     + " or paste a context to ask about."
                 )
             known = {source.name.casefold(): source for source in all_sources(session)} if sources else {}
-        for name in sources:
-            if source_name(name).casefold() not in known:
-                listed = ", ".join(source.name for source in known.values())
-                raise NotFoundError(f"There is no source named '{name}'. The sources are: {listed}.")
-        return [known[source_name(name).casefold()].id for name in sources]
+            for name in sources:
+                if source_name(name).casefold() not in known:
+                    listed = ", ".join(source.name for source in known.values())
+                    raise NotFoundError(f"There is no source named '{name}'. The sources are: {listed}.")
+            ids = [known[source_name(name).casefold()].id for name in sources]
+            if where:
+                return Scope(collection, Within("document", matching(document_fields(session, collection, ids), where)))
+        return Scope(collection, Within("source", ids) if ids else None)
+
+    def neighbours(self, hit: Hit) -> list[Hit]:
+        """The passages that finish and that begin its thoughts, in this order, if it is cut in the middle of one."""
+        with self._home.database.reading() as session:
+            return [replace(_hit(passage), via="neighbour") for passage in neighbours(session, int(hit.id))]
+
+    def _ranked(self, turn: Turn, scope: Scope, query: Query) -> list[Hit]:
+        texts = turn.queries()
+        dense, keyword, stored = self._candidates(texts, scope, query.mode)
+        scores = {"dense": dense[0], "keyword": keyword[0]}.get(query.mode, ranking.fuse([*dense, *keyword]))
+        hits = [
+            replace(_hit(stored[id_]), score=scores[id_], dense=dense[0].get(id_), keyword=keyword[0].get(id_))
+            for id_ in list(scores)[: max(query.k, RERANKED)]
+        ]
+        if query.mode != "reranked" or not hits:
+            return hits
+        reranker = load_reranker(self._home.settings.reranker)
+        judged = [ranking.rerank(reranker, one, [hit.text for hit in hits], turn.question) for one in texts]
+        relevant = ranking.relevant([score.log_odds for score in judged[0]], self._home.settings.relevance_floor)
+        ranked = []
+        for hit, kept, (score, *others) in zip(hits, relevant, zip(*judged, strict=True), strict=True):
+            odds = score.log_odds + (ranking.label_bonus(texts[0], hit.text) if kept else 0)
+            order = (not kept, -odds - sum(other.log_odds for other in others))
+            ranked.append(
+                (order, replace(hit, score=ranking.probability(odds), relevant=kept, by_words=score.by_words))
+            )
+        return [hit for _, hit in sorted(ranked, key=lambda pair: pair[0])]
+
+    def _with_followed(self, hits: list[Hit], turn: Turn, scope: Scope, query: Query) -> list[Hit]:
+        """A follow-up keeps the passages that it follows, and the best of them comes second at the latest.
+
+        They are searched for again, and not copied from the last reply. So a chat client need send only the messages,
+        and a passage that has since been deleted, or lies outside the scope, does not come back.
+        """
+        own = [hit for hit in hits if hit.relevant]
+        if own and not turn.refers_back():
+            return hits
+        earlier = [hit for one in turn.followed() for hit in self._ranked(one, scope, query) if hit.relevant]
+        if not (turn.refers_back() or turn.stays_on([hit.text for hit in earlier[:DEFAULT_K]])):
+            return hits
+        found = {hit.id: hit for hit in own}
+        kept = [found.get(hit.id) or replace(hit, via="conversation") for hit in earlier]
+        merged: dict[str, Hit] = {}
+        for hit in [*own[:1], *kept[:1], *own, *kept, *hits]:
+            merged.setdefault(hit.id, hit)
+        return list(merged.values())
 
     def _candidates(
-        self, texts: list[str], collection: str, sources: list[int], mode: SearchMode
+        self, texts: list[str], scope: Scope, mode: SearchMode
     ) -> tuple[list[dict[int, float]], list[dict[int, float]], dict[int, StoredPassage]]:
         """For each text, the dense and the keyword scores by id, with copies collapsed; and the passages by id."""
         vectors = load_embedder(self._home.settings.embedder).embed_queries(texts) if mode != "keyword" else None
+        within, wanted = scope.within, set(scope.within.ids if scope.within else ())
+
+        def allowed(source: int, document: int) -> bool:
+            return within is None or (source if within.field == "source" else document) in wanted
+
         for _ in range(_ATTEMPTS):
-            with self._indexer.current(collection) as index:
-                dense = [{}] if vectors is None else [index.vectors.nearest(v, _CANDIDATES, sources) for v in vectors]
-                keyword = [{}] if mode == "dense" else [index.keywords.matching(t, _CANDIDATES, sources) for t in texts]
+            with self._indexer.current(scope.collection) as index:
+                dense = [{}] if vectors is None else [index.vectors.nearest(v, _CANDIDATES, within) for v in vectors]
+                keyword = [{}] if mode == "dense" else [index.keywords.matching(t, _CANDIDATES, within) for t in texts]
             ids = set().union(*dense, *keyword)
             with self._home.database.reading() as session:
-                copies = most_trusted_copies(session, ids, collection, sources)
+                copies = most_trusted_copies(session, ids, scope.collection, allowed)
             if len(copies) == len(ids):  # If not, a document was replaced just now and its new passages are not in yet.
                 break
 
@@ -132,3 +189,15 @@ class Search:
             return best
 
         return [*map(collapsed, dense)], [*map(collapsed, keyword)], {copy.id: copy for copy in copies.values()}
+
+
+def _hit(passage: StoredPassage) -> Hit:
+    return Hit(
+        *(passage.text, passage.document, passage.source, passage.trust),
+        page=passage.page,
+        location=passage.location,
+        id=str(passage.id),
+        document_id=passage.document_id,
+        position=passage.position,
+        fields=passage.fields,
+    )

@@ -42,6 +42,7 @@ class DataSettings(RemoteSettings, total=False):
 
     target: str
     pair: str
+    multilingual: bool
     embedder: str
     reranker: str
     passage_tokens: int
@@ -197,11 +198,11 @@ def _replace_rows(workspace: Workspace, copy: Database) -> Iterator[Progress]:
 
 def _take_up(workspace: Workspace, given: DataSettings) -> Iterator[Progress]:
     """Save the backup's settings, build the indexes, and have a running server answer with its models."""
-    workspace.home.change_settings(**given)
+    workspace.home.change_settings(**{"multilingual": False, **given})  # Older backups do not name it.
     settings = workspace.settings
     saved = {name: field.default for name, field in Settings.model_fields.items()} | saved_settings(settings.home)
     settings.save(*(name for name in DataSettings.__annotations__ if getattr(settings, name) != saved[name]))
-    yield from workspace.indexer.update(IndexRequest(settings.embedder, True, settings.passage_tokens))
+    yield from workspace.indexer.update(IndexRequest.rebuilding(settings))
     if workspace.indexer.server():
         try:
             yield from workspace.models.switch(Switch(settings.target, settings.pair))

@@ -7,7 +7,7 @@ from csks_core.settings import saved_settings
 from csks_core.workspace.background import in_background
 from csks_core.workspace.workspace import Workspace
 
-_ANSWERING, _INDEXING = {"target", "pair"}, {"embedder", "passage_tokens"}
+_ANSWERING, _INDEXING = {"target", "pair"}, {"multilingual", "embedder", "passage_tokens"}
 _POLL_SECONDS = 1
 
 

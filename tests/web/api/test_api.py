@@ -187,6 +187,28 @@ def test_documents_search_and_comparison(rest, workspace):
     assert [rest.delete(path).status_code, rest.get(path).status_code] == [204, 404]
 
 
+def test_fields_are_given_changed_and_searched_by(rest):
+    for version in (1, 2):
+        file, data = {"files": (f"{version}.txt", f"The fee is {version}0.")}, {"collection": "fees"}
+        assert rest.post("/documents", files=file, data=data | {"meta": [f"version={version}", "team=ops"]}).is_success
+    _, new = rest.get("/documents", params={"collection": "fees"}).json()["documents"]
+    assert (new["warnings"], new["outdated"]) == ([], False)
+    changed = rest.patch(f"/documents/{new['id']}/fields", json={"team": None, "Tags": ["a", "b"]}).json()
+    assert changed["fields"] == {"version": "2", "tags": "a, b"}
+    scope = {"collection": "fees", "where": {"version": [2, 3], "tags": "b"}}
+    for path, body in (
+        ("/search", {"query": "fee"}),
+        ("/compare", {"question": "fee", "max_tokens": 1}),
+        ("/chat/completions", {"messages": ASKED, "max_tokens": 1}),
+    ):
+        (passage,) = rest.post(path, json=body | scope).json()["passages"]
+        assert (passage["text"], passage["fields"]) == ("The fee is 20.", changed["fields"])
+    assert rest.post("/search", json={"query": "fee"} | scope | {"where": {"version": []}}).status_code == 400
+    assert (
+        rest.post("/chat/completions", json={"messages": ASKED, "where": {"a": 1}}).json()["error"]["param"] == "where"
+    )
+
+
 def test_jobs(rest):
     sheet = rest.post("/datasets", files={"files": ("quiz.csv", b"question,answer\nWho?,Ada\n")}).json()["name"]
     evaluation = rest.post("/evaluations", json={"data": sheet}).json()["id"]

@@ -157,6 +157,28 @@ def test_a_folder_is_added_previewed_moved_replaced_and_deleted(app, tmp_path):
     expect(app.page.get_by_text("None match.")).to_be_visible()
 
 
+def test_fields_narrow_a_question_and_a_follow_up_keeps_its_passage(app, tmp_path):
+    app.tab("Documents")
+    app.field("Fields for these files").fill("team=ops")
+    fees = {f"fees-{n}.md": f"---\nversion: {n}\n---\nThe yearly membership fee is {n}5 euros." for n in (1, 2)}
+    add_in_documents_tab(app, tmp_path, fees, "fees", "club")
+    app.page.locator("#documents").get_by_text("fees-2.md").last.click()
+    expect(app.field("Its fields")).to_have_value("version=2\nteam=ops")
+    app.field("Its fields").fill("version=3")
+    app.press("Save")
+    expect(app.page.locator("#documents")).to_contain_text("version=3")
+    app.tab("Ask")
+    app.choose("Collection", "fees")
+    app.choose("Only with these fields", "version=3")
+    app.page.get_by_text("Prompt and decoding").click()
+    app.field("Answer length, in tokens").fill("12")
+    app.ask("How much is the membership fee?")
+    app.reply(1)
+    expect(app.page.locator("#passages .passage")).to_have_text([re.compile("version 3.*25 euros", re.S)])
+    app.choose("Follow-up", "Tell me more")
+    expect(app.page.locator("#passages .passage")).to_have_text([re.compile("kept from earlier.*25 euros", re.S)])
+
+
 def test_markup_in_names_documents_and_questions_stays_text(app, tmp_path):
     source = "<img src=x> **a**"
     add_in_documents_tab(app, tmp_path, {"<img src=x>.txt": f"The motto is {MARKUP}"}, "markup", source)

@@ -3,9 +3,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from csks_core import errors
-from csks_core.settings import Settings
+from csks_core.settings import ENGLISH, MULTILINGUAL, Settings
 from csks_core.workspace.corpus.search import Query
 from csks_core.workspace.workspace import Workspace
+from tests import tiny
 from tests.using import add, found
 
 
@@ -62,6 +63,48 @@ def test_a_hit_names_its_passage_and_its_place_in_the_document(workspace):
         assert (hit.id, hit.document_id, hit.position) == (str(stored[1].id), document.id, 2)
 
 
+def test_keyword_search_reads_scripts_that_have_no_spaces(workspace):
+    texts = {
+        "a.txt": "本公司的KT-900型水泵保修期为三年。",
+        "b.txt": "员工每年有二十天带薪假期。",
+        "c.txt": "ปั๊มน้ำรับประกันสามปี",
+    }
+    add(workspace, texts)
+    for query, name in (
+        ("KT-900", "a.txt"),
+        ("kt900多少钱", "a.txt"),
+        ("泵", "a.txt"),
+        ("带薪", "b.txt"),
+        ("ประกัน", "c.txt"),
+    ):
+        assert found(workspace, query) == [texts[name]]
+
+
+def test_a_document_in_another_language_suggests_the_multilingual_models(workspace):
+    outcomes = add(
+        workspace, {"zh.txt": "水泵的保修期为三年。", "en.txt": "The warranty (保修) of the pump is three years."}
+    )
+    assert "--multilingual" in outcomes["zh.txt"].summary() and not outcomes["en.txt"].warnings
+    assert workspace.documents.named("zh.txt").warnings == ()
+    assert relevant(workspace, "保修期是多久？")[0].document == "zh.txt"
+    assert relevant(workspace, "法国的首都是哪里？") == []
+
+
+def test_one_setting_switches_both_models_and_back(settings, tiny_encoders, tmp_path, monkeypatch):
+    for role, name in tiny_encoders.items():
+        monkeypatch.setitem(ENGLISH, role, name)
+        monkeypatch.setitem(MULTILINGUAL, role, tiny.encoder(tmp_path / role, role == "reranker", width=48))
+    workspace = Workspace(settings)
+    add(workspace, {"a.txt": "One bolt."})
+    for on, expected in ((True, MULTILINGUAL), (False, ENGLISH)):
+        list(workspace.configure_passages(workspace.settings.embedder, 160, on))
+        for now in (workspace.settings, Settings.load(home=settings.home, reranker=settings.reranker)):
+            assert {role: getattr(now, role) for role in expected} == expected
+        assert workspace.documents.named("a.txt").embedder == expected["embedder"]
+        assert found(workspace, "bolt", mode="reranked") == ["One bolt."]
+    assert settings.changed(multilingual=True, embedder="my/own").embedder == "my/own"
+
+
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=15)
 @given(st.lists(st.sampled_from(['"', "(", "*", " AND ", " -", "id:", "'; --", "\\", "\0", "\udcff"])).map("".join))
 def test_no_text_in_a_query_is_syntax(workspace, syntax):
@@ -113,3 +156,15 @@ def test_nothing_is_relevant_to_a_question_about_something_else(real):
 )
 def test_a_follow_up_retrieves_with_the_conversation_in_view(real, earlier, document):
     assert relevant(real, "What did they run before that?", history=(earlier,))[0].document == document
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("follow_up", ["Tell me more", "why?", "Is that negotiable?", "Tell me more about the staff"])
+def test_a_follow_up_keeps_the_passages_that_it_follows(real, follow_up):
+    history = (("How much vacation do employees get?", "A month or so."), ("Are you sure?", "Yes."))
+    assert relevant(real, follow_up, history=history)[0].document == "leave.txt"
+
+
+@pytest.mark.full
+def test_a_new_subject_keeps_no_passage(real):
+    assert relevant(real, "Who painted the Mona Lisa?", history=(("Who heads design?", "Bo Lindgren."),)) == []
