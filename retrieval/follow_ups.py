@@ -10,7 +10,7 @@ from retrieval.overlap import overlap
 History = Sequence[tuple[str, str]]  # earlier questions, each with its answer
 
 _REFERS_BACK = re.compile(
-    r"\b(it|its|he|him|his|she|her|hers|they|them|their|theirs|these|those|same|else|former|latter|above)\b(?! \W?\d)"
+    r"\b(it|its|he|him|his|she|her|hers|they|them|their|theirs|these|those|same|else|former|latter|the above)\b"
     r"|\b(this|that|there|then|one)\W*$"
     r"|\b(is|was|does|did|would|of|for|about|in|on|with|which|explain|put|say|translate|summari[sz]e) (this|that|one)\b"
     r"|^\W*(and|but|also|so|what about|how about)\b"
@@ -87,7 +87,8 @@ class Turn(NamedTuple):
 
     def stays_on(self, texts: Sequence[str]) -> bool:
         """For a question that found nothing by itself: whether it is still about these passages."""
-        if language(self.question) != "english" and word_count(self.question) <= _SHORT:
+        listed = language(self.question) == "english" or re.search(f"[{UNSPACED}]", self.question)
+        if not listed and word_count(self.question) <= _SHORT:  # It may be "Tell me more" in another language.
             return True
         subject = re.sub(r"\w+", lambda word: "" if word[0].lower() in _ABOUT_THE_ANSWER else word[0], self.question)
         return overlap(subject, " ".join([*self.history[-1], *texts])) >= 0.5

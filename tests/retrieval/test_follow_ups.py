@@ -34,4 +34,5 @@ def test_a_question_that_finds_nothing_stays_on_passages_only_if_it_speaks_of_th
     passages = ["Ada Obi moved to Leeds after the merger."]
     assert Turn("Tell me more about the merger, please", HISTORY).stays_on(passages)
     assert Turn("Powiedz mi więcej", HISTORY).stays_on(passages)
+    assert not Turn("法国首都在哪", HISTORY).stays_on(passages)
     assert not Turn("Who painted Guernica?", HISTORY).stays_on(passages)
