@@ -1,7 +1,7 @@
 """Queries on documents. Whatever deletes passages also tells the indexes, in the same transaction."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
@@ -88,14 +88,14 @@ def find_documents(
     ]
     query = query.where(*(column == value for column, value in wanted if value is not None))
     rows = session.execute(query.order_by(d.collection, SourceRow.folded_name, d.path))
-    return [
-        replace(
-            Document(*row[:7], row[7].replace(tzinfo=UTC), *row[8:]),
-            warnings=tuple(warnings),
-            fields=fields_in_force(file_fields, given_fields),
-        )
-        for *row, warnings, file_fields, given_fields in rows
-    ]
+    return list(map(_document, rows))
+
+
+def _document(row: Sequence[Any]) -> Document:
+    *columns, warnings, file_fields, given_fields = row
+    columns[7] = columns[7].replace(tzinfo=UTC)
+    columns += [tuple(warnings), fields_in_force(file_fields, given_fields)]
+    return Document(*columns)
 
 
 def fields_in_force(file_fields: Mapping[str, str], given_fields: Mapping[str, str]) -> dict[str, str]:
