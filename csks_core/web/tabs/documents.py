@@ -20,7 +20,7 @@ from csks_core.workspace.corpus.ingestion import Destination
 from csks_core.workspace.names import DEFAULT_COLLECTION, DEFAULT_SOURCE
 
 _ROWS = 500
-_HEADERS = ["Document", "Source", "Collection", "Trust", "Passages", "Added", "Fields", "Notes", "Id"]
+_HEADERS = ["Document", "Source", "Collection", "Trust", "Passages", "Added", "Notes", "Fields", "Id"]
 _TYPES = "PDF, Word, PowerPoint, Excel, CSV, HTML, Markdown, EPUB, e-mail, JSON and text."
 _NEW_SOURCE = " To make a source or a collection, type its name above."
 
@@ -144,7 +144,7 @@ class DocumentsTab:
 
 
 def _row(d: Document) -> list[object]:
-    fields = textwrap.shorten("; ".join(as_typed(d.fields.items())), 40, placeholder="…")
+    fields = textwrap.shorten("; ".join(as_typed(d.fields.items())), 28, placeholder="…")
     return [
         d.name,
         d.source,
@@ -152,8 +152,8 @@ def _row(d: Document) -> list[object]:
         d.trust,
         d.passages,
         f"{d.added_at.astimezone():%Y-%m-%d}",
-        fields,
         state(d),
+        fields,
         d.id,
     ]
 
