@@ -66,6 +66,14 @@ def _is_english_only(tokenizer: Any) -> bool:
     return not any(len(ids) == 1 and ids[0] != tokenizer.unk_token_id for ids in encoded)
 
 
+def _whole(model: Any) -> Any:
+    """After a download that was cut short, transformers makes up a tokenizer to which every word is unknown."""
+    tokenizer = model.tokenizer
+    if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
+        raise OSError("its tokenizer's files are missing")
+    return model
+
+
 def _load(kind: str, name: str, role: str) -> Any:
     import sentence_transformers  # takes seconds, which commands that embed nothing should not pay
     from transformers.utils.logging import set_tqdm_hook
@@ -75,9 +83,10 @@ def _load(kind: str, name: str, role: str) -> Any:
     try:
         try:
             # A cached model needs no network. transformers' look for an adapter must be told so separately.
-            return loader(name, local_files_only=True, model_kwargs={"adapter_kwargs": {"local_files_only": True}})
+            local = {"local_files_only": True}
+            return _whole(loader(name, **local, model_kwargs={"adapter_kwargs": local}))
         except (OSError, ValueError):
-            return loader(name)
+            return _whole(loader(name))
     except (OSError, ValueError) as error:
         raise MissingModelError(
             f"The {role} '{name}' is not a model's folder, and could not be downloaded from the Hugging Face hub "

@@ -1,9 +1,12 @@
+import shutil
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from retrieval import ranking
 from retrieval.encoders import load_embedder
+from retrieval.errors import MissingModelError
 from retrieval.sections import Section
 from retrieval.splitting import fingerprint, split
 from retrieval.terms import identifiers
@@ -22,6 +25,12 @@ def test_the_row_that_a_question_names_gains_on_prose_and_on_other_rows():
     texts = ["Net sales\n2019: 5", "Sales | 7\nCosts | 2", "Net sales rose in 2019.", "Net sales of parts\n2019: 3"]
     named, partly, prose, other = (ranking.label_bonus("What were the net sales in 2019?", text) for text in texts)
     assert named > partly > prose == other == 0
+
+
+def test_an_embedder_without_its_tokenizer_is_refused(tiny_encoders, tmp_path):
+    shutil.copytree(tiny_encoders["embedder"], tmp_path / "half", ignore=shutil.ignore_patterns("tokenizer*"))
+    with pytest.raises(MissingModelError, match="tokenizer"):
+        load_embedder(str(tmp_path / "half"))
 
 
 def test_a_relevant_passage_is_above_the_floor_and_near_the_best():
