@@ -166,7 +166,7 @@ def test_the_snippets_give_the_answer_again(workspace, url, monkeypatch, capsys)
 
 
 def test_documents_search_and_comparison(rest, workspace):
-    files = [("files", ("../notes/bo.md", b"Bo runs Zenith.")), ("files", ("x.bin", b"?"))]
+    files = [("files", ("../notes/bo.md", b"Bo runs Zenith.")), ("files", ("x.bin", bytes(range(256))))]
     added = rest.post("/documents", files=files, data={"collection": "rest", "source": "a/b", "trust": "0.9"}).json()
     assert [(one["name"], one["status"]) for one in added["documents"]] == [
         ("notes/bo.md", "added"),
