@@ -69,7 +69,7 @@ def ask(
     given = origin | {"sources": sources and tuple(sources), "where": where and parse_fields(where)}
 
     def run(workspace: "Workspace") -> None:
-        own = {name: value for name, value in given.items() if value not in (None, [])}
+        own: dict[str, Any] = {name: value for name, value in given.items() if value not in (None, [])}
         own = workspace.history.latest().reply.followed_up(own) if follow_up else own
         asked = workspace.profiles.question(question, alpha=alpha, sweep=sweep, **own, **request)
         with closing(workspace.ask(asked)) as replies:
