@@ -8,7 +8,7 @@ from typing import Any, Generic, Literal, NamedTuple, TypeAlias, TypeVar
 from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
 
-from storage.tables import JobLineRow, JobResultRow, JobRow
+from storage.tables import JobLogRow, JobResultRow, JobRow
 
 # `interrupted` is never stored: it is `running` with no worker.
 Status: TypeAlias = Literal["queued", "running", "interrupted", "finished", "failed", "cancelled"]
@@ -115,11 +115,11 @@ def results_of(session: Session, job_id: int, prefix: str, after_id: int = 0) ->
 
 
 def append_log(session: Session, job_id: int, text: str) -> None:
-    session.add(JobLineRow(job_id=job_id, text=text))
+    session.add(JobLogRow(job_id=job_id, text=text))
 
 
 def read_log(session: Session, job_id: int, limit: int | None) -> list[LogEntry]:
-    query = select(JobLineRow).where(JobLineRow.job_id == job_id).order_by(JobLineRow.id.desc()).limit(limit)
+    query = select(JobLogRow).where(JobLogRow.job_id == job_id).order_by(JobLogRow.id.desc()).limit(limit)
     return [LogEntry(row.logged_at.replace(tzinfo=UTC), row.text) for row in session.scalars(query)][::-1]
 
 

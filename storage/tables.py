@@ -181,10 +181,42 @@ class JobResultRow(Table):
     value: Mapped[Any]
 
 
-class JobLineRow(Table):
+class JobLogRow(Table):
     __tablename__ = "job_log"
 
     id: Mapped[int] = mapped_column(primary_key=True)
     job_id: Mapped[int] = mapped_column(ForeignKey("jobs.id", ondelete="CASCADE"), index=True)
     logged_at: Mapped[datetime] = mapped_column(default=_now)
     text: Mapped[str]
+
+
+class SyncRow(Table):
+    """A folder that a source follows."""
+
+    __tablename__ = "syncs"
+    __table_args__ = (UniqueConstraint("source_id", "collection", "prefix"), {"sqlite_autoincrement": True})
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    source_id: Mapped[int] = mapped_column(ForeignKey("sources.id", ondelete="CASCADE"))
+    collection: Mapped[str]
+    folder: Mapped[str]
+    prefix: Mapped[str]  # begins the name of each of its documents
+    include_code: Mapped[bool]
+    watched: Mapped[bool]  # by whichever server or worker runs the jobs
+    fields: Mapped[Any]  # given to each of its documents
+    mounts: Mapped[Any]  # the folders in it that were mount points, named as its documents are
+    notes: Mapped[Any]  # on the files that the last run could not read, and the documents that it left
+    job_id: Mapped[int | None] = mapped_column(ForeignKey("jobs.id", ondelete="SET NULL"))  # its latest
+    synced_at: Mapped[datetime | None]
+    error: Mapped[str | None]  # that stopped the last run
+
+
+class SyncedFileRow(Table):
+    __tablename__ = "synced_files"
+
+    sync_id: Mapped[int] = mapped_column(ForeignKey("syncs.id", ondelete="CASCADE"), primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)  # its document's
+    stamp: Mapped[str]  # its inode, size and times: while they stay, it is not opened again
+    digest: Mapped[str]  # of the file that had that stamp
+    added: Mapped[Any]  # The document is the sync's to remove only if its digest is one of these.
+    error: Mapped[str | None]  # why the file with that digest could not be read

@@ -14,6 +14,8 @@ from csks_core.evaluation.datasets import shipped
 from csks_core.evaluation.plans import make_plan
 from csks_core.settings import Settings
 from csks_core.workspace.answering.models_in_use import Switch
+from csks_core.workspace.corpus.ingestion import Destination
+from csks_core.workspace.syncing.requests import SyncRequest
 from csks_core.workspace.upkeep.moving import move_to_servers
 from csks_core.workspace.workspace import Workspace
 from retrieval.errors import RetrievalError
@@ -21,7 +23,7 @@ from retrieval.vectors import open_chroma
 from storage.errors import StorageError
 from storage.tables import Table
 from tests import servers, tiny
-from tests.using import CSKS, add, ask, finish, follow_until, found, serving, variables, wait_for
+from tests.using import CSKS, add, ask, finish, follow_until, found, serving, variables, wait_for, write
 
 pytestmark = pytest.mark.full
 
@@ -96,6 +98,10 @@ def test_a_home_moves_to_the_servers_with_nothing_lost(settings, server_urls):
     old = Workspace(settings.changed(relevance_floor=0))
     add(old, {"a.txt": "One bolt.", "b.txt": "A nut."}, source="wiki", trust=0.3)
     ask(old, "Which bolt?")
+    request = SyncRequest(
+        write(settings.home.parent / "book", {"c.txt": "Pin.", "d.txt": "Peg."}), Destination("parts", "wiki")
+    )
+    list(old.syncs.run(request))
     key = old.keys.add(old.accounts.add("ada", "correct horse"))
     removed = old.accounts.add("bo", "correct horse")
     old.accounts.remove("bo")
@@ -112,6 +118,9 @@ def test_a_home_moves_to_the_servers_with_nothing_lost(settings, server_urls):
     assert new.home.database.shared and rows(new) == rows(old) == before
     assert found(new, "bolt") == ["One bolt."] and len(found(new, "bolt", mode="dense")) == 2
     assert new.keys.owner(key).name == "ada" and new.accounts.add("cy", "correct horse").id > removed.id
+    write(request.folder, {"c.txt": None})
+    list(new.syncs.run(request))
+    assert found(new, "pin peg", collection="parts") == ["Peg."]
     finish(new, run)
     new.jobs.supervisor.stop()
     assert len(new.evaluations.get(run).report.outcomes) == 36

@@ -22,7 +22,9 @@ PAGES = {page.name: page for page in (ROOT / "README.md", *sorted((ROOT / "docs"
 REFERENCE = runpy.run_path(str(ROOT / "scripts" / "write_commands.py"))
 
 # These wait, or need a server, another model or a job's result. Their flags are checked, and other tests run them.
-ONLY_PARSED = re.compile(r"csks (serve|worker|migrate|jobs follow|pairs use|datasets fetch)|--target|eval (popqa|mine)")
+ONLY_PARSED = re.compile(
+    r"csks (serve|worker|migrate|jobs follow|pairs use|datasets fetch)|--target|--watch|eval (popqa|mine)"
+)
 QUEUED = re.compile(r"csks (eval|train|calibrate|datasets build) (?!.*--preview)")
 
 

@@ -30,6 +30,14 @@ def files(folder, contents):
     return made
 
 
+def write(folder, contents):
+    """Write texts to their paths in the folder, and return it. None deletes a file."""
+    for name, text in contents.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).unlink(missing_ok=True) if text is None else (folder / name).write_text(text, encoding="utf-8")
+    return folder
+
+
 def add(workspace, contents, **destination):
     """Ingest files, given by name, and return their outcomes by name."""
     events = workspace.ingest(files(workspace.settings.home.parent / "files", contents), Destination(**destination))

@@ -20,6 +20,7 @@ from csks_core.cli.commands import (
     runs,
     serve,
     sources,
+    sync,
     train,
     upkeep,
     users,
@@ -40,6 +41,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "ask": ask.ask,
     "search": ask.search,
     "ingest": ingest.ingest,
+    "sync": sync.sync,
     "import-chroma": ingest.import_chroma,
     "reindex": ingest.reindex,
     "eval": runs.evaluate,
@@ -55,6 +57,7 @@ for name, command in COMMANDS.items():
     app.command(name)(command)
 app.add_typer(documents.app, name="documents")
 app.add_typer(sources.app, name="sources")
+app.add_typer(sync.app, name="syncs")
 app.add_typer(history.app, name="history")
 app.add_typer(runs.app, name="runs")
 app.add_typer(calibrate.app, name="calibrations")

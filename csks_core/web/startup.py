@@ -85,6 +85,7 @@ def _app(workspace: Workspace, host: str, port: int, announce: Callable[[str], N
             stack.callback(shutil.rmtree, incoming, ignore_errors=True)
             if settings.run_jobs:
                 stack.enter_context(workspace.jobs.supervisor.tending())
+                stack.enter_context(workspace.syncs.keeping_watch())
             # With a Chroma server this may be one of several, and commands need none of them.
             stack.enter_context(
                 keeping_up(workspace, True) if settings.chroma_url else workspace.models.served_at(link)

@@ -28,6 +28,7 @@ from csks_core.workspace.runs.evaluations import Evaluations
 from csks_core.workspace.runs.pairs import Pairs
 from csks_core.workspace.runs.trainings import Trainings
 from csks_core.workspace.scheduling.board import Jobs
+from csks_core.workspace.syncing.syncs import Syncs
 from retrieval.encoders import load_embedder, load_reranker
 
 
@@ -45,6 +46,7 @@ class Workspace:
         self.accounts = Accounts(self.home)
         self.jobs = Jobs(self.home)
         self.batches = Batches(self.home, self.jobs, self._ingestion)
+        self.syncs = Syncs(self.home, self.indexer, self.jobs)
         self.datasets = Datasets(self.home, self.jobs)
         self.evaluations = Evaluations(self.jobs, self.documents)
         self.calibrations = Calibrations(self.home, self.jobs, self.profiles, self.sources, self.search)

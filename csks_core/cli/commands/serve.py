@@ -43,7 +43,8 @@ def worker(home: Home = None) -> None:
 
     workspace = open_workspace(home)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), workspace.jobs.supervisor.tending(), keeping_up(workspace, answers=False):
+    tending, watching = workspace.jobs.supervisor.tending(), workspace.syncs.keeping_watch()
+    with suppress(KeyboardInterrupt), tending, watching, keeping_up(workspace, answers=False):
         say(
             f"Taking jobs from {workspace.home.database.name}. Ctrl-C stops; its jobs then go to the next worker.", True
         )

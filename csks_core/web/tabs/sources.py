@@ -1,4 +1,4 @@
-"""The Sources tab: a trust for each source, and the curve from trust to α."""
+"""The Sources tab: a trust for each source, the curve from trust to α, and the folders that sources follow."""
 
 from functools import partial
 from typing import Any
@@ -10,6 +10,7 @@ from csks_core.web.markup import QUIET, empty, tag, toast
 from csks_core.web.roles import for_admins
 from csks_core.web.tabs.shared import Shared
 from csks_core.web.views.curve_plot import curve_plot
+from csks_core.web.widgets.sync_panel import SyncPanel
 from csks_core.workspace.corpus.sources import Source
 
 _ABOUT = (
@@ -24,12 +25,15 @@ class SourcesTab:
         self._sources, self._profiles = workspace.sources, workspace.profiles
         with gr.Tab("Sources", visible=False) as self.tab, gr.Row(equal_height=False):
             edits = gr.State(0)  # counts the changes that the list must be drawn again for
+            counts = gr.State()
             with gr.Column(min_width=340):
                 gr.HTML(tag("p", _ABOUT, cls="hint"))
-                gr.render(triggers=[self.tab.select, edits.change], **QUIET)(for_admins(lambda: self._rows(edits)))
+                triggers = [self.tab.select, edits.change, counts.change]
+                gr.render(triggers=triggers, **QUIET)(for_admins(lambda: self._rows(edits)))
                 with gr.Row(elem_classes="toolbar"):
                     name = gr.Textbox(label="New source", placeholder="A new source's name…", container=False, scale=4)
                     add = gr.Button("Add", size="md", scale=0, min_width=90)
+                SyncPanel(workspace, self.tab, counts)
             with gr.Column(min_width=340, elem_classes="card"):
                 self._plot = gr.HTML(elem_id="curve")
                 gr.HTML(tag("p", "Double-click a cell to change it. A cell's menu adds and deletes rows.", cls="hint"))
@@ -43,6 +47,7 @@ class SourcesTab:
         curve = [self._plot, points]
         gr.on([self.tab.select, edits.change], self._curve, None, curve, **QUIET)
         gr.on([add.click, name.submit], self._add, [name, edits], [name, edits], **QUIET)
+        counts.change(self._draw, None, self._plot, **QUIET)
         save.click(self._save, points, curve, **QUIET)
         reset.click(self._reset, None, curve, **QUIET)
 
@@ -66,6 +71,10 @@ class SourcesTab:
     def _set_trust(self, name: str, trust: float) -> str:
         self._sources.set_trust(name, trust)
         toast(f"The trust of {name} is now {trust:g}.")
+        return self._draw()
+
+    @for_admins
+    def _draw(self) -> str:
         return curve_plot(self._profiles.curve(), self._sources.all())
 
     @for_admins

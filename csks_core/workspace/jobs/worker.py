@@ -19,7 +19,7 @@ from dbos import DBOS, SetWorkflowID
 
 from csks_core.settings import Settings
 from csks_core.workspace import USER_ERRORS
-from csks_core.workspace.jobs import building, calibrating, evaluating, fetching, ingesting, training
+from csks_core.workspace.jobs import building, calibrating, evaluating, fetching, ingesting, syncing, training
 from csks_core.workspace.jobs.task import StoppedError, Task
 from csks_core.workspace.scheduling.board import JOB_FORMAT, Job
 from csks_core.workspace.scheduling.supervisor import WORKER_LOG, WORKERS, count_crash
@@ -42,6 +42,7 @@ KINDS = {
     "build": Kind("models", building.build, _ENGINE),
     "fetch": Kind("files", fetching.fetch),
     "ingestion": Kind("files", ingesting.ingest, "sentence_transformers"),
+    "sync": Kind("files", syncing.sync, "sentence_transformers"),
 }
 
 _IMPORTING = Lock()  # transformers replaces its own module as it loads, so a second thread would get an empty one.

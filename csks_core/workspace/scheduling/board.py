@@ -20,7 +20,7 @@ from storage.jobs import LogEntry as LogEntry
 from storage.jobs import Result
 
 Job: TypeAlias = jobs.Job[ModelSettings]
-Kind: TypeAlias = Literal["evaluation", "calibration", "training", "build", "fetch", "ingestion"]
+Kind: TypeAlias = Literal["evaluation", "calibration", "training", "build", "fetch", "ingestion", "sync"]
 
 JOB_FORMAT = 1
 
