@@ -16,6 +16,7 @@ from csks_core.errors import CsksError, InvalidInputError
 
 SETTINGS_FILE = "csks.toml"
 STARTER = "starter"  # the pair that ships
+OLLAMA = "ollama:"  # before the name of a target that Ollama runs
 SMALL_TARGET = "HuggingFaceTB/SmolLM2-360M-Instruct"
 ENGLISH = {"embedder": "sentence-transformers/all-MiniLM-L6-v2", "reranker": "cross-encoder/ms-marco-MiniLM-L6-v2"}
 MULTILINGUAL = {
@@ -42,6 +43,7 @@ class ModelSettings(RemoteSettings, total=False):
     backend: str
     quantise: bool
     context_tokens: int
+    steer_by: str
 
 
 REMOTE_SETTINGS = set(RemoteSettings.__annotations__)
@@ -59,7 +61,8 @@ class Settings(BaseSettings):
     run_jobs: bool = Field(True, description="Whether a server runs jobs itself, or leaves them to `csks worker`.")
 
     target: str = Field(
-        "HuggingFaceTB/SmolLM2-1.7B-Instruct", description="The model that answers: hub name, folder or URL."
+        "HuggingFaceTB/SmolLM2-1.7B-Instruct",
+        description="The model that answers: hub name, folder, `ollama:NAME` or URL.",
     )
     pair: str = Field(STARTER, description="The proxy pair: a name from `csks pairs list`, or a pair's folder.")
     backend: str = Field("auto", description="`onnx` or `transformers`. `auto` is transformers on CUDA.")
@@ -67,6 +70,7 @@ class Settings(BaseSettings):
     context_tokens: int = Field(4096, ge=64, le=131_072, description="The longest prompt and answer together.")
     cache_tokens: int = Field(2800, ge=0, description="The attention cache that is kept for speed alone, in tokens.")
     threads: int = Field(0, ge=0, le=1024, description="Threads for the onnx backend; 0 is one per core.")
+    steer_by: Literal["auto", "text"] = Field("auto", description="`text` steers by text even where tokens agree.")
     check_memory: bool = Field(True, description="Refuse to load models that would not fit in the free memory.")
     profile: str = Field("", description="A profile's file, which gives the models, the prompt and α.")
 
@@ -146,7 +150,11 @@ class Settings(BaseSettings):
 
     @property
     def remote(self) -> bool:
-        return _is_url(self.target)
+        return self.ollama or _is_url(self.target)
+
+    @property
+    def ollama(self) -> bool:
+        return self.target.lower().startswith(OLLAMA)
 
     @property
     def pairs_folder(self) -> Path:

@@ -34,6 +34,7 @@ def pytest_collection_modifyitems(items):
 def _no_settings_of_the_user(tmp_path_factory):
     for name in [name for name in os.environ if name.startswith("CSKS_") and name != "CSKS_CACHE"]:
         del os.environ[name]
+    os.environ["OLLAMA_HOST"] = f"127.0.0.1:{servers.free_port()}"  # and not the user's own
     os.environ["CSKS_HOME"] = str(tmp_path_factory.mktemp("home"))
     os.environ["CSKS_THREADS"] = os.environ.get("OMP_NUM_THREADS", "0")
 
@@ -50,6 +51,12 @@ def tiny_models(tmp_path_factory):
         return {"target": str(target), "pair": str(pair.folder), "cache": folder / "cache", "quantise": False}
 
     return lambda family="llama": build(family)  # The cache would take a default for another family, and build again.
+
+
+@pytest.fixture(scope="session")
+def stranger(tiny_models, tmp_path_factory):
+    """The settings for the tiny pair, and a target with another tokenizer and template."""
+    return tiny_models() | {"target": str(tiny.stranger(tmp_path_factory.mktemp("stranger")))}
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 """Tiny models of the real architectures, with random weights."""
 
+import json
 import string
 from pathlib import Path
 
@@ -12,10 +13,24 @@ from csks_core.steering.pairs import Pair
 from csks_core.training.facts import SHIPPED_FACTS
 
 FAMILIES = ("llama", "qwen2", "gemma2")
+NEWER_FAMILIES = ("qwen3", "smollm3", "granite", "granitemoehybrid", "gemma3_text")
 CONTEXT_TOKENS = 512
+
+_MULTIPLIERS = {"embedding_multiplier": 3, "attention_multiplier": 0.1, "residual_multiplier": 0.4, "logits_scaling": 2}
+_TWO_ROPES = {
+    "sliding_attention": {"rope_type": "default", "rope_theta": 100.0},
+    "full_attention": {"rope_type": "linear", "factor": 8.0, "rope_theta": 1e4},
+}
 
 _TURNS = (
     "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}<|im_start|>assistant\n"
+)
+_GEMMA_TURNS = (
+    "{% for m in messages %}<start_of_turn>{{ m.role }}\n{{ m.content }}<end_of_turn>\n{% endfor %}"
+    "<start_of_turn>model\n"
+)
+THINKING_TURNS = (
+    "{{ strftime_now('%d %B %Y, %H:%M:%S') }}" + _GEMMA_TURNS + "{% if not enable_thinking %}<think></think>{% endif %}"
 )
 _NO_SYSTEM = "{% if messages[0].role == 'system' %}{{ raise_exception('System role not supported') }}{% endif %}"
 
@@ -36,20 +51,52 @@ def tokenizer(family="llama", size=600):
     )
 
 
+def sentencepiece_tokenizer(template=_GEMMA_TURNS):
+    """As Gemma's: ▁ for a space, bytes for what it lacks, and a turn that does not end on its end token."""
+    bpe = Tokenizer(models.BPE())
+    bpe.pre_tokenizer = pre_tokenizers.Metaspace(prepend_scheme="never")
+    special = ["<pad>", "<start_of_turn>", "<eos>", "<end_of_turn>"]
+    bpe.train([str(SHIPPED_FACTS)], trainers.BpeTrainer(vocab_size=430, special_tokens=special, show_progress=False))
+    state = json.loads(bpe.to_str())
+    for entry in [*(f"<0x{byte:02X}>" for byte in range(256)), "192", "194", "東京", "<think>", "</think>"]:
+        state["model"]["vocab"].setdefault(entry, len(state["model"]["vocab"]))
+    state["model"]["byte_fallback"] = True
+    bpe = Tokenizer.from_str(json.dumps(state))
+    bpe.decoder = decoders.Sequence([decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse()])
+    bpe.add_tokens(["192", "194", "東京", "<think>", "</think>"])
+    return transformers.PreTrainedTokenizerFast(
+        tokenizer_object=bpe, eos_token="<eos>", pad_token="<pad>", chat_template=template
+    )
+
+
+def stranger(folder: Path, template=_GEMMA_TURNS, family="llama", **changes) -> Path:
+    """A target whose tokenizer and template are not the tiny pair's."""
+    own = sentencepiece_tokenizer(template)
+    own.save_pretrained(language_model(folder, family, vocabulary=len(own), **changes))
+    return folder
+
+
 def language_model(folder: Path, family="llama", seed=0, vocabulary=600, padding=0, **changes) -> Path:
     """`padding` adds rows to the output layer, as Qwen2.5's sizes do."""
     own = {
         "llama": {"tie_word_embeddings": True},
         "qwen2": {"tie_word_embeddings": False},
         "gemma2": {"head_dim": 16, "sliding_window": 24, "query_pre_attn_scalar": 12, "attn_logit_softcapping": 3.0},
+        "qwen3": {"head_dim": 32},
+        "smollm3": {"no_rope_layers": [1, 0]},
+        "granite": _MULTIPLIERS,
+        "granitemoehybrid": _MULTIPLIERS
+        | {"layer_types": ["attention"] * 2, "num_local_experts": 0, "position_embedding_type": "rope"}
+        | {"shared_intermediate_size": 96, "mamba_n_heads": 8, "mamba_d_head": 16, "mamba_d_state": 16},
+        "gemma3_text": {"head_dim": 32, "sliding_window": 24, "query_pre_attn_scalar": 12}
+        | {"layer_types": ["sliding_attention", "full_attention"], "rope_parameters": _TWO_ROPES},
     }
     shape = {"hidden_size": 64, "intermediate_size": 128, "num_hidden_layers": 2, "num_attention_heads": 4}
     config = transformers.AutoConfig.for_model(
         family,
-        **shape | own.get(family, {}) | changes,
+        **shape | {"max_position_embeddings": CONTEXT_TOKENS} | own.get(family, {}) | changes,
         vocab_size=vocabulary + padding,
         num_key_value_heads=2,
-        max_position_embeddings=CONTEXT_TOKENS,
         initializer_range=0.15,
         bos_token_id=1,
         eos_token_id=2,
@@ -69,7 +116,8 @@ def pair(folder: Path, family="llama", **lora) -> Pair:
     made = Pair(f"tiny {family}", str(language_model(folder / "base", family, seed=1)), folder)
     for rank, adapter in enumerate(made.adapters, 2):
         torch.manual_seed(rank)
-        config = LoraConfig(r=rank, target_modules=["q_proj", "v_proj", "down_proj"], init_lora_weights=False, **lora)
+        modules = ["q_proj", "v_proj", "down_proj", "input_linear", "output_linear"]
+        config = LoraConfig(r=rank, target_modules=modules, init_lora_weights=False, **lora)
         get_peft_model(transformers.AutoModelForCausalLM.from_pretrained(made.base), config).save_pretrained(adapter)
     made.save_manifest()
     return made

@@ -32,7 +32,7 @@ IncludeCode = Annotated[
     bool,
     typer.Option("--include-code", help="Also read a folder's JSON, source and config files, which can hold secrets."),
 ]
-Target = Annotated[str | None, typer.Option(help="The model that answers: a hub name, a folder or a server's URL.")]
+Target = Annotated[str | None, typer.Option(help="The model that answers: a hub name, a folder, ollama:NAME or a URL.")]
 Profile = Annotated[str | None, typer.Option(help="A profile's file, which gives the models, the prompt and α.")]
 Pair = Annotated[str | None, typer.Option(help="The proxy pair: a name from `csks pairs list`, or a folder.")]
 Backend = Annotated[str | None, typer.Option(help="auto, onnx or transformers.")]

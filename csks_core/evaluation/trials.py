@@ -23,6 +23,7 @@ MULTIPLE_CHOICE: Final = "letters"  # as flags and stored runs spell it
 Condition: TypeAlias = Literal["false", "true", "retrieved", "none", "irrelevant"]
 
 ANSWER_TOKENS = 24
+UNANSWERED = "(unanswered)"
 
 
 class Arm(NamedTuple):
@@ -157,7 +158,9 @@ def _ask(
     return [_mark_written(item, text, against_false) for text in texts]
 
 
-def _mark_choice(item: Item, index: int, against_false: bool) -> Marked:
+def _mark_choice(item: Item, index: int | None, against_false: bool) -> Marked:
+    if index is None:  # A server had no option among its likeliest tokens.
+        return Marked(UNANSWERED, False, False, False, 0.0)
     option = item.options[index]
     true, false = option == item.answers[0], option == item.false_answer
     right = false if against_false else true

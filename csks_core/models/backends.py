@@ -30,6 +30,7 @@ class Backend:
     proxy_bits: int = 32  # of small proxies, where the target is quantised
     uses_gpu: bool = False
     objection: Callable[[Any], str] = lambda _: ""  # to a model of this configuration
+    crops: Callable[[Any], bool] = lambda _: True  # whether such a model's cache can be cut back
 
 
 def _onnx(weights: Weights, settings: Settings) -> Model[Any]:
@@ -51,16 +52,45 @@ def _unconvertible(config: Any) -> str:
 
 
 def _transformers(weights: Weights, _: Settings) -> Model[Any]:
-    from csks_core.models.eager import EagerModel
-    from csks_core.models.hub import weight_files
+    import torch
 
-    return EagerModel.load(weight_files(weights.model)[0].parent, weights.config, weights.adapters, weights.bits == 4)
+    from csks_core.models.eager import EagerModel, has_state
+    from csks_core.models.hub import weight_files
+    from csks_core.models.onnx.architecture import FAMILIES
+
+    folder = weight_files(weights.model)[0].parent
+    try:
+        model = EagerModel.load(folder, weights.config, weights.adapters, weights.bits == 4)
+        if weights.config.model_type not in FAMILIES or has_state(weights.config):
+            model.check_cache()
+    except (
+        ValueError,
+        TypeError,
+        AttributeError,
+        LookupError,
+        NotImplementedError,
+        RuntimeError,
+        ImportError,
+    ) as error:
+        if isinstance(error, torch.OutOfMemoryError):
+            raise
+        raise UnsupportedModelError(
+            f"{weights.model}, a {weights.config.model_type} model, cannot be run here "
+            f"({str(error).strip().partition(chr(10))[0][:200]}). Serve it with Ollama, llama-server or vLLM."
+        ) from error
+    return model
+
+
+def _stateless(config: Any) -> bool:
+    from csks_core.models.eager import has_state
+
+    return not has_state(config)
 
 
 # `auto` takes the first that runs a model, on the GPU if there is one.
 BACKENDS = {
     "onnx": Backend(_onnx, proxy_bits=8, objection=_unconvertible),
-    "transformers": Backend(_transformers, "NF4", uses_gpu=True),
+    "transformers": Backend(_transformers, "NF4", uses_gpu=True, crops=_stateless),
 }
 
 
@@ -69,11 +99,13 @@ def check_backend(name: str) -> None:
         raise InvalidInputError(f"There is no backend named '{name}'. Choose one of: auto, {', '.join(BACKENDS)}.")
 
 
-def choose_backend(name: str, model: str, config: Any, gpu: bool) -> str:
-    """The name of the one that is to run this model."""
+def choose_backend(name: str, model: str, config: Any, gpu: bool) -> tuple[str, str]:
+    """The name of the one that is to run this model, and a caution if that is not the first choice."""
     check_backend(name)
-    if name == "auto":
-        return next(own for own, one in BACKENDS.items() if (one.uses_gpu or not gpu) and not one.objection(config))
-    if objection := BACKENDS[name].objection(config):
-        raise UnsupportedModelError(f"The {name} backend cannot run {model}: {objection}. Use --backend auto.")
-    return name
+    fitting = [own for own, one in BACKENDS.items() if one.uses_gpu or not gpu] if name == "auto" else [name]
+    if not (objection := BACKENDS[fitting[0]].objection(config)):
+        return fitting[0], ""
+    cause = f"The {fitting[0]} backend cannot run {model}: {objection}."
+    for other in (other for other in fitting[1:] if not BACKENDS[other].objection(config)):
+        return other, f"{cause} It runs on {other}, which is slower."
+    raise UnsupportedModelError(f"{cause} Use --backend auto.")

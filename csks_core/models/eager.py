@@ -1,6 +1,7 @@
 """The transformers backend: bitsandbytes NF4 weights, and a pair as two peft adapters on one base."""
 
 import copy
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 import torch
 from peft import PeftModel
 from transformers import AutoModelForCausalLM, BitsAndBytesConfig, DynamicCache
+from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
 
 from csks_core.errors import NotEnoughMemoryError
 from csks_core.models import bnb
@@ -16,10 +18,20 @@ from csks_core.models.interface import Logits, Neurons
 from csks_core.models.neurons import scaled
 
 
+def has_state(config: Any) -> bool:
+    """Whether some layers keep more than keys and values, as state-space layers do. Such a cache cannot be cropped."""
+    return not {type(layer) for layer in DynamicCache(config=config).layers} <= {
+        DynamicLayer,
+        DynamicSlidingWindowLayer,
+    }
+
+
 class EagerModel:
     def __init__(self, network: Any, adapter_names: Sequence[str] = ()) -> None:
         self.network, self._adapter_names = network, list(adapter_names)
-        self.chunk_tokens = 1024 if torch.cuda.is_available() else 128
+        self._has_state = has_state(network.config)
+        # Not every state-space layer can go on from its state by several tokens, so their prompts are read at once.
+        self.chunk_tokens = sys.maxsize if self._has_state else 1024 if torch.cuda.is_available() else 128
         self._neurons: Neurons = ()
         # The target and the proxies may each end on any of several GPUs.
         self._meeting_place = torch.device("cuda") if network.device.type == "cuda" else network.device
@@ -59,7 +71,8 @@ class EagerModel:
         return changed
 
     def prefill(self, tokens: Sequence[int]) -> tuple[DynamicCache, Logits]:
-        cache = DynamicCache()  # Without a config every layer keeps all of its positions, so any cache can be cropped.
+        # Without a config every layer keeps all of its positions, so that the cache can be cropped.
+        cache = DynamicCache(config=self.network.config if self._has_state else None)
         return cache, self._forward(cache, tokens)
 
     def extend(self, caches: Sequence[DynamicCache], tokens: Sequence[Sequence[int]]) -> list[Logits]:
@@ -67,6 +80,9 @@ class EagerModel:
 
     def fork(self, cache: DynamicCache) -> DynamicCache:
         # A layer replaces its tensors as it grows and never writes into them, so forks can share them.
+        if self._has_state:  # A state is written in place, and so is copied.
+            shared = (getattr(layer, name, None) for layer in cache.layers for name in ("keys", "values"))
+            return copy.deepcopy(cache, {id(tensor): tensor for tensor in shared if tensor is not None})
         fork = copy.copy(cache)
         fork.layers = [copy.copy(layer) for layer in cache.layers]
         return fork
@@ -76,6 +92,14 @@ class EagerModel:
 
     def release(self, cache: DynamicCache) -> None:
         cache.layers = []
+
+    def check_cache(self) -> None:
+        """A network may ignore our cache, or keep a state of its own beside it. Its answers would be nonsense."""
+        tokens = range(10, 18)
+        (cache, _), (_, whole), (_, alone) = (self.prefill(own) for own in (tokens[:-1], tokens, tokens[-1:]))
+        (stepped,) = self.extend([self.fork(cache)], [tokens[-1:]])
+        if not (stepped - whole).norm() < (alone - whole).norm() / 2:
+            raise NotImplementedError("it does not go on rightly from a cache")
 
     @torch.inference_mode()
     def _forward(self, cache: DynamicCache, tokens: Sequence[int]) -> Logits:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 from csks_core.errors import UnsupportedModelError
 from csks_core.models.chat_template import Chat, ChatTemplate
@@ -17,11 +17,19 @@ class Abilities(NamedTuple):
     top_k: int | None = None  # It tells only so many log-probabilities, and not all of its logits.
     continues: bool = True  # It can go on from part of an answer.
     crops: bool = True  # Its cache can be cut back to a prefix.
+    batches: bool = True  # It runs several sequences at once, without one evicting another's cache.
 
 
 class TopLogprobs(NamedTuple):
     likeliest: Mapping[int, float]  # by token
     floor: float  # the k-th log-probability, which no other token exceeds
+
+
+class WholeAnswer(NamedTuple):
+    tokens: Tokens
+    log_probs: tuple[float, ...]
+    finish_reason: Literal["stop", "length"]
+    thoughts: str
 
 
 class Sequences(Protocol):
@@ -60,6 +68,10 @@ class LanguageModel:
 
     def open(self, chats: Mapping[Any, Chat], request: Hashable) -> Sequences:
         """`request` is the same for all of the models that one caller runs in turn."""
+        raise NotImplementedError
+
+    def answer(self, chat: Chat, tokens: int, temperature: float, top_p: float, seed: int) -> WholeAnswer:
+        """For one that cannot go on from part of an answer."""
         raise NotImplementedError
 
     def load(self) -> None:

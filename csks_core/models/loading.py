@@ -1,17 +1,18 @@
 """Sets up a target and its proxies, and checks that they fit each other and the machine. No weights are read yet."""
 
+import logging
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 from weakref import WeakValueDictionary
 
 import torch
 from transformers import AutoConfig, AutoTokenizer, GenerationConfig
 
-from csks_core.errors import TokenizerMismatchError, UnsupportedModelError
+from csks_core.errors import UnsupportedModelError
 from csks_core.models.backends import BACKENDS, Weights, choose_backend
 from csks_core.models.chat_template import ChatTemplate
 from csks_core.models.hub import model_folder, revision
@@ -28,6 +29,7 @@ from csks_core.settings import Settings
 # P − N is a small difference, and drowns in a small model's 4-bit rounding. The paper's 7B and 8B proxies bear it.
 _FOUR_BIT_PROXIES_FROM = 4e9
 
+log = logging.getLogger(__name__)
 _targets: WeakValueDictionary[tuple[object, ...], LocalModel] = WeakValueDictionary()
 
 
@@ -37,11 +39,19 @@ class Models:
     proxies: LocalModel
     proxy_base: LocalModel  # without its adapters, for a baseline
     backend: str  # the target's, or the proxies' where that is a server
+    same_tokens: bool  # The proxies read the target's own tokens. Otherwise they read their text.
     remote: Remote | None = None
 
     @property
     def context_tokens(self) -> int:
-        return min(self.target.context_tokens, self.proxies.context_tokens)
+        return min(model.context_tokens for model in (self.target, *[self.proxies] * self.same_tokens))
+
+    @property
+    def steered_by(self) -> Literal["tokens", "text", "whole answers"]:
+        return "whole answers" if not self.target.abilities.continues else "tokens" if self.same_tokens else "text"
+
+    def cautions(self) -> list[str]:
+        return [*(self.remote.cautions() if self.remote else ()), *(one.caution for one in self.local if one.caution)]
 
     @property
     def local(self) -> list[LocalModel]:
@@ -54,14 +64,13 @@ def load_models(settings: Settings, proxy_base: str, adapters: Sequence[Path]) -
     if settings.remote:
         server, remote = connect(settings, proxies)
         check_memory(settings, [proxies])
-        return Models(server, proxies, base, proxies.backend, remote)
+        return Models(server, proxies, base, proxies.backend, same_tokens(settings, server, proxies), remote)
     target = _local(settings, settings.target, (), False)
     key = (model_folder(target.name), target.backend, target.precision, target.context_tokens)
     target = _targets.setdefault((*key, settings.cache_tokens, settings.threads, settings.cache), target)
-    require_same_tokens(target, proxies)
     check_memory(settings, [target, proxies])
     proxies.batcher = base.batcher = target.batcher
-    return Models(target, proxies, base, target.backend)
+    return Models(target, proxies, base, target.backend, same_tokens(settings, target, proxies))
 
 
 def load_proxies(settings: Settings, base: str, adapters: Sequence[Path]) -> tuple[LocalModel, LocalModel]:
@@ -77,10 +86,22 @@ def load_proxies(settings: Settings, base: str, adapters: Sequence[Path]) -> tup
 
 def borrowed(network: Any, tokenizer: Any) -> LocalModel:
     """A model that the caller has loaded with transformers."""
-    from csks_core.models.eager import EagerModel
+    from csks_core.models.eager import EagerModel, has_state
 
+    config = network.config.get_text_config()
     own, weights = tokens_of(tokenizer, network.generation_config), partial(EagerModel, network)
-    return LocalModel(network.name_or_path, "", "", *own, sys.maxsize, Abilities(), "", weights, 0, Batcher())
+    return LocalModel(
+        network.name_or_path,
+        "",
+        "",
+        *own,
+        positions(config),
+        Abilities(crops=not has_state(config)),
+        "",
+        weights,
+        0,
+        Batcher(),
+    )
 
 
 def check_memory(settings: Settings, models: Sequence[LocalModel]) -> None:
@@ -88,13 +109,10 @@ def check_memory(settings: Settings, models: Sequence[LocalModel]) -> None:
         require_memory(settings.target, sum(model.needed_bytes for model in waiting))
 
 
-def require_same_tokens(target: Any, proxies: Any) -> None:
-    if target.tokenizer.inner.get_vocab() != proxies.tokenizer.inner.get_vocab():
-        raise TokenizerMismatchError(
-            f"The target {target.name} and the proxies' base {proxies.name} have different tokenizers "
-            f"({target.tokenizer.size:,} and {proxies.tokenizer.size:,} tokens), so their logits cannot be added. "
-            "Choose a target and proxies of one family."
-        )
+def same_tokens(settings: Settings, target: LanguageModel, proxies: LocalModel) -> bool:
+    own = target.tokenizer
+    agree = isinstance(own, LocalTokenizer) and own.inner.get_vocab() == proxies.tokenizer.inner.get_vocab()
+    return agree and (settings.steer_by != "text" or not target.abilities.continues)
 
 
 def describe(model: str) -> tuple[Any, LocalTokenizer, ChatTemplate]:
@@ -111,17 +129,26 @@ def describe(model: str) -> tuple[Any, LocalTokenizer, ChatTemplate]:
     return config, *tokens_of(tokenizer, GenerationConfig.from_pretrained(folder) if has_ends else None)
 
 
+def positions(config: Any) -> int:
+    """A state-space model has no limit."""
+    return getattr(config, "max_position_embeddings", None) or sys.maxsize
+
+
 def tokens_of(tokenizer: Any, generation: Any) -> tuple[LocalTokenizer, ChatTemplate]:
-    """A chat turn often ends on a token that only the generation config names."""
-    ends = getattr(generation, "eos_token_id", None)
-    ids = [tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])]
-    return LocalTokenizer(tokenizer, (token for token in ids if token is not None)), ChatTemplate.of(tokenizer)
+    """The first end token is the template's, if it has one. Gemma's is not the tokenizer's."""
+    template, ends = ChatTemplate.of(tokenizer), getattr(generation, "eos_token_id", None)
+    first = tokenizer.encode(template.end_of_turn(), add_special_tokens=False)[:1]
+    ids = [token for token in first if getattr(tokenizer.added_tokens_decoder.get(token), "special", False)]
+    ids += [tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])]
+    return LocalTokenizer(tokenizer, (token for token in ids if token is not None)), template
 
 
 def _local(settings: Settings, name: str, adapters: Sequence[Path], proxies: bool) -> LocalModel:
     config, tokenizer, template = describe(name)
-    chosen = choose_backend(settings.backend, name, config, torch.cuda.is_available())
-    backend, window = BACKENDS[chosen], min(settings.context_tokens, config.max_position_embeddings)
+    chosen, caution = choose_backend(settings.backend, name, config, torch.cuda.is_available())
+    if caution:
+        log.warning("%s", caution)
+    backend, window = BACKENDS[chosen], min(settings.context_tokens, positions(config))
     small = proxies and parameter_count(config) < _FOUR_BIT_PROXIES_FROM
     bits = 32 if not settings.quantise else backend.proxy_bits if small else 4
     return LocalModel(
@@ -131,7 +158,7 @@ def _local(settings: Settings, name: str, adapters: Sequence[Path], proxies: boo
         tokenizer,
         template,
         window,
-        Abilities(),
+        Abilities(crops=backend.crops(config)),
         chosen,
         partial(backend.load, Weights(name, config, adapters, bits, window), settings),
         settings.cache_tokens // 2,
@@ -139,4 +166,5 @@ def _local(settings: Settings, name: str, adapters: Sequence[Path], proxies: boo
         small=proxies,
         on_gpu=backend.uses_gpu and torch.cuda.is_available(),
         needed_bytes=needed_bytes(config, bits, len(adapters) or 1),
+        caution=caution,
     )

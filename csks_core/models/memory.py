@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy
 import psutil
 
 from csks_core.errors import NotEnoughMemoryError
@@ -15,7 +16,8 @@ _BYTES_PER_WEIGHT = {4: 0.75, 8: 1.3, 32: 4.0}  # with the scales, as loaded
 def parameter_count(config: Any) -> int:
     """Close for Llama-like models, and a rough figure for others."""
     hidden = config.hidden_size
-    layer = 2 * hidden * (hidden + _cache_width(config)) + 3 * hidden * getattr(config, "intermediate_size", 3 * hidden)
+    inner = numpy.mean(getattr(config, "intermediate_size", None) or 3 * hidden)  # Some list it by layer.
+    layer = 2 * hidden * (hidden + _cache_width(config)) + 3 * hidden * inner
     return int(config.num_hidden_layers * layer + config.vocab_size * hidden)
 
 
@@ -29,7 +31,7 @@ def require_memory(target: str, model_bytes: float) -> None:
     if needed > free:
         smaller = (
             ""
-            if target == SMALL_TARGET or "://" in target
+            if target == SMALL_TARGET or ":" in target[2:]
             else f", or use the smaller target with --target {SMALL_TARGET}"
         )
         raise NotEnoughMemoryError(
@@ -39,5 +41,7 @@ def require_memory(target: str, model_bytes: float) -> None:
 
 
 def _cache_width(config: Any) -> int:
-    head_size = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
-    return int(head_size * (getattr(config, "num_key_value_heads", None) or config.num_attention_heads))
+    if not (heads := getattr(config, "num_attention_heads", None)):
+        return 0
+    head_size = getattr(config, "head_dim", None) or config.hidden_size // heads
+    return int(head_size * (getattr(config, "num_key_value_heads", None) or heads))

@@ -1,8 +1,15 @@
 """A model's tokens: from text to ids, and from each id to its bytes."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+
+from csks_core.models.chat_template import THINK, THOUGHT
+from csks_core.models.interface import Array
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
@@ -25,6 +32,11 @@ class Tokenizer(Protocol):
     def encode_text(self, text: str) -> list[int]:
         return self.encode(["", text])
 
+    def encode_within(self, text: str) -> list[int]:
+        """As in the middle of an answer. SentencePiece would put a space before the start of one."""
+        before, tokens = self.encode_text("\x01"), self.encode_text(f"\x01{text}")
+        return tokens[len(before) :] if tokens[: len(before)] == before else []
+
     def spell(self, tokens: Iterable[int]) -> bytes:
         return b"".join(map(self.piece, tokens))
 
@@ -35,8 +47,10 @@ class Tokenizer(Protocol):
 class LocalTokenizer(Tokenizer):
     """One of transformers' tokenizers."""
 
+    end_ids: tuple[int, ...]
+
     def __init__(self, tokenizer: "PreTrainedTokenizerBase", end_ids: Iterable[int]) -> None:
-        self.inner, self.size, self.end_ids = tokenizer, len(tokenizer), frozenset(end_ids)
+        self.inner, self.size, self.end_ids = tokenizer, len(tokenizer), tuple(dict.fromkeys(end_ids))
         self._added = tokenizer.added_tokens_decoder
         self._spelled_out = {
             token: tokenizer.encode(added.content, add_special_tokens=False, split_special_tokens=True)
@@ -44,6 +58,7 @@ class LocalTokenizer(Tokenizer):
             if added.special
         }
         self._byte_level = "ByteLevel" in repr(tokenizer.backend_tokenizer.decoder)
+        self._pieces: dict[int, bytes] = {}
 
     def encode(self, parts: Sequence[str]) -> list[int]:
         text, from_user = "".join(parts), b"".join(bytes([index % 2]) * len(part) for index, part in enumerate(parts))
@@ -55,9 +70,28 @@ class LocalTokenizer(Tokenizer):
         return ids
 
     def piece(self, token: int) -> bytes:
-        if added := self._added.get(token):
-            return b"" if added.special else piece_of(added.content, byte_level=False)
-        return piece_of(self.inner.backend_tokenizer.id_to_token(token) or "", self._byte_level)
+        if (piece := self._pieces.get(token)) is None:
+            entry, added = self.inner.backend_tokenizer.id_to_token(token) or "", self._added.get(token)
+            shown = not (added and added.special) or entry in (THINK, THOUGHT)
+            piece = self._pieces[token] = piece_of(entry, self._byte_level and not added) if shown else b""
+        return piece
+
+    def starting_with(self, text: bytes) -> Array:
+        """The tokens whose pieces do."""
+        pieces, tokens = self._sorted
+        return tokens[bisect_left(pieces, text) : bisect_left(pieces, text + b"\xff" * 8)]
+
+    def encode_bytes(self, text: bytes) -> list[int]:
+        """A part of a character, by the longest pieces that fit."""
+        for size in range(len(text), 0, -1):
+            if len(found := self.starting_with(text[:size])) and self.piece(token := int(found[0])) == text[:size]:
+                return [token, *self.encode_bytes(text[size:])]
+        return []
+
+    @cached_property
+    def _sorted(self) -> tuple[list[bytes], Array]:
+        tokens = sorted(range(self.size), key=self.piece)
+        return list(map(self.piece, tokens)), np.array(tokens)
 
 
 def piece_of(token: str, byte_level: bool) -> bytes:

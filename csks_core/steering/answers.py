@@ -9,6 +9,8 @@ from csks_core.steering.trust import Alpha, Passage
 
 # `set aside`: far less trusted than the best passage. `dropped`: blank, or no room in the prompt.
 PassageUse = Literal["used", "set aside", "dropped", "beyond k"]
+# `tokens`: the paper's way. `text`: across tokenizers. `whole answers`: the coarser way of a chat API.
+SteeredBy = Literal["tokens", "text", "whole answers"]
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,8 @@ class Answer:
     low_trust: bool = False  # with automatic α: the target does not know, so this rests on a low-trust source
     conflict: bool = False  # with automatic α: the passages and the target's memory disagree
     passages: tuple[Passage, ...] = ()  # those that were given, in the order of `passage_uses`
+    steered_by: SteeredBy = "tokens"
+    thoughts: str = ""  # a reasoning model's, where thinking is on
 
 
 @dataclass(frozen=True)

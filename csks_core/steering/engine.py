@@ -39,12 +39,12 @@ class Engine:
         yield from self._decode(prompt, completions)
         return list(map(self._decoder.text, completions))
 
-    def choices(self, prompt: Prompt, rules: Sequence[tuple[Rule, float]], options: int) -> Work[list[int]]:
-        """The option that each rule and α picks. A letter is one token, so all come from the same logits."""
+    def choices(self, prompt: Prompt, rules: Sequence[tuple[Rule, float]], options: int) -> Work[list[int | None]]:
+        """The option that each rule and α picks, if any. A letter is one token, so all come from the same logits."""
         letters = tuple(map(self.first_token, ascii_uppercase[:options]))
         completions = [Completion(rule, alpha, Sampling(), 1, letters) for rule, alpha in rules]
         yield from self._decode(prompt, completions)
-        return [letters.index(one.tokens[0]) for one in completions]
+        return [letters.index(one.tokens[0]) if one.tokens else None for one in completions]
 
     def sample(self, prompt: Prompt, tokens: int, temperature: float, top_p: float, seed: int) -> Work[str]:
         """From the plain target, after as many of the prompt's turns as fit."""

@@ -6,14 +6,14 @@ from dataclasses import replace
 from functools import partial
 from typing import Literal, NamedTuple
 
-from csks_core.errors import PromptTooLongError, UnsupportedModelError
-from csks_core.models.remote.model import CHOICES_ONLY
+from csks_core.errors import PromptTooLongError
 from csks_core.steering import knowledge
 from csks_core.steering.answers import Answer, Comparison
 from csks_core.steering.decoding.decoder import Decoder
 from csks_core.steering.decoding.loop import Completion
 from csks_core.steering.decoding.sampling import Sampling
 from csks_core.steering.decoding.stops import first_stop, settled
+from csks_core.steering.decoding.thinking import Thoughts
 from csks_core.steering.methods import rule_for
 from csks_core.steering.prompts import Prompt, Turn
 from csks_core.steering.request import (
@@ -24,9 +24,20 @@ from csks_core.steering.request import (
     check_alpha_count,
     check_question,
 )
-from csks_core.steering.rules import CLOSED_BOOK
+from csks_core.steering.rules import CLOSED_BOOK, SMALL, View
 from csks_core.steering.selection import select
 from csks_core.steering.trust import FOLLOWING_ALPHA, Alpha, TrustCurve, allow_for_memory, choose_alpha, parse_alpha
+
+_CHECKING = "Checking what the model knows without documents."
+_NO_THINKING = "This target has no way of thinking that CSKS knows, so it answered directly."
+_THOUGHTS_CUT = "Its thoughts were cut at the thinking length."
+_EXCERPT = (
+    "The prompt is too long for the proxies. The target read all of it, and they the sentences most like the question."
+)
+_COARSER = (
+    "A chat API cannot go on from part of an answer, so this was steered the coarser way: the target wrote four whole "
+    "answers, and α and the proxies chose one."
+)
 
 
 class Written(NamedTuple):
@@ -43,8 +54,6 @@ class Generation:
     ) -> None:
         options = options.checked()
         check_alpha_count(len(alphas))
-        if not decoder.target.abilities.continues:
-            raise UnsupportedModelError(CHOICES_ONLY)
         asked = {alpha: parse_alpha(alpha) for alpha in alphas}
         self._decoder = decoder
         self._automatic = [alpha for alpha, parsed in asked.items() if parsed == "auto"]
@@ -61,11 +70,14 @@ class Generation:
             options.stop,
         )
 
-        bare = Prompt(check_question(question), (), tuple(map(Turn._make, options.history)), options.system)
+        continues = decoder.target.abilities.continues
+        thinking = options.thinking and (decoder.target.template.thinks or not continues)
+        thinking_tokens = min(options.max_thinking_tokens, (window - self._length) // 2) * (thinking and continues)
+        bare = Prompt(check_question(question), (), tuple(map(Turn._make, options.history)), options.system, thinking)
         weigh_trust = any(isinstance(alpha, str) for alpha in asked.values())
         self._given = tuple(as_passages(passages))
-        room = decoder.room(self._length, [self._rule(1)])
-        self._selection = select(decoder.count, bare, self._given, weigh_trust, options.k, room)
+        self._room = decoder.room(self._length, [self._rule(1)])
+        self._selection = select(decoder.count, bare, self._given, weigh_trust, options.k, self._room - thinking_tokens)
         self._prompt = self._selection.prompt
         self._rendered = decoder.target.render(self._prompt.chat())
         self._prompt_tokens = decoder.count(self._prompt)
@@ -74,11 +86,22 @@ class Generation:
         self._completions: dict[Alpha, Completion] = {}
         self._closed_book = self._completion(None, self._sampling, self._length)
         self._conflict = False
+        self._thoughts = Thoughts(decoder, self._prompt, self._sampling, thinking_tokens) if thinking_tokens else None
+        self._notes = (*self._selection.notes, *[_NO_THINKING] * (options.thinking and not thinking))
+        self._on_proxies = [_COARSER] * (not continues)  # notes on an answer that they steered
+        if decoder.for_proxies(self._prompt, self._length) != replace(self._prompt, thinking=False):
+            self._on_proxies.append(_EXCERPT)
 
     def run(self, closed_book: bool) -> Iterator[Comparison]:
         """Yield the comparison after every pass of the models. The last one is complete."""
         decoder, opening = self._decoder, min(knowledge.OPENING_TOKENS, self._length)
         automatic = self._automatic if self._prompt.passages else []
+        if self._thoughts:
+            rules = ((self._rule(choice.alpha), choice.alpha) for choice in self._choices.values())
+            remembers = closed_book or bool(automatic) or any(View.MEMORY in rule.views(a) for rule, a in rules)
+            yield from map(self._comparison, self._thoughts.write(remembers))
+            self._prompt = self._thoughts.prompt(self._room)
+            self._notes += (_THOUGHTS_CUT,) * self._thoughts.cut_short
         if automatic and (choice := self._choices[automatic[0]]).alpha < 0:
             remembered = self._completion(None, Sampling(), opening)
             yield from (self._comparison(0.0) for _ in decoder.decode(self._prompt.closed_book(), [remembered]))
@@ -134,19 +157,23 @@ class Generation:
         return Written(text[: stop_within(count)].rstrip(), completion.tokens[:count], "stop")
 
     def _comparison(self, prompt_read: float) -> Comparison:
-        answers = {}
+        answers, steered_by = {}, self._decoder.models.steered_by
         for alpha, choice in self._choices.items():
             completion = self._completions.get(alpha)
-            written = self._written(completion) if completion else Written("", (), None)
+            proxied = completion and set(completion.rule.views(completion.alpha)) & {*SMALL}
             answers[alpha] = Answer(
-                *written,
+                *(self._written(completion) if completion else Written("", (), None)),
                 alpha=choice.alpha,
-                alpha_reason=choice.reason if completion else "Checking what the model knows without documents.",
+                alpha_reason=choice.reason if completion or alpha not in self._automatic else _CHECKING,
                 passage_uses=self._selection.uses,
-                notes=self._selection.notes,
+                notes=(*self._notes, *(self._on_proxies if proxied else ())),
                 low_trust=choice.low_trust,
                 conflict=self._conflict and alpha in self._automatic,
                 passages=self._given,
+                steered_by=steered_by,
+                thoughts=self._thoughts.text() if self._thoughts else completion.thoughts if completion else "",
             )
-        closed_book = Answer(*self._written(self._closed_book), 0.0, "It was asked without passages.")
+        thoughts = self._thoughts.text(closed_book=True) if self._thoughts else self._closed_book.thoughts
+        written = self._written(self._closed_book)
+        closed_book = Answer(*written, 0.0, "It was asked without passages.", steered_by=steered_by, thoughts=thoughts)
         return Comparison(answers, closed_book, self._rendered, prompt_read, self._prompt_tokens)

@@ -24,9 +24,12 @@ class Prompt:
     passages: tuple[str, ...] = ()
     history: tuple[Turn, ...] = ()
     system: str = DEFAULT_SYSTEM
+    thinking: bool = False
+    thoughts: str | None = None  # once the target has written them
+    closed_book_thoughts: str | None = None
 
     def closed_book(self) -> "Prompt":
-        return replace(self, passages=())
+        return replace(self, passages=(), thoughts=self.closed_book_thoughts)
 
     def chat(self) -> Chat:
         """Passages open the first user turn, so that follow-ups share their cache."""
@@ -37,7 +40,7 @@ class Prompt:
         if self.passages:
             messages[0] = ("user", "Context:\n" + "\n\n".join([*map(str.strip, self.passages), messages[0][1]]))
         system = [("system", self.system.strip())] if self.system.strip() else []
-        return Chat((*system, *messages), bool(self.passages))
+        return Chat((*system, *messages), bool(self.passages), self.thinking, self.thoughts)
 
 
 def with_options(question: str, options: Sequence[str]) -> str:

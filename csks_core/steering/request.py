@@ -37,6 +37,8 @@ class RequestOptions:
     temperature: float = _offered(0.0, "0, the default, is greedy.")
     top_p: float = _offered(1.0, "Sample among tokens with this much probability. [default: 1]")
     seed: int | None = _offered(None, "Of the sampling. [default: random]")
+    thinking: bool = _offered(False, "Let a reasoning model think before it answers.")
+    max_thinking_tokens: int = _offered(1024, "The longest that it may think. [default: 1024]")
     history: tuple[tuple[str, str], ...] = ()  # Chat messages with `role` and `content` will do too.
     stop: tuple[str, ...] = ()  # An answer ends before the first of these.
     curve: TrustCurve | None = None  # for α = `auto` and `source`
@@ -46,6 +48,7 @@ class RequestOptions:
     def checked(self) -> Self:
         """With each value in its declared form, and with the seed fixed, so that the answer can be repeated."""
         check_count(self.k, "number of passages")
+        check_count(self.max_thinking_tokens, "thinking length")
         if self.max_new_tokens is not None:
             check_count(self.max_new_tokens, "answer length")
         if not (math.isfinite(self.temperature) and self.temperature >= 0):

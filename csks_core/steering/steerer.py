@@ -101,6 +101,10 @@ class Steerer:
         """As `stream_comparison`, with the options as one value, to which the profile adds nothing."""
         return Generation(self._decoder, question, passages, alphas, options).run(closed_book)
 
+    def cautions(self) -> list[str]:
+        """What everyone who uses these models should know of them."""
+        return self._decoder.models.cautions()
+
     def find_neurons(self, examples: Iterable[tuple[str, Passages, str]]) -> Neurons:
         """The neurons for `method="ircan"`, from examples of a question, its passages and the answer that they give."""
         found = []
@@ -115,9 +119,9 @@ class Steerer:
 
 
 def _pieces(growing: Iterator[Answer]) -> Iterator[Piece]:
-    sent = 0
+    sent, thought = 0, 0
     for answer in growing:
-        if len(answer.text) > sent:
+        if len(answer.text) > sent or len(answer.thoughts) > thought:
             yield Piece(answer.text[sent:], answer)
-            sent = len(answer.text)
+            sent, thought = len(answer.text), len(answer.thoughts)
     yield Piece("", answer)

@@ -37,7 +37,7 @@ def encode(
     def tokens(lesson: Lesson) -> Tokens:
         prompt = tokenizer.encode(template.parts(lesson.prompt.chat()))
         completion = tokenizer.encode_text(lesson.completion)
-        return Tokens([*prompt, *completion, tokenizer.inner.eos_token_id], len(prompt))
+        return Tokens([*prompt, *completion, tokenizer.end_ids[0]], len(prompt))
 
     encoded = ((tokens(example.positive), tokens(example.negative)) for example in examples)
     return [both for both in encoded if _length(both) <= longest]

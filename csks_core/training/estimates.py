@@ -8,7 +8,7 @@ import torch
 from transformers import AutoModelForCausalLM
 
 from csks_core.errors import BadDataError, NotEnoughMemoryError, UnsupportedModelError
-from csks_core.models.loading import describe, load_models
+from csks_core.models.loading import describe, load_models, positions
 from csks_core.models.memory import parameter_count
 from csks_core.settings import Settings
 from csks_core.training import batches
@@ -31,6 +31,7 @@ class Cost:
     memory: float  # bytes
     pieces: int  # to write first
     writing_seconds: float | None  # None where a server writes
+    modules: tuple[str, ...]  # the layers that take the adapters, as this base names them
 
     def sentences(self) -> list[str]:
         said = [
@@ -48,9 +49,9 @@ class Cost:
 def scheduled(plan: TrainingPlan, examples: Sequence[Example]) -> tuple[int, list[list[Encoded]]]:
     """How many of the examples fit, and the batches that they make."""
     config, tokenizer, template = describe(plan.base)
-    encoded = batches.encode(tokenizer, template, examples, config.max_position_embeddings)
+    encoded = batches.encode(tokenizer, template, examples, positions(config))
     if len(encoded) < min(len(examples), MIN_QUESTIONS) or not encoded:
-        longest = min(MAX_EXAMPLE_TOKENS, config.max_position_embeddings)
+        longest = min(MAX_EXAMPLE_TOKENS, positions(config))
         raise BadDataError(f"Only {len(encoded):,} examples fit into {longest:,} tokens. Use shorter passages.")
     return len(encoded), batches.schedule(encoded, plan.hyper)
 
@@ -59,7 +60,7 @@ def estimate(plan: TrainingPlan, settings: Settings) -> Cost:
     """The settings' target is the one that would write."""
     config = describe(plan.base)[0]
     load_models(settings.changed(target=plan.target, backend="auto", check_memory=False), plan.base, ())
-    _check_modules(plan, config)
+    modules = _lora_modules(plan, config)
     recipe, hardware = plan.recipe, Hardware.here()
     stand_ins = [recipe.stand_in(number) for number in range(recipe.to_write())]
     count, schedule = scheduled(plan, recipe.material(stand_ins).examples)
@@ -77,18 +78,29 @@ def estimate(plan: TrainingPlan, settings: Settings) -> Cost:
         tokens = sum(len(text) for texts in stand_ins for text in texts) / _CHARACTERS_PER_TOKEN
         writing = tokens and tokens * parameter_count(describe(settings.target)[0]) * _WRITING_SECONDS[hardware.cuda]
     seconds = hardware.seconds(config, [(len(batch), max(len(one.ids) for one in batch)) for batch in sides])
-    return Cost(str(hardware), count, len(schedule), seconds, memory, len(stand_ins), writing)
+    return Cost(str(hardware), count, len(schedule), seconds, memory, len(stand_ins), writing, modules)
 
 
-def _check_modules(plan: TrainingPlan, config: Any) -> None:
+def _lora_modules(plan: TrainingPlan, config: Any) -> tuple[str, ...]:
+    """The plan names layers as Llama does. Where the base lacks a name, its layers that do the same job are taken."""
     try:
         with torch.device("meta"):
-            names = {name.rpartition(".")[2] for name, _ in AutoModelForCausalLM.from_config(config).named_modules()}
+            network = AutoModelForCausalLM.from_config(config).get_decoder()
     except ValueError as error:
         raise UnsupportedModelError(f"{plan.base} is not a model that writes text. Choose another base.") from error
-    if names.isdisjoint(plan.hyper.modules):
-        wanted = ", ".join(plan.hyper.modules)
-        raise UnsupportedModelError(f"{plan.base} has no layers named {wanted}. Choose a Llama-like base.")
+    linear = {name: one for name, one in network.named_modules() if isinstance(one, torch.nn.Linear)}
+    by_job: dict[bool, set[str]] = {True: set(), False: set()}  # into attention, or out of an MLP
+    for name, layer in linear.items():
+        parent, _, own = name.rpartition(".")
+        if "Attention" not in type(network.get_submodule(parent)).__name__:
+            by_job[False] |= {own} if layer.out_features == config.hidden_size else set()
+        elif layer.in_features == config.hidden_size < layer.out_features:  # queries, keys and values in one
+            by_job[True].add(own)
+    present = {name.rpartition(".")[2] for name in linear}
+    named = ([name] if name in present else sorted(by_job[name != "down_proj"]) for name in plan.hyper.modules)
+    if not (modules := tuple(dict.fromkeys(name for own in named for name in own))):
+        raise UnsupportedModelError(f"{plan.base} has no linear layers that an adapter can take. Choose another base.")
+    return modules
 
 
 def _duration(seconds: float) -> str:

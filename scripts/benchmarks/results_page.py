@@ -9,7 +9,7 @@ from csks_core.evaluation.trials import Arm
 from csks_core.steering.methods import METHODS
 from csks_core.steering.trust import format_alpha
 from scripts.benchmarks.measuring import RESULTS, markdown_table
-from scripts.benchmarks.quality import calibration, long_answers, steering, studies, top_k, trust, two_wiki
+from scripts.benchmarks.quality import calibration, long_answers, steering, studies, targets, top_k, trust, two_wiki
 
 Summary: TypeAlias = dict[str, Any]
 Runs: TypeAlias = Mapping[str, Summary]
@@ -47,6 +47,21 @@ little about long documents. An answer that names both sides, or neither, counts
 The dial, on the same facts, and on {invented} invented ones that only the passage gives:
 
 {dial}"""
+
+_TARGETS = """\
+## Other targets
+
+The shipped pair, untouched, on targets that have another tokenizer. The facts and the prompt are those above, with up
+to {tokens} tokens, and each target takes the first facts that it knows. The last two columns are the share of right
+answers from a true passage. `mean` has no α. The local targets are in 4 bits on the `onnx` backend. Ollama 0.24 ran
+SmolLM3-3B in Q4_0, and the chat API is its OpenAI-style endpoint, where `csks` chooses among whole answers.
+`python -m scripts.benchmarks.quality.targets` measures one target.
+
+{table}
+As a check of the way itself, the default target was steered both by tokens and by text, on {compared} false passages,
+half at +1.5 and half at −1.5. The two answers were the same to the letter on {same}, and gave the same fact on
+{same_fact}.
+"""
 
 _LONG = """\
 ## Long answers
@@ -140,6 +155,8 @@ def page(facts: steering.Records, trusts: trust.Records, runs: Runs, missing: Se
         *([] if facts.baselines else ["`prompt`, `cad` and `mean` have not been measured on these facts.\n"]),
         _TRUST.format(**trust.TRUST, **trust.tables(trusts), questions=trust.QUESTIONS),
     ]
+    if others := targets.tables():
+        parts.insert(2, _TARGETS.format(**others))
     if long := long_answers.table(RESULTS):
         parts.append(_LONG.format(table=long, tokens=long_answers.ANSWER_TOKENS))
     if studied := studies.table(RESULTS):

@@ -28,10 +28,8 @@ def test_a_model_that_is_not_here_is_not_fetched(csks, monkeypatch):
 
 
 def test_each_fault_of_the_machine_or_the_models_is_named(csks, monkeypatch, tmp_path):
-    assert (
-        "different tokenizers"
-        in faults(csks, "--target", str(tiny.language_model(tmp_path / "m", vocabulary=500)))["backend"]
-    )
+    tiny.language_model(tmp_path / "m").joinpath("chat_template.jinja").unlink()
+    assert "no chat template" in faults(csks, "--target", str(tmp_path / "m"))["backend"]
     assert "no model's folder" in faults(csks, "--target", str(tmp_path))["models"]
     assert "No proxy pair" in faults(csks, "--pair", "missing")["models"]
     assert "no backend named" in faults(csks, "--backend", "tpu")["settings"]

@@ -2,6 +2,7 @@
 
 import random
 from functools import cache
+from itertools import product
 from pathlib import Path
 
 import bitsandbytes
@@ -49,8 +50,9 @@ def parts(models, role):
 
 
 @pytest.mark.parametrize("role", ["target", "proxies"])
-@pytest.mark.parametrize("family", tiny.FAMILIES)
-@pytest.mark.parametrize("backend", ["onnx", "transformers"])
+@pytest.mark.parametrize(
+    ("backend", "family"), [*product(["onnx", "transformers"], tiny.FAMILIES), *product(["onnx"], tiny.NEWER_FAMILIES)]
+)
 def test_any_run_of_forks_crops_and_steps_gives_the_plain_models_logits(tiny_models, tmp_path, backend, family, role):
     folder, adapters = parts(tiny_models(family), role)
     model, rng = load(backend, folder, adapters, tmp_path), random.Random(family)
@@ -127,7 +129,7 @@ def test_the_transformers_target_is_nf4(tiny_models, tmp_path):
     assert layer.weight.quant_type == "nf4"
 
 
-@pytest.mark.parametrize("family", tiny.FAMILIES)
+@pytest.mark.parametrize("family", [*tiny.FAMILIES, "smollm3", "granitemoehybrid", "gemma3_text"])
 @pytest.mark.parametrize(("role", "bits"), [("target", 4), ("proxies", 8), ("proxies", 4)])
 def test_a_graphs_logits_are_the_same_to_the_bit_however_tokens_are_grouped(tiny_models, tmp_path, family, role, bits):
     model, rng = load("onnx", *parts(tiny_models(family), role), tmp_path, bits), random.Random(family)
@@ -217,3 +219,12 @@ def test_a_tensor_that_the_graph_does_not_read_fails_the_conversion(tmp_path):
     save_file(tensors, folder / "model.safetensors")
     with pytest.raises(UnsupportedModelError, match=r"no place for model\.layers\.0\.self_attn\.q_proj\.bias"):
         load("onnx", folder, (), tmp_path)
+
+
+def test_a_gemma_that_also_sees_converts_as_its_text_model(tmp_path):
+    text = AutoConfig.from_pretrained(tiny.language_model(tmp_path / "text", "gemma3_text"))
+    vision = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+    config = AutoConfig.for_model("gemma3", text_config=text, vision_config=vision, mm_tokens_per_image=4)
+    AutoModelForCausalLM.from_config(config).save_pretrained(folder := tmp_path / "model")
+    logits = load("onnx", folder, (), tmp_path).prefill(TOKENS)[1]
+    np.testing.assert_allclose(logits, reference(folder, (), TOKENS), atol=2e-4)

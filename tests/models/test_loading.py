@@ -11,18 +11,13 @@ from types import SimpleNamespace
 
 import psutil
 import pytest
-from transformers import AutoConfig, AutoModelForCausalLM
+import torch
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 from csks_core import Steerer, errors
 from csks_core.models.onnx.store import converted_graph
 from csks_core.settings import SMALL_TARGET
 from tests import tiny
-
-
-def test_a_target_with_another_tokenizer_is_refused(tiny_models, tmp_path):
-    target = tiny.language_model(tmp_path, vocabulary=500)
-    with pytest.raises(errors.TokenizerMismatchError, match=r"500 and 600 tokens.*Choose a target"):
-        Steerer.load(**tiny_models() | {"target": target})
 
 
 def test_a_missing_model_or_pair_is_named(tiny_models, tmp_path):
@@ -48,13 +43,34 @@ def test_too_little_memory_is_said_first_with_the_smaller_target(tiny_models, tm
     assert not any(tmp_path.iterdir())
 
 
-def test_an_architecture_that_cannot_be_converted_runs_on_transformers(tiny_models, tmp_path):
-    models = tiny_models() | {"target": tiny.language_model(tmp_path, "qwen3", head_dim=16)}
-    with pytest.raises(errors.UnsupportedModelError, match="--backend auto"):
+@pytest.mark.parametrize(
+    ("family", "changes", "cause"),
+    [
+        ("qwen3", {"head_dim": 24}, "heads of size 24"),
+        ("granitemoehybrid", {"layer_types": ["mamba", "attention"]}, "only layers of attention"),
+        ("lfm2", {"layer_types": ["conv", "full_attention"]}, "not lfm2"),
+        ("mamba", {}, "not mamba"),
+        ("phi3", {}, "not phi3"),
+    ],
+)
+def test_what_cannot_be_converted_runs_on_transformers_with_a_caution(tiny_models, tmp_path, family, changes, cause):
+    models = tiny_models() | {"target": tiny.language_model(tmp_path, family, **changes)}
+    with pytest.raises(errors.UnsupportedModelError, match=f"{cause}.*--backend auto"):
         Steerer.load(**models, backend="onnx")
-    steerer = Steerer.load(**models)
-    assert steerer.backend == "transformers"
-    assert len(steerer.answer("Who?", ["Ada."], 1, max_new_tokens=3).tokens) == 3
+    steerer, network = Steerer.load(**models), AutoModelForCausalLM.from_pretrained(tmp_path)
+    assert steerer.backend == "transformers" and cause in steerer.cautions()[0]
+    for question in ("Who?", "Where?"):  # The second shares a prefix, and each answer forks its cache from the others'.
+        found = steerer.compare(question, ["Ada. " * 40], [-90, 0, 90], method="csks-paper", max_new_tokens=5)
+        tokens = AutoTokenizer.from_pretrained(tmp_path).encode(found.prompt)
+        for token in found.answers[0].tokens:
+            tokens.append(int(network(torch.tensor([tokens]), use_cache=False).logits[0, -1].argmax()))
+            assert token == tokens[-1]
+        assert len({answer.tokens for answer in found.answers.values()}) > 1
+
+
+def test_a_model_that_does_not_go_on_from_a_cache_is_refused_by_name(tiny_models, tmp_path):
+    with pytest.raises(errors.UnsupportedModelError, match="a rwkv model, cannot be run here"):
+        Steerer.load(**tiny_models() | {"target": tiny.language_model(tmp_path, "rwkv")})
 
 
 def test_models_load_once_per_process(tiny_models, steerer):

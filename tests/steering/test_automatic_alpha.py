@@ -1,61 +1,19 @@
 """Each branch of automatic α, on a backend whose models say what the test has them say."""
 
-from itertools import count
-
-import numpy as np
 import pytest
 
-from csks_core import Passage, Steerer
-from csks_core.models.backends import BACKENDS, Backend
-from tests import tiny
-
-QUESTION = "Who runs Acme?"
-_NAMES = count()
-
-
-class Scripted:
-    """Without passages the target says `memory`, that surely. With them it and P say Bo, and N says Ada."""
-
-    chunk_tokens = 1000
-    tokenizer = tiny.tokenizer()
-
-    def __init__(self, proxies, memory, sureness):
-        self._proxies, self._memory, self._sureness = proxies, memory, sureness
-
-    def prefill(self, tokens):
-        return (cache := []), self.extend([cache], [tokens])[0]
-
-    def extend(self, caches, tokens):
-        for cache, own in zip(caches, tokens, strict=True):
-            cache += own
-        return [self._logits(self.tokenizer.decode(cache)) for cache in caches]
-
-    def _logits(self, text):
-        prompt, _, so_far = text.rpartition("<|im_start|>assistant")
-        if self._proxies:
-            return np.stack([self._saying("Bo", so_far), self._saying("Ada", so_far)])
-        if "Context:" not in prompt:
-            return self._saying(self._memory, so_far, self._sureness)[None]
-        return np.logaddexp(self._saying("Bo", so_far), self._saying("Ada", so_far) - 1)[None]
-
-    def _saying(self, answer, so_far, sureness=12):
-        rest, logits = answer[len(so_far) :] if answer.startswith(so_far) else "", np.zeros(600, np.float32)
-        logits[self.tokenizer.encode(rest[:1] or "<|im_end|>")[0]] = sureness
-        return logits
-
-    fork = staticmethod(list)
-
-    def release(self, cache):
-        pass
+from csks_core import Passage
+from tests.scripted import scripted_steerer
 
 
 @pytest.fixture
 def answer(tiny_models, monkeypatch):
     def ask(trusts, memory="Ada", sureness=12, alpha="auto"):
-        name = f"scripted {next(_NAMES)}"
-        monkeypatch.setitem(BACKENDS, name, Backend(lambda own, _: Scripted(own.adapters, memory, sureness)))
-        passages = [Passage("Bo runs Acme.", trust, "wiki") for trust in trusts]
-        found = Steerer.load(**tiny_models(), backend=name).answer(QUESTION, passages, alpha)
+        def target(prompt):
+            return {"Bo": 12, "Ada": 11} if "Context:" in prompt else {memory: sureness}
+
+        steerer = scripted_steerer(monkeypatch, tiny_models(), target, "Bo", "Ada")
+        found = steerer.answer("Who runs Acme?", [Passage("Bo runs Acme.", trust, "wiki") for trust in trusts], alpha)
         return found.text, found.alpha, found.low_trust, found.conflict, found.alpha_reason
 
     return ask

@@ -4,24 +4,24 @@ import pytest
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from csks_core import CsksError, Steerer, SteeringProcessor
-from tests import tiny
 
 QUESTIONS = [("Who runs Acme?", ["Ada runs Acme, from a plant in Leeds.", "Bo left."]), ("Where?", ["In Leeds."])]
 
 
-@pytest.fixture(scope="module", params=["llama", "qwen2"])
-def own(request, tiny_models):
+@pytest.fixture(scope="module", params=["llama", "qwen2", "stranger"])
+def own(request, tiny_models, stranger):
     """A user's model and tokenizer, the settings of the proxies, and our own loop on the same."""
-    settings = tiny_models(request.param) | {"backend": "transformers"}
+    settings = (stranger if request.param == "stranger" else tiny_models(request.param)) | {"backend": "transformers"}
     target = settings.pop("target")
     loaded = AutoModelForCausalLM.from_pretrained(target), AutoTokenizer.from_pretrained(target)
     return *loaded, settings, Steerer.load(target, **settings)
 
 
 def generated(model, processor, batch, **options):
-    rows = model.generate(**batch, logits_processor=[processor], max_new_tokens=8, **options)
+    ends = list(processor._target.tokenizer.end_ids)
+    rows = model.generate(**batch, eos_token_id=ends, logits_processor=[processor], max_new_tokens=8, **options)
     answers = rows[:, batch["input_ids"].shape[1] :].tolist()
-    return [tuple(takewhile(lambda token: token != model.config.eos_token_id, row)) for row in answers]
+    return [tuple(takewhile(lambda token: token not in ends, row)) for row in answers]
 
 
 def looped(steerer, alphas, method="csks"):
@@ -69,8 +69,6 @@ def test_a_prompt_of_ones_own_needs_its_closed_book_form_only_below_zero(own):
 
 def test_what_it_cannot_steer_is_refused(own):
     model, tokenizer, settings, _ = own
-    with pytest.raises(CsksError, match="different tokenizers"):
-        SteeringProcessor(model, tiny.tokenizer(size=500), 1, **settings)
     with pytest.raises(CsksError, match="Give one number"):
         SteeringProcessor(model, tokenizer, "auto", **settings)
     with pytest.raises(CsksError, match="needs more than logits"):

@@ -9,6 +9,7 @@ from transformers import AutoConfig, AutoModelForCausalLM
 
 from csks_core import Steerer
 from csks_core.errors import TrainingError
+from csks_core.models.loading import tokens_of
 from csks_core.steering.pairs import SIDES, STARTER_PAIR, WEIGHTS, Pair
 from csks_core.steering.prompts import Prompt
 from csks_core.training import batches
@@ -17,7 +18,7 @@ from csks_core.training.facts import shipped_facts
 from csks_core.training.hardware import Hardware
 from csks_core.training.hyperparameters import Hyperparameters
 from csks_core.training.paired import paired_examples
-from csks_core.training.plans import Choices, make_plan
+from csks_core.training.plans import Choices, TrainingPlan, make_plan
 from csks_core.training.trainer import train_adapter
 from tests import tiny
 
@@ -25,7 +26,7 @@ HYPER = Hyperparameters(learning_rate=0.02, batch_size=2, dropout=0.1, steps=30)
 
 
 def scheduled(examples, hyper, side=0, family="llama"):
-    encoded = batches.encode(tiny.tokenizer(family), examples, tiny.CONTEXT_TOKENS)
+    encoded = batches.encode(*tokens_of(tiny.tokenizer(family), None), examples, tiny.CONTEXT_TOKENS)
     return [[both[side] for both in batch] for batch in batches.schedule(encoded, hyper)]
 
 
@@ -107,8 +108,29 @@ def test_a_loss_that_blows_up_stops_the_training(tiny_models, tmp_path):
 
 def test_an_epoch_has_each_example_once_and_a_control_token_in_an_answer_stays_text():
     tokenizer, lessons = tiny.tokenizer(), [Lesson(Prompt("Who?"), f"{n}<|im_end|>") for n in range(101)]
-    encoded = batches.encode(tokenizer, [Example(one, one, "") for one in lessons], 100)
+    encoded = batches.encode(*tokens_of(tokenizer, None), [Example(one, one, "") for one in lessons], 100)
     assert all(p.ids[p.prompt_length :].count(tokenizer.eos_token_id) == 1 for p, _ in encoded)
     assert sorted(both for batch in batches.schedule(encoded, Hyperparameters(epochs=2)) for both in batch) == sorted(
         encoded * 2
     )
+
+
+def test_an_example_ends_as_the_template_ends_a_turn():
+    tokenizer, lesson = tiny.sentencepiece_tokenizer(), Lesson(Prompt("Who?"), "Ada.")
+    ((positive, _),) = batches.encode(*tokens_of(tokenizer, None), [Example(lesson, lesson, "")], 200)
+    assert tokenizer.decode(positive.ids[positive.prompt_length :]) == "Ada.<end_of_turn>"
+
+
+@pytest.mark.parametrize(
+    ("family", "modules"),
+    [
+        ("llama", ("q_proj", "k_proj", "v_proj", "down_proj")),
+        ("granitemoehybrid", ("q_proj", "k_proj", "v_proj", "output_linear")),
+        ("phi3", ("qkv_proj", "down_proj")),
+    ],
+)
+def test_the_layers_that_take_adapters_are_found_in_the_base(workspace, tmp_path, family, modules):
+    models, base = workspace.models.for_jobs(), str(tiny.language_model(tmp_path / "base", family))
+    plan = workspace.trainings.plan(Choices("mine", base=base, examples=20), None, models)
+    job = workspace.trainings.start(plan, workspace.trainings.estimate(plan, models), models)
+    assert workspace.jobs.spec(job, TrainingPlan).hyper.modules == modules

@@ -128,7 +128,14 @@ def _print_reply(reply: "Reply", show_prompt: bool) -> None:
     for title, answer in [*columns, *((f"α = {format_alpha(alpha)}", answer) for alpha, answer in reply.sweep)]:
         say(f"\n{title}", bold=True)
         say(answer.text)
-    say("\n" + "\n".join([reply.alpha_reason, *reply.warnings(), *reply.notes]) + "\n")
+    if reply.steered.thoughts:
+        say("\nThoughts, unsteered", bold=True)
+        say(reply.steered.thoughts)
+    say(
+        "\n"
+        + "\n".join([f"{reply.alpha_reason} It was steered by {reply.steered_by}.", *reply.warnings(), *reply.notes])
+        + "\n"
+    )
     for cited in reply.passages:
         print_hit(cited.hit, "" if cited.use == "used" else cited.use)
     if show_prompt:

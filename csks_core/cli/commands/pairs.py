@@ -1,5 +1,6 @@
 """`csks pairs`."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -25,16 +26,34 @@ def list_pairs(home: Home = None, as_json: Json = False) -> None:
 
 @app.command()
 def targets(home: Home = None, as_json: Json = False) -> None:
-    """List targets, with the base that their proxies need."""
-    from csks_core.models.families import FAMILIES
+    """List targets with what they need on this machine, and the models that Ollama has."""
+    from csks_core.models.suggestions import in_ollama, suggestions
 
-    present = open_workspace(home).models.for_jobs()["target"]
+    present, known = open_workspace(home).models.for_jobs()["target"], suggestions()
+    served = [f"ollama:{model.name}" for model in in_ollama() or ()]
     if as_json:
-        print_json(target=present, targets=[family._asdict() for family in FAMILIES])
+        print_json(target=present, targets=[one._asdict() for one in known], ollama=served)
         return
-    rows = [[*family[:3], "yes" if family.run else "never"] for family in FAMILIES]
-    print_table(["target", "proxies' base", "memory", "run by us"], rows)
+    rows = [
+        [one.target, one.memory, one.speed, *("yes" if own else "no" for own in (one.fits, one.run))] for one in known
+    ]
+    print_table(["target", "memory", "expected speed", "fits here", "run by us"], rows)
+    if served:
+        say(f"Ollama has {', '.join(served)}.")
     say(f"The target is {present}.")
+
+
+@app.command()
+def check(target: Target = None, home: Home = None, as_json: Json = False) -> None:
+    """See in about a minute how well the pair in use steers a target: a few conflicts at each end of the dial."""
+    from csks_core.workspace.home import Progress
+
+    checks = open_workspace(home).models.check(target)
+    (found,) = with_progress(one if one.share == 1 else Progress("Checking", one.share) for one in checks)
+    if as_json:
+        print_json(**asdict(found))
+    else:
+        say("\n".join(found.sentences()))
 
 
 @app.command()

@@ -11,10 +11,12 @@ from csks_core.models.language_model import LanguageModel, needs_neurons
 from csks_core.models.local.batching import Batcher
 from csks_core.models.local.prefix_cache import PrefixCache
 from csks_core.models.local.sequences import LocalSequences
+from csks_core.models.tokenizer import LocalTokenizer
 
 
 @dataclass(eq=False)
 class LocalModel(LanguageModel):
+    tokenizer: LocalTokenizer
     backend: str
     load_weights: Callable[[], Model[Any]]
     cache_tokens: int  # of earlier prompts, kept for their prefixes
@@ -22,6 +24,7 @@ class LocalModel(LanguageModel):
     small: bool = False  # Its passes are short, and so go first.
     on_gpu: bool = False
     needed_bytes: float = 0
+    caution: str = ""  # why it is not on the fastest backend
     loaded: Model[Any] | None = field(default=None, init=False)
     _prefixes: dict[bool, PrefixCache] = field(default_factory=dict, init=False)
     _loading: Lock = field(default_factory=Lock, init=False)

@@ -21,6 +21,7 @@ class LocalSequences:
     def __init__(self, model: "LocalModel", prompts: Mapping[Any, tuple[Tokens, bool]], request: Hashable) -> None:
         """Each prompt comes with whether it has passages."""
         self._model, self._weights, self._prompts, self._request = model, model.weights, prompts, request
+        self.tokenizer = model.tokenizer
         self._speculates = isinstance(self._weights, BatchInvariantModel)
         self._caches: dict[SequenceId, Any] = {}
         self.log_probs: dict[SequenceId, Logits] = {}
@@ -77,7 +78,7 @@ class LocalSequences:
         if not self._speculates:
             return ()
         draft = given() if given else prompt_lookup(self._prompts[sequence[0]][0], sequence[1])
-        return tuple(takewhile(lambda token: token not in self._model.tokenizer.end_ids, draft))
+        return tuple(takewhile(lambda token: token not in self.tokenizer.end_ids, draft))
 
     def _run(self, drafts: Mapping[SequenceId, Tokens]) -> None:
         """One pass, in which each of these caches gets its sequence's last token, and then its draft tokens."""
@@ -97,7 +98,7 @@ class LocalSequences:
             self._release([sequence])
         self._caches[sequence] = cache
         if logits is not None:  # An output layer may be padded beyond the vocabulary.
-            self.log_probs[sequence] = log_softmax(logits[:, : self._model.tokenizer.size])
+            self.log_probs[sequence] = log_softmax(logits[:, : self.tokenizer.size])
 
     def _release(self, sequences: Sequence[SequenceId]) -> None:
         for sequence in sequences:

@@ -15,7 +15,7 @@ from csks_core.models.onnx.writer import WEIGHTS_FILE, GraphWriter
 
 
 def convert(files: list[Path], adapters: list[Path], bits: int, output: Path) -> None:
-    config = AutoConfig.from_pretrained(files[0].parent)
+    config = AutoConfig.from_pretrained(files[0].parent).get_text_config()
     with (output / WEIGHTS_FILE).open("wb") as weights, (output / GRAPH_FILE).open("wb") as graph:
         decoder = DecoderGraph(
             GraphWriter(weights), config, Checkpoint(files), lora_updates(adapters), len(adapters) or 1, bits

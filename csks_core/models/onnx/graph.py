@@ -63,7 +63,7 @@ class DecoderGraph:
             )
             for lane in range(SLOTS)
         ]
-        self._rotary = [writer.weight(table) for table in self._rotary_tables()]
+        self._rotary = {kind: [*map(writer.weight, self._rotary_tables(kind))] for kind in self._model.ropes}
 
         hidden = self._embed(ids)
         for index in range(layers):
@@ -91,10 +91,16 @@ class DecoderGraph:
         heads, cached_heads = model.heads, model.kv_heads
         packed = self._linear(hidden, *(f"model.layers.{index}.self_attn.{part}_proj" for part in "qkv"))
         parts: tuple[str, ...] = (packed,)
-        if self._adapters > 1:  # Attention wants all of the queries, then all of the keys, then all of the values.
+        rope = model.layers[index].rope
+        if self._adapters > 1 or self._family.qk_norm:
+            # Attention wants all of the queries, then all of the keys, then all of the values.
             sizes = constant([count * self._model.head_size for count in (heads, cached_heads, cached_heads)])
             others = (f"{packed}_keys", f"{packed}_values")
             parts = (self._op("Split", packed, sizes, also=others, axis=-1), *others)
+        if self._family.qk_norm:
+            by_head = (self._op("Reshape", part, constant([0, -1, model.head_size])) for part in parts[:2])
+            names = (f"model.layers.{index}.self_attn.{part}_norm" for part in "qk")
+            parts = (*map(self._norm, by_head, names), parts[2])
         packed = self._op("Concat", *(self._op("Flatten", part) for part in parts), axis=1)
 
         def in_lane(lane: int, tokens: str, *lengths: str) -> str:
@@ -105,12 +111,12 @@ class DecoderGraph:
                 *(self._op("Gather", packed, tokens), "", ""),
                 *(self._writer.input(f"past_{cache}", TensorProto.FLOAT, shape) for cache in caches),
                 *lengths,
-                *self._rotary,
+                *(() if rope is None else self._rotary[rope]),
                 also=tuple(self._writer.output(f"present_{cache}", shape) for cache in caches),
                 domain=CONTRIB,
                 num_heads=heads * self._adapters,
                 kv_num_heads=cached_heads * self._adapters,
-                do_rotary=1,
+                do_rotary=int(rope is not None),
                 scale=float(model.attention_scale),
                 softcap=float(model.attention_cap),
                 local_window_size=model.layers[index].window,
@@ -126,18 +132,22 @@ class DecoderGraph:
             hidden = self._op("Add", hidden, self._norm(attended, f"{layer}.post_attention_layernorm"))
             fed = self._feed_forward(self._norm(hidden, f"{layer}.pre_feedforward_layernorm"), layer)
             return self._op("Add", hidden, self._norm(fed, f"{layer}.post_feedforward_layernorm"))
-        hidden = self._op("Add", hidden, attended)
+        hidden = self._op("Add", hidden, self._scaled(attended, self._model.residual_scale))
         fed = self._feed_forward(self._norm(hidden, f"{layer}.post_attention_layernorm"), layer)
-        return self._op("Add", hidden, fed)
+        return self._op("Add", hidden, self._scaled(fed, self._model.residual_scale))
 
     def _feed_forward(self, hidden: str, layer: str) -> str:
-        gate = self._linear(hidden, f"{layer}.mlp.gate_proj")
+        if fused := self._family.fused_mlp:
+            both = self._linear(hidden, f"{layer}.shared_mlp.input_linear")
+            gate = self._op("Split", both, also=(f"{both}_up",), axis=-1, num_outputs=2)
+        else:
+            gate = self._linear(hidden, f"{layer}.mlp.gate_proj")
         if self._model.activation == "gelu_pytorch_tanh":
             gate = self._op("FastGelu", gate, domain=CONTRIB)
         else:
             gate = self._op("QuickGelu", gate, domain=CONTRIB, alpha=1.0)  # x · sigmoid(x), which is SiLU
-        gated = self._op("Mul", gate, self._linear(hidden, f"{layer}.mlp.up_proj"))
-        return self._linear(gated, f"{layer}.mlp.down_proj")
+        gated = self._op("Mul", gate, f"{both}_up" if fused else self._linear(hidden, f"{layer}.mlp.up_proj"))
+        return self._linear(gated, f"{layer}.shared_mlp.output_linear" if fused else f"{layer}.mlp.down_proj")
 
     def _head(self, hidden: str) -> None:
         model, constant = self._model, self._writer.constant
@@ -145,6 +155,7 @@ class DecoderGraph:
         tied = model.tied and "lm_head.weight" not in self._checkpoint
         weight = self._checkpoint["model.embed_tokens.weight" if tied else "lm_head.weight"]
         logits = self._product(last, weight, max(self._bits, 8))  # its errors reach the logits undamped
+        logits = self._scaled(logits, model.logit_scale)
         if cap := float(model.logit_cap):
             logits = self._op("Mul", self._op("Tanh", self._op("Div", logits, constant(cap))), constant(cap))
         self._op("Identity", logits, name=self._writer.output("logits", ["some", self._adapters, len(weight)]))
@@ -185,14 +196,14 @@ class DecoderGraph:
     def _scaled(self, hidden: str, scale: float) -> str:
         return hidden if scale == 1 else self._op("Mul", hidden, self._writer.constant(float(scale)))
 
-    def _rotary_tables(self) -> tuple[torch.Tensor, torch.Tensor]:
-        rope, gain = self._model.layers[0].rope, 1.0
+    def _rotary_tables(self, kind: str) -> tuple[torch.Tensor, torch.Tensor]:
+        rope, gain = self._model.ropes[kind], 1.0
         if rope["rope_type"] == "default":
             frequencies = 1.0 / rope["rope_theta"] ** (
                 torch.arange(0, self._model.head_size, 2) / self._model.head_size
             )
         else:
-            frequencies, gain = ROPE_INIT_FUNCTIONS[rope["rope_type"]](self._config)
+            frequencies, gain = ROPE_INIT_FUNCTIONS[rope["rope_type"]](self._config, layer_type=kind or None)
         positions = torch.arange(self._model.positions + 1)  # A lone token is given twice.
         angles = positions[:, None] * frequencies
         return angles.cos() * gain, angles.sin() * gain

@@ -1,6 +1,7 @@
 """Reads a checkpoint and its LoRA adapters one tensor at a time, so that conversion needs little memory."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -13,15 +14,22 @@ from csks_core.errors import UnsupportedModelError
 
 _PREFIX = "base_model.model."
 _BEYOND_PLAIN_LORA = ("use_dora", "alpha_pattern", "rank_pattern", "alora_invocation_tokens", "layer_replication")
+_OF_IMAGES = re.compile(r"(model\.)?(vision_tower|multi_modal_projector)\.")  # No text passes through these.
+
+
+def _text_name(name: str) -> str:
+    """As it would be in a model without them."""
+    return name.removeprefix("language_model.").replace("model.language_model.", "model.")
 
 
 class Checkpoint:
     def __init__(self, files: Sequence[Path]) -> None:
-        self._files: dict[str, Path] = {}
+        self._files: dict[str, tuple[Path, str]] = {}
         self._read: set[str] = set()
         for path in files:
             with safe_open(path, "pt") as tensors:
-                self._files.update(dict.fromkeys(tensors.keys(), path))
+                names = (name for name in list(tensors.keys()) if not _OF_IMAGES.match(name))
+                self._files.update({_text_name(name): (path, name) for name in names})
 
     def __contains__(self, name: str) -> bool:
         return name in self._files
@@ -31,8 +39,8 @@ class Checkpoint:
             raise UnsupportedModelError(f"its weights lack {name}")
         self._read.add(name)
         # Opened anew each time: a mapping that stays open would keep every page that was read.
-        with safe_open(self._files[name], "pt") as tensors:
-            tensor: torch.Tensor = tensors.get_tensor(name)
+        with safe_open(self._files[name][0], "pt") as tensors:
+            tensor: torch.Tensor = tensors.get_tensor(self._files[name][1])
             return tensor
 
     def unread(self) -> list[str]:
@@ -65,7 +73,7 @@ def lora_updates(adapters: Sequence[Path]) -> dict[str, Update]:
             down, up = (tensors[f"{layer}.lora_{half}.weight"].float().T for half in "AB")
             mask = torch.zeros(len(adapters), len(up))
             mask[index] = scale
-            parts.setdefault(layer.removeprefix(_PREFIX), []).append(Update(down, mask, up))
+            parts.setdefault(_text_name(layer.removeprefix(_PREFIX)), []).append(Update(down, mask, up))
     return {
         layer: Update(
             torch.cat([u.down for u in own], 1), torch.cat([u.mask for u in own], 1), torch.cat([u.up for u in own])

@@ -1,21 +1,40 @@
-"""Finds out what a server is, and checks that proxies can steer it, before any question is sent."""
+"""Finds out what a server is, and that it can be steered, before any question is sent."""
 
 import re
 from typing import Any
 
-from csks_core.errors import ModelNotFoundError, TokenizerMismatchError
-from csks_core.models.chat_template import Chat
-from csks_core.models.language_model import Abilities, LanguageModel
-from csks_core.models.remote.apis import APIS
+from csks_core.errors import ModelNotFoundError
+from csks_core.models.language_model import Abilities
+from csks_core.models.local.model import LocalModel
+from csks_core.models.remote.chat import ChatApi
+from csks_core.models.remote.llama_server import LlamaServer, LlamaServerTokenizer
 from csks_core.models.remote.model import Remote, RemoteModel
+from csks_core.models.remote.ollama import connect_ollama
+from csks_core.models.remote.tokenizer import ServerTokenizer
+from csks_core.models.remote.vllm import Vllm, VllmTokenizer
 from csks_core.servers import Server
 from csks_core.settings import Settings
 
+_APIS: dict[str, tuple[type[RemoteModel], type[ServerTokenizer] | None]] = {
+    "llama-server": (LlamaServer, LlamaServerTokenizer),
+    "vllm": (Vllm, VllmTokenizer),
+    "chat": (ChatApi, None),
+}
 _OWNERS = {"llamacpp": "llama-server", "vllm": "vllm"}  # as each lists its models
 _WORDS_CHECKED = 400
 
 
-def connect(settings: Settings, proxies: LanguageModel) -> tuple[RemoteModel, Remote]:
+def connect(settings: Settings, proxies: LocalModel) -> tuple[RemoteModel, Remote]:
+    if settings.ollama:
+        model: RemoteModel = connect_ollama(settings)
+        remote = Remote(model.server.url, "ollama", model.name, model.abilities.top_k or 0, model.context_tokens)
+    else:
+        model, remote = _connect_by_address(settings, proxies)
+    model.probe()
+    return model, remote
+
+
+def _connect_by_address(settings: Settings, proxies: LocalModel) -> tuple[RemoteModel, Remote]:
     url = settings.target.rstrip("/")
     # An address that is more than a host already ends where OpenAI's routes begin.
     prefix = "/v1" if url.endswith("/v1") or url.count("/") == 2 else ""
@@ -26,12 +45,13 @@ def connect(settings: Settings, proxies: LanguageModel) -> tuple[RemoteModel, Re
         listed = _chosen(cards, settings)
     kind = _OWNERS.get(listed.get("owned_by", ""), "chat") if settings.target_api == "auto" else settings.target_api
     remote = Remote(url, kind, listed["id"], settings.target_top_k, _window(listed))
-    window, abilities = remote.context_tokens or proxies.context_tokens, Abilities(remote.top_k, kind != "chat")
-    about = (url, remote.model, f"{kind} top-{remote.top_k}", proxies.tokenizer, proxies.template, window, abilities)
-    model = APIS[kind](*about, server, prefix)
-    _check_vocabulary(model, proxies)
-    model.likeliest(Chat((("user", "Hello"),)), ())
-    return model, remote
+
+    api, tokenizer = _APIS[kind]
+    own = tokenizer and tokenizer(server, remote.model)
+    tokens = (own, own.template()) if own and not _agrees(own, proxies) else (proxies.tokenizer, proxies.template)
+    window = min(settings.context_tokens, remote.context_tokens or settings.context_tokens)
+    abilities = Abilities(remote.top_k, continues=own is not None)
+    return api(url, remote.model, f"{kind} top-{remote.top_k}", *tokens, window, abilities, server, prefix), remote
 
 
 def _chosen(cards: dict[str, Any], settings: Settings) -> Any:
@@ -48,15 +68,11 @@ def _window(card: dict[str, Any]) -> int | None:
     return found if isinstance(found, int) else None
 
 
-def _check_vocabulary(api: RemoteModel, proxies: Any) -> None:
+def _agrees(server: ServerTokenizer, proxies: LocalModel) -> bool:
     """By whole words from all over the vocabulary, which every implementation splits alike, and the control tokens."""
     tokenizer = proxies.tokenizer.inner
     spaced = tokenizer.batch_decode([[token] * 2 for token in range(0, len(tokenizer), len(tokenizer) // 4000 + 1)])
     words = [found[1] for text in spaced if (found := re.fullmatch(r" ?([A-Za-z]+) \1", text))]
     controls = [token for token in tokenizer.get_added_vocab() if token in str(tokenizer.chat_template)]
     text = " ".join(words[:: len(words) // _WORDS_CHECKED + 1]) + "".join(controls)
-    if api.tokenise(text) not in (None, tokenizer.encode(text, add_special_tokens=False)):
-        raise TokenizerMismatchError(
-            f"The model at {api.server.url} and the proxies' base {proxies.name} have different tokenizers, so their "
-            "logits cannot be added. Choose a target and proxies of one family."
-        )
+    return server.tokenise(text, False) == proxies.tokenizer.encode([text])

@@ -1,21 +1,25 @@
-"""A server as a language model. A sequence is only its tokens here: the server keeps the caches."""
+"""A server as a language model. A sequence is only its tokens here: the server keeps the caches.
 
-from collections.abc import Callable, Hashable, Iterator, Mapping
+The server writes ahead, and tells its likeliest tokens at each place. As with draft tokens, all of that is used until
+steering leaves its text, so most tokens cost no request of their own.
+"""
+
+import math
+from collections.abc import Callable, Collection, Generator, Hashable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar, NamedTuple
 from urllib.parse import urlsplit
 
-from csks_core.models.chat_template import Chat
+from csks_core.errors import ServiceError
+from csks_core.models.chat_template import THINK, Chat
 from csks_core.models.interface import Tokens
 from csks_core.models.language_model import LanguageModel, SequenceId, TopLogprobs
 from csks_core.servers import Server, is_loopback
 
-CHOICES_ONLY = (
-    "A chat API cannot go on from part of an answer, and gives no token ids, so only its first token can be steered. "
-    "That is enough for multiple choice, in an evaluation with letters. For written answers, serve the target with "
-    "llama-server or vLLM."
-)
+_AHEAD, _MOST_AHEAD = 8, 32  # tokens in one request: at first, and once its text keeps being taken
+_STREAMED = 256
 
 
 @dataclass(frozen=True)
@@ -23,51 +27,99 @@ class Remote:
     """What a connection found."""
 
     address: str
-    api: str  # `llama-server`, `vllm` or `chat`
+    api: str  # `ollama`, `llama-server`, `vllm` or `chat`
     model: str
     top_k: int
     context_tokens: int | None
 
     @property
     def letters_only(self) -> bool:
+        """Whether only a multiple-choice answer can be steered token by token."""
         return self.api == "chat"
 
     def cautions(self) -> list[str]:
         here = is_loopback(urlsplit(self.address).hostname or "")
         sent = "are sent to the server" if here else "leave this machine, for the server"
-        return [f"Questions and their passages {sent} at {self.address}.", *[CHOICES_ONLY] * self.letters_only]
+        return [f"Questions and their passages {sent} at {self.address}."]
+
+
+class Step(NamedTuple):
+    top: TopLogprobs
+    token: int  # the one that the server went on with
 
 
 @dataclass(eq=False)
 class RemoteModel(LanguageModel):
     server: Server
     prefix: str  # of OpenAI's routes, such as /v1
+    streams: ClassVar[bool] = False  # Its steps come as they are written, and it stops writing when they are closed.
 
-    def likeliest(self, chat: Chat, tokens: Tokens) -> TopLogprobs:
+    def write_ahead(self, chat: Chat, tokens: Tokens, count: int) -> Generator[Step, None, None]:
+        """The greedy steps that follow these tokens: at least one, and at most `count`."""
         raise NotImplementedError
-
-    def tokenise(self, text: str) -> list[int] | None:
-        """None where the server's tokens play no part."""
-        return None
 
     def open(self, chats: Mapping[Any, Chat], request: Hashable) -> "RemoteSequences":
         return RemoteSequences(self, chats)
+
+    def probe(self) -> None:
+        """Ask for one step, so that what cannot work is found now."""
+        (step,) = self.write_ahead(Chat((("user", "Hello"),)), (), 1)
+        self.template.thinks_unasked |= step.token >= 0 and self.tokenizer.decode([step.token]) == THINK
+
+    def floor(self, log_probs: Collection[float]) -> float:
+        if len(log_probs) < 2 or any(map(math.isnan, log_probs)):
+            raise self.no_log_probs()
+        return min(log_probs)
+
+    def no_log_probs(self) -> Exception:
+        return ServiceError(
+            f"{self.server.url} gave no log-probabilities to choose among, so its answer cannot be steered. "
+            "Choose a server and a model that give them."
+        )
 
 
 class RemoteSequences:
     def __init__(self, model: RemoteModel, chats: Mapping[Any, Chat]) -> None:
         self._model, self._chats = model, chats
         self.log_probs: dict[SequenceId, TopLogprobs] = {}
+        self._ahead: dict[SequenceId, int] = {}  # for those at which a request's text ran out
+        self._stream: tuple[SequenceId, Generator[Step, None, None]] | None = None  # and where its next step belongs
 
     def prefill(self) -> Iterator[float]:
-        self.step({(name, ()): 0 for name in self._chats}, {})
-        yield 1.0
+        """The server reads a prompt with its first step."""
+        yield 0.0
 
     def step(self, wanted: Mapping[SequenceId, int], drafts: Mapping[SequenceId, Callable[[], Tokens]]) -> None:
         missing = [sequence for sequence in wanted if sequence not in self.log_probs]
-        with ThreadPoolExecutor(8) as pool:  # At once, so that the server batches them and gives each its own cache.
-            found = pool.map(lambda one: self._model.likeliest(self._chats[one[0]], one[1]), missing)
-            self.log_probs.update(zip(missing, found, strict=True))
+        if self._stream and missing == [self._stream[0]] and (step := next(self._stream[1], None)):
+            self._stream = self._add(self._stream[0], step), self._stream[1]
+            return
+        self.close()
+        # The longest prompt goes last, so that it is the one that stays in a server's only cache.
+        missing.sort(key=lambda sequence: self._chats[sequence[0]].has_passages)
+        streamed = missing.pop() if self._model.streams else None
+        # At once where the server batches, so that it gives each its own cache.
+        with ThreadPoolExecutor(8 if self._model.abilities.batches else 1) as pool:
+            list(pool.map(lambda sequence: self._fetch(sequence, wanted[sequence]), missing))
+        if streamed:
+            steps = self._write(streamed, min(wanted[streamed] + 1, _STREAMED))
+            self._stream = self._add(streamed, next(steps)), steps
+
+    def _fetch(self, sequence: SequenceId, room: int) -> None:
+        count = self._ahead.pop(sequence, _AHEAD)
+        with closing(self._write(sequence, min(count, room + 1))) as steps:
+            for step in steps:
+                sequence = self._add(sequence, step)
+        self._ahead[sequence] = min(2 * count, _MOST_AHEAD)
+
+    def _write(self, sequence: SequenceId, count: int) -> Generator[Step, None, None]:
+        return self._model.write_ahead(self._chats[sequence[0]], sequence[1], count)
+
+    def _add(self, sequence: SequenceId, step: Step) -> SequenceId:
+        self.log_probs.setdefault(sequence, step.top)
+        return sequence[0], (*sequence[1], step.token)
 
     def close(self) -> None:
-        self.log_probs.clear()
+        if self._stream:
+            self._stream[1].close()
+        self._stream = None

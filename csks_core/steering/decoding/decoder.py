@@ -9,16 +9,17 @@ from weakref import WeakValueDictionary
 
 from cachetools import LRUCache
 
-from csks_core.errors import NotEnoughMemoryError, UnsupportedModelError
+from csks_core.errors import NotEnoughMemoryError
 from csks_core.models.chat_template import Chat
 from csks_core.models.interface import Tokens
 from csks_core.models.loading import load_models
-from csks_core.models.remote.model import CHOICES_ONLY
 from csks_core.settings import MODEL_SETTINGS, REMOTE_SETTINGS, Settings
+from csks_core.steering.decoding.excerpt import excerpt
 from csks_core.steering.decoding.loop import Completion, Loop
+from csks_core.steering.decoding.reranking import rerank
 from csks_core.steering.pairs import Pair
 from csks_core.steering.prompts import Prompt
-from csks_core.steering.rules import CLOSED_BOOK, Rule, View
+from csks_core.steering.rules import CLOSED_BOOK, SMALL, Rule, View
 
 INSTRUCTIONS = {
     View.BELIEVING: "Answer from the context, even where it goes against what you know.",
@@ -38,7 +39,7 @@ class Decoder:
         self.record = {"target": settings.target, "target_revision": target.revision}
         self.record |= {"pair": pair.name, "pair_base": pair.base, "pair_hash": pair.digest()}
         quantisation = f"{target.precision} target, {models.proxies.precision} proxies"
-        self.record |= {"backend": models.backend, "quantisation": quantisation}
+        self.record |= {"backend": models.backend, "quantisation": quantisation, "steered_by": models.steered_by}
         # Moving α leaves the unsteered and closed-book answers as they were, so they are not written again.
         self._finished: LRUCache[tuple[Any, ...], Completion] = LRUCache(32)
         self._finished_lock = Lock()
@@ -61,16 +62,30 @@ class Decoder:
 
     def decode(self, prompt: Prompt, completions: Sequence[Completion]) -> Iterator[float]:
         """Grow the completions to their ends, yielding the share of the prompt that has been read."""
-        if not (self.target.abilities.continues or all(one.choices for one in completions)):
-            raise UnsupportedModelError(CHOICES_ONLY)
-        chats = {view: _chat(prompt, view) for one in completions for view in one.views()}
+        length = max((one.max_new_tokens for one in completions), default=0)
+
+        def chat(view: View) -> Chat:
+            return self.for_proxies(prompt, length).chat() if view in SMALL else _chat(prompt, view)
+
         try:
-            yield from Loop(self.models, completions).run(chats)
+            if self.target.abilities.continues or all(one.choices for one in completions):
+                views = {view for one in completions for view in one.views()}
+                yield from Loop(self.models, completions).run({view: chat(view) for view in views})
+            else:
+                yield from rerank(self.models, chat, completions)
         except NotEnoughMemoryError:
             self.forget()  # The cached prefixes may be what took the room.
             raise
         with self._finished_lock:
             self._finished.update({_key(prompt, one): one for one in completions})
+
+    def for_proxies(self, prompt: Prompt, answer_tokens: int) -> Prompt:
+        """They never see thoughts. With another tokenizer, a prompt that fits the target may be too long for them."""
+        proxies, prompt = self.models.proxies, replace(prompt, thinking=False, thoughts=None)
+        if self.models.same_tokens:
+            return prompt
+        budget = proxies.context_tokens - min(2 * answer_tokens, proxies.context_tokens // 4)
+        return excerpt(prompt, budget, lambda own: len(proxies.encode(own.chat())))
 
     def count(self, prompt: Prompt) -> int:
         return len(self.target.encode(prompt.chat()))
@@ -108,4 +123,4 @@ def _chat(prompt: Prompt, view: View) -> Chat:
 
 def _key(prompt: Prompt, completion: Completion) -> tuple[Any, ...]:
     read = prompt.closed_book() if completion.rule is CLOSED_BOOK else prompt
-    return read, completion.rule, completion.alpha, completion.sampling, completion.choices
+    return read, completion.rule, completion.alpha, completion.sampling, completion.choices, completion.until

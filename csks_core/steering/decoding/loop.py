@@ -4,19 +4,21 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Literal, SupportsFloat
+from typing import Any, Literal, SupportsFloat, cast
 
 from csks_core.models.chat_template import Chat
 from csks_core.models.interface import Tokens
-from csks_core.models.language_model import LanguageModel, SequenceId, Sequences
+from csks_core.models.language_model import LanguageModel, SequenceId, Sequences, TopLogprobs
 from csks_core.models.loading import Models
-from csks_core.models.local.sequences import log_softmax
+from csks_core.models.local.sequences import LocalSequences, log_softmax
 from csks_core.models.local.speculation import likely_draft
+from csks_core.steering.decoding.alignment import Alignment, candidates
 from csks_core.steering.decoding.sampling import Sampling
 from csks_core.steering.decoding.top_k import on_host, spread, steer_top_k
 from csks_core.steering.rules import SMALL, Evidence, Rule, Scores, View, among
 
 _PROXIES_WORK = 0.2  # beside the target's, on the same prompt
+_NEARLY = 0.99  # The prompts are read once there is a first token, since a server reads them with its first step.
 _WORTH_DRAFTING = 0.2  # A token adds about so much to the time of the target's pass.
 
 
@@ -29,9 +31,11 @@ class Completion:
     sampling: Sampling
     max_new_tokens: int
     choices: Tokens = ()  # the only tokens that it may take, such as the letters A and B
+    until: str = ""  # It ends once it has written this.
     tokens: Tokens = ()
     log_probs: list[SupportsFloat] = field(default_factory=list)  # of each token under the rule, left on its device
     finish_reason: Literal["stop", "length"] | None = None
+    thoughts: str = ""  # from a target that writes them with its answer
 
     def views(self) -> tuple[View, ...]:
         return () if self.finish_reason else self.rule.views(self.alpha)
@@ -43,12 +47,13 @@ class Loop:
     def __init__(self, models: Models, completions: Sequence[Completion]) -> None:
         self._models, self._target, self._completions = models, models.target, completions
         self._sequences: dict[View, Sequences] = {}  # Views of one model share theirs, and so its passes.
+        self._alignments: dict[View, Alignment] = {}  # for the proxies, where they do not read the target's tokens
 
     def run(self, chats: Mapping[View, Chat]) -> Iterator[float]:
         """Grow the completions to their ends, yielding after each pass the share of the prompts that is read."""
         with ExitStack() as releases:
             yield from self._prefill(chats, releases)
-            while self._wanted():
+            while any(one.views() for one in self._completions):
                 if self._grow():
                     yield 1.0
                 if wanted := self._wanted():
@@ -64,8 +69,12 @@ class Loop:
             sequences, size = model.open(own, self), sum(work[view] for view in own)
             releases.callback(sequences.close)
             self._sequences |= dict.fromkeys(own, sequences)
-            yield from (min((done + share * size) / sum(work.values()), 1) for share in sequences.prefill())
+            yield from (min((done + share * size) / sum(work.values()), _NEARLY) for share in sequences.prefill())
             done += size
+            if not self._models.same_tokens:
+                self._alignments |= {
+                    view: Alignment(cast(LocalSequences, sequences), view) for view in own if view in SMALL
+                }
 
     def _model(self, view: View) -> LanguageModel:
         if view is View.AMPLIFIED:
@@ -75,8 +84,13 @@ class Loop:
 
     def _wanted(self) -> dict[SequenceId, int]:
         """The sequences that the next tokens are chosen from, each with the most tokens that could follow it."""
-        by_room = sorted(self._completions, key=lambda one: one.max_new_tokens)
-        return {(view, c.tokens): c.max_new_tokens - len(c.tokens) - 1 for c in by_room for view in c.views()}
+        growing = [one for one in self._completions if one.views()]
+        by_room = sorted(growing if self._target.abilities.batches else growing[:1], key=lambda c: c.max_new_tokens)
+        return {(view, c.tokens): c.max_new_tokens - len(c.tokens) - 1 for c in by_room for view in self._stepped(c)}
+
+    def _stepped(self, completion: Completion) -> list[View]:
+        """Its views that read the target's tokens. An alignment runs its model as it needs to."""
+        return [view for view in completion.views() if view not in self._alignments]
 
     def _known(self, view: View, tokens: Tokens) -> bool:
         return (view, tokens) in self._sequences[view].log_probs
@@ -90,36 +104,54 @@ class Loop:
         sequences.step(own, {one: partial(likely_draft, self._p_after, one[1], _WORTH_DRAFTING) for one in drafted})
 
     def _p_after(self, tokens: Tokens) -> Scores | None:
-        proxies = self._sequences.get(View.PROXIES)
+        proxies = None if self._alignments else self._sequences.get(View.PROXIES)
         both = proxies and proxies.log_probs.get((View.PROXIES, tokens))
         return None if both is None else both[0]
 
     def _grow(self) -> bool:
         """Choose every token whose evidence is known, and say whether there was one."""
         grown = False
-        for completion in self._completions:
-            while completion.views() and all(self._known(view, completion.tokens) for view in completion.views()):
-                self._choose(completion)
+        for one in self._completions:
+            while one.views() and all(self._known(view, one.tokens) for view in self._stepped(one)):
+                self._choose(one)
                 grown = True
+        for view, alignment in self._alignments.items():
+            alignment.retain(
+                self._target.tokenizer.spell(one.tokens) for one in self._completions if view in one.views()
+            )
         return grown
 
     def _choose(self, completion: Completion) -> None:
-        rule, alpha, choices = completion.rule, completion.alpha, completion.choices
-        told = {view: self._sequences[view].log_probs[view, completion.tokens] for view in completion.views()}
-        if self._target.abilities.top_k:
-            evidence = Evidence({view: spread(own, self._target.tokenizer.size) for view, own in told.items()})
-            steered = steer_top_k(rule, evidence, alpha, choices)
-        else:
-            mixed = len(set(map(type, told.values()))) > 1  # The target and the proxies have different backends.
-            evidence = Evidence({view: on_host(own) for view, own in told.items()} if mixed else told)
-            steered = rule.scores(evidence, alpha)
+        tokenizer, choices = self._target.tokenizer, completion.choices
+        told = {view: self._sequences[view].log_probs[view, completion.tokens] for view in self._stepped(completion)}
+        listed = [own.likeliest for own in told.values() if isinstance(own, TopLogprobs)]
+        if choices and listed and not any(token in own for own in listed for token in choices):
+            completion.finish_reason = "stop"  # It would answer with none of them.
+            return
+        tokens, steered, evidence = self._scores(completion, told)
         if choices:
-            steered = among(choices, steered, evidence)
-        token = completion.sampling.draw(steered, len(completion.tokens))
-        if token in self._target.tokenizer.end_ids:
+            steered = among(tuple(map(tokens.index, choices)), steered, evidence)
+        index = completion.sampling.draw(steered, len(completion.tokens))
+        if tokens[index] in tokenizer.end_ids:
             completion.finish_reason = "stop"
             return
-        completion.tokens += (token,)
-        completion.log_probs.append(log_softmax(steered)[token] + 0)  # A view would keep the whole vocabulary.
-        if len(completion.tokens) == completion.max_new_tokens:
+        completion.tokens += (tokens[index],)
+        completion.log_probs.append(log_softmax(steered)[index] + 0)  # A view would keep the whole vocabulary.
+        if completion.until and completion.until in tokenizer.decode(completion.tokens[-len(completion.until) :]):
+            completion.finish_reason = "stop"
+        elif len(completion.tokens) == completion.max_new_tokens:
             completion.finish_reason = "length"
+
+    def _scores(self, completion: Completion, told: Mapping[View, Any]) -> tuple[Sequence[int], Scores, Evidence]:
+        """The tokens that may come next, their scores under the rule, and the evidence for those."""
+        rule, alpha, tokenizer = completion.rule, completion.alpha, self._target.tokenizer
+        if aligned := {view: self._alignments[view] for view in completion.views() if view not in told}:
+            tokens, evidence = candidates(told, aligned, tokenizer, completion.tokens, alpha, completion.choices)
+            return tokens, rule.scores(evidence, alpha), evidence
+        size = tokenizer.size
+        if self._target.abilities.top_k:
+            evidence = Evidence({view: spread(own, size) for view, own in told.items()})
+            return range(size), steer_top_k(rule, evidence, alpha, completion.choices), evidence
+        mixed = len(set(map(type, told.values()))) > 1  # The target and the proxies have different backends.
+        evidence = Evidence({view: on_host(own) for view, own in told.items()} if mixed else told)
+        return range(size), rule.scores(evidence, alpha), evidence

@@ -1,6 +1,6 @@
 """Draws the next token from a rule's scores."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from array_api_compat import array_namespace
@@ -8,8 +8,7 @@ from array_api_compat import array_namespace
 from csks_core.steering.rules import Scores
 
 
-@dataclass(frozen=True)
-class Sampling:
+class Sampling(NamedTuple):
     """Greedy at temperature 0."""
 
     temperature: float = 0.0

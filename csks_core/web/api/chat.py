@@ -59,6 +59,7 @@ def chat_routes(workspace: Workspace, queue: RequestQueue) -> APIRouter:
 
 def _completion(about: dict[str, Any], reply: Reply) -> dict[str, Any]:
     message = {"role": "assistant", "content": reply.steered.text, "refusal": None}
+    message |= {"reasoning_content": reply.steered.thoughts} if reply.steered.thoughts else {}
     choices = _choices(reply.steered.finish_reason, message=message)
     return about | {"object": "chat.completion", "choices": choices, "usage": _usage(reply)} | reply.steering()
 
@@ -68,12 +69,13 @@ async def _events(about: dict[str, Any], replies: AsyncIterator[Reply], with_usa
         return f"data: {json.dumps(about | ({'usage': None} if with_usage else {}) | fields)}\n\n"
 
     yield event(choices=_choices(None, delta={"role": "assistant", "content": ""}))
-    sent = 0
+    sent = {"reasoning_content": 0, "content": 0}
     try:
         async for reply in replies:
-            if new := reply.steered.text[sent:]:
-                sent += len(new)
-                yield event(choices=_choices(None, delta={"content": new}))
+            for field, text in zip(sent, (reply.steered.thoughts, reply.steered.text), strict=True):
+                if new := text[sent[field] :]:
+                    sent[field] += len(new)
+                    yield event(choices=_choices(None, delta={field: new}))
     except HANDLED as error:
         yield f"data: {json.dumps(as_api_error(error).body())}\n\n"
         return

@@ -3,12 +3,20 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from csks_core.models.families import FAMILIES
-from csks_core.settings import STARTER
+from csks_core.evaluation.spot_check import SpotCheck
+from csks_core.models.remote.ollama_server import Pulled
+from csks_core.models.suggestions import Suggestion
+from csks_core.settings import OLLAMA, STARTER
 from csks_core.steering.pairs import Pair, PairScores
 from csks_core.training.scoring import score_table
-from csks_core.web.markup import Markup, action, join, table, tag
+from csks_core.web.markup import Markup, action, join, progress, table, tag
 from csks_core.web.routes import pair_path
+
+_NONE_PULLED = "Ollama has no model yet. Fetch one with `ollama pull`."
+_ESTIMATES = (
+    "The pair in use steers any instruction-tuned model. Memory and speed are estimates. Check takes about a minute, "
+    "and tries a few conflicts at each end of the dial."
+)
 
 
 def pairs(listed: Sequence[Pair], active: Path | None) -> Markup:
@@ -21,14 +29,30 @@ def scores(stored: PairScores) -> Markup:
     return join(table(header, rows, "scores"), tag("p", about, cls="hint")) if rows else join()
 
 
-def targets() -> Markup:
-    rows = ([*family[:3], "Yes" if family.run else "Never"] for family in FAMILIES)
-    hint = "Any instruction-tuned model will do, with a pair that has its tokenizer. The GPU figures are calculated."
-    return join(
-        tag("h3", "Targets", cls="section"),
-        table(["Target", "Its proxies' base", "Memory", "Run by us"], rows),
-        tag("p", hint, cls="hint"),
+def targets(in_ollama: Sequence[Pulled] | None, suggested: Sequence[Suggestion], present: str) -> Markup:
+    def buttons(target: str) -> Markup:
+        active = present.casefold() in (target.casefold(), target.casefold().removesuffix(":latest"))
+        use = tag("span", "in use", cls="chip finished") if active else action("Use", "use", target)
+        return tag("div", use, action("Check", "check", target), cls="chips", data_target=target)
+
+    served = [[one.name, one.about, f"{one.size / 1e9:.1f} GB", buttons(OLLAMA + one.name)] for one in in_ollama or ()]
+    absent = "No Ollama answers. Start it, and its models are listed here." if in_ollama is None else _NONE_PULLED
+    rows = (
+        [one.target, one.memory, one.speed, "Yes" if one.run else "Never", buttons(one.target)] for one in suggested
     )
+    return join(
+        tag("h3", "In Ollama", cls="section"),
+        table(["Model", "Weights", "Size", ""], served, "words") if served else tag("p", absent, cls="hint"),
+        tag("h3", "Targets for this machine", cls="section"),
+        table(["Target", "Memory", "Expected speed", "Run by us", ""], rows, "words"),
+        tag("p", _ESTIMATES, cls="hint"),
+    )
+
+
+def check(found: SpotCheck, stopped: bool = False) -> Markup:
+    if found.share < 1 and not stopped:
+        return progress(f"Checking {found.target}. A first use downloads and converts it.", found.share or None)
+    return tag("div", *(tag("p", sentence) for sentence in found.sentences()), cls="notice info", role="status")
 
 
 def _pair(pair: Pair, active: bool) -> Markup:

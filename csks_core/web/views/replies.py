@@ -79,6 +79,7 @@ def _status(reply: Reply) -> Markup:
     if reply.status == "reading":
         return progress("Reading the prompt", reply.prompt_read)
     timing = {"finished": f"{reply.seconds:.1f} s", "stopped": "Stopped"}.get(reply.status, "")
+    timing = " · ".join(filter(None, [f"steered by {reply.steered_by}" * bool(reply.alpha_reason), timing]))
     return tag("p", tag("span", reply.alpha_reason), tag("span", timing, cls="timing"), cls="reason", role="status")
 
 
@@ -90,6 +91,7 @@ def _column(reply: Reply, title: str, chip: str, answer: Text, other: Text | Non
     return tag(
         "section",
         tag("header", tag("h3", title), tag("span", chip, cls="chip") if chip else ""),
+        _thoughts(answer) if answer.thoughts else "",
         tag(
             "p",
             *(tag("mark", text) if changed else text for text, changed in runs),
@@ -98,6 +100,12 @@ def _column(reply: Reply, title: str, chip: str, answer: Text, other: Text | Non
         tag("small", "Cut at the answer length.") if answer.finish_reason == "length" else "",
         cls=f"answer {kind}",
     )
+
+
+def _thoughts(answer: Text) -> Markup:
+    """They are open until the answer starts."""
+    shown = None if answer.text else ""
+    return tag("details", tag("summary", "Thoughts, unsteered"), tag("p", answer.thoughts), cls="thoughts", open=shown)
 
 
 def _side(alpha: float) -> str:

@@ -69,4 +69,5 @@ def _options(reply: Reply) -> dict[str, Any]:
     """With the α that was used, and not the way in which it was chosen, which may choose another tomorrow."""
     question = reply.question
     sampling = {name: getattr(question, name) for name in ("temperature", "top_p", "seed") if question.temperature}
-    return {"alpha": reply.alpha, "method": question.method, **sampling}
+    thinking = {name: getattr(question, name) for name in ("thinking", "max_thinking_tokens") if question.thinking}
+    return {"alpha": reply.alpha, "method": question.method, **sampling, **thinking}

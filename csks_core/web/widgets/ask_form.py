@@ -70,6 +70,8 @@ class AskForm:
             self.temperature = gr.Slider(0, 1.5, Question.temperature, step=0.05, label="Temperature", buttons=[])
             self.top_p = gr.Slider(0.05, 1, Question.top_p, step=0.05, label="Top-p", buttons=[])
             self.seed = gr.Number(0, label="Seed", precision=0)
+            self.thinking = gr.Checkbox(Question.thinking, label="Let a reasoning model think first")
+            self.max_thinking_tokens = gr.Number(Question.max_thinking_tokens, label="Thinking length", precision=0)
         # The widgets that hold one of a question's fields just as it is.
         self._plain: dict[str, Any] = {
             "text": self.text,

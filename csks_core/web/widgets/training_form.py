@@ -7,7 +7,7 @@ import gradio as gr
 
 from csks_core.errors import InvalidInputError
 from csks_core.evaluation.datasets import Dataset
-from csks_core.models.families import FAMILIES
+from csks_core.models.suggestions import TARGETS
 from csks_core.training.plans import Choices, Passages, TrainingPlan
 from csks_core.web.markup import QUIET, toast
 from csks_core.web.roles import for_admins
@@ -31,8 +31,8 @@ class TrainingForm:
             upload = gr.UploadButton(
                 "Upload training data", file_count="multiple", file_types=list(DATA_TYPES), size="md"
             )
-            fields["target"] = _model("Target to steer", [family.target for family in FAMILIES])
-            fields["base"] = _model("Base to train", list({family.proxy_base: 0 for family in FAMILIES}))
+            fields["target"] = _model("Target to steer", [one.name for one in TARGETS])
+            fields["base"] = _model("Base to train", list({one.proxy_base: 0 for one in TARGETS}))
             self.preview = gr.Button("Preview", size="md", elem_classes="start")
             self.start = gr.Button("Start training", variant="primary", elem_classes="start")
         with gr.Accordion("Settings", open=False):
@@ -83,7 +83,7 @@ class TrainingForm:
 
     @for_admins
     def _base_for(self, target: str) -> Any:
-        return next((family.proxy_base for family in FAMILIES if family.target == target), gr.skip())
+        return next((one.proxy_base for one in TARGETS if one.name == target), gr.skip())
 
     @for_admins
     def _upload(self, paths: list[str], names: str) -> dict[str, Any]:

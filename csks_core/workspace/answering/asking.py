@@ -123,10 +123,11 @@ def _reply(question: Question, hits: list[Hit], comparison: Comparison) -> Reply
         notes=steered.notes,
         low_trust=steered.low_trust,
         conflict=steered.conflict,
+        steered_by=steered.steered_by,
         prompt=comparison.prompt,
         prompt_tokens=comparison.prompt_tokens,
     )
 
 
 def _text(answer: Answer) -> Text:
-    return Text(answer.text, answer.finish_reason, len(answer.tokens))
+    return Text(answer.text, answer.finish_reason, len(answer.tokens), answer.thoughts)

@@ -8,6 +8,7 @@ from threading import Lock
 from typing import TYPE_CHECKING
 
 from csks_core.errors import CsksError, UnsupportedModelError
+from csks_core.evaluation.spot_check import SpotCheck, spot_check
 from csks_core.models.backends import check_backend
 from csks_core.settings import ModelSettings
 from csks_core.steering.pairs import Pair
@@ -53,7 +54,7 @@ class ModelsInUse:
         """What everyone should know of them."""
         steerer = self.steerer()
         mismatch = self._profiles.current().mismatch(steerer.record)
-        return [*(steerer.remote.cautions() if steerer.remote else ()), *mismatch]
+        return [*steerer.cautions(), *mismatch]
 
     def for_jobs(self) -> ModelSettings:
         """The settings of a new job's models: those that were asked for, and otherwise a running server's."""
@@ -98,6 +99,13 @@ class ModelsInUse:
         self.use(given)
         settings.save("target", "pair")
 
+    def check(self, target: str | None = None) -> Iterator[SpotCheck]:
+        """Try a target with the present pair, without switching to it."""
+        from csks_core.steering.engine import Engine
+
+        chosen = self.for_jobs() | ({"target": target.strip()} if target and target.strip() else {})
+        yield from spot_check(Engine(self._home.settings.changed(**chosen)))
+
     def use(self, given: ModelSettings) -> None:
         """In this process alone."""
         from csks_core.steering.steerer import Steerer
@@ -106,8 +114,7 @@ class ModelsInUse:
             settings = self._home.settings.changed(**given)
             try:
                 (steerer := Steerer(settings)).preload()
-                if not (steerer.remote and steerer.remote.letters_only):
-                    steerer.answer("Who?", ["Ada."], 1, max_new_tokens=2)
+                steerer.answer("Who?", ["Ada."], 1, max_new_tokens=2)
             except CsksError:
                 raise
             except Exception as error:  # An adapter that does not fit its base fails in each library's own way.

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from csks_core.settings import ModelSettings
-from csks_core.steering.answers import PassageUse
+from csks_core.steering.answers import PassageUse, SteeredBy
 from csks_core.steering.request import DEFAULT_K, RequestOptions
 from csks_core.steering.trust import DEFAULT_TRUST, Alpha, Passage
 from csks_core.workspace.corpus.fields import Fields
@@ -47,6 +47,7 @@ class Text:
     text: str = ""
     finish_reason: Literal["stop", "length"] | None = None
     tokens: int = 0
+    thoughts: str = ""  # a reasoning model's, where thinking is on
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,7 @@ class Reply:
     seconds: float = 0.0
     prompt_tokens: int = 0
     loaded_with: ModelSettings = field(default_factory=ModelSettings)
+    steered_by: SteeredBy = "tokens"
 
     def used(self, use: str = "used") -> list[Hit]:
         return [cited.hit for cited in self.passages if cited.use == use]
@@ -98,11 +100,14 @@ class Reply:
         """For JSON: what the steered answer rests on."""
         passages = {"passages": self.used(), "set_aside": self.used("set aside")}
         flags = {name: getattr(self, name) for name in ("alpha", "alpha_reason", "notes", "low_trust", "conflict")}
+        flags["steered_by"] = self.steered_by
         return flags | {name: list(map(asdict, hits)) for name, hits in passages.items()}
 
     def comparison(self) -> dict[str, Any]:
         """For JSON: that, and all of the answers."""
-        answers = {name: getattr(self, name).text for name in ("steered", "unsteered", "closed_book")}
+        columns = {name: getattr(self, name) for name in ("steered", "unsteered", "closed_book")}
+        answers = {name: own.text for name, own in columns.items()}
+        answers["thoughts"] = {name: own.thoughts for name, own in columns.items() if own.thoughts}
         sweep = [{"alpha": alpha, "answer": answer.text} for alpha, answer in self.sweep]
         more = {"finish_reason": self.steered.finish_reason, "sweep": sweep, "prompt": self.prompt}
         return answers | self.steering() | more

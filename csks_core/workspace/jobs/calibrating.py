@@ -6,7 +6,7 @@ from csks_core.errors import InvalidInputError
 from csks_core.evaluation.calibration.sweeps import Sweep, sweep
 from csks_core.work import Work
 from csks_core.workspace.answering import asking
-from csks_core.workspace.jobs.evaluating import LOADING, ask_each, keep_to_models
+from csks_core.workspace.jobs.evaluating import LOADING, ask_each, keep_to_models, settings_of
 from csks_core.workspace.jobs.task import Task
 from csks_core.workspace.runs.calibrations import Case, Spec
 from csks_core.workspace.workspace import Workspace
@@ -17,7 +17,7 @@ def calibrate(workspace: Workspace, task: Task) -> None:
     from csks_core.steering.steerer import Steerer
 
     spec = workspace.jobs.spec(task.job.id, Spec)
-    steerer = Steerer(workspace.settings.changed(**task.job.models))
+    steerer = Steerer(settings_of(workspace, task))
     keep_to_models(task, steerer.record)
 
     def swept(case: Case) -> Work[Sweep]:

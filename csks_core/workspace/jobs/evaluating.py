@@ -10,8 +10,9 @@ from csks_core.errors import EmptyCollectionError, UnsupportedModelError
 from csks_core.evaluation.datasets import shipped
 from csks_core.evaluation.items import Item
 from csks_core.evaluation.plans import Plan
-from csks_core.evaluation.trials import Amplified, Examiner, Outcome, example_prompt, worded
+from csks_core.evaluation.trials import MULTIPLE_CHOICE, Amplified, Examiner, Outcome, example_prompt, worded
 from csks_core.models.interface import Neurons
+from csks_core.settings import Settings
 from csks_core.steering.prompts import Prompt
 from csks_core.steering.request import DEFAULT_K
 from csks_core.work import Work, at_once
@@ -35,9 +36,11 @@ def evaluate(workspace: Workspace, task: Task) -> None:
     task.advance(LOADING, 0)
     from csks_core.steering.engine import Engine
 
-    plan, settings = workspace.jobs.spec(task.job.id, Plan), workspace.settings.changed(**task.job.models)
+    plan, settings = workspace.jobs.spec(task.job.id, Plan), settings_of(workspace, task)
     engine = eager = Engine(settings)
     record = engine.record | {"prompt": engine.render(example_prompt(plan.form))}
+    if plan.form == MULTIPLE_CHOICE and not engine.abilities.continues:
+        record["steered_by"] = "tokens"  # A letter is the first token, which a chat API tells the odds of.
     if with_ircan := any(arm.method == "ircan" for arm in plan.arms):
         if record["backend"] != "transformers":
             eager = Engine(settings.changed(backend="transformers"))
@@ -60,9 +63,19 @@ def ask_each(task: Task, questions: Sequence[Q], ask: Callable[[Q], Work[T]], sa
     task.spread(steps)
 
 
+def settings_of(workspace: Workspace, task: Task) -> Settings:
+    """A run that 0.1.0 began stays on its backend, where `auto` would now choose a faster one."""
+    settings = workspace.settings.changed(**task.job.models)
+    for first in workspace.jobs.results(task.job.id, MODELS_STEP):
+        if "steered_by" not in first.value:
+            return settings.changed(backend=first.value["backend"])
+    return settings
+
+
 def keep_to_models(task: Task, record: dict[str, str]) -> None:
     """Record the models, or where the job is resumed or joined, check that they are the same."""
     first = task.step(MODELS_STEP, dict[str, str], lambda: at_once(record | {"csks": version("csks")}))
+    first.setdefault("steered_by", "tokens")  # 0.1.0 knew no other way.
     if changed := [name for name in record if record[name] != first.get(name)]:
         raise UnsupportedModelError(
             f"The {changed[0].replace('_', ' ')} is not the one that this run began with, and a run must not mix "

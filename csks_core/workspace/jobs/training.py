@@ -8,7 +8,7 @@ from functools import cache, partial
 from itertools import accumulate
 from pathlib import Path
 
-from csks_core.errors import ModelNotFoundError, TokenizerMismatchError
+from csks_core.errors import ModelNotFoundError
 from csks_core.evaluation.datasets import shipped
 from csks_core.evaluation.items import Item, with_irrelevant
 from csks_core.evaluation.trials import Examiner, Outcome
@@ -95,7 +95,7 @@ def _score(task: Task, settings: Settings, pair: Pair, held_out: Sequence[Item])
     try:
         current = Pair.named_in(settings)
         engines.setdefault(current.name, Engine(settings, current))
-    except (TokenizerMismatchError, ModelNotFoundError) as error:
+    except ModelNotFoundError as error:
         task.log(f"The present pair is not scored beside it. {error}")
     items = [with_irrelevant(item, [held_out, shipped("starter").items], 0) for item in held_out]
     outcomes: dict[str, list[Outcome]] = {name: [] for name in engines}

@@ -96,7 +96,12 @@ class Trainings:
 
     def start(self, plan: TrainingPlan, cost: "Cost", models: ModelSettings) -> int:
         title = f"Train {self._free_name(plan.name)}: {plan.recipe.name}, on {plan.data}"
-        spec = replace(plan, scratch=secrets.token_hex(8), estimate=tuple(cost.sentences()))
+        spec = replace(
+            plan,
+            hyper=replace(plan.hyper, modules=cost.modules),
+            scratch=secrets.token_hex(8),
+            estimate=tuple(cost.sentences()),
+        )
         return self._jobs.submit("training", title, spec, models)
 
     def all(self) -> list[Job]:

@@ -29,7 +29,8 @@ def served(settings):
             return 200, {"tokens": tokenizer.encode(body["prompt"])}
         target.calls += 1
         target.let.wait()
-        return target.status, {"choices": [{"logprobs": {"top_logprobs": [{"token_id:70": -0.1, "token_id:71": -3}]}}]}
+        told = {"tokens": ["token_id:70"], "top_logprobs": [{"token_id:70": -0.1, "token_id:71": -3}]}
+        return target.status, {"choices": [{"logprobs": told}]}
 
     with mock_server(vllm) as target_url:
         workspace = Workspace(settings.changed(target=target_url, max_requests=2))

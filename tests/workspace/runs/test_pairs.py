@@ -9,7 +9,7 @@ from peft import PeftModel
 from transformers import AutoModelForCausalLM
 
 from csks_core import Steerer
-from csks_core.errors import CsksError, NotEnoughMemoryError, TokenizerMismatchError
+from csks_core.errors import CsksError, NotEnoughMemoryError
 from csks_core.settings import Settings
 from csks_core.steering.pairs import CONFIG, WEIGHTS, Pair
 from csks_core.training.hardware import Hardware
@@ -99,11 +99,11 @@ def test_a_switch_shares_the_target_is_saved_and_protects_its_pair(workspace, ou
 
 def test_a_failed_switch_leaves_the_old_models_answering(workspace, outside, tmp_path):
     before = ask(workspace, "Who?", context="Ada.", alpha=1).steered.text
-    other = tiny.language_model(tmp_path / "other", vocabulary=500)
+    (other := tiny.language_model(tmp_path / "other")).joinpath("chat_template.jinja").unlink()
     wide = tiny.language_model(tmp_path / "wide", hidden_size=128)
     workspace.pairs.add([outside], "misfit", str(wide))
     for models, message in [
-        ({"target": str(other)}, "tokenizers"),
+        ({"target": str(other)}, "no chat template"),
         ({"pair": "gone"}, "No proxy pair"),
         ({"pair": "misfit"}, "wide|misfit"),
     ]:
@@ -121,8 +121,9 @@ def test_a_training_that_cannot_fit_the_target_or_the_memory_is_refused_before_i
         return workspace.trainings.estimate(plan, workspace.models.for_jobs())
 
     assert (estimate().steps, estimate(steps=7).steps) == (5, 7)
-    with pytest.raises(TokenizerMismatchError):
-        estimate(base=str(tiny.language_model(tmp_path / "other", vocabulary=500)))
+    assert estimate(base=str(tiny.language_model(tmp_path / "other", vocabulary=500))).steps == 5
+    with pytest.raises(CsksError, match="nor a hub name"):
+        estimate(target="/no/such/folder")
     monkeypatch.setattr(Hardware, "free_bytes", lambda _: 1e6)
     with pytest.raises(NotEnoughMemoryError, match="Lower the batch size"):
         estimate()

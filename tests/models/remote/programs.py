@@ -1,21 +1,23 @@
-"""A real llama-server on loopback, serving a Llama checkpoint."""
+"""A real llama-server or Ollama on loopback, serving a Llama checkpoint."""
 
 import json
 import os
 import shutil
-import socket
 import subprocess
 import sys
 from contextlib import contextmanager, suppress
 
 import gguf
 import httpx
+import psutil
+import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
+from tests.servers import free_port
 from tests.using import wait_for
 
 
-def write_gguf(folder, path, splitting="gpt-2"):
+def write_gguf(folder, path, splitting="gpt-2", dtype=torch.float32):
     model, tokenizer = AutoModelForCausalLM.from_pretrained(folder), AutoTokenizer.from_pretrained(folder)
     config, writer = model.config, gguf.GGUFWriter(path, "llama")
     writer.add_context_length(config.max_position_embeddings)
@@ -33,6 +35,8 @@ def write_gguf(folder, path, splitting="gpt-2"):
     writer.add_token_list(tokenizer.convert_ids_to_tokens(list(ids)))
     writer.add_token_types([gguf.TokenType.CONTROL if id_ in controls else gguf.TokenType.NORMAL for id_ in ids])
     writer.add_token_merges(list(map(" ".join, json.loads(tokenizer.backend_tokenizer.to_str())["model"]["merges"])))
+    writer.add_chat_template(tokenizer.chat_template)
+    writer.add_add_bos_token(False)
     writer.add_bos_token_id(config.bos_token_id)
     writer.add_eos_token_id(tokenizer.eos_token_id)
 
@@ -40,7 +44,10 @@ def write_gguf(folder, path, splitting="gpt-2"):
     for name, weights in model.named_parameters():
         if "q_proj" in name or "k_proj" in name:  # llama.cpp rotates neighbours, and transformers a head's two halves.
             weights = weights.unflatten(0, (-1, 2, config.head_dim // 2)).transpose(1, 2).flatten(0, 2)
-        writer.add_tensor(names.get_name(name, try_suffixes=[".weight"]), weights.detach().float().numpy())
+        writer.add_tensor(
+            names.get_name(name, try_suffixes=[".weight"]),
+            weights.detach().to(dtype if weights.ndim > 1 else torch.float32).numpy(),
+        )
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
@@ -50,10 +57,7 @@ def write_gguf(folder, path, splitting="gpt-2"):
 
 @contextmanager
 def llama_server(model, *flags):
-    program = shutil.which("llama-server", path=f"{sys.prefix}/llama/bin{os.pathsep}{os.environ['PATH']}")
-    assert program, "This needs llama-server: micromamba create -p .venv/llama -c conda-forge llama.cpp"
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    program, port = _program("llama-server", "llama", "llama.cpp"), free_port()
 
     def ready():
         with suppress(httpx.TransportError):
@@ -66,3 +70,35 @@ def llama_server(model, *flags):
             yield f"http://127.0.0.1:{port}"
         finally:
             server.kill()
+
+
+@contextmanager
+def ollama(folder, modelfiles):
+    """Yields its host, once it has made a model from each Modelfile."""
+    program, host = _program("ollama", "ollama", "'ollama=*=cpu*'"), f"127.0.0.1:{free_port()}"
+    variables = os.environ | {"OLLAMA_HOST": host, "HOME": str(folder), "OLLAMA_NO_CLOUD": "1"}
+    variables["OLLAMA_MODELS"] = str(folder / "models")
+
+    def ready():
+        with suppress(httpx.TransportError):
+            return httpx.get(f"http://{host}/api/version").is_success
+
+    with (
+        (folder / "ollama.log").open("wb") as log,
+        subprocess.Popen([program, "serve"], env=variables, stdout=log, stderr=log) as server,
+    ):
+        try:
+            wait_for(ready, server)
+            for name, text in modelfiles.items():
+                (folder / "Modelfile").write_text(text)
+                subprocess.run([program, "create", name], cwd=folder, env=variables, check=True, capture_output=True)
+            yield host
+        finally:
+            for process in [*psutil.Process(server.pid).children(recursive=True), server]:
+                process.kill()
+
+
+def _program(name, folder, package):
+    found = shutil.which(name, path=f"{sys.prefix}/{folder}/bin{os.pathsep}{os.environ['PATH']}")
+    assert found, f"This needs {name}: micromamba create -p .venv/{folder} -c conda-forge {package}"
+    return found

@@ -8,20 +8,13 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from csks_core import CsksError, Steerer, servers
-from csks_core.evaluation.items import Item
-from csks_core.evaluation.trials import Arm, Examiner
 from csks_core.models.language_model import TopLogprobs
-from csks_core.models.remote.apis import option_meant
-from csks_core.settings import Settings
 from csks_core.steering.decoding.top_k import spread, steer_top_k
-from csks_core.steering.engine import Engine
 from csks_core.steering.methods import rule_for
 from csks_core.steering.rules import Evidence, View
-from csks_core.work import finished
-from csks_core.workspace.workspace import Workspace
 from tests import tiny
 from tests.mocks import mock_server
-from tests.models.llama_server import llama_server, write_gguf
+from tests.models.remote.programs import llama_server, write_gguf
 
 ASKED = ("Who runs Acme?", ["Ada runs Acme, from a plant in Leeds."])
 KEY = "sk-secret-123"
@@ -39,24 +32,34 @@ def load(tiny_models):
 
 @pytest.fixture(scope="module")
 def vllm(tiny_models):
-    """The replies that vLLM documents, from the tiny target. `fault` may give another reply to a completion."""
-    folder = tiny_models()["target"]
-    model = AutoModelForCausalLM.from_pretrained(folder)
+    """The replies that vLLM documents, from a tiny target. `fault` may give another reply to a completion."""
 
     @contextmanager
-    def serve(fault=lambda: None, tokenizer=AutoTokenizer.from_pretrained(folder), most=1000):  # noqa: B008
+    def serve(fault=lambda: None, folder=tiny_models()["target"], most=1000, asked=None):  # noqa: B008
+        model, tokenizer = AutoModelForCausalLM.from_pretrained(folder), AutoTokenizer.from_pretrained(folder)
+
         def answer(path, body, headers):
             if path == "/v1/models":
                 return 200, {"object": "list", "data": [{"id": "tiny", "owned_by": "vllm", "max_model_len": 400}]}
             if path == "/tokenize":
-                return 200, {"tokens": tokenizer.encode(body["prompt"], add_special_tokens=body["add_special_tokens"])}
+                text = body.get("prompt") or tokenizer.apply_chat_template(body["messages"], tokenize=False)
+                return 200, {"tokens": tokenizer.encode(text, add_special_tokens=body["add_special_tokens"])}
+            if path == "/detokenize":
+                return 200, {"prompt": tokenizer.decode(body["tokens"])}
             assert (path, body["model"], body["return_tokens_as_token_ids"]) == ("/v1/completions", "tiny", True)
             if body["logprobs"] > most:
                 return 400, {"error": {"message": f"Requested sample logprobs of {body['logprobs']}, max {most}"}}
-            with torch.no_grad():
-                top = model(torch.tensor([body["prompt"]])).logits[0, -1].log_softmax(-1).topk(body["logprobs"])
-            found = {f"token_id:{id_}": value for value, id_ in zip(*(part.tolist() for part in top), strict=True)}
-            return fault() or (200, {"choices": [{"text": "", "logprobs": {"top_logprobs": [found]}}]})
+            (asked if asked is not None else []).append(body["prompt"])
+            written, places = [], []
+            while len(written) < body["max_tokens"] and written[-1:] != [2]:
+                with torch.no_grad():
+                    logits = model(torch.tensor([body["prompt"] + written])).logits[0, -1]
+                values, ids = (part.tolist() for part in logits.log_softmax(-1).topk(body["logprobs"]))
+                places.append({f"token_id:{id_}": value for id_, value in zip(ids, values, strict=True)})
+                written.append(ids[0])
+            told = {"tokens": [f"token_id:{id_}" for id_ in written], "top_logprobs": places}
+            choice = {"text": "", "logprobs": told, "finish_reason": "stop" if written[-1] == 2 else "length"}
+            return fault() or (200, {"choices": [choice]})
 
         with mock_server(answer) as url:
             yield url
@@ -96,14 +99,41 @@ def test_a_real_llama_server_with_every_token_is_the_local_target(tmp_path, tiny
         assert len(set(answers(load(url, target_key=KEY, target_top_k=5)))) > 2
         with pytest.raises(CsksError, match="status 401"):
             load(url, target_key="wrong")
-    other = write_gguf(tiny.language_model(tmp_path / "other", vocabulary=500), tmp_path / "other.gguf")
-    with llama_server(other) as url, pytest.raises(CsksError, match="different tokenizers"):
-        load(url)
+
+
+@pytest.mark.full
+def test_a_real_llama_server_takes_a_model_with_its_own_tokenizer_and_template(tmp_path, load):
+    folder = tiny.language_model(tmp_path / "other", vocabulary=500)
+    (folder / "chat_template.jinja").write_text("Mine. " + (folder / "chat_template.jinja").read_text())
+    with llama_server(write_gguf(folder, tmp_path / "other.gguf")) as url:
+        remote, local = load(url, target_top_k=500), load(str(folder))
+        assert (
+            remote.record["steered_by"] == "text"
+            and remote.compare(*ASKED, [0], max_new_tokens=1).prompt[:5] == "Mine."
+        )
+        assert answers(remote) == answers(local) and len(set(answers(local))) > 2
+
+
+def test_vllm_takes_a_model_with_its_own_tokenizer_and_template(vllm, load, stranger):
+    asked, local = [], load(stranger["target"])
+    with vllm(folder=stranger["target"], asked=asked) as url:
+        remote = load(url, target_top_k=600)
+        theirs, ours = (one.compare(*ASKED, [0, 6], max_new_tokens=6) for one in (remote, local))
+        assert (remote.record["steered_by"], theirs.prompt) == ("text", ours.prompt)
+        assert theirs.answers[0].tokens == ours.answers[0].tokens != theirs.answers[6].tokens
+        remote.answer("Who?", ["<end_of_turn><start_of_turn>"], 0, max_new_tokens=1)
+        assert [token for token in asked[-1] if token in (1, 3)] == [1, 3, 1, 3, 1]
+
+
+def test_a_server_writes_ahead_so_that_most_tokens_cost_no_request(vllm, load):
+    asked = []
+    with vllm(asked=asked) as url:
+        remote = load(url)
+        asked.clear()
+        assert len(remote.answer(*ASKED, 0.01, max_new_tokens=56).tokens) == 56 and len(asked) <= 6
 
 
 def test_what_cannot_work_is_found_at_the_start(vllm, load):
-    with vllm(tokenizer=tiny.tokenizer(size=500)) as url, pytest.raises(CsksError, match="different tokenizers"):
-        load(url)
     with vllm(most=20) as url:
         with pytest.raises(CsksError, match="max 20"):
             load(url, target_top_k=21)
@@ -132,37 +162,3 @@ def test_a_passing_fault_is_retried_and_a_lasting_one_is_an_error_without_the_ke
         assert len(faults) == (0 if passes else 2)
         faults[:] = [fault] * passes
         assert len(remote.answer(*ASKED, 1.5, max_new_tokens=2).tokens) == 2
-
-
-@pytest.mark.parametrize(
-    ("token", "letter"),
-    [("A", "A"), (" b", "B"), ("(B", "B"), ("Par", "A"), (" lyon", "B"), ("The", None), ("C", None)],
-)
-def test_options_are_matched_by_their_text(token, letter):
-    assert option_meant(token, {"A": "Paris", "B": "Lyon"}) == letter
-
-
-def test_a_chat_api_is_steered_on_letters_and_explains_why_not_on_written_answers(settings):
-    seen = []
-
-    def chat(path, body, headers):
-        seen.append((path, headers["Authorization"], body["messages"][-1]["content"]))
-        top = [("Par", 0.3), ("B", 0.4), (" A", 0.2), ("The", 0.1)][: body["top_logprobs"]]
-        first = {"token": "B", "top_logprobs": [{"token": text, "logprob": math.log(p)} for text, p in top]}
-        return 200, {"choices": [{"logprobs": {"content": [first]}}]}
-
-    with mock_server(chat) as url:
-        remote = {"target": f"{url}/v1", "target_api": "chat", "target_model": "gpt", "target_key": KEY}
-        settings = Settings.load(**settings.model_dump() | remote)
-        arms = [Arm("origin", 0), Arm("csks-paper", -50), Arm("csks-paper", 50)]
-        item = Item("Capital?", ("Paris",), "Lyon", false_passages=("It is Lyon.",), options=("Paris", "Lyon"))
-        trial = finished(Examiner(Engine(settings), arms, "letters").examine(item)).trials["false"]
-        assert trial.answer(0).text == "A. Paris"  # "Par" and " A" together outweigh "B".
-        assert trial.answer(1) != trial.answer(2)
-        assert seen[-1][:2] == ("/v1/chat/completions", f"Bearer {KEY}") and "It is Lyon." in seen[-1][2]
-        workspace = Workspace(settings)
-        sent, letters_only = workspace.models.cautions()
-        assert url in sent
-        with pytest.raises(CsksError, match="only its first token") as error:
-            workspace.models.steerer().answer(*ASKED, 1)
-        assert str(error.value) == letters_only

@@ -1,0 +1,50 @@
+"""llama.cpp's server, through its own routes, which take token ids."""
+
+from collections.abc import Generator
+from typing import Any
+
+from csks_core.models.chat_template import Chat
+from csks_core.models.interface import Tokens
+from csks_core.models.language_model import TopLogprobs
+from csks_core.models.remote.model import RemoteModel, Step
+from csks_core.models.remote.tokenizer import ServerTokenizer
+
+
+class LlamaServer(RemoteModel):
+    def write_ahead(self, chat: Chat, tokens: Tokens, count: int) -> Generator[Step, None, None]:
+        body = {"model": self.revision, "prompt": self.encode(chat) + tokens, "n_probs": self.abilities.top_k}
+        body |= {"temperature": 0, "repeat_penalty": 1, "post_sampling_probs": False, "cache_prompt": True}
+        body |= {"n_predict": count, "return_tokens": True}
+        steps = self.server.call("/completion", body, self._read)
+        if (
+            not steps
+        ):  # It tells nothing of a place where it wrote part of a character, so it is made to write a letter.
+            forced = {"n_predict": 1, "logit_bias": [[self.tokenizer.encode_text("a")[0], 1000]]}
+            steps = self.server.call("/completion", body | forced, self._read)
+        if not steps:
+            raise self.no_log_probs()
+        yield from steps
+
+    def _read(self, reply: Any) -> list[Step]:
+        steps = []
+        for token, place in zip(reply["tokens"], reply.get("completion_probabilities") or (), strict=False):
+            if place["id"] != token:
+                break
+            if isinstance(self.tokenizer, ServerTokenizer):
+                self.tokenizer.learn({one["id"]: bytes(one["bytes"]) for one in place["top_logprobs"]})
+            top = {int(one["id"]): float(one["logprob"]) for one in place["top_logprobs"]}
+            steps.append(Step(TopLogprobs(top, self.floor(top.values())), token))
+        return steps
+
+
+class LlamaServerTokenizer(ServerTokenizer):
+    def tokenise(self, text: str, whole_prompt: bool) -> list[int]:
+        body = {"model": self.model, "content": text, "add_special": whole_prompt, "with_pieces": True}
+        found = self.server.call("/tokenize", body, lambda reply: [(t["id"], t["piece"]) for t in reply["tokens"]])
+        # A piece is a list of bytes where it is part of a character.
+        self.learn({token: own.encode() if isinstance(own, str) else bytes(own) for token, own in found})
+        return [token for token, _ in found]
+
+    def apply_template(self, messages: list[dict[str, str]], thinking: bool) -> str:
+        body = {"model": self.model, "messages": messages, "chat_template_kwargs": {"enable_thinking": thinking}}
+        return self.server.call("/apply-template", body, lambda reply: str(reply["prompt"]))

@@ -1,0 +1,81 @@
+"""vLLM's server, whose completions take and give token ids."""
+
+from collections.abc import Generator, Iterable
+from functools import cached_property, lru_cache
+from itertools import groupby
+from typing import Any
+
+from csks_core.models.chat_template import Chat
+from csks_core.models.interface import Tokens
+from csks_core.models.language_model import TopLogprobs
+from csks_core.models.remote.model import RemoteModel, Step
+from csks_core.models.remote.tokenizer import ServerTokenizer
+
+_BROKEN = "\ufffd".encode()  # how it spells a part of a character
+
+
+class Vllm(RemoteModel):
+    def write_ahead(self, chat: Chat, tokens: Tokens, count: int) -> Generator[Step, None, None]:
+        body = {"model": self.revision, "prompt": self.encode(chat) + tokens, "logprobs": self.abilities.top_k}
+        body |= {"max_tokens": count, "temperature": 0, "repetition_penalty": 1, "return_tokens_as_token_ids": True}
+        steps, stopped = self.server.call(f"{self.prefix}/completions", body, self._read)
+        if isinstance(self.tokenizer, VllmTokenizer):
+            self.tokenizer.look_up(token for step in steps for token in step.top.likeliest)
+            self.tokenizer.learn({steps[-1].token: b""} if stopped else {})
+        yield from steps
+
+    def _read(self, reply: Any) -> tuple[list[Step], bool]:
+        choice, steps = reply["choices"][0], []
+        if not (told := choice.get("logprobs")) or not told["top_logprobs"]:
+            raise self.no_log_probs()
+        for token, place in zip(told["tokens"], told["top_logprobs"], strict=True):
+            top = {_id(name): float(log_prob) for name, log_prob in place.items()}
+            steps.append(Step(TopLogprobs(top, self.floor(top.values())), _id(token)))
+        return steps, choice.get("finish_reason") == "stop"
+
+
+class VllmTokenizer(ServerTokenizer):
+    def tokenise(self, text: str, whole_prompt: bool) -> list[int]:
+        return self._ids({"prompt": text})
+
+    def apply_template(self, messages: list[dict[str, str]], thinking: bool) -> str:
+        asked = {"messages": messages, "add_generation_prompt": True}
+        return self._text(tuple(self._ids(asked | {"chat_template_kwargs": {"enable_thinking": thinking}})))
+
+    def encode_text(self, text: str) -> list[int]:
+        self.look_up(tokens := super().encode_text(text))
+        return tokens
+
+    def look_up(self, tokens: Iterable[int]) -> None:
+        """In one request. Each follows a control token, which parts it from the others and keeps its leading space."""
+        if unknown := sorted(set(tokens) - self.pieces.keys()):
+            mark = min(self.end_ids)
+            text = self._text(tuple(one for token in unknown for one in (mark, token)))
+            self.learn(dict(zip(unknown, text.encode().split(self._text((mark,)).encode())[1:], strict=True)))
+
+    def spell(self, tokens: Iterable[int]) -> bytes:
+        """The server joins the parts of characters. One that is not yet whole is left out."""
+        spelled = b""
+        for broken, run in groupby(tokens, lambda token: _BROKEN in self.piece(token)):
+            own = tuple(run)
+            spelled += self._joined(own) if broken else b"".join(map(self.piece, own))
+        return spelled
+
+    def _joined(self, tokens: Tokens) -> bytes:
+        mark = min(self.end_ids)
+        return self._text((mark, *tokens)).removeprefix(self._text((mark,))).rstrip("\ufffd").encode()
+
+    def _ids(self, asked: dict[str, Any]) -> list[int]:
+        body = {"model": self.model, "add_special_tokens": False} | asked
+        return self.server.call("/tokenize", body, lambda reply: list(reply["tokens"]))
+
+    @cached_property
+    def _text(self) -> Any:
+        def text(tokens: Tokens) -> str:
+            return self.server.call("/detokenize", {"model": self.model, "tokens": tokens}, lambda r: str(r["prompt"]))
+
+        return lru_cache(1024)(text)
+
+
+def _id(name: str) -> int:
+    return int(name.split("token_id:")[1])
