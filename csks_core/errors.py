@@ -22,7 +22,7 @@ class UnsupportedModelError(CsksError):
 
 
 class TokenizerMismatchError(CsksError):
-    """The target and the proxies number their tokens differently."""
+    """Nothing raises it, since any two tokenizers work together. Programs written for 0.1.0 may still catch it."""
 
 
 class NotEnoughMemoryError(CsksError):

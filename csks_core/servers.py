@@ -53,9 +53,8 @@ class Server:
         headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}
         self._pauses, waits = _PAUSES if retries else (), httpx.Timeout(timeout, connect=min(timeout, 10))
         # A proxy that the environment names could not reach this machine's loopback, and must not see its passages.
-        self._client = httpx.Client(
-            headers=headers, timeout=waits, trust_env=not is_loopback(urlsplit(url).hostname or "")
-        )
+        direct = httpx.HTTPTransport() if is_loopback(urlsplit(url).hostname or "") else None
+        self._client = httpx.Client(headers=headers, timeout=waits, transport=direct)
         weakref.finalize(self, self._client.close)
 
     def call(self, path: str, body: dict[str, Any] | None, read: Callable[[Any], T]) -> T:

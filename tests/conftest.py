@@ -19,6 +19,7 @@ hypothesis_settings.load_profile("quick")
 
 
 def pytest_addoption(parser):
+    parser.addoption("--large", action="store_true", help="also check SmolLM3-3B, which takes 12 GB of memory")
     parser.addoption("--servers", action="store_true", help="keep each test's data in PostgreSQL and a Chroma server")
 
 

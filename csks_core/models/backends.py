@@ -72,7 +72,7 @@ def _transformers(weights: Weights, _: Settings) -> Model[Any]:
         RuntimeError,
         ImportError,
     ) as error:
-        if isinstance(error, torch.OutOfMemoryError):
+        if weights.adapters or isinstance(error, torch.OutOfMemoryError):  # The architecture may not be the cause.
             raise
         raise UnsupportedModelError(
             f"{weights.model}, a {weights.config.model_type} model, cannot be run here "

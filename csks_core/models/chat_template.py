@@ -64,8 +64,8 @@ class ChatTemplate:
     @property
     def thinks(self) -> bool:
         """Whether its model can write thoughts between the tags that we know."""
-        endings = (self._skeleton(("user",), thinking)[-1] for thinking in (False, True))
-        return self.thinks_unasked or any(THINK in ending for ending in endings)
+        off, on = (self._skeleton(("user",), thinking)[-1] for thinking in (False, True))
+        return THOUGHT not in on and (self.thinks_unasked or THINK in off + on)
 
     def parts(self, chat: Chat) -> list[str]:
         """The template's text and a user's text in turn."""

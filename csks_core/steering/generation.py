@@ -89,7 +89,8 @@ class Generation:
         self._thoughts = Thoughts(decoder, self._prompt, self._sampling, thinking_tokens) if thinking_tokens else None
         self._notes = (*self._selection.notes, *[_NO_THINKING] * (options.thinking and not thinking))
         self._on_proxies = [_COARSER] * (not continues)  # notes on an answer that they steered
-        if decoder.for_proxies(self._prompt, self._length) != replace(self._prompt, thinking=False):
+        proxied = any({*SMALL} & {*self._rule(own.alpha).views(own.alpha)} for own in self._choices.values())
+        if proxied and decoder.for_proxies(self._prompt, self._length) != replace(self._prompt, thinking=False):
             self._on_proxies.append(_EXCERPT)
 
     def run(self, closed_book: bool) -> Iterator[Comparison]:

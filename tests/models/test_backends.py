@@ -13,6 +13,7 @@ from peft import PeftModel
 from safetensors.torch import load_file, save_file
 from transformers import AutoConfig, AutoModelForCausalLM
 
+from csks_core import Steerer
 from csks_core.errors import UnsupportedModelError
 from csks_core.models.eager import EagerModel
 from csks_core.models.onnx.architecture import FAMILIES, Family, architecture_of
@@ -20,6 +21,7 @@ from csks_core.models.onnx.convert import convert
 from csks_core.models.onnx.runtime import GraphModel
 from csks_core.models.onnx.store import GRAPH_FILE
 from csks_core.steering.pairs import Pair
+from csks_core.steering.prompts import Prompt
 from tests import tiny
 
 TOKENS = random.Random(0).choices(range(600), k=70)
@@ -228,3 +230,24 @@ def test_a_gemma_that_also_sees_converts_as_its_text_model(tmp_path):
     AutoModelForCausalLM.from_config(config).save_pretrained(folder := tmp_path / "model")
     logits = load("onnx", folder, (), tmp_path).prefill(TOKENS)[1]
     np.testing.assert_allclose(logits, reference(folder, (), TOKENS), atol=2e-4)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("name", "quantise", "divergence"),
+    [("ibm-granite/granite-4.0-350m", False, 1e-5), ("HuggingFaceTB/SmolLM3-3B", True, 0.2)],
+)
+def test_a_real_model_of_a_newer_family_agrees_with_transformers(request, name, quantise, divergence):
+    if quantise and not request.config.getoption("large"):
+        pytest.skip("It is run with --large.")
+    target = Steerer.load(name, backend="onnx", quantise=quantise)._decoder.target
+    prompt = target.encode(Prompt("What does Acme make?", ("Acme has made anvils in Leeds since 1923.",)).chat())
+    answer = target.tokenizer.encode_text("Acme makes anvils, and has made them in Leeds since 1923.")
+    cache, first = target.weights.prefill(prompt)
+    ours = np.concatenate([first, *(target.weights.step([cache], [[token]])[0][0] for token in answer)])
+    network = AutoModelForCausalLM.from_pretrained(name, dtype=torch.bfloat16 if quantise else torch.float32)
+    with torch.inference_mode():
+        theirs = network(torch.tensor([[*prompt, *answer]])).logits[0, len(prompt) - 1 :].float().log_softmax(-1)
+    found = float((theirs.exp() * (theirs - torch.tensor(ours).log_softmax(-1))).sum(-1).mean())
+    print(f"The mean KL divergence is {found:.2g}.")
+    assert found < divergence

@@ -85,7 +85,9 @@ class Loop:
     def _wanted(self) -> dict[SequenceId, int]:
         """The sequences that the next tokens are chosen from, each with the most tokens that could follow it."""
         growing = [one for one in self._completions if one.views()]
-        by_room = sorted(growing if self._target.abilities.batches else growing[:1], key=lambda c: c.max_new_tokens)
+        if not self._target.abilities.batches:  # One at a time, and first those that read the long prompt.
+            growing = sorted(growing, key=lambda one: View.CONTEXT not in one.views())[:1]
+        by_room = sorted(growing, key=lambda one: one.max_new_tokens)
         return {(view, c.tokens): c.max_new_tokens - len(c.tokens) - 1 for c in by_room for view in self._stepped(c)}
 
     def _stepped(self, completion: Completion) -> list[View]:

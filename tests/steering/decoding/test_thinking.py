@@ -1,8 +1,12 @@
+from datetime import date
+
 import pytest
+from openai import OpenAI
 
 from csks_core.models.chat_template import Chat, ChatTemplate
 from tests import tiny
 from tests.scripted import scripted_steerer
+from tests.using import api_in_thread
 
 ASKED = ("Who runs Acme?", ["Bo runs Acme."])
 
@@ -58,3 +62,21 @@ def test_a_template_that_always_opens_thoughts_has_them_closed():
     template, chat = ChatTemplate(lambda said, _: f"{said[-1]['content']}<think>\n"), Chat((("user", "Who?"),))
     assert "".join(template.parts(chat)) == "Who?<think>\n\n</think>\n\n"
     assert "".join(template.parts(chat._replace(thinking=True))) == "Who?<think>\n"
+
+
+def test_a_servers_date_is_fixed_too():
+    template = ChatTemplate(lambda said, _: f"Today is {date.today():%d %b %Y}. {said[-1]['content']}")
+    assert "".join(template.parts(Chat((("user", "Who?"),)))) == "Today is 01 Jan 2026. Who?"
+
+
+def test_a_chat_completion_has_the_thoughts_apart(steerer, workspace, monkeypatch):
+    monkeypatch.setattr(workspace.models, "steerer", lambda: steerer)
+    asked = {"model": "csks:1.5", "messages": [{"role": "user", "content": ASKED[0]}]}
+    asked["extra_body"] = {"documents": ASKED[1], "thinking": True}
+    with api_in_thread(workspace) as url:
+        create = OpenAI(base_url=url, api_key="none").chat.completions.create
+        whole, deltas = create(**asked), [chunk.choices[0].delta for chunk in create(**asked, stream=True)]
+    message = whole.choices[0].message
+    assert (message.reasoning_content, message.content, whole.steered_by) == ("It says Bo.", "Bo", "text")
+    assert "".join(getattr(delta, "reasoning_content", "") for delta in deltas) == "It says Bo."
+    assert "".join(delta.content or "" for delta in deltas) == "Bo"
