@@ -16,7 +16,8 @@ from csks_core.models.language_model import TopLogprobs
 from csks_core.models.local.sequences import LocalSequences
 from csks_core.models.tokenizer import Tokenizer
 from csks_core.steering.decoding.top_k import ABSENT, log_probs_of, on_host, top
-from csks_core.steering.rules import PLAUSIBLE, Evidence, View
+from csks_core.steering.rules import NOISE, PLAUSIBLE, Evidence, View
+from csks_core.steering.trust import FOLLOWING_ALPHA
 
 _OFFERED = 20  # of the target's likeliest tokens, in each of its views
 _POSSIBLE = math.log(0.01)  # A negative α may raise a token that is too rare for a positive one.
@@ -140,7 +141,19 @@ def candidates(
     views = {view: log_probs_of(own, tokens) for view, own in told.items()}
     for view, own in proxies.items():  # One candidate needs no proxy.
         views[view] = own.scores(text, longer) if len(tokens) > 1 else np.zeros((2, 1), np.float32)
+    if alpha < 0 and not choices and View.MEMORY in views and View.PROXIES in views:
+        kept = np.flatnonzero(_within_reach(Evidence(views), alpha))
+        tokens, views = [tokens[index] for index in kept], {view: own[:, kept] for view, own in views.items()}
     return tokens, Evidence(views)
+
+
+def _within_reach(e: Evidence, alpha: float) -> Array:
+    """Whether the target's memory or a proxy would write each. The dial has no hold on a token that none of them would.
+
+    Such tokens are how a capable target goes on from its answer to discuss the passage. Near α = 0 all are kept.
+    """
+    slack = max(1, FOLLOWING_ALPHA / -alpha)
+    return (e.u >= e.u.max() + slack * PLAUSIBLE) | (np.maximum(e.p, e.n) >= slack * math.log(NOISE))
 
 
 def _fitting(proposal: bytes, offered: Mapping[bytes, int], tokenizer: Tokenizer) -> list[int]:

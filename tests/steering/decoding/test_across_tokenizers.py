@@ -48,6 +48,14 @@ def test_the_dial_settles_a_conflict_and_the_text_comes_through_whole(stranger, 
     assert {answer.steered_by for answer in found.answers.values()} == {"text"}
 
 
+@pytest.mark.parametrize(("alpha", "text"), [(-1.5, "Ada."), (-0.1, "Ada. But it says Bo.")])
+def test_a_negative_alpha_does_not_go_on_to_discuss_the_passage(stranger, monkeypatch, alpha, text):
+    def target(prompt):
+        return {"Ada. But it says Bo.": 16, "Ada.": 15} if "Context:" in prompt else {"Ada.": 16}
+
+    assert scripted_steerer(monkeypatch, stranger, target, "Ada.", "Ada.").answer(*ASKED, alpha).text == text
+
+
 def test_p_brings_in_a_token_that_the_target_does_not_offer(stranger, monkeypatch):
     steerer = scripted_steerer(monkeypatch, stranger, lambda _: {"In 1945.": 9}, "In 1923.", "In 1945.")
     pieces = [piece.text for piece in steerer.stream(*ASKED, 2)]
