@@ -30,6 +30,7 @@ class ChatApi(RemoteModel):
     _recent: Any = field(init=False)
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         self._recent = lru_cache(32)(self._answer)  # Moving α chooses among the same answers.
 
     def answer(self, chat: Chat, tokens: int, temperature: float, top_p: float, seed: int) -> WholeAnswer:
@@ -37,6 +38,7 @@ class ChatApi(RemoteModel):
         return found
 
     def forget(self) -> None:
+        super().forget()
         self._recent.cache_clear()
 
     def probe(self) -> None:

@@ -8,9 +8,12 @@ import math
 from collections.abc import Callable, Collection, Generator, Hashable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from threading import Lock
 from typing import Any, ClassVar, NamedTuple
 from urllib.parse import urlsplit
+
+from cachetools import LRUCache
 
 from csks_core.errors import ServiceError
 from csks_core.models.chat_template import THINK, Chat
@@ -20,6 +23,7 @@ from csks_core.servers import Server, is_loopback
 
 _AHEAD, _MOST_AHEAD = 8, 32  # tokens in one request: at first, and once its text keeps being taken
 _STREAMED = 256
+_REMEMBERED = 50_000  # log-probabilities
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,25 @@ class RemoteModel(LanguageModel):
     server: Server
     prefix: str  # of OpenAI's routes, such as /v1
     streams: ClassVar[bool] = False  # Its steps come as they are written, and it stops writing when they are closed.
+    # What it has told lately, so that another α asks only for what is new.
+    _told: LRUCache[tuple[Chat, Tokens], TopLogprobs] = field(init=False)
+    _lock: Lock = field(init=False, default_factory=Lock)
+
+    def __post_init__(self) -> None:
+        self._told = LRUCache(max(_REMEMBERED // (self.abilities.top_k or 1), 1))
+
+    def remembered(self, chat: Chat, tokens: Tokens) -> TopLogprobs | None:
+        with self._lock:
+            return self._told.get((chat, tokens))
+
+    def remember(self, chat: Chat, tokens: Tokens, told: TopLogprobs) -> TopLogprobs:
+        """What it told first stands, since a server's rounding may differ from one request to the next."""
+        with self._lock:
+            return self._told.setdefault((chat, tokens), told)
+
+    def forget(self) -> None:
+        with self._lock:
+            self._told.clear()
 
     def write_ahead(self, chat: Chat, tokens: Tokens, count: int) -> Generator[Step, None, None]:
         """The greedy steps that follow these tokens: at least one, and at most `count`."""
@@ -90,7 +113,11 @@ class RemoteSequences:
         yield 0.0
 
     def step(self, wanted: Mapping[SequenceId, int], drafts: Mapping[SequenceId, Callable[[], Tokens]]) -> None:
-        missing = [sequence for sequence in wanted if sequence not in self.log_probs]
+        for name, tokens in wanted:
+            if told := self._model.remembered(self._chats[name], tokens):
+                self.log_probs.setdefault((name, tokens), told)
+        if not (missing := [sequence for sequence in wanted if sequence not in self.log_probs]):
+            return
         if self._stream and missing == [self._stream[0]] and (step := next(self._stream[1], None)):
             self._stream = self._add(self._stream[0], step), self._stream[1]
             return
@@ -106,7 +133,8 @@ class RemoteSequences:
             self._stream = self._add(streamed, next(steps)), steps
 
     def _fetch(self, sequence: SequenceId, room: int) -> None:
-        count = self._ahead.pop(sequence, _AHEAD)
+        # Where a server caches one prompt, a second request would cost the reading of both again.
+        count = self._ahead.pop(sequence, _AHEAD if self._model.abilities.batches else 2 * _AHEAD)
         with closing(self._write(sequence, min(count, room + 1))) as steps:
             for step in steps:
                 sequence = self._add(sequence, step)
@@ -116,7 +144,7 @@ class RemoteSequences:
         return self._model.write_ahead(self._chats[sequence[0]], sequence[1], count)
 
     def _add(self, sequence: SequenceId, step: Step) -> SequenceId:
-        self.log_probs.setdefault(sequence, step.top)
+        self.log_probs.setdefault(sequence, self._model.remember(self._chats[sequence[0]], sequence[1], step.top))
         return sequence[0], (*sequence[1], step.token)
 
     def close(self) -> None:

@@ -131,6 +131,9 @@ def test_a_server_writes_ahead_so_that_most_tokens_cost_no_request(vllm, load):
         remote = load(url)
         asked.clear()
         assert len(remote.answer(*ASKED, 0.01, max_new_tokens=56).tokens) == 56 and len(asked) <= 6
+        asked.clear()
+        remote.answer(*ASKED, 0.0101, max_new_tokens=56)
+        assert not asked
 
 
 def test_what_cannot_work_is_found_at_the_start(vllm, load):
