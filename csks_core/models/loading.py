@@ -79,7 +79,7 @@ def load_proxies(settings: Settings, base: str, adapters: Sequence[Path]) -> tup
 
     def without_adapters() -> Model[Any]:
         weights: Any = proxies.weights
-        return weights.without_adapters() if hasattr(weights, "without_adapters") else alone().weights  # type: ignore[no-any-return]
+        return weights.without_adapters() if hasattr(weights, "without_adapters") else alone().weights
 
     return proxies, replace(proxies, load_weights=without_adapters)
 

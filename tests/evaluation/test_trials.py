@@ -60,3 +60,11 @@ def test_where_a_search_finds_nothing_no_method_steers(engine, steerer):
     trial = finished(Examiner(engine, plan.arms, "written").examine(item, retrieved=[])).trials["retrieved"]
     asked = steerer.answer(worded(item, "written"), [], 9, method="csks-paper", max_new_tokens=ANSWER_TOKENS)
     assert [trial.answer(arm).text for arm in (0, 1)] == [asked.text] * 2
+
+
+@pytest.mark.parametrize("form", ["letters", "written"])
+def test_a_target_with_another_tokenizer_is_steered_too(settings, stranger, form):
+    engine = Engine(settings.changed(**stranger))
+    _, outcome = examined(engine, ["csks-paper"], [-90, 90], form)
+    assert engine.record["steered_by"] == "text"
+    assert any(trial.answer(0).text != trial.answer(1).text for trial in outcome.trials.values())

@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from csks_core.errors import ModelNotFoundError
+from csks_core.models.chat_template import ChatTemplate
 from csks_core.models.language_model import Abilities
 from csks_core.models.local.model import LocalModel
 from csks_core.models.remote.chat import ChatApi
@@ -12,6 +13,7 @@ from csks_core.models.remote.model import Remote, RemoteModel
 from csks_core.models.remote.ollama import connect_ollama
 from csks_core.models.remote.tokenizer import ServerTokenizer
 from csks_core.models.remote.vllm import Vllm, VllmTokenizer
+from csks_core.models.tokenizer import Tokenizer
 from csks_core.servers import Server
 from csks_core.settings import Settings
 
@@ -47,8 +49,10 @@ def _connect_by_address(settings: Settings, proxies: LocalModel) -> tuple[Remote
     remote = Remote(url, kind, listed["id"], settings.target_top_k, _window(listed))
 
     api, tokenizer = _APIS[kind]
-    own = tokenizer and tokenizer(server, remote.model)
-    tokens = (own, own.template()) if own and not _agrees(own, proxies) else (proxies.tokenizer, proxies.template)
+    own = tokenizer(server, remote.model) if tokenizer else None
+    tokens: tuple[Tokenizer, ChatTemplate] = proxies.tokenizer, proxies.template
+    if own and not _agrees(own, proxies):
+        tokens = own, own.template()
     window = min(settings.context_tokens, remote.context_tokens or settings.context_tokens)
     abilities = Abilities(remote.top_k, continues=own is not None)
     return api(url, remote.model, f"{kind} top-{remote.top_k}", *tokens, window, abilities, server, prefix), remote

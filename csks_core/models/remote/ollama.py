@@ -75,7 +75,7 @@ class Ollama(RemoteModel):
     def write_ahead(self, chat: Chat, tokens: Tokens, count: int) -> Generator[Step, None, None]:
         parts = [*self.template.parts(chat), self.tokenizer.decode(tokens)]
         body = {"model": self.name, "raw": True, "prompt": as_text(parts, self.tokenizer.controls.__contains__)}
-        body |= {"logprobs": True, "top_logprobs": self.abilities.top_k, "truncate": False, "shift": False}  # type: ignore[dict-item]
+        body |= {"logprobs": True, "top_logprobs": self.abilities.top_k, "truncate": False, "shift": False}
         # A model's own defaults would change what it writes ahead. One character may take four tokens.
         plain = {"temperature": 0, "repeat_penalty": 1, "presence_penalty": 0, "frequency_penalty": 0}
         options = plain | {"num_ctx": self.window, "num_predict": count + 3}

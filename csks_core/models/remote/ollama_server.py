@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import httpx
 
@@ -34,7 +34,7 @@ def ollama_server(key: str = "", timeout: float = 2) -> Server:
 def pulled(server: Server) -> list[Pulled]:
     """Without the models that Ollama runs in its cloud, which tell no log-probabilities."""
 
-    def read(reply: dict) -> list[Pulled]:  # type: ignore[type-arg]
+    def read(reply: Any) -> list[Pulled]:
         local = (one for one in reply["models"] or () if not one.get("remote_host"))
         return [
             Pulled(

@@ -1,6 +1,6 @@
 """vLLM's server, whose completions take and give token ids."""
 
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Generator, Iterable
 from functools import cached_property, lru_cache
 from itertools import groupby
 from typing import Any
@@ -70,7 +70,7 @@ class VllmTokenizer(ServerTokenizer):
         return self.server.call("/tokenize", body, lambda reply: list(reply["tokens"]))
 
     @cached_property
-    def _text(self) -> Any:
+    def _text(self) -> Callable[[Tokens], str]:
         def text(tokens: Tokens) -> str:
             return self.server.call("/detokenize", {"model": self.model, "tokens": tokens}, lambda r: str(r["prompt"]))
 

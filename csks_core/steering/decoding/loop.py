@@ -107,7 +107,7 @@ class Loop:
 
     def _p_after(self, tokens: Tokens) -> Scores | None:
         proxies = None if self._alignments else self._sequences.get(View.PROXIES)
-        both = proxies and proxies.log_probs.get((View.PROXIES, tokens))
+        both = proxies.log_probs.get((View.PROXIES, tokens)) if proxies else None
         return None if both is None else both[0]
 
     def _grow(self) -> bool:

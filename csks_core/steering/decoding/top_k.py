@@ -33,7 +33,7 @@ def log_probs_of(told: TopLogprobs | Scores, tokens: list[int]) -> Scores:
 
 
 def _under(floor: float) -> np.float32:
-    return np.nextafter(np.float32(max(floor, _LEAST)), np.float32(-np.inf))
+    return np.float32(np.nextafter(np.float32(max(floor, _LEAST)), np.float32(-np.inf)))
 
 
 def spread(told: TopLogprobs | Scores, vocabulary: int) -> Scores:

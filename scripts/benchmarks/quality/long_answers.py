@@ -7,10 +7,14 @@ import argparse
 import re
 import tomllib
 from collections import Counter
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 from csks_core.evaluation.reports import arm_name
 from csks_core.evaluation.trials import Arm
+from csks_core.models.loading import describe
+from csks_core.settings import Settings
 from scripts.benchmarks.measuring import DATA, RESULTS, default_engine, markdown_table, recorded, records_in, written
 
 ARMS = [Arm("csks", -2.0), Arm("csks", 2.0)]
@@ -29,9 +33,14 @@ def new_numbers(answer: str, read: str) -> bool:
     return bool(set(re.findall(r"\d{2,}", answer)) - set(re.findall(r"\d{2,}", read)))
 
 
+@cache
+def _tokenizer() -> Any:
+    return describe(Settings.load().target)[1].inner
+
+
 def odd_words(answer: str, read: str) -> list[str]:
     """Those that are neither in what it read nor one or two tokens."""
-    tokenizer, given = default_engine().models.tokenizer, set(re.findall(r"\w+", read.casefold()))
+    tokenizer, given = _tokenizer(), set(re.findall(r"\w+", read.casefold()))
     new = [word for word in re.findall(r"[^\W\d]+", answer) if word.casefold() not in given]
     return [word for word in new if len(tokenizer.tokenize(f" {word}")) > 2]
 

@@ -53,7 +53,10 @@ def answers(prompt: Prompt, options: tuple[int, ...] = ()) -> dict[str, list[str
     """For each number of logits, the answer at each α."""
     rules = [(cut(rule_for("csks", alpha), k, options), alpha) for k in LOGITS.values() for alpha in ALPHAS]
     if options:
-        texts = ("AB"[index] for index in finished(small_engine().choices(prompt, rules, len(options))))
+        texts = (
+            "" if index is None else "AB"[index]
+            for index in finished(small_engine().choices(prompt, rules, len(options)))
+        )
     else:
         texts = (text for text in finished(small_engine().answers(prompt, rules, ANSWER_TOKENS)))
     return {name: [next(texts) for _ in ALPHAS] for name in LOGITS}

@@ -32,7 +32,7 @@ def main() -> None:
         return timed((count for count, event in enumerate(events, 1) if not event["done"]), ANSWER_TOKENS).rate
 
     def one_round() -> dict[str, float]:
-        found = {}
+        found: dict[str, float] = {}
         for name, question in {"Free prose": STORY, "Copying its passage": COPY}.items():
             prompt = prompt_of(PROMPT_TOKENS, question)
             options: dict[str, Any] = {"system": prompt.system, "max_new_tokens": ANSWER_TOKENS}
