@@ -60,26 +60,30 @@ class Models:
 
 def load_models(settings: Settings, proxy_base: str, adapters: Sequence[Path]) -> Models:
     """A target that is in use already, with another pair, is shared."""
-    proxies, base = load_proxies(settings, proxy_base, adapters)
     if settings.remote:
+        proxies, base = load_proxies(settings, proxy_base, adapters)
         server, remote = connect(settings, proxies)
         check_memory(settings, [proxies])
         return Models(server, proxies, base, proxies.backend, same_tokens(settings, server, proxies), remote)
     target = _local(settings, settings.target, (), False)
     key = (model_folder(target.name), target.backend, target.precision, target.context_tokens)
     target = _targets.setdefault((*key, settings.cache_tokens, settings.threads, settings.cache), target)
+    proxies, base = load_proxies(settings, proxy_base, adapters, target)
     check_memory(settings, [target, proxies])
     proxies.batcher = base.batcher = target.batcher
     return Models(target, proxies, base, target.backend, same_tokens(settings, target, proxies))
 
 
-def load_proxies(settings: Settings, base: str, adapters: Sequence[Path]) -> tuple[LocalModel, LocalModel]:
+def load_proxies(
+    settings: Settings, base: str, adapters: Sequence[Path], target: LocalModel | None = None
+) -> tuple[LocalModel, LocalModel]:
     """The pair, and its base alone, which shares the pair's weights where the backend can."""
-    proxies, alone = _local(settings, base, adapters, True), partial(_local, settings, base, (), True)
+    load = partial(_local, settings, base, proxies=True, template=target and target.tokenizer.inner.chat_template)
+    proxies = load(adapters)
 
     def without_adapters() -> Model[Any]:
         weights: Any = proxies.weights
-        return weights.without_adapters() if hasattr(weights, "without_adapters") else alone().weights
+        return weights.without_adapters() if hasattr(weights, "without_adapters") else load(()).weights
 
     return proxies, replace(proxies, load_weights=without_adapters)
 
@@ -89,19 +93,12 @@ def borrowed(network: Any, tokenizer: Any) -> LocalModel:
     from csks_core.models.eager import EagerModel, has_state
 
     config = network.config.get_text_config()
-    own, weights = tokens_of(tokenizer, network.generation_config), partial(EagerModel, network)
-    return LocalModel(
-        network.name_or_path,
-        "",
-        "",
-        *own,
+    about = (
+        *tokens_of(tokenizer, network.generation_config),
         positions(config),
         Abilities(crops=not has_state(config)),
-        "",
-        weights,
-        0,
-        Batcher(),
     )
+    return LocalModel(network.name_or_path, "", "", *about, "transformers", partial(EagerModel, network), 0, Batcher())
 
 
 def check_memory(settings: Settings, models: Sequence[LocalModel]) -> None:
@@ -115,8 +112,8 @@ def same_tokens(settings: Settings, target: LanguageModel, proxies: LocalModel) 
     return agree and (settings.steer_by != "text" or not target.abilities.continues)
 
 
-def describe(model: str) -> tuple[Any, LocalTokenizer, ChatTemplate]:
-    """Its config, its tokenizer and its chat template."""
+def describe(model: str, template: Any = None) -> tuple[Any, LocalTokenizer, ChatTemplate]:
+    """Its config, its tokenizer and its chat template. A base that has none takes the one that is given."""
     folder = model_folder(model)
     try:
         config = AutoConfig.from_pretrained(folder, trust_remote_code=False).get_text_config()
@@ -125,6 +122,7 @@ def describe(model: str) -> tuple[Any, LocalTokenizer, ChatTemplate]:
         raise UnsupportedModelError(
             f"transformers cannot read the model '{model}' ({str(error).splitlines()[0]}). Choose another model."
         ) from error
+    tokenizer.chat_template = tokenizer.chat_template or template
     has_ends = (folder / "generation_config.json").is_file()
     return config, *tokens_of(tokenizer, GenerationConfig.from_pretrained(folder) if has_ends else None)
 
@@ -143,8 +141,8 @@ def tokens_of(tokenizer: Any, generation: Any) -> tuple[LocalTokenizer, ChatTemp
     return LocalTokenizer(tokenizer, (token for token in ids if token is not None)), template
 
 
-def _local(settings: Settings, name: str, adapters: Sequence[Path], proxies: bool) -> LocalModel:
-    config, tokenizer, template = describe(name)
+def _local(settings: Settings, name: str, adapters: Sequence[Path], proxies: bool, template: Any = None) -> LocalModel:
+    config, tokenizer, template = describe(name, template)
     chosen, caution = choose_backend(settings.backend, name, config, torch.cuda.is_available())
     if caution:
         log.warning("%s", caution)

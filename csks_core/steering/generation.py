@@ -65,10 +65,8 @@ class Generation:
                 f"The answer length is {self._length:,} tokens, and the prompt and the answer together may have "
                 f"{window:,}. Lower it, or raise the context_tokens setting."
             )
-        self._sampling, self._stops = (
-            Sampling(options.temperature, options.top_p, options.seed or 0) if options.temperature else Sampling(),
-            options.stop,
-        )
+        sampling = Sampling(options.temperature, options.top_p, options.seed or 0)
+        self._sampling, self._stops = sampling if options.temperature else Sampling(), options.stop
 
         continues = decoder.target.abilities.continues
         thinking = options.thinking and (decoder.target.template.thinks or not continues)

@@ -49,7 +49,8 @@ class SteeringProcessor(LogitsProcessor):
         self._alphas(np.size(alpha))
         chosen = Settings.load(pair=pair and str(pair), **settings)
         own = Pair.named_in(chosen)
-        self._target, (self._proxies, _) = borrowed(model, tokenizer), load_proxies(chosen, own.base, own.adapters)
+        self._target = borrowed(model, tokenizer)
+        self._proxies, _ = load_proxies(chosen, own.base, own.adapters, self._target)
         self._same_tokens = same_tokens(chosen, self._target, self._proxies)
         check_memory(chosen, [self._proxies])
         self._sequences: dict[tuple[View, Tokens], LocalSequences] = {}  # by the prompt that `generate` was given

@@ -73,6 +73,13 @@ def test_a_model_that_does_not_go_on_from_a_cache_is_refused_by_name(tiny_models
         Steerer.load(**tiny_models() | {"target": tiny.language_model(tmp_path, "rwkv")})
 
 
+def test_a_pair_on_a_base_without_a_chat_template_reads_the_targets(tiny_models, tmp_path):
+    pair, asked = tiny.pair(tmp_path), ("Who?", ["Ada."], 30)
+    Path(pair.base, "chat_template.jinja").unlink()
+    usual, bare = (Steerer.load(**tiny_models() | own, backend="transformers") for own in ({}, {"pair": tmp_path}))
+    assert bare.answer(*asked, max_new_tokens=6) == usual.answer(*asked, max_new_tokens=6)
+
+
 def test_models_load_once_per_process(tiny_models, steerer):
     assert Steerer.load(**tiny_models(), backend="onnx")._decoder is steerer._decoder
 

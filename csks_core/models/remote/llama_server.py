@@ -1,20 +1,24 @@
 """llama.cpp's server, through its own routes, which take token ids."""
 
-from collections.abc import Generator
+from collections.abc import Collection, Generator
 from typing import Any
 
 from csks_core.models.chat_template import Chat
 from csks_core.models.interface import Tokens
 from csks_core.models.language_model import TopLogprobs
-from csks_core.models.remote.model import RemoteModel, Step
+from csks_core.models.remote.model import MOST_AHEAD, RemoteModel, Step
 from csks_core.models.remote.tokenizer import ServerTokenizer
+
+# It fails on a text of its own that is not UTF-8, as one that starts inside a character is. The log-probabilities
+# are from before this limit.
+_WHOLE_CHARACTERS = r"root ::= [\x01-\uD7FF\uE000-\U0010FFFF]*"
 
 
 class LlamaServer(RemoteModel):
     def write_ahead(self, chat: Chat, tokens: Tokens, count: int) -> Generator[Step, None, None]:
         body = {"model": self.revision, "prompt": self.encode(chat) + tokens, "n_probs": self.abilities.top_k}
         body |= {"temperature": 0, "repeat_penalty": 1, "post_sampling_probs": False, "cache_prompt": True}
-        body |= {"n_predict": count, "return_tokens": True}
+        body |= {"n_predict": count, "return_tokens": True, "grammar": _WHOLE_CHARACTERS}
         steps = self.server.call("/completion", body, self._read)
         if (
             not steps
@@ -24,6 +28,11 @@ class LlamaServer(RemoteModel):
         if not steps:
             raise self.no_log_probs()
         yield from steps
+
+    def at_once(self, sequences: Collection[tuple[Chat, Tokens]]) -> int:
+        """Its slots may share one context, and it fails them all when that is full."""
+        longest = max((len(self.encode(chat)) + len(tokens) for chat, tokens in sequences), default=0)
+        return max(1, min(super().at_once(sequences), self.context_tokens // (longest + MOST_AHEAD)))
 
     def _read(self, reply: Any) -> list[Step]:
         steps = []

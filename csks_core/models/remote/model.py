@@ -21,7 +21,7 @@ from csks_core.models.interface import Tokens
 from csks_core.models.language_model import LanguageModel, SequenceId, TopLogprobs
 from csks_core.servers import Server, is_loopback
 
-_AHEAD, _MOST_AHEAD = 8, 32  # tokens in one request: at first, and once its text keeps being taken
+_AHEAD, MOST_AHEAD = 8, 32  # tokens in one request: at first, and once its text keeps being taken
 _STREAMED = 256
 _REMEMBERED = 50_000  # log-probabilities
 
@@ -81,6 +81,10 @@ class RemoteModel(LanguageModel):
         """The greedy steps that follow these tokens: at least one, and at most `count`."""
         raise NotImplementedError
 
+    def at_once(self, sequences: Collection[tuple[Chat, Tokens]]) -> int:
+        """How many of these to send together, so that the server batches them and gives each its own cache."""
+        return 8 if self.abilities.batches else 1
+
     def open(self, chats: Mapping[Any, Chat], request: Hashable) -> "RemoteSequences":
         return RemoteSequences(self, chats)
 
@@ -125,8 +129,7 @@ class RemoteSequences:
         # The longest prompt goes last, so that it is the one that stays in a server's only cache.
         missing.sort(key=lambda sequence: self._chats[sequence[0]].has_passages)
         streamed = missing.pop() if self._model.streams else None
-        # At once where the server batches, so that it gives each its own cache.
-        with ThreadPoolExecutor(8 if self._model.abilities.batches else 1) as pool:
+        with ThreadPoolExecutor(self._model.at_once([(self._chats[name], own) for name, own in missing])) as pool:
             list(pool.map(lambda sequence: self._fetch(sequence, wanted[sequence]), missing))
         if streamed:
             steps = self._write(streamed, min(wanted[streamed] + 1, _STREAMED))
@@ -138,7 +141,7 @@ class RemoteSequences:
         with closing(self._write(sequence, min(count, room + 1))) as steps:
             for step in steps:
                 sequence = self._add(sequence, step)
-        self._ahead[sequence] = min(2 * count, _MOST_AHEAD)
+        self._ahead[sequence] = min(2 * count, MOST_AHEAD)
 
     def _write(self, sequence: SequenceId, count: int) -> Generator[Step, None, None]:
         return self._model.write_ahead(self._chats[sequence[0]], sequence[1], count)
