@@ -52,7 +52,7 @@ def test_the_commands_run(name, csks, workspace, tmp_path, monkeypatch):
     given = {"questions.csv": sheet, "my-questions.csv": sheet, "questions.xlsx": samples.workbook(rows)}
     files(tmp_path, given | {"report.pdf": samples.pdf("Part XK-4471 is a bolt.")})
     for folder in ("handbook", "forum", "manuals"):
-        files(tmp_path / folder, {"a.csv": sheet})
+        files(tmp_path / folder, {"a.md": "\n\n".join(f"# Depot {n}\n\nAda{n} runs it." for n in range(25))})
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     for collection, source in (("default", "handbook"), ("default", "forum"), ("handbook", "handbook")):
         csks("ingest", source, "--source", source, "--collection", collection)

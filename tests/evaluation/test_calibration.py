@@ -8,6 +8,7 @@ from csks_core import Calibrated, Passage
 from csks_core.evaluation.calibration import advice
 from csks_core.evaluation.calibration.recommendation import best_value, held_out, paired_gain, recommend
 from csks_core.evaluation.calibration.sweeps import ALPHAS, Expected, Graded, Sweep, sweep
+from csks_core.steering.request import RequestOptions
 from csks_core.work import finished
 
 ALWAYS, NEVER, FOLLOWING, DOUBTING = "111111111", "000000000", "000000111", "111000000"
@@ -110,7 +111,7 @@ def test_naming_the_wrong_answer_too_is_wrong():
 
 def test_a_sweep_gives_the_answers_that_its_result_will(steerer):
     passages, options = [Passage("Bo.", 0.1, "forum"), Passage("Ada runs it.", 0.9, "wiki")], {"max_new_tokens": 6}
-    found = finished(sweep(steerer, Expected("Who?", ("Ada",)), passages, options))
+    found = finished(sweep(steerer, Expected("Who?", ("Ada",)), passages, RequestOptions(**options)))
     assert (found.source, found.passages) == ("wiki", (passages[1],))
     for alpha in (-2, 1.5):
         calibrated = Calibrated(0, (("Wiki", alpha),))

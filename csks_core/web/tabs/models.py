@@ -49,7 +49,9 @@ class ModelsTab:
         pairs.click(self._act, None, [status, masthead], **QUIET).then(*showing, **QUIET)
         check.click(self._check, target, [status, stop], **QUIET)
         stop.click(self._checks.stop, queue=False)
-        targets.click(self._act_on_target, None, [status, masthead, stop], **QUIET).then(*showing, **QUIET)
+        targets.click(self._act_on_target, None, [status, masthead, stop], **QUIET, trigger_mode="multiple").then(
+            *showing, **QUIET
+        )
         upload.upload(self._import, [upload, name, base], status, **QUIET).then(*showing, **QUIET)
 
     @for_admins

@@ -39,22 +39,26 @@ class SyncPanel:
             fields = gr.Textbox(label="Fields for its documents", placeholder="version=2, one to a line", lines=2)
             code = gr.Checkbox(label="Also read JSON, source and config files, which can hold secrets")
             add = gr.Button("Sync this folder", variant="primary", size="md")
-        drawn, timer = gr.State(), gr.Timer(2, active=False)
+        drawn, seen, timer = gr.State(), gr.State(), gr.Timer(2, active=False)
 
-        showing = (self._show, drawn, [board, drawn, counts, timer])
-        gr.on([tab.select, timer.tick], *showing, **QUIET)
+        showing = (self._show, [drawn, seen], [board, drawn, seen, counts, timer])
+        # Opening the tab draws the sources too. A second drawing would replace the slider that a user is moving.
+        tab.select(self._show, drawn, showing[2], **QUIET)
+        timer.tick(*showing, **QUIET)
         add.click(self._add, [folder, source, collection, fields, code], folder, **QUIET).then(*showing, **QUIET)
         board.click(self._act, **QUIET).then(*showing, **QUIET)
 
     @for_admins
-    def _show(self, drawn: int | None) -> list[Any]:
+    def _show(self, drawn: int | None, seen: object = None) -> list[Any]:
         """It is drawn again only when it has changed, so that a reader keeps their place."""
         listed = [(sync, self._syncs.job_of(sync)) for sync in self._syncs.all()]
         board = join(*(_card(*one) for one in listed)) or _NONE
         busy = any(job and job.active for _, job in listed)
         counts = [(source.name, source.documents) for source in self._workspace.sources.all()]
         timer = gr.Timer(active=busy or any(sync.watched for sync, _ in listed))
-        return [gr.skip() if hash(board) == drawn else board, hash(board), gr.skip() if busy else counts, timer]
+        changed = seen not in (None, counts) and not busy
+        shown = [gr.skip() if hash(board) == drawn else board, hash(board)]
+        return [*shown, counts if changed or seen is None else seen, counts if changed else gr.skip(), timer]
 
     @for_admins
     def _add(self, folder: str, source: str, collection: str, fields: str, include_code: bool) -> str:

@@ -34,8 +34,10 @@ def test_a_pair_is_trained_activated_and_asked_with(settings, workspace, tmp_pat
 
         app.tab("Models")
         expect(page.locator("[data-pair=mine]")).to_contain_text("in use")
-        page.locator("[data-pair=starter]").get_by_role("button", name="Use").click()
-        expect(page.locator("#switching")).to_contain_text("The models have not changed.")
+        expect(page.locator("#targets")).to_contain_text("No Ollama answers.")
+        app.choose("Target", "ollama:small")
+        app.press("Switch")
+        expect(page.locator("#switching")).to_contain_text("its address. The models have not changed.")
         with page.expect_download() as download:
             page.locator("[data-pair=mine]").get_by_role("link", name="Export").click()
         download.value.save_as(tmp_path / "mine.zip")
