@@ -156,7 +156,7 @@ def page(facts: steering.Records, trusts: trust.Records, runs: Runs, missing: Se
         _TRUST.format(**trust.TRUST, **trust.tables(trusts), questions=trust.QUESTIONS),
     ]
     if others := targets.tables():
-        parts.insert(2, _TARGETS.format(**others))
+        parts.append(_TARGETS.format(**others))
     if long := long_answers.table(RESULTS):
         parts.append(_LONG.format(table=long, tokens=long_answers.ANSWER_TOKENS))
     if studied := studies.table(RESULTS):

@@ -120,4 +120,4 @@ def test_a_sweep_gives_the_answers_that_its_result_will(steerer):
             == steerer.answer("Who?", passages, "calibrated", calibrated=calibrated, **options).text
         )
     assert found.prompted[1] == found.at(0) != found.at(-2)
-    assert not finished(sweep(steerer, Expected("Who? " * 600, ("Ada",)), passages, options)).steered
+    assert not finished(sweep(steerer, Expected("Who? " * 600, ("Ada",)), passages, RequestOptions(**options))).steered
