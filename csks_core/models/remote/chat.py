@@ -44,8 +44,7 @@ class ChatApi(RemoteModel):
     def probe(self) -> None:
         """Find out which parameters it takes, and whether it thinks before it answers."""
         asked = {"max_tokens": 8, "temperature": 0, "logprobs": True}
-        thoughts, _ = _message(self._complete(Chat((("user", "Hello"),)), asked))
-        self._reasons = bool(thoughts) or "max_tokens" in self._refused
+        self._complete(Chat((("user", "Which is the larger number, 9.8 or 9.11?"),)), asked)
 
     def _answer(self, chat: Chat, tokens: int, temperature: float, top_p: float, seed: int) -> WholeAnswer:
         sampling = {"top_p": top_p, "seed": seed} if temperature else {}
@@ -87,7 +86,12 @@ class ChatApi(RemoteModel):
             body[limit] = asked["max_tokens"] + _REASONING_TOKENS * (self._reasons and "reasoning_effort" not in body)
             try:
                 body |= {"model": self.revision, "messages": messages}
-                return self.server.call(f"{self.prefix}/chat/completions", body, lambda reply: reply["choices"][0])
+                choice = self.server.call(f"{self.prefix}/chat/completions", body, lambda reply: reply["choices"][0])
+                if self._reasons or not _message(choice)[0]:
+                    return choice
+                self._reasons = (
+                    True  # A model may think on some questions only, and its thoughts took the answer's room.
+                )
             except RefusedError as refusal:
                 if not (
                     named := [name for name in _NEGOTIABLE if name in body.keys() & negotiable and name in refusal.text]

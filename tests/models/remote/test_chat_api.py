@@ -3,7 +3,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from csks_core import CsksError, Passage
+from csks_core import CsksError, Passage, Steerer
 from csks_core.evaluation.items import Item
 from csks_core.evaluation.trials import UNANSWERED, Arm, Examiner
 from csks_core.models.remote.chat import option_meant
@@ -120,3 +120,13 @@ def test_a_model_that_thinks_unasked_is_told_not_to(connected):
     with connected(reasoning="Okay") as (steerer, sent):
         steerer.answer(*ASKED, 0, max_new_tokens=10)
         assert (sent[0]["reasoning_effort"], sent[0]["max_tokens"]) == ("none", 10)
+
+
+def test_a_model_that_first_thinks_on_a_later_question_is_asked_again(tiny_models):
+    def chat(path, body, headers):
+        thinks = "Acme" in body["messages"][-1]["content"] and "reasoning_effort" not in body
+        return 200, {"choices": [{"message": {"content": "", "reasoning": "Okay"} if thinks else {"content": "Bo"}}]}
+
+    with mock_server(chat) as url:
+        steerer = Steerer.load(**tiny_models() | {"target": url}, target_api="chat", target_model="gpt")
+        assert steerer.answer(*ASKED, 0).text == "Bo"
