@@ -54,7 +54,7 @@ _TARGETS = """\
 The shipped pair, untouched, on targets that have another tokenizer. The facts and the prompt are those above, with up
 to {tokens} tokens, and each target takes the first facts that it knows. The last two columns are the share of right
 answers from a true passage. `mean` has no α. The local targets are in 4 bits on the `onnx` backend. Ollama 0.24 ran
-SmolLM3-3B in Q4_0, and the chat API is its OpenAI-style endpoint, where `csks` chooses among whole answers.
+SmolLM3-3B in Q4_0.
 `python -m scripts.benchmarks.quality.targets` measures one target.
 
 {table}
