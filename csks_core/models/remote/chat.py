@@ -89,13 +89,11 @@ class ChatApi(RemoteModel):
                 choice = self.server.call(f"{self.prefix}/chat/completions", body, lambda reply: reply["choices"][0])
                 if self._reasons or not _message(choice)[0]:
                     return choice
-                self._reasons = (
-                    True  # A model may think on some questions only, and its thoughts took the answer's room.
-                )
+                # A model may think on some questions only, and its thoughts took the answer's room.
+                self._reasons = True
             except RefusedError as refusal:
-                if not (
-                    named := [name for name in _NEGOTIABLE if name in body.keys() & negotiable and name in refusal.text]
-                ):
+                named = [name for name in body.keys() & negotiable if name in refusal.text]
+                if not named:
                     raise
                 # A model that takes only max_completion_tokens is one that reasons, and takes no temperature.
                 self._refused |= {*named, *(("temperature", "top_p") if "max_tokens" in named else ())}
