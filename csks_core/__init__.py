@@ -12,6 +12,7 @@ os.environ.setdefault("GRADIO_ANALYTICS_ENABLED", "False")
 if TYPE_CHECKING:
     from csks_core.errors import CsksError, ProfileWarning
     from csks_core.steering.answers import Answer, Comparison, Piece
+    from csks_core.steering.checking.findings import Citation, Claim
     from csks_core.steering.processor import SteeringProcessor
     from csks_core.steering.profiles import Profile
     from csks_core.steering.prompts import Turn
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 __all__ = [
     "Answer",
     "Calibrated",
+    "Citation",
+    "Claim",
     "Comparison",
     "CsksError",
     "Passage",

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Literal
 
+from csks_core.steering.checking.findings import Citation, Claim
 from csks_core.steering.trust import Alpha, Passage
 
 # `set aside`: far less trusted than the best passage. `dropped`: blank, or no room in the prompt.
@@ -27,6 +28,11 @@ class Answer:
     passages: tuple[Passage, ...] = ()  # those that were given, in the order of `passage_uses`
     steered_by: SteeredBy = "tokens"
     thoughts: str = ""  # a reasoning model's, where thinking is on
+    citations: tuple[Citation, ...] = ()  # once it is finished, at least one for each sentence
+    abstained: bool = False  # grounded: the passages do not support an answer, so `text` declines
+    disagreement: tuple[Claim, ...] = ()  # the different answers that the passages give, or none if they agree
+    support: float | None = None  # grounded: from 0 to 1, how sure the check is that the passages give this answer
+    draft: str = ""  # grounded: what the model wrote, where `text` is not just that
 
 
 @dataclass(frozen=True)

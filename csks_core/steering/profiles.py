@@ -12,10 +12,13 @@ from csks_core.errors import InvalidInputError
 from csks_core.settings import MODEL_SETTINGS, REMOTE_SETTINGS, Settings
 from csks_core.steering.methods import dials
 from csks_core.steering.prompts import DEFAULT_SYSTEM
-from csks_core.steering.request import DEFAULT_K, RequestOptions
+from csks_core.steering.request import DEFAULT_K, RequestOptions, check_decline
 from csks_core.steering.trust import Alpha, Calibrated, TrustCurve, parse_alpha
 
 PROFILE_FORMAT = 1
+
+# The fields that are also a request's options.
+AS_OPTIONS = {"method", "system", "k", "grounded", "decline", "min_support"}
 
 _MAX_BYTES = 1_000_000
 _COMPARED = {"target_revision": "target", "pair_hash": "pair", "backend": "backend", "quantisation": "quantisation"}
@@ -34,6 +37,9 @@ class Profile(BaseModel):
     alpha: float | Literal["auto", "source"] = "auto"
     curve: tuple[tuple[float, float], ...] = TrustCurve().points
     sources: dict[str, float] = {}  # α where the leading passage is from this source
+    grounded: bool = False
+    decline: str = RequestOptions.decline
+    min_support: float = Field(default=RequestOptions.min_support, ge=0, le=1)
     models: dict[str, str | bool | int] = {}  # the settings that load them
     measured_with: dict[str, str] = {}  # `Steerer.record`
 
@@ -48,6 +54,11 @@ class Profile(BaseModel):
     @classmethod
     def _an_alpha(cls, alpha: object) -> Alpha:
         return parse_alpha(alpha)
+
+    @field_validator("decline")
+    @classmethod
+    def _a_sentence(cls, decline: str) -> str:
+        return check_decline(decline)
 
     @field_validator("curve")
     @classmethod
@@ -111,7 +122,7 @@ class Profile(BaseModel):
     def options(self) -> dict[str, Any]:
         """As keyword arguments of `Steerer.answer`."""
         curve = TrustCurve(self.curve)
-        return self.model_dump(include={"method", "system", "k"}) | {"curve": curve, "calibrated": self.calibrated}
+        return self.model_dump(include=AS_OPTIONS) | {"curve": curve, "calibrated": self.calibrated}
 
     def mismatch(self, record: dict[str, str]) -> list[str]:
         """A warning, if these models are not those that it was made with."""

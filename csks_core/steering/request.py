@@ -15,10 +15,13 @@ T = TypeVar("T")
 Passages: TypeAlias = str | Iterable[str | Passage]
 
 DEFAULT_ANSWER_TOKENS = 256
+DEFAULT_DECLINE = "The documents do not answer this question."
+DEFAULT_MIN_SUPPORT = 0.5
 DEFAULT_K = 4  # of the passages that a search finds
 MAX_ALPHAS = 41
 MAX_PASSAGES = 200
 MAX_STOPS, MAX_STOP_LENGTH = 16, 200
+MAX_DECLINE_LENGTH = 1000
 
 
 def _offered(default: T, about: str) -> T:
@@ -39,6 +42,11 @@ class RequestOptions:
     seed: int | None = _offered(None, "Of the sampling. [default: random]")
     thinking: bool = _offered(False, "Let a reasoning model think before it answers.")
     max_thinking_tokens: int = _offered(1024, "The longest that it may think. [default: 1024]")
+    grounded: bool = _offered(False, "Say only what the passages support, or else decline.")
+    decline: str = _offered(DEFAULT_DECLINE, "The sentence with which a grounded answer declines.")
+    min_support: float = _offered(
+        DEFAULT_MIN_SUPPORT, f"The support, from 0 to 1, that a grounded answer needs. [default: {DEFAULT_MIN_SUPPORT}]"
+    )
     history: tuple[tuple[str, str], ...] = ()  # Chat messages with `role` and `content` will do too.
     stop: tuple[str, ...] = ()  # An answer ends before the first of these.
     curve: TrustCurve | None = None  # for α = `auto` and `source`
@@ -57,9 +65,13 @@ class RequestOptions:
             raise InvalidInputError(f"Top-p is {self.top_p}. Give a number above 0 and at most 1.")
         if self.seed is not None and (not isinstance(self.seed, int) or self.seed < 0):
             raise InvalidInputError(f"The seed is {self.seed}. Give a whole number from 0 up.")
+        if not isinstance(self.grounded, bool):
+            raise InvalidInputError(f"grounded is {self.grounded!r}. Give True or False.")
+        check_min_support(self.min_support)
         seed = secrets.randbits(31) if self.seed is None and self.temperature else self.seed
         history, system = _turns(self.history), well_formed(self.system)
-        return replace(self, history=history, system=system, stop=_stops(self.stop), seed=seed)
+        decline = check_decline(self.decline)
+        return replace(self, history=history, system=system, stop=_stops(self.stop), seed=seed, decline=decline)
 
 
 OFFERED = {one.name: one for one in fields(RequestOptions) if one.metadata}
@@ -78,6 +90,18 @@ def check_question(question: str) -> str:
     if not isinstance(question, str) or not question.strip():
         raise InvalidInputError("The question is empty. Type a question.")
     return well_formed(question.strip())
+
+
+def check_decline(sentence: str) -> str:
+    if not isinstance(sentence, str) or not 0 < len(sentence.strip()) <= MAX_DECLINE_LENGTH:
+        raise InvalidInputError(f"The sentence that declines must be text of 1 to {MAX_DECLINE_LENGTH:,} characters.")
+    return well_formed(sentence.strip())
+
+
+def check_min_support(support: float) -> float:
+    if isinstance(support, bool) or not isinstance(support, int | float) or not 0 <= support <= 1:
+        raise InvalidInputError(f"The least support is {support!r}. Give a number from 0 to 1.")
+    return support
 
 
 def well_formed(text: str) -> str:

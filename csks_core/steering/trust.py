@@ -1,8 +1,8 @@
 """From the trust of passages to α, with the reason in a sentence."""
 
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Literal, TypeAlias, cast
 
@@ -55,11 +55,17 @@ class Passage:
     trust: float = DEFAULT_TRUST
     source: str = ""
     id: str = ""  # the caller's own, which an answer gives back
+    document: str = ""  # Passages of one document are never said to disagree.
+    page: int | None = None
+    fields: dict[str, str] = field(default_factory=dict, hash=False)  # its document's, such as `version` and `date`
 
     def __post_init__(self) -> None:
         check_trust(self.trust)
         if not isinstance(self.text, str):
             raise InvalidInputError(f"A passage must be a string or a Passage, not {type(self.text).__name__}.")
+        if not isinstance(self.fields, Mapping):
+            raise InvalidInputError("A passage's fields must be a dict, such as {'version': '2.1'}.")
+        object.__setattr__(self, "fields", {str(key): str(value) for key, value in self.fields.items()})
 
 
 @dataclass(frozen=True)

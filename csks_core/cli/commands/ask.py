@@ -24,7 +24,8 @@ def _with_request_options(command: Callable[..., None]) -> Callable[..., None]:
     """Give the command a flag for each option of a request. One that is not given is None."""
     first, *others, _ = inspect.signature(command).parameters.values()
     for name, option in OFFERED.items():
-        names = ["-k"] * (name == "k") + [f"--{name.replace('_', '-')}"]
+        word = name.replace("_", "-")
+        names = ["-k"] * (name == "k") + [f"--{word}/--no-{word}" if option.type is bool else f"--{word}"]
         flag = Annotated[option.type | None, typer.Option(*names, help=option.metadata["about"])]  # type: ignore[name-defined]
         others.append(first.replace(name=name, default=None, annotation=flag))
     command.__signature__ = inspect.Signature([first, *others])  # type: ignore[attr-defined]

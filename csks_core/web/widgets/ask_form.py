@@ -62,6 +62,7 @@ class AskForm:
         with gr.Column(elem_classes="hidden") as self.pasted_panel:
             self.context = gr.Textbox(label="Context", placeholder="Paste any text.", lines=7, max_lines=14)
             self.trust = gr.Slider(0, 1, Question.context_trust, step=0.05, label="Its trust", buttons=[])
+        self.grounded = gr.Checkbox(Question.grounded, label="Answer from the documents only", elem_id="grounded")
         with gr.Accordion("Prompt and decoding", open=False):
             self.system = gr.Textbox(Question.system, label="System prompt", lines=3)
             self.method = gr.Radio(dials(), value=Question.method, label="Method")
@@ -72,6 +73,8 @@ class AskForm:
             self.seed = gr.Number(0, label="Seed", precision=0)
             self.thinking = gr.Checkbox(Question.thinking, label="Let a reasoning model think first")
             self.max_thinking_tokens = gr.Number(Question.max_thinking_tokens, label="Thinking length", precision=0)
+            self.decline = gr.Textbox(Question.decline, label="When the documents do not answer, say", max_lines=3)
+            self.min_support = gr.Slider(0, 1, Question.min_support, step=0.01, label="Least support", buttons=[])
         # The widgets that hold one of a question's fields just as it is.
         self._plain: dict[str, Any] = {
             "text": self.text,

@@ -15,7 +15,7 @@ from csks_core.steering.request import MAX_PASSAGES, as_passages, check_question
 from csks_core.steering.trust import Passage, TrustCurve, check_trust, parse_alpha, trusted_enough
 from csks_core.workspace.answering.replies import SWEEP, Cited, Question, Reply, Text
 from csks_core.workspace.corpus.context import with_neighbours, without_repeats
-from csks_core.workspace.corpus.fields import check_where
+from csks_core.workspace.corpus.fields import as_changes, check_where
 from csks_core.workspace.corpus.search import RERANKED, Hit, Query, Search
 
 if TYPE_CHECKING:
@@ -49,13 +49,17 @@ def checked(question: Question) -> Question:
 
 
 def _well_formed(passage: Passage) -> Passage:
-    return replace(passage, text=well_formed(passage.text), id=well_formed(passage.id))
+    named: dict[str, Any] = {name: well_formed(getattr(passage, name)) for name in ("text", "id", "document")}
+    return replace(passage, **named, fields=as_changes(tuple(passage.fields.items())))
 
 
 def gather(question: Question, search: Search) -> list[Hit]:
     """The relevant passages with their neighbours, or if there are none the nearest misses."""
     if question.documents is not None:
-        return [Hit(one.text, GIVEN, one.source, one.trust, id=one.id) for one in question.documents]
+        return [
+            Hit(one.text, one.document or GIVEN, one.source, one.trust, page=one.page, id=one.id, fields=one.fields)
+            for one in question.documents
+        ]
     if question.context is not None:
         return [Hit(text, PASTED, "", question.context_trust) for text in paragraphs(question.context)]
     # All that are relevant, not only k: five forum posts must not crowd out the handbook.

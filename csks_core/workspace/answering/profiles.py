@@ -3,14 +3,15 @@
 from typing import Any
 
 from csks_core.errors import InvalidInputError
-from csks_core.steering.profiles import Profile
+from csks_core.steering.profiles import AS_OPTIONS, Profile
 from csks_core.steering.trust import TrustCurve
 from csks_core.workspace.answering.replies import Question
 from csks_core.workspace.corpus.indexing import Indexer
 from csks_core.workspace.home import Home
+from csks_core.workspace.names import DEFAULT_COLLECTION, collection_name
 from storage.preferences import get_preference, set_preference
 
-_APPLIED, _CURVE = "profile", "trust_curve"
+_APPLIED, _CURVE, _GROUNDED = "profile", "trust_curve", "grounded_collections"
 
 
 class Profiles:
@@ -32,13 +33,28 @@ class Profiles:
         return Profile.model_validate((applied or {}) | {"curve": points or TrustCurve().points})
 
     def question(self, text: str, **given: Any) -> Question:
-        """What is None, or not given, is the profile's."""
-        profile = self.current()
-        defaults: dict[str, Any] = {
-            "alpha": profile.default_alpha,
-            **profile.model_dump(include={"method", "system", "k"}),
-        }
-        return Question(text, **defaults | {name: value for name, value in given.items() if value is not None})
+        """What is None, or not given, is the searched collection's default, or else the profile's."""
+        profile, given = self.current(), {name: value for name, value in given.items() if value is not None}
+        defaults: dict[str, Any] = {"alpha": profile.default_alpha, **profile.model_dump(include=AS_OPTIONS)}
+        if not given.keys() & {"context", "documents"}:
+            defaults["grounded"] = self.grounded(given.get("collection", DEFAULT_COLLECTION))
+        return Question(text, **defaults | given)
+
+    def grounded(self, collection: str) -> bool:
+        """Whether a question to this collection is grounded, unless it says otherwise."""
+        own = self.grounded_collections().get(collection_name(collection))
+        return self.current().grounded if own is None else own
+
+    def grounded_collections(self) -> dict[str, bool]:
+        """The collections that have a default of their own."""
+        with self._database.reading() as session:
+            return dict(get_preference(session, _GROUNDED) or {})
+
+    def set_grounded(self, collection: str, grounded: bool | None) -> None:
+        """None leaves it to the profile again."""
+        with self._database.writing() as session:
+            defaults = (get_preference(session, _GROUNDED) or {}) | {collection_name(collection): grounded}
+            set_preference(session, _GROUNDED, {name: own for name, own in defaults.items() if own is not None})
 
     def apply(self, profile: Profile | None) -> None:
         """Its α, method and prompt count from the next question. The models and the curve stay as they are."""

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from csks_core.settings import ModelSettings
 from csks_core.steering.answers import PassageUse, SteeredBy
+from csks_core.steering.checking.findings import Citation, Claim
 from csks_core.steering.request import DEFAULT_K, RequestOptions
 from csks_core.steering.trust import DEFAULT_TRUST, Alpha, Passage
 from csks_core.workspace.corpus.fields import Fields
@@ -48,6 +49,9 @@ class Text:
     finish_reason: Literal["stop", "length"] | None = None
     tokens: int = 0
     thoughts: str = ""  # a reasoning model's, where thinking is on
+    citations: tuple[Citation, ...] = ()  # Their positions are in the reply's `passages`.
+    abstained: bool = False
+    support: float | None = None
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,7 @@ class Reply:
     unsteered: Text = Text()
     closed_book: Text = Text()
     sweep: tuple[tuple[float, Text], ...] = ()
-    passages: tuple[Cited, ...] = ()
+    passages: tuple[Cited, ...] = ()  # those used, then those set aside, then the others
     notes: tuple[str, ...] = ()
     low_trust: bool = False
     conflict: bool = False
@@ -71,6 +75,19 @@ class Reply:
     prompt_tokens: int = 0
     loaded_with: ModelSettings = field(default_factory=ModelSettings)
     steered_by: SteeredBy = "tokens"
+    disagreement: tuple[Claim, ...] = ()
+
+    @property
+    def citations(self) -> tuple[Citation, ...]:
+        return self.steered.citations
+
+    @property
+    def abstained(self) -> bool:
+        return self.steered.abstained
+
+    def nearest(self) -> list[Hit]:
+        """What an answer that declines shows in its place."""
+        return [cited.hit for cited in self.passages] if self.abstained else []
 
     def used(self, use: str = "used") -> list[Hit]:
         return [cited.hit for cited in self.passages if cited.use == use]
@@ -93,15 +110,22 @@ class Reply:
         flags = {
             "This answer rests on a low-trust source.": self.low_trust,
             "The documents and the model's memory disagree.": self.conflict,
+            "The documents disagree with each other.": bool(self.disagreement),
         }
         return [warning for warning, raised in flags.items() if raised]
 
     def steering(self) -> dict[str, Any]:
         """For JSON: what the steered answer rests on."""
-        passages = {"passages": self.used(), "set_aside": self.used("set aside")}
+        passages = {"passages": self.used(), "set_aside": self.used("set aside"), "nearest": self.nearest()}
         flags = {name: getattr(self, name) for name in ("alpha", "alpha_reason", "notes", "low_trust", "conflict")}
         flags["steered_by"] = self.steered_by
-        return flags | {name: list(map(asdict, hits)) for name, hits in passages.items()}
+        return flags | self.checks() | {name: list(map(asdict, hits)) for name, hits in passages.items()}
+
+    def checks(self) -> dict[str, Any]:
+        """For JSON: what was found by checking the steered answer."""
+        found = {name: list(map(asdict, getattr(self, name))) for name in ("citations", "disagreement")}
+        flags = {"grounded": self.question.grounded, "abstained": self.abstained, "support": self.steered.support}
+        return found | flags
 
     def comparison(self) -> dict[str, Any]:
         """For JSON: that, and all of the answers."""
@@ -109,5 +133,7 @@ class Reply:
         answers = {name: own.text for name, own in columns.items()}
         answers["thoughts"] = {name: own.thoughts for name, own in columns.items() if own.thoughts}
         sweep = [{"alpha": alpha, "answer": answer.text} for alpha, answer in self.sweep]
-        more = {"finish_reason": self.steered.finish_reason, "sweep": sweep, "prompt": self.prompt}
+        more: dict[str, Any] = {"finish_reason": self.steered.finish_reason, "sweep": sweep, "prompt": self.prompt}
+        more["unsteered_citations"] = list(map(asdict, self.unsteered.citations))
+        more["unsteered_abstained"] = self.unsteered.abstained
         return answers | self.steering() | more

@@ -1,0 +1,1 @@
+"""Checks finished answers against their passages: citations, support, and documents that disagree."""
