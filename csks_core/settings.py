@@ -83,6 +83,7 @@ class Settings(BaseSettings):
     multilingual: bool = Field(False, description="Multilingual models in place of the default embedder and reranker.")
     embedder: str = Field(ENGLISH["embedder"], min_length=1, description="Embeds passages.")
     reranker: str = Field(ENGLISH["reranker"], min_length=1, description="Scores search results.")
+    reader: str = Field("deepset/roberta-base-squad2", description="Finds each passage's answer, to check answers.")
     passage_tokens: int = Field(160, ge=32, le=8192, description="The longest passage, in the embedder's tokens.")
     relevance_floor: float = Field(0.05, ge=0, le=1, description="The least score of a relevant passage.")
     max_file_mb: int = Field(100, ge=1, description="The largest file that is read.")
@@ -93,6 +94,16 @@ class Settings(BaseSettings):
     port: int = Field(7860, ge=0, le=65_535, description="The server's port; 0 picks a free one.")
     max_requests: int = Field(16, ge=1, description="The API's requests for answers that may run or wait at once.")
     requests_per_minute: int = Field(6000, ge=1, description="The most requests of any kind from one user.")
+
+    log_api: bool = Field(False, description="Keep the API's chat completions in the history.")
+    log_api_days: int = Field(30, ge=1, le=36_500, description="How long those are kept.")
+    log_api_compare: bool = Field(True, description="Keep the unsteered answer with each, which takes longer.")
+
+    oidc_issuer: str = Field("", description="An OpenID Connect provider, at which users can sign in.")
+    oidc_client_id: str = Field("", description="The id that it knows CSKS by.")
+    oidc_client_key: str = Field("", repr=False, description="That client's secret.")
+    oidc_name_claim: str = Field("email", min_length=1, description="The claim that names a user's account.")
+    oidc_sign_up: bool = Field(False, description="Make a plain account for anyone whom the provider signs in.")
 
     @field_validator("target")
     @classmethod
@@ -107,11 +118,12 @@ class Settings(BaseSettings):
         role = str(info.field_name)
         return MULTILINGUAL[role] if info.data.get("multilingual") and name == ENGLISH[role] else name
 
-    @field_validator("chroma_url")
+    @field_validator("chroma_url", "oidc_issuer")
     @classmethod
-    def _an_address(cls, url: str) -> str:
+    def _an_address(cls, url: str, info: ValidationInfo) -> str:
         if (url := url.strip()) and (not _is_url(url) or "@" in url.split("/")[2]):
-            raise CsksError("The setting chroma_url must look like http://HOST:8000, and hold no password.")
+            example = "http://HOST:8000" if info.field_name == "chroma_url" else "https://HOST/PATH"
+            raise CsksError(f"The setting {info.field_name} must look like {example}, and hold no password.")
         return re.sub("^https?", lambda scheme: scheme[0].lower(), url.rstrip("/"), flags=re.IGNORECASE)
 
     @classmethod
