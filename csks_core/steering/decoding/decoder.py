@@ -123,4 +123,5 @@ def _chat(prompt: Prompt, view: View) -> Chat:
 
 def _key(prompt: Prompt, completion: Completion) -> tuple[Any, ...]:
     read = prompt.closed_book() if completion.rule is CLOSED_BOOK else prompt
-    return read, completion.rule, completion.alpha, completion.sampling, completion.choices, completion.until
+    schema = completion.constraint and completion.constraint.schema
+    return read, completion.rule, completion.alpha, completion.sampling, completion.choices, completion.until, schema

@@ -13,6 +13,7 @@ from csks_core.models.loading import Models
 from csks_core.models.local.sequences import LocalSequences, log_softmax
 from csks_core.models.local.speculation import likely_draft
 from csks_core.steering.decoding.alignment import Alignment, candidates
+from csks_core.steering.decoding.constraint import Constraint
 from csks_core.steering.decoding.sampling import Sampling
 from csks_core.steering.decoding.top_k import on_host, spread, steer_top_k
 from csks_core.steering.rules import SMALL, Evidence, Rule, Scores, View, among
@@ -36,6 +37,7 @@ class Completion:
     log_probs: list[SupportsFloat] = field(default_factory=list)  # of each token under the rule, left on its device
     finish_reason: Literal["stop", "length"] | None = None
     thoughts: str = ""  # from a target that writes them with its answer
+    constraint: Constraint | None = None  # It is JSON that fits a schema.
 
     def views(self) -> tuple[View, ...]:
         return () if self.finish_reason else self.rule.views(self.alpha)
@@ -130,7 +132,11 @@ class Loop:
         if choices and listed and not any(token in own for own in listed for token in choices):
             completion.finish_reason = "stop"  # It would answer with none of them.
             return
+        if constraint := completion.constraint:
+            told = constraint.narrowed(completion.tokens, told)
         tokens, steered, evidence = self._scores(completion, told)
+        if constraint:
+            steered = constraint.masked(tokens, steered)
         if choices:
             steered = among(tuple(map(tokens.index, choices)), steered, evidence)
         index = completion.sampling.draw(steered, len(completion.tokens))
