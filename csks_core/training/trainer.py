@@ -50,7 +50,7 @@ def train_adapter(
         hardware = Hardware.here()
         set_seed(hyper.seed)  # P and N start alike.
         model = _adapted(base, hyper, hardware)
-        arguments = TrainingArguments(
+        arguments = _OneGpuArguments(
             output_dir=str(checkpoints),
             num_train_epochs=1,
             per_device_train_batch_size=1,  # Each row is a whole batch.
@@ -124,6 +124,14 @@ def _collate(rows: Sequence[Sequence[Tokens]]) -> dict[str, torch.Tensor]:
         "attention_mask": torch.tensor([padded([1] * len(one.ids), 0) for one in batch]),
         "labels": torch.tensor([padded(one.ids[one.prompt_length :], _IGNORED) for one in batch]),
     }
+
+
+class _OneGpuArguments(TrainingArguments):
+    """The model is on one GPU. With N in sight, the Trainer would join N batches into each step."""
+
+    @property
+    def n_gpu(self) -> int:
+        return min(int(super().n_gpu), 1)
 
 
 class _CompletionTrainer(Trainer):

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 from safetensors.torch import load_file
-from transformers import AutoConfig, AutoModelForCausalLM
+from transformers import AutoConfig, AutoModelForCausalLM, TrainingArguments
 
 from csks_core import Steerer
 from csks_core.errors import TrainingError
@@ -98,6 +98,13 @@ def test_an_estimate_counts_the_batches_that_are_worked_out_again(tiny_models, m
     kept = hardware.seconds(config, [(2, 10), (2, 30)])
     monkeypatch.setattr(Hardware, "recomputes", lambda self, config, rows, length: length > 10)
     assert hardware.seconds(config, [(2, 10), (2, 30)]) == pytest.approx(kept * (10 + 1.5 * 30) / 40)
+
+
+def test_several_gpus_in_sight_leave_the_number_of_steps_as_it_was_asked_for(tiny_models, tmp_path, monkeypatch):
+    monkeypatch.setattr(TrainingArguments, "n_gpu", property(lambda _: 2))
+    own, told = scheduled(paired_examples(shipped_facts(24)), replace(HYPER, steps=4)), []
+    train_adapter(f"{tiny_models()['pair']}/base", own, HYPER, tmp_path / "p", lambda step, _: told.append(step))
+    assert told == [1, 2, 3, 4]
 
 
 def test_a_loss_that_blows_up_stops_the_training(tiny_models, tmp_path):
