@@ -14,18 +14,19 @@ from retrieval.errors import MissingModelError
 _BATCH = 8  # Small batches waste little on padding, which matters more on a CPU than their number.
 # Common words of other languages. A vocabulary that was made for English has none of them whole.
 _FOREIGN_WORDS = "nicht porque toujours questo zijn jest için không tidak это 这 です 있다 التي और และ".split()
+# A tokenizer's padding and truncation are shared state, and on Apple's MPS two threads at once end the process.
+_ONE_AT_A_TIME = Lock()
 
 
 class Embedder:
     def __init__(self, name: str) -> None:
         self._model = _load("SentenceTransformer", name, "embedder")
-        self._lock = Lock()  # A tokenizer's padding and truncation are shared state.
         self.max_tokens: int = self._model.max_seq_length
         self.english_only = _is_english_only(self._model.tokenizer)
 
     def splitter(self, passage_tokens: int) -> TextSplitter:
         """Cuts at paragraphs, then lines, sentences and words, into pieces that this embedder reads whole."""
-        with self._lock:
+        with _ONE_AT_A_TIME:
             tokenizer = self._model.tokenizer.backend_tokenizer
             tokenizer.no_truncation()
             tokenizer.no_padding()
@@ -38,7 +39,7 @@ class Embedder:
         return self._embed(self._model.encode_query, texts)
 
     def _embed(self, encode: Any, texts: Sequence[str]) -> NDArray[np.float32]:
-        with self._lock:
+        with _ONE_AT_A_TIME:
             vectors = encode(list(texts), batch_size=_BATCH, normalize_embeddings=True, show_progress_bar=False)
         return np.asarray(vectors, np.float32)
 
@@ -46,13 +47,12 @@ class Embedder:
 class Reranker:
     def __init__(self, name: str) -> None:
         self._model = _load("CrossEncoder", name, "reranker")
-        self._lock = Lock()
         self.english_only = _is_english_only(self._model.tokenizer)
 
     def log_odds(self, query: str, texts: Sequence[str]) -> list[float]:
         """For each text, the log-odds that it answers the query."""
         pairs = [(query, text) for text in texts]
-        with self._lock:
+        with _ONE_AT_A_TIME:
             odds = self._model.predict(pairs, batch_size=_BATCH, activation_fn=lambda x: x, show_progress_bar=False)
         return [float(value) for value in odds]
 
@@ -84,9 +84,9 @@ def _load(kind: str, name: str, role: str) -> Any:
         try:
             # A cached model needs no network. transformers' look for an adapter must be told so separately.
             local = {"local_files_only": True}
-            return _whole(loader(name, **local, model_kwargs={"adapter_kwargs": local}))
+            model = _whole(loader(name, device="cpu", **local, model_kwargs={"adapter_kwargs": local}))
         except (OSError, ValueError):
-            return _whole(loader(name))
+            model = _whole(loader(name, device="cpu"))
     except (OSError, ValueError) as error:
         raise MissingModelError(
             f"The {role} '{name}' is not a model's folder, and could not be downloaded from the Hugging Face hub "
@@ -94,3 +94,5 @@ def _load(kind: str, name: str, role: str) -> Any:
         ) from error
     finally:
         set_tqdm_hook(hook)
+    with _ONE_AT_A_TIME:
+        return model.to(sentence_transformers.util.get_device_name())

@@ -44,12 +44,13 @@ def _no_settings_of_the_user(tmp_path_factory):
 def tiny_models(tmp_path_factory):
     """The settings for a family's tiny target and pair."""
     folder = tmp_path_factory.mktemp("models")
+    shared = {"cache": folder / "cache", "quantise": False, "reader": "none"}  # A random reader would find disputes.
 
     @cache
     def build(family):
         target = tiny.language_model(folder / family, family, padding=8 if family == "qwen2" else 0)
         pair = tiny.pair(folder / f"{family}-pair", family)
-        return {"target": str(target), "pair": str(pair.folder), "cache": folder / "cache", "quantise": False}
+        return {"target": str(target), "pair": str(pair.folder), **shared}
 
     return lambda family="llama": build(family)  # The cache would take a default for another family, and build again.
 

@@ -123,8 +123,8 @@ def pair(folder: Path, family="llama", **lora) -> Pair:
     return made
 
 
-def encoder(folder: Path, reranker=False, width=32) -> str:
-    """A BERT that reads words letter by letter, as an embedder or a reranker."""
+def encoder(folder: Path, reranker=False, width=32, reader=False) -> str:
+    """A BERT that reads words letter by letter, as an embedder, a reranker or a reader."""
     letters = string.ascii_lowercase + string.digits
     words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", *letters, *(f"##{letter}" for letter in letters)]
     pieces = Tokenizer(models.WordPiece({word: index for index, word in enumerate(words)}, unk_token="[UNK]"))
@@ -139,8 +139,10 @@ def encoder(folder: Path, reranker=False, width=32) -> str:
         num_hidden_layers=1,
         num_attention_heads=2,
         max_position_embeddings=256,
-        num_labels=1,
+        num_labels=2 if reader else 1,
     )
     torch.manual_seed(0)
-    (transformers.BertForSequenceClassification if reranker else transformers.BertModel)(config).save_pretrained(folder)
+    head = "ForQuestionAnswering" if reader else "ForSequenceClassification" if reranker else "Model"
+    model = getattr(transformers, f"Bert{head}")(config)
+    model.save_pretrained(folder)
     return str(folder)

@@ -1,14 +1,15 @@
 """One question being answered at several values of α: which completions that takes, and what they say so far."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Literal, NamedTuple
 
 from csks_core.errors import PromptTooLongError
 from csks_core.steering import knowledge
-from csks_core.steering.answers import Answer, Comparison
+from csks_core.steering.answers import Answer, Comparison, PassageUse
+from csks_core.steering.decoding.constraint import Constraint
 from csks_core.steering.decoding.decoder import Decoder
 from csks_core.steering.decoding.loop import Completion
 from csks_core.steering.decoding.sampling import Sampling
@@ -26,7 +27,15 @@ from csks_core.steering.request import (
 )
 from csks_core.steering.rules import CLOSED_BOOK, SMALL, View
 from csks_core.steering.selection import select
-from csks_core.steering.trust import FOLLOWING_ALPHA, Alpha, TrustCurve, allow_for_memory, choose_alpha, parse_alpha
+from csks_core.steering.trust import (
+    FOLLOWING_ALPHA,
+    Alpha,
+    TrustCurve,
+    allow_for_memory,
+    choose_alpha,
+    for_grounding,
+    parse_alpha,
+)
 
 _CHECKING = "Checking what the model knows without documents."
 _NO_THINKING = "This target has no way of thinking that CSKS knows, so it answered directly."
@@ -47,12 +56,18 @@ class Written(NamedTuple):
 
 
 class Generation:
-    """Bad input is refused here, before any model runs."""
+    """Bad input is refused here, before any model runs. `among` has the positions of the passages that may be read."""
 
     def __init__(
-        self, decoder: Decoder, question: str, passages: Passages, alphas: Sequence[Alpha], options: RequestOptions
+        self,
+        decoder: Decoder,
+        question: str,
+        passages: Passages,
+        alphas: Sequence[Alpha],
+        options: RequestOptions,
+        among: Collection[int] | None = None,
     ) -> None:
-        options = options.checked()
+        options = self.options = options.checked()
         check_alpha_count(len(alphas))
         asked = {alpha: parse_alpha(alpha) for alpha in alphas}
         self._decoder = decoder
@@ -72,17 +87,24 @@ class Generation:
         thinking = options.thinking and (decoder.target.template.thinks or not continues)
         thinking_tokens = min(options.max_thinking_tokens, (window - self._length) // 2) * (thinking and continues)
         bare = Prompt(check_question(question), (), tuple(map(Turn._make, options.history)), options.system, thinking)
-        weigh_trust = any(isinstance(alpha, str) for alpha in asked.values())
-        self._given = tuple(as_passages(passages))
+        weigh_trust = options.grounded or any(isinstance(alpha, str) for alpha in asked.values())
+        self.question, self.given = bare.question, tuple(as_passages(passages))
         self._room = decoder.room(self._length, [self._rule(1)])
-        self._selection = select(decoder.count, bare, self._given, weigh_trust, options.k, self._room - thinking_tokens)
+        budget = self._room - thinking_tokens
+        self._selection = select(decoder.count, bare, self.given, weigh_trust, options.k, budget, among)
         self._prompt = self._selection.prompt
         self._rendered = decoder.target.render(self._prompt.chat())
         self._prompt_tokens = decoder.count(self._prompt)
         by_source = (self._selection.passages, options.curve or TrustCurve(), options.calibrated)
         self._choices = {alpha: choose_alpha(parsed, *by_source) for alpha, parsed in asked.items()}
+        if options.grounded:
+            self._choices = {
+                a: for_grounding(choice, asked[a], self._selection.passages) for a, choice in self._choices.items()
+            }
+        self.remembered = ""  # with automatic α: the opening of the closed-book answer, once it is written
         self._completions: dict[Alpha, Completion] = {}
-        self._closed_book = self._completion(None, self._sampling, self._length)
+        self._schema = options.json_schema
+        self._closed_book = self._shown(None)
         self._conflict = False
         self._thoughts = Thoughts(decoder, self._prompt, self._sampling, thinking_tokens) if thinking_tokens else None
         self._notes = (*self._selection.notes, *[_NO_THINKING] * (options.thinking and not thinking))
@@ -106,10 +128,8 @@ class Generation:
             yield from (self._comparison(0.0) for _ in decoder.decode(self._prompt.closed_book(), [remembered]))
             self._choices.update(dict.fromkeys(automatic, allow_for_memory(choice, self._knows(remembered))))
 
-        self._closed_book = self._completion(None, self._sampling, self._length)
-        self._completions = {
-            a: self._completion(c.alpha, self._sampling, self._length) for a, c in self._choices.items()
-        }
+        self._closed_book = self._shown(None)
+        self._completions = {alpha: self._shown(choice.alpha) for alpha, choice in self._choices.items()}
         shown, openings = [*self._completions.values(), *[self._closed_book] * closed_book], []
         if automatic:
             # These two openings tell of a conflict. They share their sequences with any completion that says the same.
@@ -122,14 +142,32 @@ class Generation:
             if stopped and all(completion.finish_reason for completion in openings):
                 break
         if automatic and self._knows(remembered):
-            texts = decoder.text(remembered), decoder.text(read)
-            self._conflict = knowledge.disagree(self._asked(), *texts, self._prompt.passages)
+            self.remembered = decoder.text(remembered)
+            self._conflict = knowledge.disagree(
+                self._asked(), self.remembered, decoder.text(read), self._prompt.passages
+            )
         yield self._comparison(1.0)
 
-    def _completion(self, alpha: float | None, sampling: Sampling, length: int) -> Completion:
+    def waiting(self) -> Comparison:
+        """Before it is run: what will be read, and at which α."""
+        return self._comparison(0.0)
+
+    def positions(self, use: PassageUse) -> list[int]:
+        return [position for position, own in enumerate(self._selection.uses) if own == use]
+
+    def _shown(self, alpha: float | None) -> Completion:
+        """One that the user reads. The openings that test the target's memory are prose, whatever the schema."""
+        constraint = None if self._schema is None else Constraint(self._schema, self._decoder.target)
+        return self._completion(alpha, self._sampling, self._length, constraint)
+
+    def _completion(
+        self, alpha: float | None, sampling: Sampling, length: int, constraint: Constraint | None = None
+    ) -> Completion:
         """The completion at this α, or for None the closed-book one."""
         rule = self._rule(alpha) if alpha is not None and self._prompt.passages else CLOSED_BOOK
-        return self._decoder.recent(self._prompt, Completion(rule, alpha or 0.0, sampling, length))
+        return self._decoder.recent(
+            self._prompt, Completion(rule, alpha or 0.0, sampling, length, constraint=constraint)
+        )
 
     def _knows(self, remembered: Completion) -> bool:
         pieces = self._decoder.pieces(remembered.tokens[: knowledge.OPENING_TOKENS])
@@ -157,18 +195,19 @@ class Generation:
 
     def _comparison(self, prompt_read: float) -> Comparison:
         answers, steered_by = {}, self._decoder.models.steered_by
+        undecided = [] if self.options.grounded else self._automatic
         for alpha, choice in self._choices.items():
             completion = self._completions.get(alpha)
             proxied = completion and set(completion.rule.views(completion.alpha)) & {*SMALL}
             answers[alpha] = Answer(
                 *(self._written(completion) if completion else Written("", (), None)),
                 alpha=choice.alpha,
-                alpha_reason=choice.reason if completion or alpha not in self._automatic else _CHECKING,
+                alpha_reason=choice.reason if completion or alpha not in undecided else _CHECKING,
                 passage_uses=self._selection.uses,
                 notes=(*self._notes, *(self._on_proxies if proxied else ())),
                 low_trust=choice.low_trust,
                 conflict=self._conflict and alpha in self._automatic,
-                passages=self._given,
+                passages=self.given,
                 steered_by=steered_by,
                 thoughts=self._thoughts.text() if self._thoughts else completion.thoughts if completion else "",
             )

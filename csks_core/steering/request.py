@@ -49,6 +49,7 @@ class RequestOptions:
     )
     history: tuple[tuple[str, str], ...] = ()  # Chat messages with `role` and `content` will do too.
     stop: tuple[str, ...] = ()  # An answer ends before the first of these.
+    json_schema: dict[str, Any] | None = field(default=None, hash=False)  # The answer is JSON that fits it.
     curve: TrustCurve | None = None  # for α = `auto` and `source`
     calibrated: Calibrated | None = None  # for α = `calibrated`
     neurons: Neurons = ()  # for `ircan`
@@ -67,6 +68,8 @@ class RequestOptions:
             raise InvalidInputError(f"The seed is {self.seed}. Give a whole number from 0 up.")
         if not isinstance(self.grounded, bool):
             raise InvalidInputError(f"grounded is {self.grounded!r}. Give True or False.")
+        if self.grounded and self.json_schema is not None:
+            raise InvalidInputError("A grounded answer is checked sentence by sentence, so it cannot be JSON.")
         check_min_support(self.min_support)
         seed = secrets.randbits(31) if self.seed is None and self.temperature else self.seed
         history, system = _turns(self.history), well_formed(self.system)

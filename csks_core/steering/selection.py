@@ -1,6 +1,6 @@
 """Selects the passages that go into a prompt: those that are trusted enough, among the first k, and fit."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
 from csks_core.errors import PromptTooLongError
@@ -9,6 +9,7 @@ from csks_core.steering.prompts import Prompt, Turn, fit
 from csks_core.steering.trust import TRUST_GAP, Passage, trusted_enough
 
 MAX_TURNS = 200
+_OUTRANKED = "a grounded answer goes by the version or period that is named, then by trust, then by what is newer"
 _CHARACTERS_PER_TOKEN = 20  # above any real text, so that a huge one is refused without being tokenised
 
 
@@ -23,9 +24,18 @@ class Selection:
 
 
 def select(
-    count: Callable[[Prompt], int], bare: Prompt, passages: Sequence[Passage], weigh_trust: bool, k: int, budget: int
+    count: Callable[[Prompt], int],
+    bare: Prompt,
+    passages: Sequence[Passage],
+    weigh_trust: bool,
+    k: int,
+    budget: int,
+    among: Collection[int] | None = None,
 ) -> Selection:
-    """Put the passages that are trusted enough, and fit, into a prompt that has none yet."""
+    """Put the passages that are trusted enough, and fit, into a prompt that has none yet.
+
+    Where `among` gives positions, it is the others that are set aside, whatever their trust.
+    """
     longest = _CHARACTERS_PER_TOKEN * max(budget, 1)
     if len(bare.question) + len(bare.system) > longest:
         raise PromptTooLongError(
@@ -35,9 +45,9 @@ def select(
         )
     uses: list[PassageUse] = ["dropped"] * len(passages)
     written = [index for index, passage in enumerate(passages) if passage.text.strip()]
-    if weigh_trust:
-        for index, enough in zip(written, trusted_enough(passages[i].trust for i in written), strict=True):
-            uses[index] = "dropped" if enough else "set aside"
+    trusted = trusted_enough(passages[index].trust * weigh_trust for index in written)
+    for index, enough in zip(written, trusted, strict=True):
+        uses[index] = "dropped" if (enough if among is None else index in among) else "set aside"
     eligible = [index for index in written if uses[index] != "set aside"]
     offered = eligible[:k]
     if weigh_trust and eligible and (best := max(eligible, key=lambda i: passages[i].trust)) not in offered:
@@ -56,7 +66,8 @@ def select(
 
     notes = []
     if aside := uses.count("set aside"):
-        notes.append(f"{_were(aside, 'passage')} set aside: over {TRUST_GAP} below the most trusted one.")
+        why = f"over {TRUST_GAP} below the most trusted one" if among is None else _OUTRANKED
+        notes.append(f"{_were(aside, 'passage')} set aside: {why}.")
     if dropped := len(offered) - len(prompt.passages):
         notes.append(f"{_were(dropped, 'passage')} dropped to fit the prompt into {budget:,} tokens.")
     if forgotten := len(bare.history) - len(prompt.history):

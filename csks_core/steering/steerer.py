@@ -11,9 +11,10 @@ from csks_core.models.interface import Neurons
 from csks_core.settings import Settings
 from csks_core.steering.answers import Answer, Comparison, Piece
 from csks_core.steering.baselines import ircan
+from csks_core.steering.checking.checker import Checker
 from csks_core.steering.decoding.decoder import Decoder
 from csks_core.steering.engine import Engine
-from csks_core.steering.generation import Generation
+from csks_core.steering.grounding import CheckedGeneration
 from csks_core.steering.pairs import Pair
 from csks_core.steering.profiles import Profile, settings_for
 from csks_core.steering.prompts import Prompt
@@ -33,6 +34,7 @@ class Steerer:
     def __init__(self, settings: Settings, profile: Profile | None = None) -> None:
         self.pair, self.profile = Pair.named_in(settings), profile
         self._engine, self._decoder = Engine(settings, self.pair), Decoder.load(settings, self.pair)
+        self._checker = Checker(settings)
         models, self.record = self._decoder.models, self._decoder.record
         self.target, self.backend, self.remote = settings.target, models.backend, models.remote
         self.loaded_with = settings.portable_models()
@@ -99,7 +101,7 @@ class Steerer:
         self, question: str, passages: Passages, alphas: Sequence[Alpha], options: RequestOptions, closed_book: bool
     ) -> Iterator[Comparison]:
         """As `stream_comparison`, with the options as one value, to which the profile adds nothing."""
-        return Generation(self._decoder, question, passages, alphas, options).run(closed_book)
+        return CheckedGeneration(self._decoder, self._checker, question, passages, alphas, options).run(closed_book)
 
     def cautions(self) -> list[str]:
         """What everyone who uses these models should know of them."""

@@ -171,3 +171,13 @@ def allow_for_memory(choice: Choice, known: bool) -> Choice:
         "so this one rests on a low-trust source.",
         low_trust=True,
     )
+
+
+def for_grounding(choice: Choice, asked: Alpha, passages: Sequence[Passage]) -> Choice:
+    """A grounded answer cannot come from memory, so only an α that was set by hand stays negative."""
+    if not passages:
+        return Choice(0.0, "No passage is relevant, so there is nothing to answer from.")
+    if choice.alpha >= 0 or not isinstance(asked, str):
+        return choice
+    reason = f"α = {format_alpha(FOLLOWING_ALPHA)} because a grounded answer follows even a low-trust source."
+    return Choice(FOLLOWING_ALPHA, reason, low_trust=True)

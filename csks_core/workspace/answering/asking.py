@@ -3,23 +3,28 @@
 import re
 import time
 from collections.abc import Generator
+from contextlib import suppress
 from dataclasses import replace
-from itertools import compress
-from typing import TYPE_CHECKING, Any
+from itertools import compress, repeat
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from csks_core.errors import InvalidInputError
+from csks_core.errors import InvalidInputError, NotFoundError
 from csks_core.steering.answers import Answer, Comparison
+from csks_core.steering.checking.editions import named_in
+from csks_core.steering.checking.findings import Quote
 from csks_core.steering.methods import dials
 from csks_core.steering.profiles import Profile
 from csks_core.steering.request import MAX_PASSAGES, as_passages, check_question, well_formed
 from csks_core.steering.trust import Passage, TrustCurve, check_trust, parse_alpha, trusted_enough
 from csks_core.workspace.answering.replies import SWEEP, Cited, Question, Reply, Text
 from csks_core.workspace.corpus.context import with_neighbours, without_repeats
-from csks_core.workspace.corpus.fields import as_changes, check_where
+from csks_core.workspace.corpus.fields import MAX_FIELDS, as_changes, check_where
 from csks_core.workspace.corpus.search import RERANKED, Hit, Query, Search
 
 if TYPE_CHECKING:
     from csks_core.steering.steerer import Steerer
+
+Q = TypeVar("Q", bound=Quote)
 
 PASTED, GIVEN = "pasted context", "given with the question"
 BY_WORDS = (
@@ -64,15 +69,26 @@ def gather(question: Question, search: Search) -> list[Hit]:
         return [Hit(text, PASTED, "", question.context_trust) for text in paragraphs(question.context)]
     # All that are relevant, not only k: five forum posts must not crowd out the handbook.
     count = max(question.k, RERANKED)
-    hits = search(
-        Query(question.text, count, question.collection, question.sources, question.history, where=question.where)
-    )
-    found = without_repeats([hit for hit in hits if hit.relevant])
-    # An α that goes by trust sets the least trusted passages aside, so those take no room and bring no neighbours.
-    trusted = trusted_enough(hit.trust if isinstance(question.alpha, str) else 0 for hit in found)
-    read = list(compress(found, trusted))
+    query = Query(question.text, count, question.collection, question.sources, question.history, where=question.where)
+    hits, named = search(query), _of_named_edition(query, search) if question.grounded else []
+    found = without_repeats([*named, *(hit for hit in hits if hit.relevant)])
+    # Where trust counts, the least trusted passages are set aside, so those take no room and bring no neighbours.
+    first, by_trust = without_repeats(named) or found, question.grounded or isinstance(question.alpha, str)
+    read = list(compress(first, trusted_enough(hit.trust * by_trust for hit in first)))
     aside = [hit for hit in found if hit not in read]
     return [*with_neighbours(read, question.k - len(read), search.neighbours), *aside] or hits[:_NEAR_MISSES]
+
+
+def _of_named_edition(query: Query, search: Search) -> list[Hit]:
+    """The relevant passages of the version or period that the question names. Others' may have crowded them out."""
+    named = named_in([*(asked for asked, _ in query.history), query.text], search.fields(query.collection))
+    where = [pair for pair in named.matches if pair[0] not in dict(query.where)]
+    where = [pair for pair in where if pair[0] == where[0][0]][: MAX_FIELDS - len(query.where)]
+    with suppress(NotFoundError):  # Those documents lie outside the sources or fields that are searched.
+        if where:
+            narrowed = replace(query, text=named.without_versions(query.text), where=(*query.where, *where))
+            return [hit for hit in search(narrowed) if hit.relevant]
+    return []
 
 
 def paragraphs(text: str) -> list[str]:
@@ -83,7 +99,11 @@ def paragraphs(text: str) -> list[str]:
 
 
 def relevant(hits: list[Hit]) -> list[Passage]:
-    return [Passage(hit.text, hit.trust, hit.source, hit.id) for hit in hits if hit.relevant]
+    def document(hit: Hit) -> str:
+        return "" if hit.document in (PASTED, GIVEN) else hit.document
+
+    found = (hit for hit in hits if hit.relevant)
+    return [Passage(hit.text, hit.trust, hit.source, hit.id, document(hit), hit.page, hit.fields) for hit in found]
 
 
 def under(question: Question, profile: Profile) -> Question:
@@ -109,29 +129,34 @@ def write(
 
 def _reply(question: Question, hits: list[Hit], comparison: Comparison) -> Reply:
     steered = comparison.answers[question.alpha]
-    if steered.passage_uses:
-        cited = [Cited(hit, use) for hit, use in zip(hits, steered.passage_uses, strict=True) if use != "beyond k"]
-    else:
-        cited = [Cited(hit, "not relevant") for hit in hits]
+    cited = [Cited(hit, use) for hit, use in zip(hits, steered.passage_uses or repeat("not relevant"), strict=False)]
+    shown = [position for position, one in enumerate(cited) if one.use != "beyond k"]
+    shown.sort(key=lambda position: (cited[position].use != "used", cited[position].use != "set aside"))
+
+    def placed(quotes: tuple[Q, ...]) -> tuple[Q, ...]:
+        """Counting among the passages that are shown."""
+        return tuple(one if one.passage is None else replace(one, passage=shown.index(one.passage)) for one in quotes)
+
+    def text(answer: Answer) -> Text:
+        written = (answer.text, answer.finish_reason, len(answer.tokens), answer.thoughts)
+        return Text(*written, placed(answer.citations), answer.abstained, answer.support)
+
     return Reply(
         question,
         status="reading" if comparison.prompt_read < 1 else "writing",
         prompt_read=comparison.prompt_read,
         alpha=steered.alpha,
         alpha_reason=steered.alpha_reason,
-        steered=_text(steered),
-        unsteered=_text(comparison.answers[0.0]) if 0.0 in comparison.answers else Text(),
-        closed_book=_text(comparison.closed_book),
-        sweep=tuple((alpha, _text(comparison.answers[alpha])) for alpha in SWEEP if question.sweep),
-        passages=tuple(sorted(cited, key=lambda passage: passage.use != "used")),
+        steered=text(steered),
+        unsteered=text(comparison.answers[0.0]) if 0.0 in comparison.answers else Text(),
+        closed_book=text(comparison.closed_book),
+        sweep=tuple((alpha, text(comparison.answers[alpha])) for alpha in SWEEP if question.sweep),
+        passages=tuple(cited[position] for position in shown),
         notes=steered.notes,
         low_trust=steered.low_trust,
         conflict=steered.conflict,
         steered_by=steered.steered_by,
         prompt=comparison.prompt,
         prompt_tokens=comparison.prompt_tokens,
+        disagreement=placed(steered.disagreement),
     )
-
-
-def _text(answer: Answer) -> Text:
-    return Text(answer.text, answer.finish_reason, len(answer.tokens), answer.thoughts)

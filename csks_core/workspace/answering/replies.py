@@ -9,10 +9,10 @@ from typing import Any, Literal
 
 from csks_core.settings import ModelSettings
 from csks_core.steering.answers import PassageUse, SteeredBy
-from csks_core.steering.checking.findings import Citation, Claim
+from csks_core.steering.checking.findings import Citation, Claim, Quote
 from csks_core.steering.request import DEFAULT_K, RequestOptions
 from csks_core.steering.trust import DEFAULT_TRUST, Alpha, Passage
-from csks_core.workspace.corpus.fields import Fields
+from csks_core.workspace.corpus.fields import Fields, as_typed
 from csks_core.workspace.corpus.search import Hit
 from csks_core.workspace.names import DEFAULT_COLLECTION
 
@@ -76,6 +76,7 @@ class Reply:
     loaded_with: ModelSettings = field(default_factory=ModelSettings)
     steered_by: SteeredBy = "tokens"
     disagreement: tuple[Claim, ...] = ()
+    history_id: int | None = None  # of its entry, once it is logged
 
     @property
     def citations(self) -> tuple[Citation, ...]:
@@ -114,6 +115,30 @@ class Reply:
         }
         return [warning for warning, raised in flags.items() if raised]
 
+    def citation_lines(self, column: Text | None = None) -> list[str]:
+        """For a person: each sentence of the steered answer, or of that column's, and what supports it."""
+        own, lines = column or self.steered, []
+        for one in own.citations:
+            found = f"[{self.place(one)}] “{one.quote}”" if one.supported else why_unsupported(one)
+            lines.append(" ".join(f"{own.text[one.start : one.end]} → {found}".split()))
+        return lines
+
+    def disagreement_lines(self) -> list[str]:
+        lines = []
+        for one in self.disagreement:
+            facts = [
+                self.place(one),
+                f"trust {one.trust:g}",
+                *as_typed(one.fields.items()),
+                *["preferred"] * one.preferred,
+            ]
+            lines.append(" ".join(f"{one.answer} [{', '.join(facts)}]".split()))
+        return lines
+
+    def place(self, quote: Quote) -> str:
+        hit = self.passages[quote.passage or 0].hit
+        return ", ".join(filter(None, [hit.document, hit.location or (hit.page and f"page {hit.page}")]))
+
     def steering(self) -> dict[str, Any]:
         """For JSON: what the steered answer rests on."""
         passages = {"passages": self.used(), "set_aside": self.used("set aside"), "nearest": self.nearest()}
@@ -137,3 +162,8 @@ class Reply:
         more["unsteered_citations"] = list(map(asdict, self.unsteered.citations))
         more["unsteered_abstained"] = self.unsteered.abstained
         return answers | self.steering() | more
+
+
+def why_unsupported(citation: Citation) -> str:
+    lacking = ", ".join(f"“{literal}”" for literal in citation.missing)
+    return f"unsupported: no passage has {lacking}" if lacking else "unsupported"

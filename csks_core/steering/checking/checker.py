@@ -1,0 +1,168 @@
+"""All of the checks on one question and its passages."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from csks_core.errors import CsksError
+from csks_core.settings import Settings
+from csks_core.steering.checking import disagreement
+from csks_core.steering.checking.citations import Citer, Sentence, Source
+from csks_core.steering.checking.editions import Named, named_in
+from csks_core.steering.checking.findings import Citation, Claim
+from csks_core.steering.checking.questions import Asked
+from csks_core.steering.checking.reader import Reader, Reading, load_reader
+from csks_core.steering.checking.support import support
+from csks_core.steering.checking.wording import stems
+from csks_core.steering.trust import Passage
+
+NO_READER = "none"
+
+_ON_TOPIC = 0.4  # of a question's words, that a passage must have for its answer to count against another's
+_CLAIMED = 0.0  # the reader's log-odds from which a passage is taken to give an answer
+_CLAIM_WORDS = 8
+# The model's own way of declining.
+_DECLINES = re.compile(
+    r"\b(context|passages?|text|documents?|documentation|information|table) (provided |given )?(does|do) ?n[o'’]t\b"
+    r"|\b(not|n['’]t) (explicitly |directly )?(mentioned|specified|provided|stated|given|available) in the\b"
+    r"|\bno (specific )?(information|mention)\b|\bI (do ?n[o'’]t (know|have)|can ?n?[o'’]t|am (not sure|unable))"
+    r"|\A(I['’]m |I am )?sorry\b",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """An answer without its unsupported sentences."""
+
+    text: str = ""
+    citations: tuple[Citation, ...] = ()
+    support: float = 0.0
+    dropped: int = 0
+
+    def passes(self, min_support: float) -> bool:
+        return self.support > 0 and self.support >= min_support
+
+
+class Checker:
+    """The reader loads when a check first needs it."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._name, self._threads = settings.reader.strip(), settings.threads
+        self._failure = ""
+
+    def of(
+        self, question: str, passages: Sequence[Passage], earlier: Sequence[str] = (), grounded: bool = True
+    ) -> "Check":
+        return Check(self, question, passages, earlier, grounded)
+
+    def reader(self) -> Reader | None:
+        return None if self._name.lower() in ("", NO_READER) else load_reader(self._name, self._threads)
+
+    def failure(self) -> str:
+        """Why the reader does not load, if it does not. An answer that is not grounded goes on without it."""
+        try:
+            if not self._failure:
+                self.reader()
+        except CsksError as error:
+            self._failure = str(error)
+        return self._failure
+
+
+class Check:
+    """Passages are known by their positions among those given."""
+
+    def __init__(
+        self, checker: Checker, question: str, passages: Sequence[Passage], earlier: Sequence[str], grounded: bool
+    ) -> None:
+        self._checker, self._passages, self._grounded = checker, passages, grounded
+        self.named: Named = named_in([*earlier, question], (passage.fields for passage in passages))
+        self.asked = Asked(question, earlier, self.named)
+        self.notes: list[str] = []
+        self._source = cache(lambda position: Source(position, passages[position]))
+        self._claims: dict[int, Claim | None] = {}
+
+    def citations(self, answer: str, among: Sequence[int]) -> tuple[Citation, ...]:
+        return tuple(one for sentence in self._citer(among)(answer) for one in sentence.citations())
+
+    def verdict(self, answer: str, among: Sequence[int]) -> Verdict:
+        """The first sentence is the answer proper, after any that lead up to it with a colon. The rest may be cut."""
+        found = self._citer(among)(answer)
+        opening = next((one for one in found if not answer[slice(*one.span)].endswith(":")), None)
+        if not (opening and opening.quotes) or _DECLINES.search(answer[: opening.span[1]]):
+            return Verdict()
+        kept = [one for one in found if one.quotes]
+        text, citations, done = "", list[Citation](), 0
+        for sentence in found:
+            if sentence.quotes:
+                piece = answer[done : sentence.span[1]]
+                text += piece if text else piece.lstrip()
+                citations += sentence.citations(len(text) - sentence.span[1])
+            done = sentence.span[1]
+        whole = len(kept) == len(found)
+        return Verdict(
+            answer if whole else text, tuple(citations), self._support(answer, opening), len(found) - len(kept)
+        )
+
+    def compare(self, among: Sequence[int]) -> Iterator[None]:
+        """Find the answer of each passage that could disagree with another, yielding after each."""
+        own = [position for position in among if self._on_topic(self._source(position))]
+        for position in own if not self.asked.open else ():
+            if not any(disagreement.apart(self._passages[position], self._passages[o]) for o in own if o != position):
+                continue
+            if not self._grounded and (failure := self._checker.failure()):
+                self.notes.append(f"The documents were not compared with each other. {failure}")
+                return
+            self._claims[position] = self._claim(self._source(position))
+            yield
+
+    def disagreement(self) -> tuple[Claim, ...]:
+        """Among the passages that were compared."""
+        claims = [claim for claim in self._claims.values() if claim]
+        return disagreement.differing(claims, self._passages, self.asked, self.named)
+
+    def leading(self, claims: Sequence[Claim]) -> list[Claim]:
+        return disagreement.leading_claims(claims, self.asked, self.named)
+
+    def agree(self, one: Claim, other: Claim) -> bool:
+        return disagreement.agree(one.answer, other.answer, self.asked)
+
+    def is_said(self, claim: Claim, text: str) -> bool:
+        return not disagreement.own_words(claim.answer, self.asked).isdisjoint(stems(text))
+
+    def support_of(self, claim: Claim) -> float:
+        return self.verdict(claim.answer, [claim.passage or 0]).support
+
+    def may_answer(self, among: Sequence[int]) -> bool:
+        """Whether it is worth writing an answer from these."""
+        sources = [source for source in map(self._source, among) if self._on_topic(source)]
+        return any(not (reading := self._read(source)) or reading.odds > _CLAIMED for source in sources)
+
+    def _citer(self, among: Sequence[int]) -> Citer:
+        return Citer(self.asked.said, list(map(self._source, among)))
+
+    def _read(self, source: Source) -> Reading | None:
+        reader = self._checker.reader()
+        return reader and reader.read(self.asked.text, source.passage.text)
+
+    def _on_topic(self, source: Source) -> bool:
+        """A passage about another year or another part has no answer to disagree with."""
+        known = (source.lexicon, source.label)
+        exact = (literal for literal in self.asked.literals if literal.kind != "name")
+        shared = self.asked.stems & (known[0].stems | known[1].stems)
+        return len(shared) >= _ON_TOPIC * len(self.asked.stems) and all(any(k.has(one) for k in known) for one in exact)
+
+    def _claim(self, source: Source) -> Claim | None:
+        if self.asked.yes_or_no:
+            said = ((word, *Citer(self.asked.text, [source])(word)[0].quotes[:1]) for word in ("yes", "no"))
+            return next((disagreement.claim(source, own[0], *own[1].span) for own in said if own[1:]), None)
+        reading = self._read(source)
+        if not reading or reading.odds < _CLAIMED:
+            return None
+        if not 0 < len(stems(reading.answer) - self.asked.stems) <= _CLAIM_WORDS:
+            return None
+        return disagreement.claim(source, reading.answer, *source.around(*reading.candidates[0][1:]))
+
+    def _support(self, answer: str, opening: Sentence) -> float:
+        return support(self._read(opening.quotes[0].source), opening.coverage)

@@ -1,0 +1,36 @@
+"""A question, as the checks read it."""
+
+import re
+from collections.abc import Sequence
+
+from csks_core.steering.checking.editions import Named
+from csks_core.steering.checking.literals import literals
+from csks_core.steering.checking.wording import sentences, stems
+
+_REFERS_BACK = re.compile(r"\A(and|but|what about|how about)\b|\b(it|its|they|them|their|he|she|him|his|her)\b", re.I)
+_YES_OR_NO = re.compile(r"(is|are|was|were|do|does|did|can|could|may|must|should|will|would|has|have) (?!you\b)", re.I)
+_OPEN = re.compile(
+    r"\bhow (do|does|did|can|could|should|would|to|is|are|was|were)\b|\bwhy\b|\bdifferences? between\b"
+    r"|\A(please )?(summari[sz]e|explain|describe|list|compare|outline|tell|show|give|write)\b",
+    re.IGNORECASE,
+)
+_LONGEST = 2000  # characters, of which the last count
+
+
+class Asked:
+    """`earlier` are the conversation's questions."""
+
+    def __init__(self, question: str, earlier: Sequence[str], named: Named) -> None:
+        question = question[-_LONGEST:]
+        self.said = "\n".join([*(one[-_LONGEST:] for one in earlier[-3:]), question])
+        question = named.without_versions(question)
+        parts = [question[start:end] for start, end in sentences(question)] or [question]
+        last = next((part for part in reversed(parts) if part.endswith("?")), parts[-1])
+        # "I use Debian. Which port is open?" asks about the port. In "I have a Kestrel. Is it safe?" both count.
+        own = " ".join(parts) if _REFERS_BACK.search(last) or not last.endswith("?") else last
+        follows = earlier and own == last and (_REFERS_BACK.search(last) or len(stems(last)) < 2)
+        self.text = f"{earlier[-1][-_LONGEST:]} {own}" if follows else own
+        self.stems = stems(self.text)
+        self.literals = [literal for literal in literals(last) if literal.kind != "opening"]
+        self.yes_or_no = bool(_YES_OR_NO.match(last)) and " or " not in last
+        self.open = bool(_OPEN.search(last))  # Two answers to it can differ and both be right.

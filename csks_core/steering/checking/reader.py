@@ -1,0 +1,117 @@
+"""A small model that finds a passage's answer to a question, or finds that it has none."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from threading import Lock
+from typing import NamedTuple
+
+import numpy as np
+from cachetools import LRUCache
+
+from csks_core.errors import ModelNotFoundError, UnsupportedModelError
+from csks_core.models.hub import is_downloaded, weight_files
+
+_WINDOW, _OVERLAP = 384, 96  # tokens, as such models are trained
+_QUESTION_TOKENS, _ANSWER_TOKENS = 64, 30
+_CANDIDATES = 20
+_loading = Lock()
+
+
+class Candidate(NamedTuple):
+    odds: float  # the log-odds of this answer against none
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One passage's possible answers, the likeliest first."""
+
+    text: str
+    candidates: tuple[Candidate, ...]
+
+    @property
+    def odds(self) -> float:
+        return self.candidates[0].odds if self.candidates else -np.inf
+
+    @property
+    def answer(self) -> str:
+        return self.text[self.candidates[0].start : self.candidates[0].end] if self.candidates else ""
+
+
+class Reader:
+    def __init__(self, name: str, threads: int) -> None:
+        from safetensors.torch import load_file
+        from transformers import AutoConfig, AutoTokenizer
+
+        from csks_core.models.onnx.encoder import Encoder
+
+        try:
+            # The weights are fetched last, so where they are, all is there and the network is not needed.
+            local = is_downloaded(name)
+            config = AutoConfig.from_pretrained(name, local_files_only=local)
+            self._tokenizer = AutoTokenizer.from_pretrained(name, local_files_only=local).backend_tokenizer
+            if self._tokenizer.get_vocab_size() < config.vocab_size / 2:
+                raise OSError("its tokenizer's files are missing")
+            stored = (load_file(path).items() for path in weight_files(name))
+            weights = {key: tensor.float().numpy() for own in stored for key, tensor in own}
+        except (OSError, ValueError) as error:
+            raise ModelNotFoundError(
+                f"The reader '{name}' is not a model's folder, and could not be downloaded from the Hugging Face hub "
+                f"({str(error).strip().splitlines()[0]}). Check the name and the connection, or set reader to none."
+            ) from error
+        try:
+            self._head = weights["qa_outputs.weight"].T, weights["qa_outputs.bias"]
+            self._encoder = Encoder(config, weights, threads)
+        except (KeyError, UnsupportedModelError) as error:
+            raise UnsupportedModelError(
+                f"The reader '{name}' is not a BERT, RoBERTa or ELECTRA for extractive question answering. Choose one "
+                "that is, or set reader to none."
+            ) from error
+        self._tokenizer.no_truncation()
+        self._tokenizer.no_padding()
+        self._tokenizer.encode_special_tokens = True  # A passage's "</s>" is text.
+        self._recent: LRUCache[tuple[str, str], Reading] = LRUCache(256)  # Moving α reads nothing again.
+        self._lock = Lock()
+
+    def read(self, question: str, text: str) -> Reading:
+        with self._lock:
+            reading = self._recent.get((question, text))
+        if not reading:
+            found = sorted(self._candidates(question, text), reverse=True)
+            reading = Reading(text, tuple(found[:_CANDIDATES]))
+            with self._lock:
+                self._recent[question, text] = reading
+        return reading
+
+    def _candidates(self, question: str, text: str) -> Iterator[Candidate]:
+        tokenizer, window = self._tokenizer, min(_WINDOW, self._encoder.max_tokens)
+        asked, passage = (tokenizer.encode(one, add_special_tokens=False) for one in (question, text))
+        asked.truncate(min(_QUESTION_TOKENS, window // 4), direction="left")
+        room = window - len(asked.ids) - tokenizer.num_special_tokens_to_add(True)
+        frame = tokenizer.post_process(asked, tokenizer.encode("a", add_special_tokens=False))
+        first = frame.sequence_ids.index(1)
+        ids, offsets, step = passage.ids, passage.offsets, room - min(_OVERLAP, room // 2)
+        for begin in range(0, max(len(ids) - room + step, 1), step) if ids else ():
+            own = ids[begin : begin + room]
+            tokens = [*frame.ids[:first], *own, frame.ids[-1]]
+            types = [*frame.type_ids[:first], *frame.type_ids[-1:] * (len(own) + 1)]
+            logits = self._encoder(tokens, types) @ self._head[0] + self._head[1]  # [tokens, start and end]
+            odds = logits[first:-1, None, 0] + logits[None, first:-1, 1] - logits[0].sum()  # [start, end]
+            length = np.arange(len(own))[None] - np.arange(len(own))[:, None]
+            odds[(length < 0) | (length >= _ANSWER_TOKENS)] = -np.inf
+            for start, end in zip(*np.unravel_index(np.argsort(-odds, None)[:_CANDIDATES], odds.shape), strict=True):
+                left, right = offsets[begin + start][0], offsets[begin + end][1]
+                if np.isfinite(odds[start, end]) and (answer := text[left:right].strip()):
+                    left = text.index(answer, left)
+                    yield Candidate(float(odds[start, end]), left, left + len(answer))
+
+
+_load = lru_cache(maxsize=1)(Reader)
+
+
+def load_reader(name: str, threads: int) -> Reader:
+    """Once in a process."""
+    with _loading:
+        return _load(name, threads)

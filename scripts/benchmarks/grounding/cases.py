@@ -1,0 +1,100 @@
+"""Questions with and without an answer in their passages, made from the public sets."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+from csks_core.evaluation.matching import mentions
+from csks_core.workspace.corpus.ingestion import Destination
+from csks_core.workspace.corpus.search import Query
+from scripts.benchmarks.measuring import add_documents, recorded, records_in, scratch_workspace
+from scripts.benchmarks.rag_sets import Part, SetQuestion, documents_of, load_set, part_of, pooled
+
+ANSWERABLE = ("squad2", "clapnq", "nq_oracle", "tatqa", "retrieved")
+UNANSWERABLE = ("squad2, no answer", "clapnq, no answer", "near miss", "snippets", "table without the row")
+
+_READ = 2  # passages of a retrieval
+_SEARCHED = 45  # questions of each part
+
+
+@dataclass(frozen=True)
+class Case:
+    id: str
+    question: str
+    answers: tuple[str, ...]  # none where the passages have no answer
+    passages: tuple[str, ...]
+
+
+def cases(folder: Path, kind: str, part: Part, scratch: Path) -> list[Case]:
+    """In the files' order, so that any number of the first are a fair sample."""
+    if kind in ("retrieved", "near miss"):
+        return list(_retrievals(folder, part, scratch, with_answer=kind == "retrieved"))
+    if kind == "snippets":
+        return list(_snippets(folder, part))
+    if kind == "table without the row":
+        return list(_without_rows(cases(folder, "tatqa", part, scratch)[::-1]))
+    name, _, unanswerable = kind.partition(", ")
+    chosen = (one for one in _part(folder, name, part) if bool(one.answers) != bool(unanswerable))
+    if name == "tatqa":  # It lists the parts of one answer.
+        chosen = (one for one in chosen if len(one.answers) == 1 and any(passage.gold for passage in one.passages))
+    return [Case(one.id, one.text, one.answers, _texts(one)) for one in chosen]
+
+
+def ramdocs(folder: Path, part: Part) -> list[dict]:  # type: ignore[type-arg]
+    """Its records as they are, since each passage is labelled with the answer that it gives."""
+    ids = {question.id for question in _part(folder, "ramdocs", part)}
+    return [one for one in map(json.loads, (folder / "ramdocs.jsonl").read_bytes().splitlines()) if one["id"] in ids]
+
+
+@cache
+def _part(folder: Path, name: str, part: Part) -> list[SetQuestion]:
+    return part_of(load_set(folder / f"{name}.jsonl"), part)
+
+
+def _texts(question: SetQuestion) -> tuple[str, ...]:
+    """Each under its title, as a stored passage is."""
+    own = [passage for passage in question.passages if passage.gold] or question.passages
+    return tuple(f"{passage.title}\n{passage.text}".strip() for passage in own)
+
+
+def _retrievals(folder: Path, part: Part, scratch: Path, with_answer: bool) -> Iterator[Case]:
+    """XQuAD's questions, searched for among its paragraphs and SQuAD 2's, which are from the same articles.
+
+    A near miss has the best passages that are left without the answer's paragraph, and without any that spells it.
+    """
+    names = pooled([*load_set(folder / "xquad_en.jsonl"), *load_set(folder / "squad2.jsonl")])
+    own = {one.id: one for name in ("development", "test") for one in _part(folder, "xquad_en", name)[:_SEARCHED]}
+    path = scratch / "retrievals.jsonl"
+    if own.keys() - {record["key"] for record in records_in(path)}:
+        with scratch_workspace() as workspace:
+            add_documents(workspace, {name: text for text, name in names.items()}, Destination())
+            search = workspace.search
+            recorded(path, own, lambda key: {"hits": [(h.document, h.text) for h in search(Query(own[key].text, 10))]})
+    found = {record["key"]: record["hits"] for record in records_in(path)}
+    for question in _part(folder, "xquad_en", part)[:_SEARCHED][:: -1 if with_answer else 1]:
+        hits, gold = found[question.id], names[documents_of(question)[0]]
+        best = tuple(text for _, text in hits[:_READ])
+        others = [text for name, text in hits if name != gold and not mentions(text, question.answers)]
+        if not with_answer:
+            yield Case(question.id, question.text, (), tuple(others[:_READ]))
+        elif mentions(" ".join(best), question.answers):
+            yield Case(question.id, question.text, question.answers, best)
+
+
+def _snippets(folder: Path, part: Part) -> Iterator[Case]:
+    """What a web search found for RAMDocs' questions, and its makers labelled as having no answer."""
+    for record in ramdocs(folder, part):
+        noise = (one["text"] for one in record["passages"] if one["kind"] == "noise" and "\ufffd" not in one["text"])
+        if texts := [text for text in noise if not mentions(text, record["answers"])]:
+            yield Case(record["id"], record["question"], (), tuple(texts[:_READ]))
+
+
+def _without_rows(tables: Sequence[Case]) -> Iterator[Case]:
+    for case in tables:
+        lines = case.passages[0].splitlines()
+        rows = [line for line in lines[3:] if line.startswith("|") and mentions(line, case.answers)]
+        left = ("\n".join(line for line in lines if line not in rows), *case.passages[1:])
+        if rows and not mentions(" ".join(left), case.answers):
+            yield replace(case, answers=(), passages=left)
