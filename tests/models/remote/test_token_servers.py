@@ -165,3 +165,11 @@ def test_a_passing_fault_is_retried_and_a_lasting_one_is_an_error_without_the_ke
         assert len(faults) == (0 if passes else 2)
         faults[:] = [fault] * passes
         assert len(remote.answer(*ASKED, 1.5, max_new_tokens=2).tokens) == 2
+
+
+@pytest.mark.parametrize(("own_tokenizer", "name"), [(False, "Zoë"), (True, "Ada")])
+def test_an_answer_is_held_to_a_schema_that_the_server_never_offers(vllm, load, stranger, own_tokenizer, name):
+    schema = {"type": "object", "properties": {"name": {"const": name}}, "required": ["name"]}
+    with vllm(**{"folder": stranger["target"]} if own_tokenizer else {}) as url:
+        answer = load(url, target_top_k=5).answer(*ASKED, 1.5, json_schema=schema | {"additionalProperties": False})
+    assert (answer.text, answer.finish_reason) == (f'{{"name": "{name}"}}', "stop")
