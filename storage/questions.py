@@ -1,13 +1,23 @@
 """Queries on the history of questions."""
 
+from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, Literal, TypeAlias, get_args
 
-from sqlalchemy import delete, select
+from sqlalchemy import ColumnElement, delete, func, select
 from sqlalchemy.orm import Session
 
-from storage.tables import QuestionRow
+from storage.tables import QuestionRow, UserRow
+
+Via: TypeAlias = Literal["ask", "chat"]
+Flag: TypeAlias = Literal["changed", "found_nothing", "abstained", "conflict", "disagreement", "wrong", "marked"]
+
+_FLAGGED: dict[str, ColumnElement[bool]] = {
+    **{flag: getattr(QuestionRow, flag).is_(True) for flag in get_args(Flag) if flag != "marked"},
+    "marked": QuestionRow.better.is_not(None) | QuestionRow.right_answer.is_not(None) | QuestionRow.wrong,
+}
 
 
 @dataclass(frozen=True)
@@ -18,12 +28,50 @@ class LoggedQuestion:
     better: str | None
     right_answer: str | None
     reply: Any
+    wrong: bool
+    via: str
+    collection: str
+    user: str  # empty without an account, or once that is removed
+
+
+@dataclass(frozen=True, kw_only=True)
+class Filter:
+    """The entries that fit all that is given."""
+
+    id: int | None = None
+    words: str = ""  # each in the question or an answer
+    user_id: int | None = None
+    user: str | None = None
+    via: Via | None = None
+    collection: str | None = None
+    not_in: Collection[str] = ()  # collections
+    flags: Collection[Flag] = ()
+    since: datetime | None = None
+    until: datetime | None = None
+    before_id: int | None = None
+
+    def conditions(self) -> list[ColumnElement[bool]]:
+        q = QuestionRow
+        equal = [(q.id, self.id), (q.user_id, self.user_id), (q.via, self.via), (q.collection, self.collection)]
+        found = [column == value for column, value in equal if value is not None]
+        found += [q.folded_text.contains(word, autoescape=True) for word in self.words.casefold().split()]
+        found += [_FLAGGED[flag] for flag in self.flags]
+        if self.user is not None:
+            found.append(q.user_id.in_(select(UserRow.id).where(UserRow.folded_name == self.user.casefold())))
+        if self.not_in:
+            found.append(q.collection.not_in(self.not_in))
+        if self.since:
+            found.append(q.asked_at >= self.since.astimezone(UTC))
+        if self.until:
+            found.append(q.asked_at < self.until.astimezone(UTC))
+        return found if self.before_id is None else [*found, q.id < self.before_id]
 
 
 def log_question(
-    session: Session, user_id: int, question: str, alpha: float, answers: tuple[str, str, str], reply: Any
+    session: Session, user_id: int, question: str, alpha: float, answers: tuple[str, str, str], reply: Any, **more: Any
 ) -> int:
-    row = QuestionRow(user_id=user_id, question=question, alpha=alpha, reply=reply)
+    """`more` gives the other columns of `QuestionRow`."""
+    row = QuestionRow(user_id=user_id, question=question, alpha=alpha, reply=reply, **more)
     row.steered, row.unsteered, row.closed_book = answers
     _fold(row)
     session.add(row)
@@ -31,34 +79,47 @@ def log_question(
     return row.id
 
 
-def find_questions(
-    session: Session, user_id: int | None, words: str, before_id: int | None, limit: int | None, marked: bool = False
-) -> list[LoggedQuestion]:
-    """The newest entries that have all of the words, in the question or an answer."""
-    query = select(QuestionRow).order_by(QuestionRow.id.desc()).limit(limit)
-    query = query.where(*(QuestionRow.folded_text.contains(word, autoescape=True) for word in words.casefold().split()))
-    if user_id is not None:
-        query = query.where(QuestionRow.user_id == user_id)
-    if marked:
-        query = query.where(QuestionRow.better.is_not(None) | QuestionRow.right_answer.is_not(None))
-    if before_id is not None:
-        query = query.where(QuestionRow.id < before_id)
-    return [_logged(row) for row in session.scalars(query)]
+def find_questions(session: Session, wanted: Filter, limit: int | None) -> list[LoggedQuestion]:
+    """The newest first."""
+    query = select(QuestionRow, UserRow.name).outerjoin(UserRow, UserRow.id == QuestionRow.user_id)
+    query = query.where(*wanted.conditions()).order_by(QuestionRow.id.desc()).limit(limit)
+    return [_logged(row, name or "") for row, name in session.execute(query)]
 
 
-def get_question(session: Session, question_id: int) -> LoggedQuestion | None:
-    row = session.get(QuestionRow, question_id)
-    return _logged(row) if row else None
+def count_questions(session: Session, wanted: Filter) -> dict[str, int]:
+    """How many there are in `all`, how many were `compared` with the unsteered answer, and how many have each flag."""
+    counts = {"all": func.count(QuestionRow.id), "compared": func.count(QuestionRow.changed)}
+    flagged = {flag: func.count().filter(condition) for flag, condition in _FLAGGED.items()}
+    row = session.execute(select(*counts.values(), *flagged.values()).where(*wanted.conditions())).one()
+    return dict(zip([*counts, *flagged], row, strict=True))
 
 
-def mark_question(session: Session, question_id: int, better: str | None, right_answer: str | None) -> None:
+def unanswered(session: Session, wanted: Filter, limit: int) -> list[tuple[str, str, int]]:
+    """The questions that found nothing or were declined, the commonest first, with their collections and counts."""
+    q = QuestionRow
+    query = select(func.min(q.question), q.collection, func.count()).group_by(func.lower(q.question), q.collection)
+    query = query.where(q.found_nothing | q.abstained, *wanted.conditions())
+    rows = session.execute(query.order_by(func.count().desc(), func.max(q.id).desc()).limit(limit))
+    return [(question, collection, count) for question, collection, count in rows]
+
+
+def disputes(session: Session, wanted: Filter) -> Counter[tuple[str, str, str]]:
+    """By document, source and kind."""
+    q = QuestionRow
+    query = select(q.disputed).where(q.conflict | q.disagreement, *wanted.conditions())
+    return Counter((document, source, kind) for own in session.scalars(query) for document, source, kind in own)
+
+
+def mark_question(
+    session: Session, question_id: int, better: str | None, right_answer: str | None, wrong: bool
+) -> None:
     if row := session.get(QuestionRow, question_id):
-        row.better, row.right_answer = better, right_answer
+        row.better, row.right_answer, row.wrong = better, right_answer, wrong
         _fold(row)
 
 
-def delete_question(session: Session, question_id: int) -> None:
-    session.execute(delete(QuestionRow).where(QuestionRow.id == question_id))
+def delete_questions(session: Session, wanted: Filter) -> None:
+    session.execute(delete(QuestionRow).where(*wanted.conditions()).execution_options(synchronize_session=False))
 
 
 def _fold(row: QuestionRow) -> None:
@@ -66,7 +127,6 @@ def _fold(row: QuestionRow) -> None:
     row.folded_text = "\n".join(texts).casefold()
 
 
-def _logged(row: QuestionRow) -> LoggedQuestion:
-    return LoggedQuestion(
-        row.id, row.user_id, row.asked_at.replace(tzinfo=UTC), row.better, row.right_answer, row.reply
-    )
+def _logged(row: QuestionRow, user: str) -> LoggedQuestion:
+    at, marks = row.asked_at.replace(tzinfo=UTC), (row.better, row.right_answer)
+    return LoggedQuestion(row.id, row.user_id, at, *marks, row.reply, row.wrong, row.via, row.collection, user)

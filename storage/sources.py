@@ -1,5 +1,6 @@
 """Queries on sources."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from sqlalchemy import delete, func, select
@@ -16,11 +17,15 @@ class Source:
     documents: int
 
 
-def all_sources(session: Session) -> list[Source]:
+def all_sources(session: Session, closed: Collection[str] = ()) -> list[Source]:
+    """Documents in the closed collections are not counted, and a source that has only such ones is left out."""
+    documents = func.count(DocumentRow.id)
+    visible = documents.filter(DocumentRow.collection.not_in(closed))
     query = (
-        select(SourceRow.id, SourceRow.name, SourceRow.trust, func.count(DocumentRow.id))
+        select(SourceRow.id, SourceRow.name, SourceRow.trust, visible)
         .outerjoin(DocumentRow)
         .group_by(SourceRow.id)
+        .having((visible > 0) | (documents == 0))
         .order_by(SourceRow.folded_name)
     )
     return [Source(*row) for row in session.execute(query)]

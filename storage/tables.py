@@ -93,7 +93,7 @@ class QuestionRow(Table):
     """It holds copies of its passages, and so outlives their documents."""
 
     __tablename__ = "questions"
-    __table_args__ = ({"sqlite_autoincrement": True},)
+    __table_args__ = (Index(None, "via", "asked_at"), {"sqlite_autoincrement": True})
 
     id: Mapped[int] = mapped_column(primary_key=True)
     asked_at: Mapped[datetime] = mapped_column(default=_now)
@@ -107,6 +107,16 @@ class QuestionRow(Table):
     folded_text: Mapped[str]  # what a search reads; SQLite folds only ASCII itself
     reply: Mapped[Any]  # everything: the options, the models, the passages and the reason for α
     user_id: Mapped[int] = mapped_column(server_default="0", index=True)  # 0: asked without an account
+    via: Mapped[str] = mapped_column(server_default="ask")  # or "chat", for a chat completion
+    collection: Mapped[str] = mapped_column(server_default="")  # that was searched, if any
+    wrong: Mapped[bool] = mapped_column(server_default=false())  # A user marked the steered answer so.
+    # The rest are read from `reply`, for filters and counts.
+    changed: Mapped[bool | None]  # Its words are not the unsteered answer's. None: they were not compared.
+    found_nothing: Mapped[bool] = mapped_column(server_default=false())  # No passage of the collection was relevant.
+    abstained: Mapped[bool] = mapped_column(server_default=false())
+    conflict: Mapped[bool] = mapped_column(server_default=false())  # with the target's memory
+    disagreement: Mapped[bool] = mapped_column(server_default=false())  # between documents
+    disputed: Mapped[Any] = mapped_column(server_default="[]")  # [document, source, one of those two names] for each
 
 
 class PreferenceRow(Table):
@@ -125,8 +135,25 @@ class UserRow(Table):
     id: Mapped[int] = mapped_column(primary_key=True)
     name: Mapped[str]
     folded_name: Mapped[str] = mapped_column(unique=True)
-    password_hash: Mapped[str]
+    password_hash: Mapped[str]  # empty for one who signs in at a provider
     admin: Mapped[bool]
+    own_source: Mapped[str] = mapped_column(server_default="")  # a name that no source had when the account was made
+    identity: Mapped[str | None] = mapped_column(index=True, unique=True)  # the provider, and its id for them
+
+
+class LimitRow(Table):
+    """A collection that only admins and its members may use. It stays limited when its last member goes."""
+
+    __tablename__ = "limits"
+
+    collection: Mapped[str] = mapped_column(primary_key=True)
+
+
+class MemberRow(Table):
+    __tablename__ = "members"
+
+    collection: Mapped[str] = mapped_column(ForeignKey("limits.collection", ondelete="CASCADE"), primary_key=True)
+    user_id: Mapped[int] = mapped_column(ForeignKey("users.id", ondelete="CASCADE"), primary_key=True)
 
 
 class SignInRow(Table):

@@ -20,8 +20,13 @@ def find_user(session: Session, name: str) -> UserRow | None:
     return session.scalar(select(UserRow).where(UserRow.folded_name == name.casefold()))
 
 
-def add_user(session: Session, name: str, password_hash: str, admin: bool) -> UserRow:
-    row = UserRow(name=name, folded_name=name.casefold(), password_hash=password_hash, admin=admin)
+def identified_user(session: Session, identity: str) -> UserRow | None:
+    return session.scalar(select(UserRow).where(UserRow.identity == identity))
+
+
+def add_user(session: Session, name: str, password_hash: str, admin: bool, own_source: str) -> UserRow:
+    row = UserRow(name=name, folded_name=name.casefold(), admin=admin)
+    row.password_hash, row.own_source = password_hash, own_source
     session.add(row)
     session.flush()
     return row

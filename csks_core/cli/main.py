@@ -10,6 +10,7 @@ import typer
 from csks_core.cli.commands import (
     ask,
     calibrate,
+    collections,
     datasets,
     documents,
     history,
@@ -57,6 +58,7 @@ for name, command in COMMANDS.items():
     app.command(name)(command)
 app.add_typer(documents.app, name="documents")
 app.add_typer(sources.app, name="sources")
+app.add_typer(collections.app, name="collections")
 app.add_typer(sync.app, name="syncs")
 app.add_typer(history.app, name="history")
 app.add_typer(runs.app, name="runs")

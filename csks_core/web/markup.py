@@ -38,10 +38,10 @@ def join(*children: str) -> Markup:
     return Markup("".join(map(escape, children)))
 
 
-def tag(name: str, *children: str, cls: str = "", **attributes: object) -> Markup:
+def tag(name: str, /, *children: str, cls: str = "", **attributes: object) -> Markup:
     named = {"class": cls or None, **{key.replace("_", "-"): value for key, value in attributes.items()}}
     written = "".join(f' {key}="{escape(str(value))}"' for key, value in named.items() if value is not None)
-    return Markup(f"<{name}{written}>{join(*children)}</{name}>")
+    return Markup(f"<{name}{written}>" + ("" if name == "input" else f"{join(*children)}</{name}>"))
 
 
 def notice(text: str, kind: str = "info") -> Markup:

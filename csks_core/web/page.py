@@ -18,6 +18,7 @@ from csks_core.web.tabs.evaluation import EvaluationTab
 from csks_core.web.tabs.history import HistoryTab
 from csks_core.web.tabs.jobs import JobsTab
 from csks_core.web.tabs.models import ModelsTab
+from csks_core.web.tabs.monitor import MonitorTab
 from csks_core.web.tabs.search import SearchTab
 from csks_core.web.tabs.shared import Shared, Tab
 from csks_core.web.tabs.sources import SourcesTab
@@ -31,6 +32,7 @@ TABS: tuple[Callable[[Shared], Tab], ...] = (
     SourcesTab,
     SearchTab,
     HistoryTab,
+    MonitorTab,
     CalibrationTab,
     ApiTab,
     EvaluationTab,

@@ -1,4 +1,4 @@
-"""The health check, the exports, and the private routes by which commands reach a running server."""
+"""The health check, the metrics, the exports, and the private routes by which commands reach a running server."""
 
 import io
 import json
@@ -9,15 +9,17 @@ from itertools import islice
 from typing import Annotated
 from urllib.parse import quote
 
-from fastapi import APIRouter, Depends, HTTPException, Path
+from fastapi import APIRouter, Depends, Header, HTTPException, Path
 from fastapi.responses import Response, StreamingResponse
+from prometheus_client.exposition import choose_encoder
 from pydantic_core import to_jsonable_python
 from starlette.concurrency import iterate_in_threadpool
 
 from csks_core.errors import CsksError
 from csks_core.web.roles import Caller, admin, anyone
-from csks_core.web.server.access import INTERNAL
+from csks_core.web.server.access import INTERNAL, METRICS
 from csks_core.workspace import USER_ERRORS
+from csks_core.workspace.answering.history import Flag
 from csks_core.workspace.answering.models_in_use import Switch
 from csks_core.workspace.answering.replies import Question
 from csks_core.workspace.corpus.indexing import IndexRequest
@@ -51,9 +53,14 @@ def routes(workspace: Workspace) -> APIRouter:
     async def health() -> dict[str, str]:
         return {"status": "ok"}  # The server listens only once its models are loaded.
 
+    @router.get(METRICS, dependencies=[Depends(admin)])
+    def metrics(accept: Annotated[str, Header()] = "") -> Response:
+        encode, media_type = choose_encoder(accept)
+        return Response(encode(workspace.metrics.registry), media_type=media_type)
+
     @router.get(HISTORY_CSV)
-    def history(user: Caller, words: str = "") -> StreamingResponse:
-        return _download("csks-history.csv", workspace.history.of(user).csv_lines(words))
+    def history(user: Caller, words: str = "", flag: Flag | None = None) -> StreamingResponse:
+        return _download("csks-history.csv", workspace.history.of(user).csv_lines(words, flags=[flag] if flag else []))
 
     @router.get(export_path("{run_id}", "{kind}"), dependencies=for_export)
     def run(run_id: Id, kind: Export) -> StreamingResponse:

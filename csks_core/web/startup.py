@@ -13,6 +13,8 @@ from fastapi import FastAPI
 from csks_core.errors import HomeInUseError, InvalidInputError
 from csks_core.servers import is_loopback
 from csks_core.web.server.access import API, Gate
+from csks_core.web.server.counting import Counting
+from csks_core.web.server.heap import share_heaps, trimming
 from csks_core.web.server.limits import Limits
 from csks_core.workspace.server_link import ServerLink
 from csks_core.workspace.upkeep.keeping_up import keeping_up
@@ -22,7 +24,10 @@ _EVERY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}  # and how this machine
 
 
 def run_server(workspace: Workspace, announce: Callable[[str], None]) -> None:
+    share_heaps()
     settings = workspace.settings
+    if settings.oidc_issuer and not settings.oidc_client_id:
+        raise InvalidInputError("oidc_issuer is set, and oidc_client_id is not. Register CSKS there, and give its id.")
     with workspace.indexer.owner() as other:
         if other:
             raise HomeInUseError(f"A server already runs on {settings.home}, at {other.url}. Open that, or stop it.")
@@ -83,6 +88,8 @@ def _app(workspace: Workspace, host: str, port: int, announce: Callable[[str], N
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         with ExitStack() as stack:
             stack.callback(shutil.rmtree, incoming, ignore_errors=True)
+            stack.enter_context(trimming())
+            stack.enter_context(workspace.api_log.expiring())
             if settings.run_jobs:
                 stack.enter_context(workspace.jobs.supervisor.tending())
                 stack.enter_context(workspace.syncs.keeping_watch())
@@ -94,10 +101,15 @@ def _app(workspace: Workspace, host: str, port: int, announce: Callable[[str], N
             yield
 
     app = FastAPI(lifespan=lifespan, openapi_url=None)
+    if settings.oidc_issuer:
+        from csks_core.web.server.provider import add_provider
+
+        add_provider(app, workspace)
     app.add_middleware(Limits, settings)
     app.add_middleware(Gate, workspace, link.token)
+    app.add_middleware(Counting, workspace.metrics)
     app.include_router(routes(workspace))
-    app.include_router(sign_in_routes(workspace.accounts))
+    app.include_router(sign_in_routes(workspace))
     app.mount(API, api(workspace))
     mount_page(app, workspace)
     return app

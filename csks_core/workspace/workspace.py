@@ -9,8 +9,9 @@ from csks_core.errors import ForbiddenError, InvalidInputError
 from csks_core.settings import Settings
 from csks_core.workspace.access.accounts import OWNER, Accounts, User
 from csks_core.workspace.access.keys import Keys
+from csks_core.workspace.access.limits import Limits
 from csks_core.workspace.answering import asking
-from csks_core.workspace.answering.history import History
+from csks_core.workspace.answering.history import History, Via
 from csks_core.workspace.answering.models_in_use import ModelsInUse
 from csks_core.workspace.answering.profiles import Profiles
 from csks_core.workspace.answering.replies import Question, Reply
@@ -22,6 +23,8 @@ from csks_core.workspace.corpus.ingestion import Destination, Ingestion, Outcome
 from csks_core.workspace.corpus.search import Search
 from csks_core.workspace.corpus.sources import Sources
 from csks_core.workspace.home import Home, Progress
+from csks_core.workspace.monitoring.api_log import ApiLog
+from csks_core.workspace.monitoring.metrics import Metrics
 from csks_core.workspace.runs.calibrations import Calibrations
 from csks_core.workspace.runs.datasets import Datasets
 from csks_core.workspace.runs.evaluations import Evaluations
@@ -44,6 +47,8 @@ class Workspace:
         self.history = History(self.home)
         self._ingestion = Ingestion(self.home)
         self.accounts = Accounts(self.home)
+        self.limits = Limits(self.home)
+        self.metrics, self.api_log = Metrics(), ApiLog(self.home)
         self.jobs = Jobs(self.home)
         self.batches = Batches(self.home, self.jobs, self._ingestion)
         self.syncs = Syncs(self.home, self.indexer, self.jobs)
@@ -72,28 +77,38 @@ class Workspace:
         if server := self.models.server():
             yield from server.call("ask", question, Reply)
             return
-        reply = Reply(question)
-        yield reply
+        yield Reply(question)
+        yield from self.metrics.watch(self._replies(question, user, began, "ask", beside=True), "ask", began)
+
+    def answer(self, question: Question, user: User = OWNER, log: bool = True) -> Generator[Reply, None, None]:
+        """The steered answer, for a program. It is logged only where the settings say so.
+
+        Its time counts from this call, so that a wait for its turn is a part of it.
+        """
+        began, logged = time.monotonic(), log and self.settings.log_api
+        beside = logged and self.settings.log_api_compare
+        replies = self._replies(asking.checked(question), user, began, "chat" if logged else None, beside)
+        return self.metrics.watch(replies, "chat", began)
+
+    def _replies(
+        self, question: Question, user: User, began: float, logged_as: Via | None, beside: bool
+    ) -> Generator[Reply, None, None]:
+        history, reply = self.history.of(user), Reply(question)
         try:
-            hits = asking.gather(question, self.search)
-            for reply in asking.write(question, hits, self.models.steerer(), self.profiles.current(), began):
-                if reply.status == "finished":
-                    self.history.of(user).log(reply)
+            hits = asking.gather(question, self.search.of(user))
+            for reply in asking.write(question, hits, self.models.steerer(), self.profiles.current(), began, beside):
+                if logged_as and reply.status == "finished":
+                    reply = replace(reply, history_id=history.log(reply, logged_as))
                 yield reply
         finally:
-            if reply.status == "writing" and reply.steered.text:
-                self.history.of(user).log(replace(reply, status="stopped"))
-
-    def answer(self, question: Question) -> Generator[Reply, None, None]:
-        """The steered answer alone, for a program. It is not logged."""
-        began, question = time.monotonic(), asking.checked(question)
-        hits = asking.gather(question, self.search)
-        yield from asking.write(question, hits, self.models.steerer(), self.profiles.current(), began, beside=False)
+            if logged_as and reply.status == "writing" and reply.steered.text:
+                history.log(replace(reply, status="stopped"), logged_as)
 
     def ingest(
         self, files: Sequence[File], destination: Destination, user: User = OWNER
     ) -> Iterator[Progress | Outcome]:
         user.require_source(destination.source)
+        self.limits.require(user, destination.collection)
         if destination.trust is not None and not user.admin:
             raise ForbiddenError("Only an admin can set trust.")
         yield from self._ingestion.add_files(files, destination)

@@ -18,11 +18,16 @@ _TOO_DEEP = f"over {MAX_NESTING} levels of nesting"
 T = TypeVar("T")
 
 
+def load_json(text: str) -> Any:
+    """A decimal stays as it was written, and so does a whole number that Python would refuse as too long."""
+    return json.loads(text, parse_float=str, parse_int=lambda digits: int(digits) if len(digits) < 300 else digits)
+
+
 def read_json(data: bytes) -> Content:
     text = decode_data(data)
     check_cells(text.count(",") + 10 * (text.count("{") + text.count("[")))  # An object takes ten cells' memory.
     try:
-        return Content(list(within_limit(_records(json.loads(text, parse_float=str), "", "", 0))))
+        return Content(list(within_limit(_records(load_json(text), "", "", 0))))
     except RecursionError as error:
         raise UnreadableFileError(f"The file has {_TOO_DEEP}. Save it with fewer.") from error
     except json.JSONDecodeError as error:
@@ -39,13 +44,13 @@ def read_json_lines(data: bytes) -> Content:
 
 
 def json_lines(text: str, convert: Callable[[Any], T]) -> Iterator[tuple[int, T]]:
-    """Each record, converted, with its line's number. A decimal stays as it was written."""
+    """Each record, converted, with its line's number."""
     for number, line in enumerate(within_limit(io.StringIO(text, newline=None), str.strip), 1):
         if not line.strip():
             continue
         try:
-            yield number, convert(json.loads(line, parse_float=str))
-        except (ValueError, RecursionError) as error:
+            yield number, convert(load_json(line))
+        except (json.JSONDecodeError, RecursionError) as error:
             cause = error.msg if isinstance(error, json.JSONDecodeError) else _TOO_DEEP
             raise UnreadableFileError(
                 f"Line {number} cannot be read as JSON ({cause}). Each line must hold one whole record."

@@ -1,12 +1,11 @@
 """Files of records, read as numbered rows and not as prose: a table's row is a list, and a JSON record a dict."""
 
-import json
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from retrieval.readers import parse
 from retrieval.readers.decoding import decode_data
-from retrieval.readers.json_files import json_lines
+from retrieval.readers.json_files import json_lines, load_json
 from retrieval.readers.office import workbook_rows
 from retrieval.readers.tables import csv_rows
 from retrieval.sections import within_limit
@@ -23,7 +22,7 @@ def _json(data: bytes) -> Sheets:
     text = decode_data(data)
     if not text.lstrip().startswith("["):
         return {"": list(json_lines(text, lambda record: record))}
-    return {"": list(enumerate(within_limit(json.loads(text, parse_float=str)), 1))}
+    return {"": list(enumerate(within_limit(load_json(text)), 1))}
 
 
 def _table(data: bytes) -> Sheets:

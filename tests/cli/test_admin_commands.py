@@ -77,12 +77,12 @@ def test_accounts_are_managed_and_count_at_once(csks, settings, monkeypatch):
         assert httpx.get(f"{server.url}/history.csv").status_code == 401
         assert csks("ask", "Who?", "--context", "Ada.", "--max-new-tokens", "1", "--json")["alpha"] == 1
     assert csks("users", "add", "bo", "--json")["users"] == [
-        {"name": "ada", "role": "admin"},
-        {"name": "bo", "role": "user"},
+        {"name": "ada", "role": "admin", "sign_in": "password"},
+        {"name": "bo", "role": "user", "sign_in": "password"},
     ]
     csks("users", "password", "bo")
     csks("users", "role", "bo", "admin")
-    assert csks("users", "remove", "ada", "--json")["users"] == [{"name": "bo", "role": "admin"}]
+    assert csks("users", "remove", "ada", "--json")["users"] == [{"name": "bo", "role": "admin", "sign_in": "password"}]
 
 
 def test_a_pair_is_trained_and_a_running_server_switches_to_it(csks, settings):

@@ -15,7 +15,7 @@ from storage.documents import find_documents
 from storage.errors import StorageError
 from storage.passages import passages_of
 from storage.preferences import get_preference, set_preference
-from storage.questions import find_questions, log_question
+from storage.questions import Filter, find_questions, log_question
 from storage.sources import all_sources, ensure_source
 from storage.tables import Table
 
@@ -40,7 +40,9 @@ def test_a_database_of_the_first_format_opens_whole(tmp_path, urls, opened):
             "VALUES ('2026-01-02 03:04:05', 'Who?', 1, 'Ada', 'Bo', 'Cy', 'who?', '[7]')"
         )
     with opened().reading() as session:
-        assert [(logged.user_id, logged.reply) for logged in find_questions(session, 0, "who", None, 9)] == [(0, [7])]
+        assert [(logged.user_id, logged.reply) for logged in find_questions(session, Filter(words="who"), 9)] == [
+            (0, [7])
+        ]
 
 
 def test_documents_of_the_first_release_get_numbered_passages_and_the_first_reader(tmp_path, urls, opened):
@@ -73,7 +75,7 @@ def test_any_text_any_id_and_the_time_come_back(opened):
     with database.writing() as session:
         log_question(session, 0, text, 0.1, ("", "", ""), [text, "\ud800"])
     with database.reading() as session:
-        (logged,) = find_questions(session, None, text, 2**62, 2**62)
+        (logged,) = find_questions(session, Filter(words=text, before_id=2**62), 2**62)
     assert logged.reply == [text, "\ud800"] and abs(datetime.now(UTC) - logged.asked_at) < timedelta(hours=1)
 
 

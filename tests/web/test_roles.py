@@ -4,24 +4,31 @@ import asyncio
 import json
 import re
 import secrets
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import gradio as gr
 import httpx
+import oidc_provider_mock
 import pytest
+from prometheus_client.parser import text_string_to_metric_families
 
 from csks_core.settings import Settings
 from csks_core.web import roles
 from csks_core.web.api.app import api_routes
 from csks_core.web.page import build_page
 from csks_core.web.routes import routes
+from csks_core.web.server.provider import provider_routes
 from csks_core.web.server.sign_in import sign_in_routes
 from csks_core.workspace.access.accounts import OWNER
+from csks_core.workspace.corpus.ingestion import Destination
+from csks_core.workspace.syncing.requests import SyncRequest
 from csks_core.workspace.workspace import Workspace
-from tests.using import add, serving
+from tests.using import add, serving, write
 
 PASSWORD = "correct horse"
+OPEN = {"/healthz", "/sign-in", "/sign-in/oidc", "/sign-in/oidc/callback"}
 # What a plain user may call. A handler that is not listed here must be an admin's.
 FOR_USERS = {
     "AskTab": "_ask _ask_follow_up _ask_again _move_dial _sweep _sampler _upload _refresh",
@@ -38,10 +45,18 @@ FOR_USERS = {
 
 
 @pytest.fixture(scope="module")
-def workspace(tmp_path_factory, tiny_models, tiny_encoders):
-    home = tmp_path_factory.mktemp("accounts") / "home"
-    workspace = Workspace(Settings.load(home=home, backend="onnx", **tiny_models(), **tiny_encoders))
-    for name in ("ada", "bo", "cy"):
+def issuer():
+    with oidc_provider_mock.run_server_in_thread(require_nonce=True) as provider, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AUTHLIB_INSECURE_TRANSPORT", "1")  # for the provider, which speaks plain HTTP
+        yield f"http://localhost:{provider.server_port}"
+
+
+@pytest.fixture(scope="module")
+def workspace(tmp_path_factory, tiny_models, tiny_encoders, issuer):
+    own = {"home": tmp_path_factory.mktemp("accounts") / "home", "log_api": True, "relevance_floor": 0}
+    own |= {"oidc_issuer": issuer, "oidc_client_id": "csks", "oidc_client_key": "secret"}
+    workspace = Workspace(Settings.load(backend="onnx", **own, **tiny_models(), **tiny_encoders))
+    for name in ("ada", "bo", "cy", "di"):
         workspace.accounts.add(name, PASSWORD)
     add(workspace, {"rules.txt": "Ada runs Acme."}, source="handbook")
     return workspace
@@ -50,8 +65,8 @@ def workspace(tmp_path_factory, tiny_models, tiny_encoders):
 @pytest.fixture(scope="module")
 def clients(workspace):
     with serving(workspace.settings) as server:
-        made = {name: httpx.Client(base_url=server.url, timeout=60) for name in ("nobody", "ada", "bo")}
-        for name in ("ada", "bo"):
+        made = {name: httpx.Client(base_url=server.url, timeout=60) for name in ("nobody", "ada", "bo", "di")}
+        for name in ("ada", "bo", "di"):
             assert made[name].post("/sign-in", data={"name": name, "password": PASSWORD}).status_code == 303
         yield made
 
@@ -99,10 +114,10 @@ def test_every_route_declares_a_role(workspace):
             else:
                 yield route.path, {dependency.call for dependency in route.dependant.dependencies}
 
-    routers = [routes(workspace), sign_in_routes(workspace.accounts), *api_routes(workspace)]
+    routers = [routes(workspace), sign_in_routes(workspace), provider_routes(workspace), *api_routes(workspace)]
     found = [route for router in routers for route in declared(router)]
     assert len(found) >= 30 and all(calls & {roles.anyone, roles.signed_in, roles.admin} for _, calls in found)
-    assert {path for path, calls in found if roles.anyone in calls} == {"/healthz", "/sign-in"}
+    assert {path for path, calls in found if roles.anyone in calls} == OPEN
 
 
 def test_every_admin_handler_refuses_a_plain_user_and_every_handler_refuses_nobody(clients, handlers):
@@ -161,6 +176,8 @@ def test_a_plain_users_upload_goes_to_their_own_source_and_they_cannot_delete_an
         ("/", [303, 200, 200]),
         ("/config", [401, 200, 200]),
         ("/history.csv", [401, 200, 200]),
+        ("/password", [303, 200, 200]),
+        ("/metrics", [401, 401, 401]),
         ("/runs/1/json", [401, 403, 404]),
         ("/pairs/starter.zip", [401, 403, 200]),
         ("/calibrations/1/profile.toml", [401, 403, 404]),
@@ -195,7 +212,8 @@ def keyed(clients, workspace, name):
 
 def test_every_route_of_the_api_needs_a_key_and_only_the_listed_ones_are_for_users(clients, workspace):
     for_users = "list_models get_model complete_chat search compare list_documents add_documents get_document"
-    for_users += " list_passages change_fields delete_document list_sources"
+    for_users += " list_passages change_fields delete_document list_sources list_collections"
+    for_users += " list_history get_entry give_feedback delete_entry"
     bo, allowed = keyed(clients, workspace, "bo"), set()
     for path, operations in clients["ada"].get("/v1/openapi.json").json()["paths"].items():
         for method, operation in operations.items():
@@ -232,3 +250,140 @@ def test_a_run_that_has_just_left_a_list_is_no_error(clients, handlers):
     assert {name_of(event) for event in events.values()} == names
     for index, event in events.items():
         assert call(clients["ada"], index, [99, 99, "", None][: len(event.inputs)])["success"], name_of(event)
+
+
+def chat(client, question="Who is paid most?", **fields):
+    messages = [{"role": "user", "content": question}]
+    return client.post("/v1/chat/completions", json={"messages": messages, "max_tokens": 2} | fields)
+
+
+def test_an_entry_is_its_askers_and_the_admins(clients, workspace):
+    ada, bo, di = (keyed(clients, workspace, name) for name in ("ada", "bo", "di"))
+    path = f"/v1/history/{chat(bo, documents=['Ada is.']).json()['history_id']}"
+    assert di.get("/v1/history").json()["history"] == di.get("/v1/history?user=bo").json()["history"] == []
+    for client, status in ((di, 404), (bo, 200), (ada, 200)):
+        assert client.get(path).status_code == status
+        assert client.post(f"{path}/feedback", json={"wrong": True}).status_code == status
+    assert [entry["user"] for entry in ada.get("/v1/history?user=BO&flag=wrong").json()["history"]] == ["bo"]
+    assert [client.delete(path).status_code for client in (di, bo)] == [404, 204]
+
+
+def test_a_limited_collection_shows_nothing_of_itself_to_others(clients, handlers, workspace, tmp_path):
+    ada, bo, di = (keyed(clients, workspace, name) for name in ("ada", "bo", "di"))
+    assert ada.patch("/v1/collections/Payroll", json={"members": ["BO", "di"]}).json()["members"] == ["bo", "di"]
+    folder = write(tmp_path / "ledger", {"salaries.txt": "Zed is paid most."})
+    to = Destination("payroll", "accounting", fields=(("team", "wages"),))
+    list(workspace.syncs.run(SyncRequest(folder, to)))
+    own = di.post("/v1/documents", files={"files": ("claims.txt", "Zed claims.")}, data={"collection": "payroll"})
+    entry = chat(di, collection="payroll").json()["history_id"]
+    synced, uploaded = (document.id for document in workspace.documents.find("payroll"))
+    assert own.is_success and "Zed" in di.get(f"/v1/history/{entry}").text
+    ada.patch("/v1/collections/payroll", json={"members": ["bo"]})
+
+    def shown(name, api):
+        """By each way in which something of it could be listed or read."""
+        page, session = clients[name], secrets.token_hex()
+        lists = ["models", "collections", "documents", "documents?collection=payroll", "sources"]
+        lists += [f"documents/{synced}", f"documents/{synced}/passages"]
+        found = {path: api.get(f"/v1/{path}").text for path in lists}
+        found["others"] = api.post("/v1/search", json={"query": "paid", "collection": "none"}).text
+        found["source"] = api.post("/v1/search", json={"query": "paid", "sources": ["none"]}).text
+        for handler, data, event in [
+            ("Scope.choices", [], None),
+            ("AskTab._refresh", [], None),
+            ("DocumentsTab._list", [""], None),
+            ("DocumentPanel._choose", [], {"index": [0, 0], "value": "", "row_value": [synced]}),
+        ]:
+            found[handler] = json.dumps(call(page, index_of(handlers, handler), data, session, event))
+        secret = re.compile("payroll|salaries|accounting|wages|Zed")
+        return {way: bool(secret.search(text)) for way, text in found.items()}
+
+    assert [way for way, seen in shown("bo", bo).items() if not seen] == []
+    assert [way for way, seen in shown("di", di).items() if seen] == []
+    for client, status in ((bo, 200), (di, 403)):
+        replies = [
+            chat(client, collection=" PAYROLL"),
+            chat(client, model="csks@payroll", stream=True),
+            chat(client, model="csks:grounded@payroll"),
+            client.get("/v1/models/csks@payroll"),
+            client.post("/v1/compare", json={"question": "Who?", "collection": "payroll", "max_tokens": 2}),
+            client.post("/v1/search", json={"query": "paid", "collection": "payroll"}),
+            client.post("/v1/documents", files={"files": ("a.txt", "A.")}, data={"collection": "payroll"}),
+        ]
+        assert [reply.status_code for reply in replies] == [status] * len(replies)
+    searching = index_of(handlers, "SearchTab._search"), ["paid", 3, "payroll", [], [], "keyword"]
+    assert ["Zed" in json.dumps(call(clients[name], *searching)) for name in ("bo", "di")] == [True, False]
+    assert ["Zed" in clients[name].get("/history.csv").text for name in ("bo", "di")] == [True, False]
+    theirs = [di.get(f"/v1/history/{entry}"), di.delete(f"/v1/documents/{uploaded}")]
+    theirs.append(di.patch(f"/v1/documents/{uploaded}/fields", json={"a": "b"}))
+    assert [reply.status_code for reply in theirs] == [404] * 3 and di.get("/v1/history").json()["history"] == []
+    ada.patch("/v1/collections/payroll", json={"members": None})
+    assert di.get(f"/v1/history/{entry}").is_success
+
+
+def test_the_metrics_are_for_an_admins_key_and_hold_no_users_text(clients, workspace):
+    ada, bo = (keyed(clients, workspace, name) for name in ("ada", "bo"))
+
+    def read():
+        text = ada.get("/metrics").raise_for_status().text
+        assert "heron" not in text.lower()
+        samples = (sample for family in text_string_to_metric_families(text) for sample in family.samples)
+        return Counter({" ".join([one.name[5:], *one.labels.values()]): one.value for one in samples})
+
+    before = read()
+    usage = chat(bo, "A heron?", documents=["A heron."], alpha=-1.5).json()["usage"]
+    chat(bo, "A heron?", model="csks:grounded")
+    chat(bo, collection="heron")
+    for method, path in (("GET", "/v1/models/heron"), ("HERON", "/heron"), ("GET", "/v1/heron"), ("GET", "/metrics")):
+        bo.request(method, path)
+    after = read()
+    counted = {
+        "requests_total POST /v1/chat/completions 200": 2,
+        "requests_total POST /v1/chat/completions 400": 1,
+        "requests_total GET /v1/models/{name} 200": 1,
+        "requests_total GET /metrics 403": 1,
+        "answers_total finished chat": 2,
+        "errors_total EmptyCollectionError": 1,
+        "abstentions_total": 1,
+        "alpha_bucket -1.5": 1,
+        "time_to_first_token_seconds_count": 2,
+        "queue_seconds_count": 3,
+    }
+    assert {name: (after - before)[name] for name in counted} == counted
+    assert (after - before)["tokens_total prompt"] > usage["prompt_tokens"]
+    assert {"queue_requests waiting", "conflicts_total memory", "conflicts_total documents"} <= after.keys()
+
+
+def test_a_user_changes_their_own_password(clients, workspace):
+    workspace.accounts.add("ed", PASSWORD)
+    here, elsewhere = (httpx.Client(base_url=clients["ada"].base_url) for _ in range(2))
+    for client in (here, elsewhere):
+        client.post("/sign-in", data={"name": "ed", "password": PASSWORD})
+    form = {"old": PASSWORD, "new": "battery staple", "again": "battery staple", "name": "ada"}
+    assert clients["nobody"].post("/password", data=form).headers["location"] == "/sign-in"
+    for change, status in (({"old": "a guess"}, 403), ({"again": "other"}, 400), ({"new": "a", "again": "a"}, 400)):
+        assert here.post("/password", data=form | change).status_code == status
+    assert "is changed" in here.post("/password", data=form).text
+    assert [client.get("/config").status_code for client in (here, elsewhere, clients["ada"])] == [200, 401, 200]
+    assert workspace.accounts.sign_in("ed", form["new"], "") and workspace.accounts.sign_in("ada", PASSWORD, "")
+
+
+def test_a_user_signs_in_at_the_provider(clients, workspace, issuer):
+    def way_back(browser, subject, verified=True, email="flo@example.org", **form):
+        httpx.put(f"{issuer}/users/{subject}", json={"email": email, "email_verified": verified}).raise_for_status()
+        there = browser.get("/sign-in/oidc").headers["location"]
+        assert "code_challenge=" in there
+        return httpx.post(there, data={"sub": subject} | form).headers["location"]
+
+    browser, stranger = (httpx.Client(base_url=clients["ada"].base_url, timeout=60) for _ in range(2))
+    assert 'href="/sign-in/oidc"' in browser.get("/sign-in").text
+    assert "There is no account for flo@example.org" in browser.get(way_back(browser, "1")).text
+    workspace.accounts.add("flo@example.org", None)
+    assert "no verified name" in browser.get(way_back(browser, "2", verified=False)).text
+    assert "signs in another way" in browser.get(way_back(browser, "3", email="ada")).text
+    assert "did not sign you in" in browser.get(way_back(browser, "1", action="deny")).text
+    back = way_back(browser, "1")
+    assert stranger.get(back).status_code == 403 and browser.get("/config").status_code == 401
+    assert browser.get(back).headers["location"] == "/" and browser.get("/config").status_code == 200
+    assert (browser.get("/runs/1/json").status_code, browser.get("/password").status_code) == (403, 303)
+    assert stranger.get(back).status_code == stranger.get(way_back(stranger, "4")).status_code == 403

@@ -46,11 +46,19 @@ def mark(
         Literal["steered", "unsteered", "closed_book"] | None, typer.Option(help="The better answer.")
     ] = None,
     right_answer: Annotated[str, typer.Option(help="Part several spellings with |.")] = "",
+    wrong: Annotated[bool, typer.Option("--wrong", help="The steered answer is wrong.")] = False,
     home: Home = None,
 ) -> None:
     """Mark the better answer, or give the right one. This replaces any earlier mark."""
-    open_workspace(home).history.mark(entry, better, right_answer)
+    open_workspace(home).history.mark(entry, better, right_answer, wrong or None)
     say("Marked.")
+
+
+@app.command()
+def dataset(home: Home = None) -> None:
+    """Keep the marked answers as a data set, to calibrate on."""
+    workspace = open_workspace(home)
+    say(workspace.datasets.add_marked(workspace.history.marked()).summary())
 
 
 @app.command()

@@ -6,7 +6,7 @@ import typer
 
 from csks_core.cli.options import Home, Json, open_workspace
 from csks_core.cli.terminal import print_json, print_table, say
-from csks_core.steering.trust import TrustCurve, format_alpha
+from csks_core.steering.trust import DEFAULT_TRUST, TrustCurve, format_alpha
 
 if TYPE_CHECKING:
     from csks_core.workspace.workspace import Workspace
@@ -18,6 +18,19 @@ app = typer.Typer(help="Say how far each source is trusted.", no_args_is_help=Tr
 def list_sources(home: Home = None, as_json: Json = False) -> None:
     """List the sources, with the α that each one's trust gives."""
     _print(open_workspace(home), as_json)
+
+
+@app.command()
+def add(
+    name: str,
+    trust: Annotated[float, typer.Option(help="From 0 to 1.")] = DEFAULT_TRUST,
+    home: Home = None,
+    as_json: Json = False,
+) -> None:
+    """Make a source without documents. It gives its trust to a chat app's files of the same name."""
+    workspace = open_workspace(home)
+    workspace.sources.add(name, trust)
+    _print(workspace, as_json)
 
 
 @app.command()

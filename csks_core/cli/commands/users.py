@@ -15,6 +15,8 @@ app = typer.Typer(
     help="Manage accounts. Once there is one, the web app asks everyone to sign in.", no_args_is_help=True
 )
 
+Oidc = Annotated[bool, typer.Option("--oidc", help="No password: they sign in at the OpenID Connect provider.")]
+
 
 @app.command("list")
 def list_users(home: Home = None, as_json: Json = False) -> None:
@@ -26,20 +28,21 @@ def list_users(home: Home = None, as_json: Json = False) -> None:
 def add(
     name: str,
     admin: Annotated[bool, typer.Option("--admin", help="The first account is always an admin's.")] = False,
+    oidc: Oidc = False,
     home: Home = None,
     as_json: Json = False,
 ) -> None:
     """Make an account. The password is asked for, or read from standard input."""
     accounts = open_workspace(home).accounts
-    accounts.add(name, _password(), admin)
+    accounts.add(name, None if oidc else _password(), admin)
     _print(accounts, as_json)
 
 
 @app.command()
-def password(name: str, home: Home = None) -> None:
+def password(name: str, oidc: Oidc = False, home: Home = None) -> None:
     """Set a new password, and sign the user out everywhere."""
-    open_workspace(home).accounts.set_password(name, _password())
-    say("The password is changed.")
+    open_workspace(home).accounts.set_password(name, None if oidc else _password())
+    say("The account now signs in at the provider." if oidc else "The password is changed.")
 
 
 @app.command()
@@ -66,7 +69,14 @@ def _password() -> str:
 
 
 def _print(accounts: "Accounts", as_json: bool) -> None:
-    rows = [{"name": user.name, "role": "admin" if user.admin else "user"} for user in accounts.all()]
+    rows = [
+        {
+            "name": user.name,
+            "role": "admin" if user.admin else "user",
+            "sign_in": "password" if user.has_password else "oidc",
+        }
+        for user in accounts.all()
+    ]
     if as_json:
         print_json(users=rows)
     elif rows:

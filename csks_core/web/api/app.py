@@ -8,7 +8,9 @@ from fastapi_offline import FastAPIOffline
 
 from csks_core.web.api.asking import asking_routes
 from csks_core.web.api.chat import chat_routes
+from csks_core.web.api.collections import collection_routes
 from csks_core.web.api.documents import document_routes
+from csks_core.web.api.history import history_routes
 from csks_core.web.api.jobs import job_routes
 from csks_core.web.api.queue import RequestQueue
 from csks_core.web.server.access import API, API_DOCS
@@ -19,11 +21,13 @@ _ABOUT = "Steered answers through OpenAI's chat completions, and REST for the re
 
 
 def api_routes(workspace: Workspace) -> list[APIRouter]:
-    queue = RequestQueue(workspace.settings.max_requests)
+    queue = RequestQueue(workspace.settings.max_requests, workspace.metrics)
     return [
         chat_routes(workspace, queue),
         asking_routes(workspace, queue),
         document_routes(workspace),
+        collection_routes(workspace),
+        history_routes(workspace),
         job_routes(workspace),
     ]
 

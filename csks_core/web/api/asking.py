@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from fastapi import APIRouter, Depends, Request
+from fastapi import APIRouter, Request
 from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
 from csks_core.web.api.questions import Body, Steering, Where, as_fields
 from csks_core.web.api.queue import RequestQueue
-from csks_core.web.roles import Caller, signed_in
+from csks_core.web.roles import Caller
 from csks_core.workspace.corpus.search import Hit, Query, SearchMode
 from csks_core.workspace.names import DEFAULT_COLLECTION
 from csks_core.workspace.workspace import Workspace
@@ -34,17 +34,18 @@ class CompareRequest(Steering):
 def asking_routes(workspace: Workspace, queue: RequestQueue) -> APIRouter:
     router = APIRouter(tags=["Search and comparison"])
 
-    @router.post("/search", dependencies=[Depends(signed_in)])
-    def search(body: SearchRequest) -> dict[str, list[Hit]]:
+    @router.post("/search")
+    def search(body: SearchRequest, user: Caller) -> dict[str, list[Hit]]:
         """The passages that a question would find, the best first."""
         query = Query(body.query, body.k, body.collection, body.sources, mode=body.mode, where=as_fields(body.where))
-        return {"passages": workspace.search(query)}
+        return {"passages": workspace.search.of(user)(query)}
 
     @router.post("/compare")
     async def compare(body: CompareRequest, request: Request, user: Caller) -> dict[str, Any]:
         """The `steered`, `unsteered` and `closed_book` answers, as in the Ask tab. It is kept in the history."""
         more = body.model_dump(include={"history", "system", "sweep"}) | {"max_new_tokens": body.max_tokens}
         question = await run_in_threadpool(body.as_question, workspace, body.question, **more)
-        return (await queue.reply(request, workspace.ask(question, user))).comparison()
+        reply = await queue.reply(request, workspace.ask(question, user))
+        return reply.comparison() | {"history_id": reply.history_id}
 
     return router

@@ -3,22 +3,22 @@
 import json
 import secrets
 import time
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, aclosing
+from collections.abc import AsyncIterator, Generator
+from contextlib import AsyncExitStack, aclosing, closing
+from dataclasses import replace
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Request
 from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
-from csks_core.web.api.chat_request import MODEL, ChatRequest, alpha_in
+from csks_core.web.api.chat_request import ChatRequest
+from csks_core.web.api.model_names import MODEL, listed, parse_model
 from csks_core.web.api.queue import RequestQueue
-from csks_core.web.roles import signed_in
+from csks_core.web.roles import Caller, signed_in
 from csks_core.web.server.errors import HANDLED, as_api_error
 from csks_core.workspace.answering.replies import Reply
 from csks_core.workspace.workspace import Workspace
-
-_LISTED = (MODEL, *(f"{MODEL}:{alpha}" for alpha in ("auto", "source", "-1.5", "-0.5", "0", "0.5", "1.5")))
 
 
 async def _until_sent() -> AsyncIterator[AsyncExitStack]:
@@ -29,22 +29,27 @@ async def _until_sent() -> AsyncIterator[AsyncExitStack]:
 def chat_routes(workspace: Workspace, queue: RequestQueue) -> APIRouter:
     router, started = APIRouter(tags=["OpenAI"], dependencies=[Depends(signed_in)]), int(time.time())
 
-    @router.get("/models")
-    def list_models() -> dict[str, Any]:
-        """One target, under names that set α for clients that cannot send extra fields."""
-        return {"object": "list", "data": list(map(get_model, _LISTED))}
-
-    @router.get("/models/{name}")
-    def get_model(name: str) -> dict[str, Any]:
-        alpha_in(name)
+    def card(name: str) -> dict[str, Any]:
         return {"id": name, "object": "model", "created": started, "owned_by": MODEL}
+
+    @router.get("/models")
+    def list_models(user: Caller) -> dict[str, Any]:
+        """One target, under names that set α, ground the answer and choose a collection."""
+        return {"object": "list", "data": list(map(card, listed(workspace.documents.collections(user, filled=True))))}
+
+    @router.get("/models/{name:path}")
+    def get_model(name: str, user: Caller) -> dict[str, Any]:
+        if collection := parse_model(name).collection:
+            workspace.search.of(user).scope(collection, ())
+        return card(name)
 
     @router.post("/chat/completions", response_model=None)
     async def complete_chat(
-        body: ChatRequest, request: Request, stack: Annotated[AsyncExitStack, Depends(_until_sent)]
+        body: ChatRequest, request: Request, user: Caller, stack: Annotated[AsyncExitStack, Depends(_until_sent)]
     ) -> dict[str, Any] | StreamingResponse:
-        """The passages are `documents`, or a search of `collection`, or what is between `<context>` tags."""
-        work = workspace.answer(await run_in_threadpool(body.question, workspace))
+        """The passages are `documents`, a search of `collection`, or what a chat app has wrapped in the messages."""
+        asked = await run_in_threadpool(body.asked, workspace)
+        work = _noted(await run_in_threadpool(workspace.answer, asked.question, user, not asked.chore), asked.notes)
         about = {"id": f"chatcmpl-{secrets.token_hex(12)}", "created": int(time.time()), "model": body.model}
         if not body.stream:
             return _completion(about, await queue.reply(request, work))
@@ -57,11 +62,22 @@ def chat_routes(workspace: Workspace, queue: RequestQueue) -> APIRouter:
     return router
 
 
+def _noted(replies: Generator[Reply, None, None], notes: tuple[str, ...]) -> Generator[Reply, None, None]:
+    with closing(replies):
+        for reply in replies:
+            yield replace(reply, notes=(*reply.notes, *notes))
+
+
+def _beside(reply: Reply) -> dict[str, Any]:
+    """What a reply has beside OpenAI's fields."""
+    return reply.steering() | {"history_id": reply.history_id}
+
+
 def _completion(about: dict[str, Any], reply: Reply) -> dict[str, Any]:
     message = {"role": "assistant", "content": reply.steered.text, "refusal": None}
     message |= {"reasoning_content": reply.steered.thoughts} if reply.steered.thoughts else {}
     choices = _choices(reply.steered.finish_reason, message=message)
-    return about | {"object": "chat.completion", "choices": choices, "usage": _usage(reply)} | reply.steering()
+    return about | {"object": "chat.completion", "choices": choices, "usage": _usage(reply)} | _beside(reply)
 
 
 async def _events(about: dict[str, Any], replies: AsyncIterator[Reply], with_usage: bool) -> AsyncIterator[str]:
@@ -79,7 +95,7 @@ async def _events(about: dict[str, Any], replies: AsyncIterator[Reply], with_usa
     except HANDLED as error:
         yield f"data: {json.dumps(as_api_error(error).body())}\n\n"
         return
-    yield event(choices=_choices(reply.steered.finish_reason, delta={}), **reply.steering())
+    yield event(choices=_choices(reply.steered.finish_reason, delta={}), **_beside(reply))
     if with_usage:
         yield event(choices=[], usage=_usage(reply))
     yield "data: [DONE]\n\n"

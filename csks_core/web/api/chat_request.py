@@ -1,28 +1,30 @@
 """OpenAI's request for a chat completion, and the question in it."""
 
-import re
+from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from csks_core.errors import InvalidInputError
-from csks_core.steering.trust import Alpha, Passage, parse_alpha
-from csks_core.web.api.questions import Body, Steering
+from csks_core.steering.request import MAX_PASSAGES
+from csks_core.web.api.model_names import MODEL, parse_model
+from csks_core.web.api.questions import Body, Steering, named_passages
+from csks_core.web.api.wrappers import Unwrapped, Wrapped, is_chore, unwrap
 from csks_core.web.server.errors import ApiError, unsupported
 from csks_core.workspace.answering.asking import paragraphs
 from csks_core.workspace.answering.replies import Question
 from csks_core.workspace.workspace import Workspace
 
-MODEL = "csks"
-
 # Clients send these whether or not their user set them. Any other value is refused.
 _NEUTRAL: dict[str, Any] = {"n": 1, "presence_penalty": 0, "frequency_penalty": 0, "logit_bias": {}, "store": False}
-_NEUTRAL |= {"logprobs": False, "top_logprobs": 0, "response_format": {"type": "text"}, "modalities": ["text"]}
-_NEUTRAL |= {"tools": [], "functions": [], "tool_choice": "none", "function_call": "none"}
+_NEUTRAL |= {"logprobs": False, "top_logprobs": 0, "modalities": ["text"]}
 # These would not change the answer.
 _IGNORED = {"user", "metadata", "safety_identifier", "prompt_cache_key", "service_tier", "parallel_tool_calls"}
-_TAG = re.compile(r"(<context(?:\s[^<>]{0,500})?>|</context\s{0,9}>)", re.IGNORECASE)
+
+_NO_TOOLS = "CSKS calls no tools, so it answered in text."
+_NO_PASSAGES = "The request has no passages to steer by, so this is the plain target's answer."
+_NOT_SEARCHED = "The messages hold passages, so those were read, and the model's collection was not searched."
+_TOO_MANY = f"Only the first {MAX_PASSAGES} of the messages' passages were taken."
 
 
 class Part(BaseModel):
@@ -31,15 +33,19 @@ class Part(BaseModel):
 
 
 class Message(BaseModel):
-    role: Literal["system", "developer", "user", "assistant"]
-    content: str | list[Part]
+    role: Literal["system", "developer", "user", "assistant", "tool"]
+    content: str | list[Part] | None = None
+    tool_calls: list[Any] | None = Field(None, description="Another model's. Their results can be passages.")
 
-    def text(self) -> str:
-        if isinstance(self.content, str):
-            return self.content
+    def parts(self) -> list[str]:
+        if not isinstance(self.content, list):
+            return [self.content or ""]
         if other := next((part.type for part in self.content if part.type != "text"), None):
             raise ApiError(400, f"CSKS reads only text, and a message has a part of type '{other[:50]}'.", "messages")
-        return "\n".join(part.text for part in self.content)
+        return [part.text for part in self.content]
+
+    def text(self) -> str:
+        return "\n".join(self.parts())
 
 
 class StreamOptions(Body):
@@ -47,75 +53,121 @@ class StreamOptions(Body):
     include_obfuscation: Literal[False] = False
 
 
+class JsonSchema(Body):
+    name: str = ""
+    description: str = ""
+    strict: bool = Field(True, description="The answer is held to the schema either way.")
+    definition: dict[str, Any] = Field({"type": "object"}, alias="schema")
+
+
+class ResponseFormat(Body):
+    type: Literal["text", "json_object", "json_schema"] = "text"
+    json_schema: JsonSchema | None = None
+
+    def definition(self) -> dict[str, Any] | None:
+        if self.type != "json_schema":
+            return {"type": "object"} if self.type == "json_object" else None
+        if not self.json_schema:
+            raise ApiError(400, "A response_format of type json_schema needs 'json_schema'.", "response_format")
+        return self.json_schema.definition
+
+
+@dataclass(frozen=True)
+class Asked:
+    question: Question
+    notes: tuple[str, ...]  # on how the request was read
+    chore: bool  # An app asks it for itself.
+
+
 class ChatRequest(Steering):
     model_config = ConfigDict(extra="allow")
 
-    model: str = Field(MODEL, max_length=200, description="`csks:1.5` or `csks:auto` sets α. Other names do not.")
+    model: str = Field(MODEL, max_length=300, description="`csks[:ALPHA][:grounded][@COLLECTION]`. Others set nothing.")
     messages: list[Message] = Field(min_length=1, max_length=10_000)
     stream: bool = False
     stream_options: StreamOptions = StreamOptions()
     stop: tuple[str, ...] = ()
     max_tokens: int | None = Field(None, ge=1)
     max_completion_tokens: int | None = Field(None, ge=1)
+    response_format: ResponseFormat = ResponseFormat()
+    tools: list[dict[str, Any]] = Field([], description="They are never called: the answer is text.")
+    tool_choice: str | dict[str, Any] = Field("auto", description="One that forces a call is refused.")
+    functions: list[dict[str, Any]] = Field([], description="The older name of `tools`.")
+    function_call: str | dict[str, Any] = Field("auto", description="The older name of `tool_choice`.")
 
     @field_validator("stop", mode="before", json_schema_input_type=str | list[str])
     @classmethod
     def _listed(cls, stop: Any) -> Any:
         return [stop] if isinstance(stop, str) else stop
 
-    def question(self, workspace: Workspace) -> Question:
-        for name, value in (self.model_extra or {}).items():
-            if name not in _IGNORED and _NEUTRAL.get(name) != value:
-                raise unsupported(name)
-        named = alpha_in(self.model)
-        alpha, said = named if self.alpha is None else self.alpha, [(one.role, one.text()) for one in self.messages]
-        more: dict[str, Any] = {"alpha": alpha, "stop": self.stop}
-        if self.documents is None and self.collection is None:
-            said, more["documents"] = _without_contexts(said)
-        system = [text for role, text in said if role in ("system", "developer")]
-        text, history = _conversation(said)
-        more |= {"history": history, "system": "\n\n".join(system) if system else None}
-        question = self.as_question(
-            workspace, text, **more, max_new_tokens=self.max_completion_tokens or self.max_tokens
-        )
-        bare = question.documents is not None and not any(passage.text.strip() for passage in question.documents)
-        if bare and isinstance(alpha, float) and alpha:
+    def asked(self, workspace: Workspace) -> Asked:
+        """A field of the request comes before what the model's name says."""
+        self._check_options()
+        named, schema = parse_model(self.model), self.response_format.definition()
+        given = self.documents is not None or self.collection is not None
+        chore = not given and is_chore(self.messages[-1].text())
+        said, wrapped = _read(self.messages, unwrapping=not (given or chore))
+        more: dict[str, Any] = {"alpha": named.alpha if self.alpha is None else self.alpha, "json_schema": schema}
+        if named.collection and not (given or chore or wrapped):
+            more["collection"] = named.collection
+        elif not given:
+            more["documents"] = named_passages(workspace, wrapped[:MAX_PASSAGES])
+        texts = (one.text for one in self.documents or wrapped)
+        bare = self.collection is None and "collection" not in more and not any(map(str.strip, texts))
+        if bare and isinstance(self.alpha, float) and self.alpha:
             raise ApiError(
                 400,
-                f"α is {alpha:g}, and there are no passages to steer by. Give 'documents' or 'collection', put them "
-                "between <context> and </context>, or leave α out.",
-                "model" if self.alpha is None else "alpha",
+                f"α is {self.alpha:g}, and there are no passages to steer by. Give 'documents' or 'collection', put "
+                "them between <context> and </context>, or leave α out.",
+                "alpha",
             )
-        return question
+        grounded = self.grounded if self.grounded is not None or chore else named.grounded
+        more["grounded"] = False if grounded is None and (bare or schema is not None) else grounded
+
+        system = [text for role, text in said if role in ("system", "developer")]
+        text, history = _conversation(said)
+        more |= {"history": history, "system": "\n\n".join(system) if system else None, "stop": self.stop}
+        length = self.max_completion_tokens or self.max_tokens
+        notes = {
+            _NO_TOOLS: (self.tools and self.tool_choice != "none") or (self.functions and self.function_call != "none"),
+            _NO_PASSAGES: bare and named.alpha and not more["grounded"],
+            _NOT_SEARCHED: named.collection and wrapped,
+            _TOO_MANY: wrapped[MAX_PASSAGES:],
+        }
+        question = self.as_question(workspace, text, **more, max_new_tokens=length)
+        return Asked(question, tuple(note for note, due in notes.items() if due), chore)
+
+    def _check_options(self) -> None:
+        for name, value in (self.model_extra or {}).items():
+            if name not in _IGNORED and (_NEUTRAL.get(name) != value or value is True):
+                raise unsupported(name)
+        for name, choice in (("tool_choice", self.tool_choice), ("function_call", self.function_call)):
+            match choice:
+                case "auto" | "none" | {"type": "allowed_tools", "allowed_tools": {"mode": "auto"}}:
+                    continue
+            message = f"CSKS answers only in text, and '{name}' forces a tool call. Leave it out, or give \"auto\"."
+            raise ApiError(400, message, name, "unsupported_parameter")
 
 
-def alpha_in(model: str) -> Alpha | None:
-    """A name that is not ours is taken as it is, since many clients insist on their own."""
-    name = model.strip().lower()
-    if name == MODEL or not name.startswith(MODEL):
-        return None
-    try:
-        return parse_alpha(name.removeprefix(f"{MODEL}:"))
-    except InvalidInputError as error:
-        message = f"There is no model named '{model}'. Use csks, or a name such as csks:auto, csks:1.5 or csks:-1."
-        raise ApiError(404, message, "model", "model_not_found") from error
+def _read(messages: list[Message], unwrapping: bool) -> tuple[list[tuple[str, str]], list[Wrapped]]:
+    """The roles and texts, and the passages that were in them. Those of later messages come first, and stay longest.
+
+    What tools have returned since the user last spoke is passages too. Their calls and earlier results are left out.
+    """
+    said, contexts = list[tuple[str, str]](), list[tuple[Wrapped, ...]]()
+    last = max((place for place, message in enumerate(messages) if message.role == "user"), default=0)
+    for place, message in enumerate(messages):
+        if message.role == "tool":
+            contexts += [tuple(map(Wrapped, paragraphs(message.text())))] if unwrapping and place > last else []
+        elif not message.tool_calls:
+            found = unwrap(message.parts()) if unwrapping and message.role != "assistant" else Unwrapped(message.text())
+            said += [("system", found.instructions)] * bool(found.instructions)
+            said.append((message.role, found.text))
+            contexts.append(found.passages)
+    return said, list(dict.fromkeys(passage for own in reversed(contexts) for passage in own))
 
 
-def _without_contexts(said: list[tuple[Any, str]]) -> tuple[list[tuple[Any, str]], tuple[Passage, ...]]:
-    """The messages, and the passages that were in them. Those of later messages come first, and so are kept longest."""
-    left, contexts = [], list[str]()
-    for role, text in said:
-        pieces, own = [text] if role == "assistant" else _TAG.split(text), []
-        for opening in range(1, len(pieces) - 2, 2):  # A tag without its partner is text.
-            if pieces[opening][1:2] not in ("/", "") and pieces[opening + 2][1] == "/":
-                own.append(pieces[opening + 1])
-                pieces[opening : opening + 3] = ["", "", ""]
-        left.append((role, "".join(pieces)))
-        contexts[:0] = own
-    return left, tuple(map(Passage, paragraphs("\n\n".join(dict.fromkeys(contexts)))))
-
-
-def _conversation(said: list[tuple[Any, str]]) -> tuple[str, tuple[tuple[str, str], ...]]:
+def _conversation(said: list[tuple[str, str]]) -> tuple[str, tuple[tuple[str, str], ...]]:
     """The question and the turns before it. Messages in a row from one side are one."""
     spoken = [(role, text) for role, text in said if role in ("user", "assistant")]
     if not spoken or spoken[-1][0] != "user":

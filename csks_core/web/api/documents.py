@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Form, Query, Response, UploadFile
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
-from csks_core.web.api.questions import Body, Value, as_fields
+from csks_core.steering.trust import DEFAULT_TRUST
+from csks_core.web.api.questions import Body, Change, Value, as_fields
 from csks_core.web.roles import Caller, admin, signed_in
 from csks_core.web.routes import Id
 from csks_core.workspace.corpus.batches import is_large
@@ -23,9 +24,7 @@ from csks_core.workspace.corpus.sources import Source
 from csks_core.workspace.workspace import Workspace
 
 
-class DocumentChange(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class DocumentChange(Change):
     source: str | None = None
     trust: float | None = Field(None, ge=0, le=1, description="null gives it its source's trust again.")
 
@@ -34,14 +33,19 @@ class SourceChange(Body):
     trust: float
 
 
+class NewSource(Body):
+    name: str
+    trust: float = DEFAULT_TRUST
+
+
 def document_routes(workspace: Workspace) -> APIRouter:
     router, documents = APIRouter(tags=["Documents"], dependencies=[Depends(signed_in)]), workspace.documents
 
     @router.get("/documents")
     def list_documents(
-        collection: str | None = None, source: str | None = None, words: str = ""
+        user: Caller, collection: str | None = None, source: str | None = None, words: str = ""
     ) -> dict[str, list[Document]]:
-        return {"documents": documents.find(collection, source, words)}
+        return {"documents": documents.find(collection, source, words, user)}
 
     @router.post("/documents", responses={202: {"description": "An admin's large batch, as a `job`."}})
     def add_documents(
@@ -65,16 +69,17 @@ def document_routes(workspace: Workspace) -> APIRouter:
             return {"documents": [asdict(event) for event in events if isinstance(event, Outcome)]}
 
     @router.get("/documents/{document_id}")
-    def get_document(document_id: Id) -> Document:
-        return documents.get(document_id)
+    def get_document(document_id: Id, user: Caller) -> Document:
+        return documents.get(document_id, user)
 
     @router.get("/documents/{document_id}/passages")
     def list_passages(
         document_id: Id,
+        user: Caller,
         offset: Annotated[int, Query(ge=0, le=2**62)] = 0,
         limit: Annotated[int, Query(ge=1, le=1000)] = 100,
     ) -> dict[str, list[StoredPassage]]:
-        return {"passages": documents.passages(documents.get(document_id).id, offset, limit)}
+        return {"passages": documents.passages(document_id, offset, limit, user)}
 
     @router.patch("/documents/{document_id}", dependencies=[Depends(admin)])
     def change_document(document_id: Id, change: DocumentChange) -> Document:
@@ -96,8 +101,14 @@ def document_routes(workspace: Workspace) -> APIRouter:
         documents.remove(document_id, user)
 
     @router.get("/sources")
-    def list_sources() -> dict[str, list[Source]]:
-        return {"sources": workspace.sources.all()}
+    def list_sources(user: Caller) -> dict[str, list[Source]]:
+        return {"sources": workspace.sources.all(user)}
+
+    @router.post("/sources", dependencies=[Depends(admin)], status_code=201)
+    def add_source(source: NewSource) -> Source:
+        """Admins only. One without documents gives its trust to a client's own passages of its name."""
+        workspace.sources.add(source.name, source.trust)
+        return workspace.sources.get(source.name)
 
     @router.patch("/sources/{name:path}", dependencies=[Depends(admin)])
     def change_source(name: str, change: SourceChange) -> Source:

@@ -5,6 +5,7 @@ from typing import Any
 from fastapi import APIRouter, Depends, UploadFile
 from pydantic import Field
 
+from csks_core.evaluation.datasets import Dataset
 from csks_core.evaluation.plans import DEFAULT_ALPHAS, DEFAULT_METHODS, make_plan
 from csks_core.evaluation.trials import Form as AnswerForm
 from csks_core.web.api.documents import saved
@@ -34,6 +35,10 @@ class CalibrationRequest(Body):
     system: str | None = None
     k: int | None = None
     max_tokens: int = ANSWER_TOKENS
+
+
+def dataset_record(dataset: Dataset) -> dict[str, Any]:
+    return {"name": dataset.name, "format": dataset.format, "questions": len(dataset.items), "notes": dataset.notes}
 
 
 def job_routes(workspace: Workspace) -> APIRouter:
@@ -70,8 +75,7 @@ def job_routes(workspace: Workspace) -> APIRouter:
     def add_dataset(files: list[UploadFile]) -> dict[str, Any]:
         """Keep a file of questions, under the `name` that is returned."""
         with saved(files, workspace) as own:
-            dataset = workspace.datasets.add_files(own)
-        return {"name": dataset.name, "format": dataset.format, "questions": len(dataset.items), "notes": dataset.notes}
+            return dataset_record(workspace.datasets.add_files(own))
 
     @router.post("/evaluations", status_code=202)
     def start_evaluation(body: EvaluationRequest) -> dict[str, Any]:

@@ -1,23 +1,51 @@
 """What a request may say about its passages and α, and the question that comes to."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidatorFunctionWrapHandler,
+    create_model,
+    field_validator,
+    model_validator,
+)
 
 from csks_core.steering.request import MAX_PASSAGES, OFFERED
 from csks_core.steering.trust import DEFAULT_TRUST, Alpha, Passage, parse_alpha
+from csks_core.web.api.wrappers import Wrapped
 from csks_core.web.server.errors import ApiError
 from csks_core.workspace.answering.replies import Question
 from csks_core.workspace.corpus.fields import MAX_FIELDS, Fields
-from csks_core.workspace.names import source_name
+from csks_core.workspace.names import MAX_NAME, one_line, source_name
 from csks_core.workspace.workspace import Workspace
 
+_LARGEST = 2**63  # of a database's numbers
 
-class Body(BaseModel):
-    """A field that is null is one that was left out."""
+
+class Change(BaseModel):
+    """A body in which null has a meaning of its own."""
 
     model_config = ConfigDict(extra="forbid")
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _real_numbers(cls, given: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+        """pydantic takes true for 1. Its strict mode would not, but would also refuse "5", which clients do send."""
+        value = validate(given)
+        for one, taken in zip(given, value, strict=False) if isinstance(given, list) else [(given, value)]:
+            if type(taken) in (int, float) and isinstance(one, bool):
+                raise ValueError(f"it must be a number, and not {str(one).lower()}")
+            if type(taken) in (int, float) and not abs(taken) < _LARGEST:
+                raise ValueError("it must be a finite number of at most 18 digits")
+        return value
+
+
+class Body(Change):
+    """A field that is null is one that was left out."""
 
     @model_validator(mode="before")
     @classmethod
@@ -46,6 +74,9 @@ class Document(Body):
     trust: float | None = Field(None, ge=0, le=1, description="Left out, it is that of the source, or else 0.7.")
     source: str = ""
     id: str = Field("", max_length=1000, description="Your own name for it, which the reply gives back.")
+    document: str = Field("", max_length=2000, description="Its document's name, for citations.")
+    page: int | None = Field(None, ge=0)
+    fields: dict[str, Value] = Field({}, max_length=MAX_FIELDS, description="Its document's, such as `version`.")
 
     @model_validator(mode="before")
     @classmethod
@@ -88,11 +119,20 @@ class Steering(create_model("Options", __base__=Body, **_OPTIONS)):  # type: ign
     def _passages(self, workspace: Workspace) -> tuple[Passage, ...] | None:
         if self.documents is None:
             return None
-        trusts = {source.name.casefold(): source.trust for source in workspace.sources.all()}
-        named = ((one, one.source and source_name(one.source)) for one in self.documents)
-        return tuple(
-            Passage(
-                one.text, trusts.get(name.casefold(), DEFAULT_TRUST) if one.trust is None else one.trust, name, one.id
-            )
-            for one, name in named
-        )
+        trusts, passages = {source.name.casefold(): source.trust for source in workspace.sources.all()}, []
+        for one in self.documents:
+            source = one.source and source_name(one.source)
+            trust = trusts.get(source.casefold(), DEFAULT_TRUST) if one.trust is None else one.trust
+            passages.append(Passage(**one.model_dump() | {"source": source, "trust": trust}))
+        return tuple(passages)
+
+
+def named_passages(workspace: Workspace, wrapped: Iterable[Wrapped]) -> tuple[Passage, ...]:
+    """An app knows a passage by its file. It has the trust of the source with that name, with or without the suffix."""
+    sources, passages = {source.name.casefold(): source for source in workspace.sources.all()}, []
+    for one in wrapped:
+        name = one_line(one.name[:MAX_NAME])
+        source = sources.get(name.casefold()) or sources.get(name.casefold().rpartition(".")[0])
+        trust, source_named = (source.trust, source.name) if source else (DEFAULT_TRUST, name)
+        passages.append(Passage(one.text, trust, source_named, one.id, name))
+    return tuple(passages)

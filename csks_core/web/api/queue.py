@@ -11,6 +11,7 @@ from starlette.requests import ClientDisconnect
 
 from csks_core.web.server.errors import ApiError
 from csks_core.workspace.answering.replies import Reply
+from csks_core.workspace.monitoring.metrics import Metrics
 
 _POLL_SECONDS = 0.02
 _AT_ONCE = 4
@@ -22,10 +23,13 @@ class RequestQueue:
     A few answers are written at once, since they share their passes.
     """
 
-    def __init__(self, places: int) -> None:
+    def __init__(self, places: int, metrics: Metrics) -> None:
         self._places, self._waiting = places, deque[Request]()
         self._writing: list[Request] = []
         self._seconds = 5.0  # that the last answer took
+        self._waits = metrics.queue_seconds
+        metrics.queue.labels("waiting").set_function(self._waiting.__len__)  # The first of them reads its prompt.
+        metrics.queue.labels("writing").set_function(self._writing.__len__)
 
     async def replies(self, request: Request, work: Generator[Reply, None, None]) -> AsyncGenerator[Reply, None]:
         """The reply as it grows. A client that has gone gives up its place, or stops the models."""
@@ -35,9 +39,10 @@ class RequestQueue:
         place: MutableSequence[Request] = self._waiting
         place.append(request)
         try:
-            while self._waiting[0] is not request or len(self._writing) >= _AT_ONCE:
-                await _require_client(request)
-                await asyncio.sleep(_POLL_SECONDS)
+            with self._waits.time():
+                while self._waiting[0] is not request or len(self._writing) >= _AT_ONCE:
+                    await _require_client(request)
+                    await asyncio.sleep(_POLL_SECONDS)
             with closing(work):
                 async for reply in iterate_in_threadpool(work):
                     await _require_client(request)

@@ -14,8 +14,9 @@ from csks_core.web.server.errors import ApiError
 from csks_core.workspace.access.accounts import OWNER, User
 from csks_core.workspace.workspace import Workspace
 
-SIGN_IN, COOKIE = "/sign-in", "csks_sign_in"
-INTERNAL, API, API_DOCS = "/internal", "/v1", "/v1/docs"
+SIGN_IN, PASSWORD, COOKIE = "/sign-in", "/password", "csks_sign_in"
+PROVIDER, BACK_FROM_PROVIDER = "/sign-in/oidc", "/sign-in/oidc/callback"
+INTERNAL, API, API_DOCS, METRICS = "/internal", "/v1", "/v1/docs", "/metrics"
 
 # Gradio needs inline and evaluated scripts. Nothing may load from, or be sent to, anywhere else.
 _POLICY = (
@@ -25,7 +26,8 @@ _POLICY = (
 # These Gradio routes serve its upload cache and fetch URLs. The app needs neither.
 _CLOSED = ("/gradio_api/file", "/gradio_api/proxy")
 _NO_KEY = "The API key is missing, wrong or revoked. Make one in the API tab, or with `csks keys add USER`."
-_OPEN = ("/healthz", SIGN_IN, "/favicon.ico")
+_PAGES = ("/", API_DOCS, PASSWORD)  # A browser that asks for one is sent to sign in.
+_OPEN = ("/healthz", SIGN_IN, PROVIDER, BACK_FROM_PROVIDER, "/favicon.ico")
 
 
 class Gate:
@@ -47,11 +49,12 @@ class Gate:
         if isinstance(verdict, Response):
             await verdict(scope, receive, with_policy)
         else:
-            await self._app({**scope, "user": verdict}, receive, with_policy)
+            scope["user"] = verdict
+            await self._app(scope, receive, with_policy)
 
     def _judge(self, request: HTTPConnection) -> User | Response | None:
         path, host = request.scope["path"], request.headers.get("host", "")
-        for_api = path.startswith(f"{API}/")
+        for_api = path.startswith(f"{API}/") or path == METRICS
 
         def refusal(message: str, status: int) -> Response:
             return ApiError(status, message).response() if for_api else PlainTextResponse(message, status)
@@ -79,7 +82,7 @@ class Gate:
                 return ApiError(401, _NO_KEY, None, "invalid_api_key", {"WWW-Authenticate": "Bearer"}).response()
         elif user or path in _OPEN:
             return user
-        return RedirectResponse(SIGN_IN, 303) if path in ("/", API_DOCS) else PlainTextResponse("Sign in first.", 401)
+        return RedirectResponse(SIGN_IN, 303) if path in _PAGES else PlainTextResponse("Sign in first.", 401)
 
 
 def _names_loopback(host: str) -> bool:

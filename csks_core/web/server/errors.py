@@ -1,5 +1,6 @@
 """Every error of the API, in OpenAI's shape."""
 
+import logging
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -29,7 +30,8 @@ class ApiError(Exception):
 
     def body(self) -> dict[str, Any]:
         kind = _TYPES.get(self.status, "server_error" if self.status >= 500 else "invalid_request_error")
-        return {"error": {"message": well_formed(str(self)), "type": kind, "param": self.param, "code": self.code}}
+        message, param = _brief(str(self)), self.param and _brief(self.param)
+        return {"error": {"message": message, "type": kind, "param": param, "code": self.code}}
 
     def response(self) -> JSONResponse:
         return JSONResponse(self.body(), self.status, self.headers)
@@ -38,6 +40,14 @@ class ApiError(Exception):
 HANDLED = (ApiError, HTTPException, RequestValidationError, ClientDisconnect, *USER_ERRORS)
 
 _UNION_MEMBER = re.compile(r"^(str|float|[A-Z]\w*[a-z])$|\[")  # how pydantic says which of a field's types it tried
+_FOLDERS = re.compile(r"""(?<![^\s'"(])(?:[A-Z]:)?[/\\](?:[^/\\:'"\n]{1,255}[/\\])+""")
+_LONGEST = 2000  # characters of a message, which may repeat what it was sent
+# What Python's JSON parser raises, other than for bad syntax.
+_UNPARSED = {
+    ValueError: "The body has a number with thousands of digits. Send it as a string.",
+    RecursionError: "The body is nested too deeply.",
+    UnicodeDecodeError: "The body is not UTF-8.",
+}
 _TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 # The first that fits is taken. The errors of the store and the indexes fit none, and are a 503.
 _STATUSES: dict[type[Exception], tuple[int, str | None]] = {
@@ -51,17 +61,23 @@ _STATUSES: dict[type[Exception], tuple[int, str | None]] = {
     ClientDisconnect: (499, None),
 }
 
+log = logging.getLogger(__name__)
+
 
 def as_api_error(error: Exception) -> ApiError:
     if isinstance(error, ApiError):
         return error
     if isinstance(error, HTTPException):
-        return ApiError(error.status_code, str(error.detail), headers=error.headers)
+        cause = next((text for kind, text in _UNPARSED.items() if type(error.__cause__) is kind), None)
+        return ApiError(error.status_code, cause or str(error.detail), headers=error.headers)
     if isinstance(error, RequestValidationError):
         return _invalid(error.errors()[0])
     if not isinstance(error, HANDLED):
         return ApiError(500, "CSKS failed on this request. The server's log has the details.")
     status, code = next((found for kind, found in _STATUSES.items() if isinstance(error, kind)), (503, None))
+    if status == 503:  # A client has no need of the server's paths, and its admin finds them in the log.
+        log.warning("%s", error)
+        return ApiError(status, _FOLDERS.sub("", getattr(error, "strerror", None) or str(error)), code=code)
     return ApiError(status, str(error), code=code)
 
 
@@ -72,6 +88,11 @@ def respond(_: Request, error: Exception) -> JSONResponse:
 def unsupported(name: str) -> ApiError:
     name = well_formed(name[:100])
     return ApiError(400, f"CSKS does not support the option '{name}'. Leave it out.", name, "unsupported_parameter")
+
+
+def _brief(text: str) -> str:
+    """Its two ends, which name the cause and the way out."""
+    return well_formed(text if len(text) <= _LONGEST else f"{text[: _LONGEST // 4]}…{text[-_LONGEST // 4 :]}")
 
 
 def _invalid(problem: dict[str, Any]) -> ApiError:

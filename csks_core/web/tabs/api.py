@@ -25,6 +25,8 @@ _WAYS = [
     ("Your own passages", 'extra_body={"documents": [...]}'),
     ("The documents stored here", 'extra_body={"collection": "default"}'),
     ("A client without extra fields", "<context>…</context> in a message, and a model such as csks:1.5"),
+    ("Open WebUI's or AnythingLLM's files", "Nothing more. Choose α in the app's menu of models."),
+    ("The documents stored here, in a chat app", "The model csks@default, or csks:grounded@default"),
 ]
 _REVOKE = "Revoke this key? Programs that use it will be refused."
 

@@ -12,6 +12,7 @@ from csks_core.web.roles import for_admins, for_users, user_of
 from csks_core.web.tabs.shared import Shared
 from csks_core.web.widgets import uploads
 from csks_core.web.widgets.document_panel import DocumentPanel
+from csks_core.web.widgets.limits_panel import LimitsPanel
 from csks_core.web.widgets.running import Runs
 from csks_core.workspace import USER_ERRORS
 from csks_core.workspace.corpus.documents import Document, state
@@ -54,6 +55,7 @@ class DocumentsTab:
                         label="Multilingual models", info="For documents that are not in English. A download of 1 GB."
                     )
                     save = gr.Button("Save and reindex", size="md")
+                LimitsPanel(workspace)
                 with gr.Accordion("Import a Chroma collection", open=False, elem_classes="admin-only"):
                     chroma = gr.Textbox(label="Its folder", info="It is copied from, and left unchanged.")
                     chroma_name = gr.Textbox(label="Its name", info="Needed only if the folder has several.")
@@ -126,8 +128,9 @@ class DocumentsTab:
         return [gr.skip(), gr.skip(), gr.skip(), gr.update(value=user.own_source, interactive=False)]
 
     @for_users
-    def _list(self, words: str) -> list[Any]:
-        found = sorted(self._workspace.documents.find(words=words or ""), key=lambda document: -document.id)
+    def _list(self, words: str, request: gr.Request) -> list[Any]:
+        user = user_of(request)
+        found = sorted(self._workspace.documents.find(words=words or "", user=user), key=lambda document: -document.id)
         rows = [_row(document) for document in found[:_ROWS]]
         if len(found) > _ROWS:
             hint = f"The newest {_ROWS} of {len(found):,} documents. Find others by name."
@@ -138,8 +141,8 @@ class DocumentsTab:
         if outdated := sum(document.outdated for document in found):
             again = f"An older reader read {outdated:,} of these. Add their files again to read them anew."
             warning = join(warning, notice(again, "warning"))
-        sources = gr.update(choices=sorted({DEFAULT_SOURCE, *(s.name for s in self._workspace.sources.all())}))
-        collections = gr.update(choices=self._workspace.documents.collections())
+        sources = gr.update(choices=sorted({DEFAULT_SOURCE, *(s.name for s in self._workspace.sources.all(user))}))
+        collections = gr.update(choices=self._workspace.documents.collections(user))
         return [rows, join(warning, tag("p", hint, cls="hint")), sources, collections, dict(sources)]
 
 

@@ -5,7 +5,7 @@ from typing import get_args
 import gradio as gr
 
 from csks_core.web.markup import QUIET, empty, join, notice, tag
-from csks_core.web.roles import for_users
+from csks_core.web.roles import for_users, user_of
 from csks_core.web.tabs.shared import Shared
 from csks_core.web.views import replies
 from csks_core.web.widgets.scope import Scope
@@ -41,10 +41,17 @@ class SearchTab:
 
     @for_users
     def _search(
-        self, text: str, k: int, collection: str, sources: list[str] | None, where: list[str] | None, mode: SearchMode
+        self,
+        text: str,
+        k: int,
+        collection: str,
+        sources: list[str] | None,
+        where: list[str] | None,
+        mode: SearchMode,
+        request: gr.Request,
     ) -> str:
         try:
-            hits = self._workspace.search(
+            hits = self._workspace.search.of(user_of(request))(
                 Query(text, k, collection, tuple(sources or ()), mode=mode, where=parse_fields(where))
             )
         except USER_ERRORS as error:

@@ -7,7 +7,7 @@ from typing import Any
 import gradio as gr
 
 from csks_core.steering.prompts import DEFAULT_SYSTEM
-from csks_core.web.api.chat_request import MODEL
+from csks_core.web.api.model_names import MODEL
 from csks_core.web.roles import user_of
 from csks_core.web.server.access import API
 from csks_core.workspace.answering.replies import Reply

@@ -59,7 +59,7 @@ class DocumentPanel:
 
     @for_users
     def _show(self, document_id: int, request: gr.Request) -> list[Any]:
-        document = self._documents.get(document_id)
+        document = self._documents.get(document_id, user_of(request))
         pages, own = -(-document.passages // _PAGE), user_of(request).may_change(document.source)
         return [
             document.id,
@@ -70,14 +70,14 @@ class DocumentPanel:
             document.trust,
             gr.update(value="\n".join(as_typed(document.fields.items())), interactive=own),
             gr.update(value=1, maximum=max(pages, 2), visible=pages > 1),
-            self._preview(document.id, 1),
+            self._preview(document.id, 1, request),
             gr.update(elem_classes=["toolbar" if own else "hidden"]),
         ]
 
     @for_users
-    def _preview(self, document_id: int, page: int) -> str:
+    def _preview(self, document_id: int, page: int, request: gr.Request) -> str:
         first = (int(page) - 1) * _PAGE
-        passages = enumerate(self._documents.passages(document_id, first, _PAGE), first + 1)
+        passages = enumerate(self._documents.passages(document_id, first, _PAGE, user_of(request)), first + 1)
         return join(
             *(replies.card(f"Passage {number}", passage.location, passage.text) for number, passage in passages)
         )
@@ -100,7 +100,7 @@ class DocumentPanel:
 
     @for_users
     def _replace(self, document_id: int, path: str, request: gr.Request) -> Iterator[str]:
-        old = self._documents.get(document_id)
+        old = self._documents.get(document_id, user_of(request))
         files, destination = [File(Path(path), old.name)], Destination(old.collection, old.source)
         yield from uploads.ingest(self._workspace, files, destination, self._runs.add(request), user_of(request))
 

@@ -6,6 +6,7 @@ from typing import Any
 import gradio as gr
 
 from csks_core.web.markup import notice, progress, tag
+from csks_core.web.server.access import PASSWORD
 from csks_core.web.server.sign_in import SIGN_OUT
 from csks_core.workspace import USER_ERRORS
 from csks_core.workspace.access.accounts import User
@@ -16,7 +17,8 @@ from csks_core.workspace.workspace import Workspace
 def masthead(workspace: Workspace, user: User | None) -> str:
     steerer = workspace.models.steerer()
     models = [steerer.target_name, f"{steerer.pair.name} pair", steerer.backend]
-    account = [tag("b", user.name), tag("button", "Sign out", cls="action")] if user and user.name else []
+    password = tag("a", "Password", href=PASSWORD, cls="action") if user and user.has_password else ""
+    account = [tag("b", user.name), password, tag("button", "Sign out", cls="action")] if user and user.name else []
     return tag(
         "header",
         tag("h1", "CSKS"),

@@ -1,1 +1,1 @@
-"""Who a user is: accounts, sign-ins and API keys."""
+"""Who a user is, and what is open to them: accounts, sign-ins, API keys, and limits on collections."""

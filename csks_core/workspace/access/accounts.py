@@ -5,6 +5,7 @@ import secrets
 import unicodedata
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from itertools import chain, count
 from threading import Lock, Semaphore
 
 from cachetools import TTLCache
@@ -16,6 +17,7 @@ from csks_core.steering.request import well_formed
 from csks_core.workspace.home import Home
 from csks_core.workspace.names import source_name, user_name
 from storage import users
+from storage.sources import find_source
 from storage.tables import UserRow
 
 SIGN_IN_LASTS = timedelta(days=14)
@@ -31,10 +33,8 @@ class User:
     id: int
     name: str
     admin: bool
-
-    @property
-    def own_source(self) -> str:
-        return f"{self.name}'s uploads"
+    own_source: str = ""
+    has_password: bool = False  # Otherwise they sign in at the provider.
 
     def may_change(self, source: str | None) -> bool:
         return self.admin or source_name(source).casefold() == self.own_source.casefold()
@@ -59,43 +59,75 @@ class Accounts:
 
     def all(self) -> list[User]:
         with self._database.reading() as session:
-            return list(map(_user, users.all_users(session)))
+            return list(map(as_user, users.all_users(session)))
 
     def get(self, name: str) -> User:
         with self._database.reading() as session:
-            return _user(_named(session, name))
+            return as_user(named_user(session, name))
 
-    def add(self, name: str, password: str, admin: bool = False) -> User:
-        """The first account is always an admin's."""
-        if not (name := user_name(name)):
-            raise InvalidInputError("The user's name is empty. Type a name.")
+    def add(self, name: str, password: str | None, admin: bool = False) -> User:
+        """Without a password, they sign in at the provider. The first account is always an admin's."""
         hashed = _hashed(password)
         with self._database.writing() as session:
-            if known := users.find_user(session, name):
-                raise InvalidInputError(f"There is already a user named '{known.name}'. Choose another name.")
-            return _user(users.add_user(session, name, hashed, admin or not users.any_user(session)))
+            return as_user(_added(session, name, hashed, admin or not users.any_user(session)))
 
-    def set_password(self, name: str, password: str) -> None:
-        """This signs the user out everywhere."""
+    def set_password(self, name: str, password: str | None) -> None:
+        """This signs the user out everywhere. With None, the account is for whoever has its name at the provider."""
         hashed = _hashed(password)
         with self._database.writing() as session:
-            row = _named(session, name)
-            row.password_hash = hashed
+            row = named_user(session, name)
+            row.password_hash, row.identity = hashed, None
             users.end_sign_ins(session, row.id)
+
+    def change_password(self, user: User, old: str, new: str, address: str) -> str:
+        """A user's own change. It ends all of their sign-ins, and returns the token of a new one."""
+        if not user.has_password:
+            raise InvalidInputError("You sign in through your organisation, so change your password there.")
+        hashed = _hashed(new)
+        self._verify(user.name, old, address, "The present password is wrong.")
+        with self._database.writing() as session:
+            session.get_one(UserRow, user.id).password_hash = hashed
+            users.end_sign_ins(session, user.id)
+            return _new_token(session, user.id)
 
     def set_admin(self, name: str, admin: bool) -> None:
         with self._database.writing() as session:
-            _named(session, name).admin = admin
+            named_user(session, name).admin = admin
             _require_an_admin(session)
 
     def remove(self, name: str) -> None:
         """Their documents and history stay, for the admins."""
         with self._database.writing() as session:
-            session.delete(_named(session, name))
+            session.delete(named_user(session, name))
             _require_an_admin(session)
 
     def sign_in(self, name: str, password: str, address: str) -> str:
         """A token for `signed_in`. Only its digest is stored."""
+        user_id = self._verify(name, password, address, "The name or the password is wrong.")
+        with self._database.writing() as session:
+            return _new_token(session, user_id)
+
+    def sign_in_as(self, identity: str, name: str | None, sign_up: bool) -> str:
+        """The same, for someone whom a provider has identified, and may have vouched for a name of.
+
+        The name counts only the first time, since a provider may later give it to someone else.
+        """
+        with self._database.writing() as session:
+            if row := users.identified_user(session, identity):
+                return _new_token(session, row.id)
+            if not name:
+                raise ForbiddenError("The provider gave no verified name for you. Ask an admin about oidc_name_claim.")
+            if not (row := users.find_user(session, user_name(name))):
+                if not (sign_up and users.any_user(session)):
+                    raise ForbiddenError(f"There is no account for {name}. Ask an admin to make one.")
+                row = _added(session, name, "", admin=False)
+            if row.password_hash or row.identity:
+                raise ForbiddenError(f"The account {row.name} signs in another way. An admin can change that.")
+            row.identity = identity
+            return _new_token(session, row.id)
+
+    def _verify(self, name: str, password: str, address: str, refusal: str) -> int:
+        """The account's id."""
         name = user_name(name).casefold()
         # The most failures: for a name from an address, from an address, and for a name from anywhere.
         limits = {(name, address): 5, (None, address): 25, (name, None): 100}
@@ -105,32 +137,46 @@ class Accounts:
             self._failures.update({key: self._failures.get(key, 0) + 1 for key in limits})
         with self._database.reading() as session:
             row = users.find_user(session, name)
+        stored = row and row.password_hash
         with _HASHING:  # An unknown name takes as long as a known one.
-            right = _HASHER.verify(_typed(password), row.password_hash) if row else not _HASHER.hash(_typed(password))
+            right = _HASHER.verify(_typed(password), stored) if stored else not _HASHER.hash(_typed(password))
         if not (row and right):
-            raise ForbiddenError("The name or the password is wrong.")
+            raise ForbiddenError(refusal)
         with self._counting:
             self._failures.update({key: self._failures.get(key, 1) - 1 for key in limits} | {(name, address): 0})
-        token = secrets.token_urlsafe()
-        with self._database.writing() as session:
-            users.add_sign_in(session, row.id, digest(token), datetime.now(UTC) - SIGN_IN_LASTS)
-        return token
+        return row.id
 
     def signed_in(self, token: str) -> User | None:
         with self._database.reading() as session:
             row = users.signed_in_user(session, digest(token), datetime.now(UTC) - SIGN_IN_LASTS)
-            return _user(row) if row else None
+            return as_user(row) if row else None
 
     def sign_out(self, token: str) -> None:
         with self._database.writing() as session:
             users.end_sign_in(session, digest(token))
 
 
-def _user(row: UserRow) -> User:
-    return User(row.id, row.name, row.admin)
+def as_user(row: UserRow) -> User:
+    return User(row.id, row.name, row.admin, row.own_source, bool(row.password_hash))
 
 
-def _named(session: Session, name: str) -> UserRow:
+def _added(session: Session, name: str, hashed: str, admin: bool) -> UserRow:
+    """Its source is a new one, so it gets neither the documents nor the trust of a removed account of its name."""
+    if not (name := user_name(name)):
+        raise InvalidInputError("The user's name is empty. Type a name.")
+    if known := users.find_user(session, name):
+        raise InvalidInputError(f"There is already a user named '{known.name}'. Choose another name.")
+    names = chain([f"{name}'s uploads"], (f"{name}'s uploads ({number})" for number in count(2)))
+    return users.add_user(session, name, hashed, admin, next(own for own in names if not find_source(session, own)))
+
+
+def _new_token(session: Session, user_id: int) -> str:
+    token = secrets.token_urlsafe()
+    users.add_sign_in(session, user_id, digest(token), datetime.now(UTC) - SIGN_IN_LASTS)
+    return token
+
+
+def named_user(session: Session, name: str) -> UserRow:
     if row := users.find_user(session, user_name(name)):
         return row
     raise NotFoundError(f"There is no user named '{name}'. `csks users list` shows them all.")
@@ -141,10 +187,13 @@ def _require_an_admin(session: Session) -> None:
         raise InvalidInputError("That would leave no admin. Make another user an admin first.")
 
 
-def _hashed(password: str) -> str:
+def _hashed(password: str | None) -> str:
+    if password is None:
+        return ""
     if len(password) not in PASSWORD_LENGTHS:
         raise InvalidInputError(f"A password needs from {PASSWORD_LENGTHS[0]} to {PASSWORD_LENGTHS[-1]} characters.")
-    return _HASHER.hash(_typed(password))
+    with _HASHING:
+        return _HASHER.hash(_typed(password))
 
 
 def _typed(password: str) -> str:

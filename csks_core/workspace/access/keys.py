@@ -3,7 +3,7 @@
 import secrets
 
 from csks_core.errors import InvalidInputError, NotFoundError
-from csks_core.workspace.access.accounts import OWNER, User, digest
+from csks_core.workspace.access.accounts import OWNER, User, as_user, digest
 from csks_core.workspace.home import Home
 from csks_core.workspace.names import key_label
 from storage import keys
@@ -39,4 +39,4 @@ class Keys:
     def owner(self, secret: str) -> User | None:
         with self._database.reading() as session:
             row = keys.key_owner(session, digest(secret))
-            return User(row.id, row.name, row.admin) if row else None
+            return as_user(row) if row else None

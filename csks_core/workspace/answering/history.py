@@ -1,25 +1,37 @@
-"""Past questions: look them up, mark them, and export them."""
+"""Past questions: log them, look them up, mark them, and export them."""
 
+import re
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from typing import Any
 
 from pydantic import TypeAdapter
+from sqlalchemy.orm import Session
 
 from csks_core.errors import InvalidInputError, NotFoundError
+from csks_core.steering.request import well_formed
 from csks_core.workspace.access.accounts import OWNER, User
+from csks_core.workspace.access.limits import closed_to
 from csks_core.workspace.answering.replies import Reply
 from csks_core.workspace.exports import csv_lines
 from csks_core.workspace.home import Home
+from csks_core.workspace.names import collection_name, user_name
 from storage import questions
+from storage.questions import Filter as Filter
+from storage.questions import Flag as Flag
+from storage.questions import Via as Via
 
 COLUMNS = ("steered", "unsteered", "closed_book")
 REPLY_FORMAT = 1
+MAX_RIGHT_ANSWER = 10_000  # characters
 
 _REPLY = TypeAdapter(Reply)
 _PAGE = 500
-_EXPORTED = ("id", "asked_at", "question", "alpha", "alpha_reason", *COLUMNS, "better", "right_answer", "passages")
+_EXPORTED = (
+    *("id", "asked_at", "question", "alpha", "alpha_reason", *COLUMNS, "better", "right_answer", "passages"),
+    *("abstained", "citations", "disagreement", "conflict", "wrong", "user", "via", "collection"),
+)
 
 
 @dataclass(frozen=True)
@@ -29,6 +41,10 @@ class Entry:
     reply: Reply
     better: str | None  # one of COLUMNS
     right_answer: str | None
+    wrong: bool = False  # The steered answer is, by its mark.
+    via: str = "ask"  # or `chat`, for a chat completion
+    collection: str = ""  # that was searched
+    user: str = ""
 
     def right_answers(self) -> tuple[str, ...]:
         """Those that its mark gives. A typed one may have several spellings, parted by |."""
@@ -40,18 +56,20 @@ class Entry:
         return {
             "id": self.id,
             "asked_at": self.asked_at.isoformat(timespec="seconds"),
+            **{name: getattr(self, name) for name in ("user", "via", "collection")},
             "question": reply.question.text,
-            "alpha": reply.alpha,
-            "alpha_reason": reply.alpha_reason,
+            **{name: getattr(reply, name) for name in ("status", "alpha", "alpha_reason", "low_trust", "conflict")},
             **{column: getattr(reply, column).text for column in COLUMNS},
-            "better": self.better,
-            "right_answer": self.right_answer,
+            **{name: getattr(self, name) for name in ("better", "right_answer", "wrong")},
             "passages": [asdict(hit) for hit in reply.used()],
+            "set_aside": [asdict(hit) for hit in reply.used("set aside")],
+            **reply.checks(),
+            "unsteered_citations": list(map(asdict, reply.unsteered.citations)),
         }
 
 
 class History:
-    """An admin sees every entry, and anyone else their own."""
+    """An admin sees every entry. Anyone else sees their own, but for those from a collection that is closed to them."""
 
     def __init__(self, home: Home, user: User = OWNER) -> None:
         self._home, self._database, self._user = home, home.database, user
@@ -59,65 +77,106 @@ class History:
     def of(self, user: User) -> "History":
         return History(self._home, user)
 
-    def log(self, reply: Reply) -> int:
+    def log(self, reply: Reply, via: Via = "ask") -> int:
         texts = (reply.steered.text, reply.unsteered.text, reply.closed_book.text)
         stored = {"format": REPLY_FORMAT, **_REPLY.dump_python(reply, mode="json")}
         with self._database.writing() as session:
-            return questions.log_question(session, self._user.id, reply.question.text, reply.alpha, texts, stored)
+            return questions.log_question(
+                session, self._user.id, reply.question.text, reply.alpha, texts, stored, via=via, **_described(reply)
+            )
 
-    def find(self, words: str = "", limit: int = 100, before_id: int | None = None) -> list[Entry]:
-        asker = None if self._user.admin else self._user.id
+    def find(self, words: str = "", limit: int | None = 100, **fitting: Any) -> list[Entry]:
+        """The newest first. `fitting` holds other fields of a `Filter`."""
         with self._database.reading() as session:
-            return list(map(_entry, questions.find_questions(session, asker, words[:500], before_id, limit)))
+            wanted = self._own(session, Filter(words=well_formed(words[:500]), **fitting))
+            return list(map(_entry, questions.find_questions(session, wanted, limit)))
 
     def get(self, entry_id: int) -> Entry:
-        with self._database.reading() as session:
-            logged = questions.get_question(session, entry_id)
-        if logged is None or not (self._user.admin or logged.user_id == self._user.id):
-            raise NotFoundError("That entry is not in the history. Choose another from the list.")
-        return _entry(logged)
+        for entry in self.find(id=entry_id or 0):
+            return entry
+        raise NotFoundError("That entry is not in the history. Choose another from the list.")
 
     def latest(self) -> Entry:
-        """The last of this user's own."""
-        with self._database.reading() as session:
-            for logged in questions.find_questions(session, self._user.id, "", None, 1):
-                return _entry(logged)
+        """The last that this user asked in the page or with a command."""
+        for entry in self.find(limit=1, user_id=self._user.id, via="ask"):
+            return entry
         raise NotFoundError("There is no earlier question to follow up. Ask one first.")
 
-    def mark(self, entry_id: int, better: str | None, right_answer: str = "") -> None:
+    def mark(self, entry_id: int, better: str | None, right_answer: str = "", wrong: bool | None = None) -> None:
+        """Unless `wrong` says, the steered answer is wrong where another is better, or it lacks the right answer."""
         if better not in (None, *COLUMNS):
             raise InvalidInputError(f"The better answer is '{better}'. Choose one of: {', '.join(COLUMNS)}.")
-        self.get(entry_id)
+        if len(right_answer) > MAX_RIGHT_ANSWER:
+            raise InvalidInputError(f"The right answer is too long. Keep it to {MAX_RIGHT_ANSWER:,} characters.")
+        if wrong and better == "steered":
+            raise InvalidInputError("The steered answer is marked both as wrong and as the better one. Choose one.")
+        entry = replace(self.get(entry_id), better=better, right_answer=well_formed(right_answer.strip()) or None)
+        if better and not getattr(entry.reply, better).text and entry.via == "chat":
+            raise InvalidInputError(f"This entry has no {better} answer. Give the right answer instead.")
+        if wrong is None:
+            right, said = entry.right_answers(), entry.reply.steered.text.casefold()
+            missed = entry.right_answer and not any(one.casefold() in said for one in right)
+            wrong = better != "steered" and bool(better or missed)
         with self._database.writing() as session:
-            questions.mark_question(session, entry_id, better, right_answer.strip() or None)
+            questions.mark_question(session, entry_id, better, entry.right_answer, wrong)
 
     def remove(self, entry_id: int) -> None:
         self.get(entry_id)
         with self._database.writing() as session:
-            questions.delete_question(session, entry_id)
+            questions.delete_questions(session, Filter(id=entry_id))
 
     def marked(self) -> list[Entry]:
         """The newest first."""
-        with self._database.reading() as session:
-            asker = None if self._user.admin else self._user.id
-            return list(map(_entry, questions.find_questions(session, asker, "", None, None, marked=True)))
+        return self.find(limit=None, flags=["marked"])
 
-    def csv_lines(self, words: str = "") -> Iterator[str]:
+    def csv_lines(self, words: str = "", **fitting: Any) -> Iterator[str]:
         """The entries as CSV, newest first."""
-        return csv_lines(_EXPORTED, map(_exported, self._all(words)))
+        return csv_lines(_EXPORTED, map(_exported, self._all(words, fitting)))
 
-    def _all(self, words: str) -> Iterator[Entry]:
-        page = self.find(words, _PAGE)
+    def _all(self, words: str, fitting: dict[str, Any]) -> Iterator[Entry]:
+        page = self.find(words, _PAGE, **fitting)
         while page:
             yield from page
-            page = self.find(words, _PAGE, page[-1].id)
+            page = self.find(words, _PAGE, **fitting, before_id=page[-1].id)
+
+    def _own(self, session: Session, wanted: Filter) -> Filter:
+        collection, user = wanted.collection, wanted.user
+        wanted = replace(wanted, collection=collection and collection_name(collection), user=user and user_name(user))
+        if self._user.admin:
+            return wanted
+        return replace(wanted, user_id=self._user.id, not_in=closed_to(session, self._user))
+
+
+def _described(reply: Reply) -> dict[str, Any]:
+    """What the history is filtered and counted by."""
+    question, used = reply.question, reply.used()
+    searched = question.context is None and question.documents is None
+    steered, unsteered = (re.findall(r"\w+", own.text.casefold()) for own in (reply.steered, reply.unsteered))
+    compared = used and reply.steered.finish_reason and reply.unsteered.finish_reason
+    leading = sorted(used, key=lambda hit: -hit.trust)[: reply.conflict]
+    disputed = [(hit.document, hit.source, "conflict") for hit in leading]
+    disputed += [(claim.document, claim.source, "disagreement") for claim in reply.disagreement]
+    return {
+        "collection": collection_name(question.collection) if searched else "",
+        "changed": steered != unsteered if compared else None,
+        "found_nothing": searched and not used,
+        "abstained": reply.abstained,
+        "conflict": reply.conflict,
+        "disagreement": bool(reply.disagreement),
+        "disputed": list(dict.fromkeys(disputed)),
+    }
 
 
 def _entry(logged: questions.LoggedQuestion) -> Entry:
-    return Entry(logged.id, logged.asked_at, _REPLY.validate_python(logged.reply), logged.better, logged.right_answer)
+    named = {name: getattr(logged, name) for name in ("better", "right_answer", "wrong", "via", "collection", "user")}
+    return Entry(logged.id, logged.asked_at, _REPLY.validate_python(logged.reply), **named)
 
 
 def _exported(entry: Entry) -> list[object]:
-    passages = "\n\n".join(f"[{hit.document}] {hit.text}" for hit in entry.reply.used())
-    record = entry.record() | {"passages": passages}
+    reply = entry.reply
+    record = entry.record() | {
+        "passages": "\n\n".join(f"[{hit.document}] {hit.text}" for hit in reply.used()),
+        "citations": "\n".join(reply.citation_lines()),
+        "disagreement": "\n".join(reply.disagreement_lines()),
+    }
     return [record[name] for name in _EXPORTED]

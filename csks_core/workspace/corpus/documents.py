@@ -1,4 +1,4 @@
-"""Looks after stored documents."""
+"""Looks after stored documents. For a user, those in a collection that is closed to them do not exist."""
 
 from collections import Counter
 from dataclasses import replace
@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 from csks_core.errors import AmbiguousNameError, InvalidInputError, NotFoundError
 from csks_core.steering.trust import DEFAULT_TRUST, check_trust
 from csks_core.workspace.access.accounts import OWNER, User
+from csks_core.workspace.access.limits import closed_to
 from csks_core.workspace.corpus.fields import Fields, as_changes, as_typed, check_fields
 from csks_core.workspace.corpus.indexing import Indexer, IndexRequest
 from csks_core.workspace.home import Home
@@ -15,6 +16,7 @@ from csks_core.workspace.names import DEFAULT_COLLECTION, collection_name, docum
 from retrieval.readers import READER_VERSION
 from storage import documents
 from storage.documents import Document as Document
+from storage.limits import all_limits
 from storage.passages import StoredPassage as StoredPassage
 from storage.passages import passages_of
 from storage.sources import ensure_source
@@ -26,30 +28,37 @@ class Documents:
     def __init__(self, home: Home, indexer: Indexer) -> None:
         self._home, self._database, self._indexer = home, home.database, indexer
 
-    def find(self, collection: str | None = None, source: str | None = None, words: str = "") -> list[Document]:
+    def find(
+        self, collection: str | None = None, source: str | None = None, words: str = "", user: User = OWNER
+    ) -> list[Document]:
         """The documents whose name, source, collection and fields have all of the words between them."""
         with self._database.reading() as session:
             found = documents.find_documents(
                 session, collection=collection and collection_name(collection), source=source and source_name(source)
             )
+            closed = closed_to(session, user)
+        found = [document for document in found if document.collection not in closed]
         wanted = words.casefold().split()
         labels = (" ".join([d.name, d.source, d.collection, *as_typed(d.fields.items())]).casefold() for d in found)
         return [_marked(d) for d, label in zip(found, labels, strict=True) if all(word in label for word in wanted)]
 
-    def collections(self) -> list[str]:
+    def collections(self, user: User = OWNER, filled: bool = False) -> list[str]:
+        """The default one and the limited ones are listed even while empty, unless only the `filled` are wanted."""
         with self._database.reading() as session:
-            return sorted({DEFAULT_COLLECTION, *documents.collections(session)})
+            found = {*documents.collections(session), *(() if filled else (DEFAULT_COLLECTION, *all_limits(session)))}
+            return sorted(found - closed_to(session, user))
 
-    def common_fields(self, limit: int) -> Fields:
+    def common_fields(self, limit: int, user: User = OWNER) -> Fields:
         """The fields that the most documents have, in alphabetical order."""
+        names = self.collections(user)
         with self._database.reading() as session:
-            found = documents.document_fields(session, None, ())
-        uses = Counter(pair for fields in found.values() for pair in fields.items())
+            found = [fields for name in names for fields in documents.document_fields(session, name, ()).values()]
+        uses = Counter(pair for fields in found for pair in fields.items())
         return tuple(sorted(pair for pair, _ in uses.most_common(limit)))
 
-    def get(self, document_id: int) -> Document:
+    def get(self, document_id: int, user: User = OWNER) -> Document:
         with self._database.reading() as session:
-            return _get(session, document_id)
+            return _get(session, document_id, user)
 
     def named(self, name: str, collection: str | None = None, source: str | None = None) -> Document:
         """The one document whose path is `name`, or ends with it. `./name` fits only the whole path."""
@@ -66,9 +75,9 @@ class Documents:
             )
         return fitting[0]
 
-    def passages(self, document_id: int, offset: int = 0, limit: int = 50) -> list[StoredPassage]:
+    def passages(self, document_id: int, offset: int = 0, limit: int = 50, user: User = OWNER) -> list[StoredPassage]:
         with self._database.reading() as session:
-            return passages_of(session, document_id, offset, limit)
+            return passages_of(session, _get(session, document_id, user).id, offset, limit)
 
     def set_trust(self, document_id: int, trust: float | None) -> None:
         """None gives the document its source's trust again."""
@@ -79,12 +88,12 @@ class Documents:
     def change_fields(self, document_id: int, fields: Fields, user: User = OWNER) -> None:
         """The document keeps its other fields. An empty value removes one. Nothing is embedded or indexed again."""
         with self._database.writing() as session:
-            user.require_source(_get(session, document_id).source)
+            user.require_source(_get(session, document_id, user).source)
             give_fields(session, document_id, fields)
 
     def set_fields(self, document_id: int, fields: Fields, user: User = OWNER) -> None:
         """Leave the document with just these fields. One that stays as it was goes on following the file."""
-        old, new = self.get(document_id).fields, as_changes(fields)
+        old, new = self.get(document_id, user).fields, as_changes(fields)
         changes = {key: new.get(key, "") for key in old | new if old.get(key) != new.get(key)}
         self.change_fields(document_id, tuple(changes.items()), user)
 
@@ -103,7 +112,7 @@ class Documents:
 
     def remove(self, document_id: int, user: User = OWNER) -> None:
         with self._database.writing() as session:
-            document = _get(session, document_id)
+            document = _get(session, document_id, user)
             user.require_source(document.source)
             documents.delete_document(session, document)
         self._update_indexes()
@@ -133,7 +142,8 @@ def _marked(document: Document) -> Document:
     return replace(document, outdated=True) if document.reader_version < READER_VERSION else document
 
 
-def _get(session: Session, document_id: int) -> Document:
+def _get(session: Session, document_id: int, user: User = OWNER) -> Document:
     for document in documents.find_documents(session, document_id=document_id):
-        return _marked(document)
+        if document.collection not in closed_to(session, user):
+            return _marked(document)
     raise NotFoundError("That document has been deleted. Choose another from the list.")

@@ -14,7 +14,7 @@ from csks_core.workspace.corpus.documents import give_fields
 from csks_core.workspace.corpus.fields import Fields, as_changes, from_file
 from csks_core.workspace.corpus.files import FILE_TYPES, File
 from csks_core.workspace.home import Home, Progress
-from csks_core.workspace.names import collection_name, document_name, source_name
+from csks_core.workspace.names import check_document_name, collection_name, document_name, source_name
 from retrieval import readers
 from retrieval.chroma_import import read_chroma
 from retrieval.encoders import load_embedder
@@ -92,7 +92,7 @@ class Ingestion:
                 yield (
                     yield from self._add(document_name(path), data, partial(readers.tidy, content), destination, part)
                 )
-            except UnreadableFileError as error:
+            except (UnreadableFileError, InvalidInputError) as error:
                 yield Outcome(document_name(path), "failed", error=str(error))
 
     def embed_again(self) -> Iterator[Progress]:
@@ -144,6 +144,7 @@ class Ingestion:
     def _add(
         self, name: str, data: bytes, read: Callable[[], Content], to: Destination, part: Callable[[float], Progress]
     ) -> Adding:
+        check_document_name(name)
         database, digest = self._home.database, hashlib.sha256(data).hexdigest()
         collection, source = collection_name(to.collection), source_name(to.source)
         with database.reading() as session:

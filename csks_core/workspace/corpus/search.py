@@ -6,6 +6,8 @@ from typing import Literal
 
 from csks_core.errors import EmptyCollectionError, InvalidInputError, NotFoundError
 from csks_core.steering.request import DEFAULT_K, check_count, check_question
+from csks_core.workspace.access.accounts import OWNER, User
+from csks_core.workspace.access.limits import closed_to, require_collection
 from csks_core.workspace.corpus.fields import Fields, check_where, matching
 from csks_core.workspace.corpus.indexing import Indexer
 from csks_core.workspace.home import Home
@@ -73,8 +75,12 @@ class Scope:
 
 
 class Search:
-    def __init__(self, home: Home, indexer: Indexer) -> None:
-        self._home, self._indexer = home, indexer
+    def __init__(self, home: Home, indexer: Indexer, user: User = OWNER) -> None:
+        self._home, self._indexer, self._user = home, indexer, user
+
+    def of(self, user: User) -> "Search":
+        """One that refuses the collections that are closed to this user, and never names what is in them."""
+        return Search(self._home, self._indexer, user)
 
     def __call__(self, query: Query) -> list[Hit]:
         """The best `k` passages, in order. Those under the relevance floor are marked, not left out."""
@@ -99,14 +105,16 @@ class Search:
         """Refuses one that has nothing to search."""
         collection, where = collection_name(collection), check_where(where)
         with self._home.database.reading() as session:
+            require_collection(session, self._user, collection)
+            closed = closed_to(session, self._user)
             if not passage_count(session, collection):
-                others = collections(session)
+                others = [other for other in collections(session) if other not in closed]
                 raise EmptyCollectionError(
                     f"There are no documents in the collection '{collection}'. Upload some or run `csks ingest`"
                     + (f", choose another collection ({', '.join(others)})," if others else ",")
                     + " or paste a context to ask about."
                 )
-            known = {source.name.casefold(): source for source in all_sources(session)} if sources else {}
+            known = {source.name.casefold(): source for source in all_sources(session, closed)} if sources else {}
             for name in sources:
                 if source_name(name).casefold() not in known:
                     listed = ", ".join(source.name for source in known.values())
@@ -115,6 +123,12 @@ class Search:
             if where:
                 return Scope(collection, Within("document", matching(document_fields(session, collection, ids), where)))
         return Scope(collection, Within("source", ids) if ids else None)
+
+    def fields(self, collection: str) -> list[dict[str, str]]:
+        """Those of each of its documents."""
+        with self._home.database.reading() as session:
+            require_collection(session, self._user, collection)
+            return list(document_fields(session, collection_name(collection), []).values())
 
     def neighbours(self, hit: Hit) -> list[Hit]:
         """The passages that finish and that begin its thoughts, in this order, if it is cut in the middle of one."""

@@ -4,6 +4,8 @@ from sqlalchemy.orm import Session
 
 from csks_core.errors import InvalidInputError, NotFoundError
 from csks_core.steering.trust import DEFAULT_TRUST, check_trust
+from csks_core.workspace.access.accounts import OWNER, User
+from csks_core.workspace.access.limits import closed_to
 from csks_core.workspace.home import Home
 from csks_core.workspace.names import source_name
 from storage import sources
@@ -16,17 +18,17 @@ class Sources:
     def __init__(self, home: Home) -> None:
         self._database = home.database
 
-    def all(self) -> list[Source]:
+    def all(self, user: User = OWNER) -> list[Source]:
         with self._database.reading() as session:
-            return sources.all_sources(session)
+            return sources.all_sources(session, closed_to(session, user))
 
-    def add(self, name: str) -> None:
+    def add(self, name: str, trust: float = DEFAULT_TRUST) -> None:
         if not name.strip():
             raise InvalidInputError("The source's name is empty. Type a name.")
         with self._database.writing() as session:
             if known := sources.find_source(session, source_name(name)):
                 raise InvalidInputError(f"There is already a source named '{known.name}'. Choose another name.")
-            sources.ensure_source(session, source_name(name), DEFAULT_TRUST)
+            sources.ensure_source(session, source_name(name), check_trust(trust))
 
     def get(self, name: str) -> Source:
         with self._database.reading() as session:

@@ -1,9 +1,11 @@
 """A home's data sets for evaluation: the shipped one, and those that were uploaded, fetched or built."""
 
+import json
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from datetime import datetime
 from pathlib import Path
 
 from csks_core.atomic import replacing
@@ -15,6 +17,7 @@ from csks_core.evaluation.public import PUBLIC_SETS, PublicSet
 from csks_core.servers import check_address
 from csks_core.settings import ModelSettings
 from csks_core.steering.request import check_count
+from csks_core.workspace.answering.history import Entry
 from csks_core.workspace.corpus.files import File, find_files, is_hidden
 from csks_core.workspace.home import Home
 from csks_core.workspace.names import dataset_name
@@ -88,6 +91,22 @@ class Datasets:
             for own, path in names.items():
                 shutil.copyfile(path, draft / own)
         return self.open(name)
+
+    def add_marked(self, marked: Iterable[Entry]) -> Dataset:
+        """A set of the marked entries that give a right answer, each with the passages that it was answered from.
+
+        Of several marks on one question with the same passages, the first given counts.
+        """
+        rows: dict[tuple[str, ...], dict[str, object]] = {}
+        for entry in filter(Entry.right_answers, marked):
+            question, used = entry.reply.question.text, entry.reply.used()
+            passages, source = [hit.text for hit in used], max(used, key=lambda hit: hit.trust).source if used else ""
+            row = {"question": question, "answer": entry.right_answers(), "passage": passages, "source": source}
+            rows.setdefault((question, *passages), row)
+        if not rows:
+            raise InvalidInputError("No mark gives a right answer. Mark the better answer, or type the right one.")
+        lines = "".join(f"{json.dumps(row, ensure_ascii=False)}\n" for row in rows.values())
+        return self.add(f"marked {datetime.now():%Y-%m-%d %H.%M.%S}.jsonl", lines.encode())
 
     @contextmanager
     def making(self, name: str) -> Iterator[Path]:

@@ -106,12 +106,16 @@ def test_passages_from_a_collection_or_with_trust_or_none(chat, steerer):
     ("fields", "status", "param", "words"),
     [
         ({"n": 2}, 400, "n", "'n'"),
-        ({"tools": [{"type": "function"}]}, 400, "tools", "'tools'"),
+        ({"tools": [{"type": "function"}], "tool_choice": "required"}, 400, "tool_choice", "forces a tool call"),
+        ({"tool_choice": {"type": "function", "function": {"name": "a"}}}, 400, "tool_choice", "'tool_choice'"),
+        ({"function_call": {"name": "a"}}, 400, "function_call", "'function_call'"),
+        ({"response_format": {"type": "json_schema"}}, 400, "response_format", "needs 'json_schema'"),
+        ({"response_format": {"type": "json_object"}, "grounded": True}, 400, None, "cannot be JSON"),
         ({"logprobs": True}, 400, "logprobs", "'logprobs'"),
         ({"alfa": 1}, 400, "alfa", "'alfa'"),
         ({"alpha": 1.5}, 400, "alpha", "no passages"),
         ({"alpha": 1.5, "documents": [" "]}, 400, "alpha", "no passages"),
-        ({"model": "csks:1.5"}, 400, "model", "no passages"),
+        ({"model": "csks:1:2"}, 404, "model", "no model named"),
         ({"alpha": "much"}, 400, "alpha", "finite number"),
         ({"alpha": True}, 400, "alpha", "finite number"),
         ({"documents": ["a"], "collection": "b"}, 400, "documents", "not both"),
@@ -122,7 +126,7 @@ def test_passages_from_a_collection_or_with_trust_or_none(chat, steerer):
         ({"max_tokens": 10_000}, 400, None, "The answer length is 10,000 tokens"),
         ({"model": "csks-large"}, 404, "model", "no model named"),
         ({"messages": []}, 400, "messages", "at least 1"),
-        ({"messages": [{"role": "tool", "content": "a"}]}, 400, "messages.0.role", "'user'"),
+        ({"messages": [{"role": "critic", "content": "a"}]}, 400, "messages.0.role", "'user'"),
         ({"messages": [{"role": "user", "content": 5}]}, 400, "messages.0.content", "string"),
         ({"messages": [{"role": "user", "content": [{"type": "image_url"}]}]}, 400, "messages", "image_url"),
         ({"messages": [*ASKED, {"role": "assistant", "content": "A"}]}, 400, "messages", "last message"),
@@ -182,6 +186,7 @@ def test_documents_search_and_comparison(rest, workspace):
     compared = rest.post(
         "/compare", json={"question": "Who?", "collection": "rest", "max_tokens": 6, "alpha": -2}
     ).json()
+    assert compared.pop("history_id") == workspace.history.latest().id
     assert compared == json.loads(json.dumps(workspace.history.latest().reply.comparison()))
     assert compared["steered"] != compared["unsteered"]
     assert [rest.delete(path).status_code, rest.get(path).status_code] == [204, 404]

@@ -95,3 +95,32 @@ def test_a_plain_user_changes_only_their_own_source(workspace, accounts, tmp_pat
     list(workspace.ingest(upload, Destination(source=bo.own_source), bo))
     workspace.documents.remove(workspace.documents.named("rules.txt", source="Bo's uploads").id, bo)
     assert [document.source for document in workspace.documents.find()] == ["handbook"]
+
+
+def test_a_new_account_with_a_removed_ones_name_gets_nothing_of_its(workspace, accounts):
+    old = accounts.get("bo")
+    add(workspace, {"diary.txt": "Bo's diary."}, source=old.own_source, trust=1)
+    workspace.limits.set("payroll", ["bo"])
+    accounts.remove("bo")
+    new, (diary,) = accounts.add("BO", PASSWORD), workspace.documents.find()
+    assert new.own_source == "BO's uploads (2)" and workspace.limits.all() == {"payroll": []}
+    with pytest.raises(ForbiddenError):
+        workspace.documents.remove(diary.id, new)
+    with pytest.raises(ForbiddenError, match="limited"):
+        workspace.limits.require(new, " PayRoll")
+
+
+def test_a_providers_user_gets_only_an_account_that_waits_for_them(accounts):
+    def name_of(*given):
+        return accounts.signed_in(accounts.sign_in_as(*given)).name
+
+    accounts.add("cy@example.org", None)
+    assert name_of("idp 1", "Cy@Example.org", False) == name_of("idp 1", None, False) == "cy@example.org"
+    for identity, name, sign_up in [("idp 2", "cy@example.org", True), ("idp 2", "ada", True), ("idp 2", "di", False)]:
+        with pytest.raises(ForbiddenError):
+            accounts.sign_in_as(identity, name, sign_up)
+    assert name_of("idp 2", "di", True) == "di" and not accounts.get("di").admin
+    with pytest.raises(ForbiddenError):
+        accounts.sign_in("di", "", "a")
+    accounts.set_password("ada", None)
+    assert name_of("idp 3", "ada", False) == "Ada"

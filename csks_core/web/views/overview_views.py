@@ -1,0 +1,47 @@
+"""The overview of the history, as HTML."""
+
+import textwrap
+
+from csks_core.web.markup import Markup, empty, join, table, tag
+from csks_core.workspace.monitoring.overview import Overview
+
+
+def overview_of(found: Overview) -> Markup:
+    counts = found.counts
+    if not counts["all"]:
+        return empty("No questions in this period", "Those from the page, `csks ask` and the API are counted here.")
+    figures = [
+        _figure("Changed by steering", counts["changed"], counts["compared"], "with an unsteered answer to compare"),
+        _figure("Found no passage", counts["found_nothing"], counts["all"]),
+        _figure("Declined", counts["abstained"], counts["all"]),
+        _figure("In conflict with memory", counts["conflict"], counts["all"]),
+        _figure("Documents disagreed", counts["disagreement"], counts["all"]),
+        _figure("Marked wrong", counts["wrong"], counts["marked"], "that are marked"),
+    ]
+    unanswered = [[f"{one.times:,}", _short(one.question), one.collection] for one in found.unanswered]
+    disputed = [[one.document, one.source, f"{one.with_memory:,}", f"{one.with_documents:,}"] for one in found.disputed]
+    wrong = [
+        [str(one.id), *map(_short, (one.reply.question.text, one.reply.steered.text, " | ".join(one.right_answers())))]
+        for one in found.wrong
+    ]
+    return join(
+        tag("div", *figures, cls="columns sweep"),
+        _list("Questions that found nothing, or were declined", ["Times", "Question", "Collection"], unanswered),
+        _list("Documents most often in conflict", ["Document", "Source", "With memory", "With others"], disputed),
+        _list("Answers marked wrong", ["Id", "Question", "Steered answer", "Right answer"], wrong),
+    )
+
+
+def _figure(title: str, count: int, among: int, which: str = "questions") -> Markup:
+    share = tag("p", f"{count / among:.0%}" if among else "–", cls="asked")
+    counted = tag("small", f"{count:,} of {among:,} {which}")
+    return tag("section", tag("header", tag("h3", title)), share, counted, cls="answer")
+
+
+def _list(title: str, header: list[str], rows: list[list[str]]) -> Markup:
+    listed = table(header, rows, "words names") if rows else tag("p", "None.", cls="hint")
+    return tag("div", tag("h3", title, cls="section"), listed, cls="changes")
+
+
+def _short(text: str) -> str:
+    return textwrap.shorten(text[:1000], 200, placeholder="…")

@@ -1,0 +1,57 @@
+"""The Documents tab's limits: the accounts that may use each collection."""
+
+from typing import Any
+
+import gradio as gr
+
+from csks_core.web.markup import QUIET, action, clickable, table, tag, toast
+from csks_core.web.roles import for_admins
+from csks_core.workspace.names import collection_name
+from csks_core.workspace.workspace import Workspace
+
+_OPEN = "Open this collection to every account?"
+
+
+class LimitsPanel:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace, self._limits = workspace, workspace.limits
+        with gr.Accordion("Who may use a collection", open=False, elem_classes="admin-only") as panel:
+            board = clickable("limits")
+            collection = gr.Dropdown([], label="The collection to limit", allow_custom_value=True)
+            members = gr.Dropdown(
+                [], value=[], label="Its accounts", info="Admins always may.", multiselect=True, allow_custom_value=True
+            )
+            save = gr.Button("Limit it", size="md")
+        shown = [board, collection, members]
+        panel.expand(self._show, None, shown, **QUIET)
+        collection.change(self._members, collection, members, **QUIET)
+        save.click(self._save, [collection, members], shown, **QUIET)
+        board.click(self._open, None, shown, **QUIET)
+
+    @for_admins
+    def _show(self) -> list[Any]:
+        rows = [
+            [name, ", ".join(members) or "only admins", action("Open", "open", name, _OPEN)]
+            for name, members in sorted(self._limits.all().items())
+        ]
+        accounts = [user.name for user in self._workspace.accounts.all()]
+        hint = "Every account may use every collection." if accounts else "There are no accounts. See `csks users`."
+        board = table(["Collection", "Limited to", ""], rows, "words") if rows else tag("p", hint, cls="hint")
+        return [board, gr.update(choices=self._workspace.documents.collections()), gr.update(choices=accounts)]
+
+    @for_admins
+    def _members(self, collection: str | None) -> list[str]:
+        return self._limits.all().get(collection_name(collection), [])
+
+    @for_admins
+    def _save(self, collection: str | None, members: list[str] | None) -> list[Any]:
+        if not collection:
+            raise gr.Error("Choose a collection first.", print_exception=False)
+        self._limits.set(collection, members or [])
+        toast(f"Only admins and these accounts can now use {collection_name(collection)}.")
+        return self._show()
+
+    @for_admins
+    def _open(self, event: gr.EventData) -> list[Any]:
+        self._limits.set(event.subject, None)
+        return self._show()
