@@ -3,7 +3,8 @@ from itertools import takewhile
 import pytest
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from csks_core import CsksError, Steerer, SteeringProcessor
+from csks_core import CsksError, Passage, Steerer, SteeringProcessor
+from csks_core.steering import knowledge
 
 QUESTIONS = [("Who runs Acme?", ["Ada runs Acme, from a plant in Leeds.", "Bo left."]), ("Where?", ["In Leeds."])]
 
@@ -67,9 +68,26 @@ def test_a_prompt_of_ones_own_needs_its_closed_book_form_only_below_zero(own):
     assert generated(model, processor, batch) == looped(steerer, [-1.5, 0])[:1]
 
 
+@pytest.mark.parametrize("confident", [0, 2], ids=["it knows", "it does not"])
+def test_alpha_goes_by_trust_as_a_steerers_does(own, monkeypatch, confident):
+    model, tokenizer, settings, steerer = own
+    monkeypatch.setattr(knowledge, "CONFIDENT", confident)
+    rumour, rules = Passage("Bo runs Acme.", 0.1, "forum"), Passage("Ada runs Acme.", 1)
+    asked = [("Who?", given) for given in ([rumour, rules], [rumour], [rumour], [Passage(rumour.text, 0.9)])]
+    alphas = ["auto", "auto", "source", "auto"]
+    processor = SteeringProcessor(model, tokenizer, alphas, **settings)
+    expected = [steerer.answer(*one, alpha, max_new_tokens=8) for one, alpha in zip(asked, alphas, strict=True)]
+    assert generated(model, processor, processor.encode(asked)) == [answer.tokens for answer in expected]
+    chosen = [(choice.alpha, choice.reason, choice.low_trust) for choice in processor.choices]
+    assert chosen == [(answer.alpha, answer.alpha_reason, answer.low_trust) for answer in expected]
+    assert (chosen[1][0] < 0) == (not confident)
+
+
 def test_what_it_cannot_steer_is_refused(own):
     model, tokenizer, settings, _ = own
-    with pytest.raises(CsksError, match="Give one number"):
-        SteeringProcessor(model, tokenizer, "auto", **settings)
+    with pytest.raises(CsksError, match="needs the passages' trust"):
+        generated(
+            model, SteeringProcessor(model, tokenizer, "auto", **settings), tokenizer("Who?", return_tensors="pt")
+        )
     with pytest.raises(CsksError, match="needs more than logits"):
         SteeringProcessor(model, tokenizer, 1, "prompt", **settings)

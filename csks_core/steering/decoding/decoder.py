@@ -13,6 +13,7 @@ from csks_core.errors import NotEnoughMemoryError
 from csks_core.models.chat_template import Chat
 from csks_core.models.interface import Tokens
 from csks_core.models.loading import load_models
+from csks_core.models.tokenizer import Tokenizer
 from csks_core.settings import MODEL_SETTINGS, REMOTE_SETTINGS, Settings
 from csks_core.steering.decoding.excerpt import excerpt
 from csks_core.steering.decoding.loop import Completion, Loop
@@ -102,15 +103,19 @@ class Decoder:
         return (text if completion.finish_reason else text.rstrip("\ufffd")).strip()
 
     def pieces(self, tokens: Tokens) -> list[str]:
-        """The text that each token adds."""
-        texts = [self.target.tokenizer.decode(tokens[:count]).rstrip("\ufffd") for count in range(len(tokens) + 1)]
-        return [longer[len(shorter) :] for shorter, longer in pairwise(texts)]
+        return pieces_of(self.target.tokenizer, tokens)
 
     def forget(self) -> None:
         for model in (self.target, self.models.proxies, self.models.proxy_base):
             model.forget()
         with self._finished_lock:
             self._finished.clear()
+
+
+def pieces_of(tokenizer: Tokenizer, tokens: Tokens) -> list[str]:
+    """The text that each token adds."""
+    texts = [tokenizer.decode(tokens[:count]).rstrip("\ufffd") for count in range(len(tokens) + 1)]
+    return [longer[len(shorter) :] for shorter, longer in pairwise(texts)]
 
 
 def _chat(prompt: Prompt, view: View) -> Chat:
