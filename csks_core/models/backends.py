@@ -3,14 +3,18 @@
 Each imports its library when it is chosen: peft alone takes seconds.
 """
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from csks_core.errors import InvalidInputError, UnsupportedModelError
+from csks_core.errors import InvalidInputError, NotEnoughMemoryError, UnsupportedModelError
 from csks_core.models.interface import Model
 from csks_core.settings import Settings
+
+# transformers and accelerate place what does not fit on the CPU or the disk, and then refuse that with a ValueError.
+_NO_ROOM = re.compile("dispatched on the CPU or the disk|offloaded to the disk|`offload_dir`|offload the whole model")
 
 
 class Weights(NamedTuple):
@@ -72,7 +76,13 @@ def _transformers(weights: Weights, _: Settings) -> Model[Any]:
         RuntimeError,
         ImportError,
     ) as error:
-        if weights.adapters or isinstance(error, torch.OutOfMemoryError):  # The architecture may not be the cause.
+        if isinstance(error, torch.OutOfMemoryError) or _NO_ROOM.search(str(error)):
+            advice = "Turn quantise on" if weights.bits > 4 and not weights.adapters else "Close what else uses the GPU"
+            raise NotEnoughMemoryError(
+                f"{weights.model} does not fit in the GPU's free memory. {advice}, choose a smaller model, serve the "
+                "target with Ollama, llama-server or vLLM, or run on the CPU with --backend onnx."
+            ) from error
+        if weights.adapters:  # The architecture may not be the cause.
             raise
         raise UnsupportedModelError(
             f"{weights.model}, a {weights.config.model_type} model, cannot be run here "

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from peft import PeftModel
@@ -16,6 +16,11 @@ from csks_core.errors import NotEnoughMemoryError
 from csks_core.models import bnb
 from csks_core.models.interface import Logits, Neurons
 from csks_core.models.neurons import scaled
+
+
+def gpu_precision() -> Literal["bfloat16", "float16"]:
+    """A GPU from before Ampere only emulates bfloat16, slowly, and by default torch counts that as support."""
+    return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float16"
 
 
 def has_state(config: Any) -> bool:
@@ -40,7 +45,7 @@ class EagerModel:
     def load(cls, folder: Path, config: Any, adapters: Sequence[Path], four_bit: bool) -> "EagerModel":
         bnb.import_offline()
         cuda = torch.cuda.is_available()
-        dtype = (torch.bfloat16 if torch.cuda.is_bf16_supported() else torch.float16) if cuda else torch.float32
+        dtype = getattr(torch, gpu_precision()) if cuda else torch.float32
         nf4 = BitsAndBytesConfig(load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=dtype)
         network: Any = AutoModelForCausalLM.from_pretrained(
             folder,

@@ -25,7 +25,9 @@ class Hardware:
     @classmethod
     def here(cls) -> "Hardware":
         if torch.cuda.is_available():
-            return cls(True, "bfloat16" if torch.cuda.is_bf16_supported() else "float16")
+            from csks_core.models.eager import gpu_precision  # loads peft, which an estimate on a CPU does not need
+
+            return cls(True, gpu_precision())
         # Where a CPU has no instructions for bfloat16, it is far slower than float32.
         return cls(False, "bfloat16" if torch.cpu.get_capabilities().get("avx512_bf16") else "float32")
 

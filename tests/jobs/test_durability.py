@@ -1,5 +1,6 @@
 """Real workers, on tiny models."""
 
+import os
 from threading import Event
 
 import psutil
@@ -35,6 +36,8 @@ def test_a_run_killed_three_times_ends_with_the_same_rows_as_one_left_alone(work
         follow_until(workspace, killed, lambda _, before=before: answered(workspace, killed) > before)
         (worker,) = workers()
         assert worker.nice() > psutil.Process().nice()
+        if psutil.LINUX:  # On Windows, a read that waits on standard input would stall the import of scipy.
+            assert os.readlink(f"/proc/{worker.pid}/fd/0") == os.devnull
         worker.kill()
         follow_until(workspace, killed, lambda _, worker=worker: worker not in workers())
     alone = workspace.evaluations.repeat(killed)

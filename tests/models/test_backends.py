@@ -4,6 +4,7 @@ import random
 from functools import cache
 from itertools import product
 from pathlib import Path
+from types import SimpleNamespace
 
 import bitsandbytes
 import numpy as np
@@ -14,14 +15,16 @@ from safetensors.torch import load_file, save_file
 from transformers import AutoConfig, AutoModelForCausalLM
 
 from csks_core import Steerer
-from csks_core.errors import UnsupportedModelError
-from csks_core.models.eager import EagerModel
+from csks_core.errors import NotEnoughMemoryError, UnsupportedModelError
+from csks_core.models.backends import BACKENDS, Weights
+from csks_core.models.eager import EagerModel, gpu_precision
 from csks_core.models.onnx.architecture import FAMILIES, Family, architecture_of
 from csks_core.models.onnx.convert import convert
 from csks_core.models.onnx.runtime import GraphModel
 from csks_core.models.onnx.store import GRAPH_FILE
 from csks_core.steering.pairs import Pair
 from csks_core.steering.prompts import Prompt
+from csks_core.training.hardware import Hardware
 from tests import tiny
 
 TOKENS = random.Random(0).choices(range(600), k=70)
@@ -179,6 +182,47 @@ def test_memory_beyond_the_budget_is_given_back_and_the_rows_that_stay_are_whole
     assert model.slots.positions() == 200
     np.testing.assert_array_equal(model.extend([row], [[7]])[0], expected)
     assert model.slots.positions() == 11
+
+
+@pytest.mark.parametrize("family", ["llama", "gemma2"])
+def test_slots_that_grow_as_on_windows_give_the_same_logits(tiny_models, tmp_path, monkeypatch, family):
+    def logits_and_sizes():
+        model = GraphModel(tmp_path / GRAPH_FILE, tiny.CONTEXT_TOKENS, 800)
+        short, long = model.prefill(TOKENS[:5])[0], model.prefill(TOKENS[:60])[0]
+        found = [model.step([long, short], [[token, 7], [token]]) for token in TOKENS[:25]]
+        found.append(model.step([model.fork(long), long, short], [[8], [9], [10]]))
+        flat = [logits for step in found for row in step for logits in row]
+        return flat, [slot.buffer.shape[2] for slot in model.slots.all]
+
+    load("onnx", *parts(tiny_models(family), "target"), tmp_path, bits=4)
+    expected, _ = logits_and_sizes()
+    monkeypatch.setattr("csks_core.models.onnx.cache.COMMITS_AT_ONCE", True)
+    grown, sizes = logits_and_sizes()
+    np.testing.assert_array_equal(grown, expected)
+    assert min(sizes) == 64 and 110 < max(sizes) < 170 < tiny.CONTEXT_TOKENS
+
+
+@pytest.mark.parametrize(("generation", "precision"), [(7, "float16"), (8, "bfloat16")])
+def test_a_gpu_that_only_emulates_bfloat16_gets_float16(monkeypatch, generation, precision):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: SimpleNamespace(major=generation))
+    monkeypatch.setattr(torch.cuda, "_check_bf16_tensor_supported", lambda _: True)
+    assert torch.cuda.is_bf16_supported() and gpu_precision() == Hardware.here().precision == precision
+
+
+@pytest.mark.parametrize("role", ["target", "proxies"])
+def test_a_model_that_is_too_big_for_the_gpu_is_said_to_be(tiny_models, settings, monkeypatch, role):
+    """transformers itself refuses the placing that accelerate makes of such a model."""
+    real, placing = AutoModelForCausalLM.from_pretrained, {"model": 0, "lm_head": "cpu"}
+    monkeypatch.setattr(
+        AutoModelForCausalLM, "from_pretrained", lambda *a, **k: real(*a, **k | {"device_map": placing})
+    )
+    folder, adapters = parts(tiny_models(), role)
+    with pytest.raises(NotEnoughMemoryError, match="does not fit in the GPU's free memory"):
+        BACKENDS["transformers"].load(
+            Weights(str(folder), AutoConfig.from_pretrained(folder), adapters, 4, 64), settings
+        )
 
 
 def test_a_row_may_fill_the_models_last_position(tmp_path):

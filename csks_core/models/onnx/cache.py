@@ -7,17 +7,32 @@ where only the spans that differ are copied out and in. While the budget allows,
 
 import math
 import mmap
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 from weakref import WeakSet, ref
 
 import numpy as np
 from numpy.typing import NDArray
 
 SLOTS = 4
+# Windows counts all of an allocation against its limit, written or not. So there a slot starts small, and grows.
+COMMITS_AT_ONCE = sys.platform == "win32"
 
+_FIRST_POSITIONS = 64
 _RESTING_AFTER = 4  # calls without a slot, after which its sequence is taken to have finished
 _SLACK = 128  # positions that are not worth giving back
+
+
+class Shape(NamedTuple):
+    """A slot's buffer is [caches, heads, positions, head size], with from `least` to `capacity` positions."""
+
+    caches: int
+    heads: int
+    head_size: int
+    least: int
+    capacity: int
 
 
 @dataclass(eq=False)
@@ -39,16 +54,18 @@ class GraphSequence:
 
 
 class Slot:
-    def __init__(self, shape: tuple[int, ...]) -> None:
-        """The shape is [caches, heads, capacity, head size]."""
-        # Pages take memory only once written. Huge pages would make the first token take nearly all of it.
-        memory = mmap.mmap(-1, 4 * math.prod(shape), access=mmap.ACCESS_COPY)
-        if hasattr(mmap, "MADV_NOHUGEPAGE"):
-            memory.madvise(mmap.MADV_NOHUGEPAGE)
-        self.buffer = np.frombuffer(memory, np.float32).reshape(shape)
+    def __init__(self, shape: Shape) -> None:
+        self._shape = shape
+        self.buffer = _buffer(shape, max(_FIRST_POSITIONS, shape.least) if COMMITS_AT_ONCE else shape.capacity)
         self.held: list[ref[Span]] = []
         self.written = 0  # the positions that take memory
         self.rested = _RESTING_AFTER
+
+    def reserve(self, positions: int) -> None:
+        """This may replace the buffer."""
+        if positions > (size := self.buffer.shape[2]):
+            old, self.buffer = self.buffer, _buffer(self._shape, max(positions, size * 3 // 2))
+            self.buffer[:, :, : self.written] = old[:, :, : self.written]
 
     def live(self, first: int = 0) -> list[Span]:
         return [span for reference in self.held[first:] if (span := reference())]
@@ -72,13 +89,14 @@ class Slot:
     def hold(self, span: Span, cache: NDArray[np.float32] | None = None) -> None:
         """Without a cache, the graph has written it."""
         if cache is not None:
+            self.reserve(span.stop)
             self.buffer[:, :, span.start : span.stop] = cache
         self.held.append(ref(span))
         self.written = max(self.written, span.stop)
 
 
 class Slots:
-    def __init__(self, shape: tuple[int, ...], budget: int) -> None:
+    def __init__(self, shape: Shape, budget: int) -> None:
         """Beyond `budget` positions in all, only what the sequences need is held."""
         self.all = [Slot(shape) for _ in range(SLOTS)]
         self._shape, self._budget, self._saved = shape, budget, WeakSet[Span]()
@@ -151,6 +169,17 @@ class Slots:
         for span in live:
             trimmed.hold(span, slot.buffer[:, :, span.start : span.stop])
         return trimmed
+
+
+def _buffer(shape: Shape, positions: int) -> NDArray[np.float32]:
+    sizes = (shape.caches, shape.heads, min(positions, shape.capacity), shape.head_size)
+    if COMMITS_AT_ONCE:
+        return np.zeros(sizes, np.float32)
+    # Pages take memory only once written. Huge pages would make the first token take nearly all of it.
+    memory = mmap.mmap(-1, 4 * math.prod(sizes), access=mmap.ACCESS_COPY)
+    if hasattr(mmap, "MADV_NOHUGEPAGE"):
+        memory.madvise(mmap.MADV_NOHUGEPAGE)
+    return np.frombuffer(memory, np.float32).reshape(sizes)
 
 
 def _cheapest(slots: Sequence[Slot], sequence: GraphSequence) -> Slot:

@@ -14,7 +14,9 @@ import numpy as np
 import onnxruntime
 
 from csks_core.models.interface import Logits
-from csks_core.models.onnx.cache import SLOTS, GraphSequence, Slot, Slots
+from csks_core.models.onnx.cache import SLOTS, GraphSequence, Shape, Slot, Slots
+
+_Place = tuple[Slot, int]  # and its size, which tells its buffer from those that it has outgrown
 
 
 class _Lane(NamedTuple):
@@ -38,11 +40,11 @@ class GraphModel:
         pasts = [past for past in self._session.get_inputs() if past.name.startswith("past_0_")]
         _, heads, _, head_size = pasts[0].shape
         least = int(self._session.get_modelmeta().custom_metadata_map["least_capacity"])
-        shape = (len(pasts), heads, max(capacity + 1, least), head_size)
+        shape = Shape(len(pasts), heads, head_size, least, max(capacity + 1, least))
         self._capacity, self._adapters = capacity, self._session.get_outputs()[-1].shape[1]
         self.slots = Slots(shape, cache_tokens)
         self._idle = Slot(shape)  # for the lanes that have no token
-        self._bindings: dict[tuple[Slot, ...], onnxruntime.IOBinding] = {}
+        self._bindings: dict[tuple[_Place, ...], onnxruntime.IOBinding] = {}
 
     def prefill(self, tokens: Sequence[int]) -> tuple[GraphSequence, Logits]:
         sequence = GraphSequence()
@@ -89,7 +91,7 @@ class GraphModel:
         if any(sequence.length + len(own) > self._capacity for sequence, own in zip(sequences, tokens, strict=True)):
             raise ValueError(f"A sequence holds at most {self._capacity} tokens.")
         queues = self.slots.queues(sequences)
-        present = {*queues, self._idle}
+        present = set(map(_place, [*queues, self._idle]))
         self._bindings = {slots: own for slots, own in self._bindings.items() if present.issuperset(slots)}
         return [
             [(number, slot) for number, slot in zip(turn, queues, strict=True) if number is not None]
@@ -106,6 +108,7 @@ class GraphModel:
             inputs[f"length_{number}"] = np.array(lane.start + len(own), np.int32)
             places += [own[index] for index in kept[number : number + 1]]
             ids += lane.tokens
+            lane.slot.reserve(lane.start + len(own))
         for name, values in {"input_ids": ids, "order": [*range(len(ids))], "kept": places}.items():
             inputs[name] = np.array(values + values[: len(values) * self._adapters % 2], np.int64)
         binding = self._binding((*(lane.slot for lane in lanes), *[self._idle] * (SLOTS - len(lanes))))
@@ -116,12 +119,16 @@ class GraphModel:
         return list(binding.get_outputs()[0].numpy()[: len(lanes)].copy())
 
     def _binding(self, slots: tuple[Slot, ...]) -> onnxruntime.IOBinding:
-        if slots not in self._bindings:
-            binding = self._bindings[slots] = self._session.io_binding()
+        if (key := tuple(map(_place, slots))) not in self._bindings:
+            binding = self._bindings[key] = self._session.io_binding()
             binding.bind_output("logits")
             for lane, slot in enumerate(slots):
                 for index, cache in enumerate(slot.buffer[:, None]):
                     place = ("cpu", 0, np.float32, cache.shape, cache.ctypes.data)
                     binding.bind_input(f"past_{lane}_{index}", *place)
                     binding.bind_output(f"present_{lane}_{index}", *place)
-        return self._bindings[slots]
+        return self._bindings[key]
+
+
+def _place(slot: Slot) -> _Place:
+    return slot, slot.buffer.shape[2]

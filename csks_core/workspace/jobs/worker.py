@@ -6,7 +6,6 @@ DBOS owns one fact: which worker runs an attempt, and when. Our tables own the r
 import logging
 import os
 import signal
-import sys
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
@@ -170,7 +169,7 @@ def _attempt(key: str) -> str:
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group, and is for the parent to act on.
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
-    Thread(target=_leave_with_parent, daemon=True).start()
+    Thread(target=_leave_with_parent, args=[_taken_input()], daemon=True).start()
     try:
         Worker(Workspace(Settings.load())).serve()
     except Exception:
@@ -179,8 +178,20 @@ def main() -> None:
     _leave(0)
 
 
-def _leave_with_parent() -> None:
-    os.read(sys.stdin.fileno(), 1)
+def _taken_input() -> int:
+    """The pipe from the parent, moved off standard input.
+
+    Windows lets one call at a time use a pipe. scipy's Fortran library looks at standard input as it loads, as a child
+    process does, and would wait for ever behind the read.
+    """
+    pipe = os.dup(0)
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
+    return pipe
+
+
+def _leave_with_parent(pipe: int) -> None:
+    os.read(pipe, 1)
     _leave(0)
 
 
