@@ -10,7 +10,6 @@ from functools import partial
 
 import gradio as gr
 import httpx
-import oidc_provider_mock
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -26,6 +25,7 @@ from csks_core.workspace.corpus.ingestion import Destination
 from csks_core.workspace.syncing.requests import SyncRequest
 from csks_core.workspace.workspace import Workspace
 from tests.using import add, serving, write
+from tests.web import provider
 
 PASSWORD = "correct horse"
 OPEN = {"/healthz", "/sign-in", "/sign-in/oidc", "/sign-in/oidc/callback"}
@@ -46,15 +46,14 @@ FOR_USERS = {
 
 @pytest.fixture(scope="module")
 def issuer():
-    with oidc_provider_mock.run_server_in_thread(require_nonce=True) as provider, pytest.MonkeyPatch.context() as patch:
-        patch.setenv("AUTHLIB_INSECURE_TRANSPORT", "1")  # for the provider, which speaks plain HTTP
-        yield f"http://localhost:{provider.server_port}"
+    with provider.provider() as running:
+        yield running
 
 
 @pytest.fixture(scope="module")
 def workspace(tmp_path_factory, tiny_models, tiny_encoders, issuer):
     own = {"home": tmp_path_factory.mktemp("accounts") / "home", "log_api": True, "relevance_floor": 0}
-    own |= {"oidc_issuer": issuer, "oidc_client_id": "csks", "oidc_client_key": "secret"}
+    own |= {"oidc_issuer": issuer.url, "oidc_client_id": provider.CLIENT, "oidc_client_key": provider.SECRET}
     workspace = Workspace(Settings.load(backend="onnx", **own, **tiny_models(), **tiny_encoders))
     for name in ("ada", "bo", "cy", "di"):
         workspace.accounts.add(name, PASSWORD)
@@ -368,22 +367,27 @@ def test_a_user_changes_their_own_password(clients, workspace):
     assert workspace.accounts.sign_in("ed", form["new"], "") and workspace.accounts.sign_in("ada", PASSWORD, "")
 
 
-def test_a_user_signs_in_at_the_provider(clients, workspace, issuer):
-    def way_back(browser, subject, verified=True, email="flo@example.org", **form):
-        httpx.put(f"{issuer}/users/{subject}", json={"email": email, "email_verified": verified}).raise_for_status()
-        there = browser.get("/sign-in/oidc").headers["location"]
-        assert "code_challenge=" in there
-        return httpx.post(there, data={"sub": subject} | form).headers["location"]
-
+def test_a_user_signs_in_at_the_provider(clients, workspace, issuer, monkeypatch):
     browser, stranger = (httpx.Client(base_url=clients["ada"].base_url, timeout=60) for _ in range(2))
+    flo = {"sub": "1", "email": "flo@example.org", "email_verified": True}
+
+    def way_back(claims, who=browser):
+        issuer.claims = claims
+        return who.get(who.get("/sign-in/oidc").headers["location"]).headers["location"]
+
     assert 'href="/sign-in/oidc"' in browser.get("/sign-in").text
-    assert "There is no account for flo@example.org" in browser.get(way_back(browser, "1")).text
+    assert "There is no account for flo@example.org" in browser.get(way_back(flo)).text
     workspace.accounts.add("flo@example.org", None)
-    assert "no verified name" in browser.get(way_back(browser, "2", verified=False)).text
-    assert "signs in another way" in browser.get(way_back(browser, "3", email="ada")).text
-    assert "did not sign you in" in browser.get(way_back(browser, "1", action="deny")).text
-    back = way_back(browser, "1")
+    assert "no verified name" in browser.get(way_back(flo | {"email_verified": False})).text
+    assert "signs in another way" in browser.get(way_back(flo | {"email": "ada"})).text
+    faults = [{"aud": "another"}, {"iss": "another"}, {"nonce": "old"}, {"exp": 1}]
+    for claims in ({}, *(flo | fault for fault in faults)):
+        assert "did not sign you in" in browser.get(way_back(claims)).text, claims
+    with monkeypatch.context() as patch:
+        patch.setattr(issuer, "key", provider.new_key())
+        assert "did not sign you in" in browser.get(way_back(flo)).text
+    issuer.info, back = flo, way_back({"sub": "1"})
     assert stranger.get(back).status_code == 403 and browser.get("/config").status_code == 401
     assert browser.get(back).headers["location"] == "/" and browser.get("/config").status_code == 200
     assert (browser.get("/runs/1/json").status_code, browser.get("/password").status_code) == (403, 303)
-    assert stranger.get(back).status_code == stranger.get(way_back(stranger, "4")).status_code == 403
+    assert stranger.get(back).status_code == stranger.get(way_back(flo | {"sub": "2"}, stranger)).status_code == 403
