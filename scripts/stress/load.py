@@ -1,5 +1,7 @@
 """Many clients at once ask, upload, search, delete and disconnect, while a job runs.
 
+With --cores no job runs, and the clients work in bursts, so that the server takes only so much of a machine.
+
 Each has an account and a collection of its own. Every answer must equal the one that its question got on the idle
 server, and every search must find exactly the documents that the client has at that moment.
 """
@@ -14,6 +16,7 @@ from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from threading import Event
 from typing import Any
 
 import httpx
@@ -24,7 +27,7 @@ from csks_core.workspace.workspace import Workspace
 from scripts.stress.harness import Served, finish, print_rows, serving
 
 ALPHAS = (-1.5, 1.5)
-PARTS = 5  # of the run, for the server's memory
+PARTS = 6  # of the run, for the server's memory
 
 
 class Client:
@@ -41,9 +44,9 @@ class Client:
         self.seconds: dict[str, list[float]] = defaultdict(list)
         self.faults: list[str] = []
 
-    def run(self, end: float) -> None:
+    def run(self, end: float, working: Event) -> None:
         actions = [self.ask, self.stream, self.compare, self.disconnect, self.upload, self.search, self.delete]
-        while (began := time.monotonic()) < end:
+        while working.wait() and (began := time.monotonic()) < end:
             action = self.random.choices(actions, [2, 2, 1, 2, 4, 4, 2])[0]
             try:
                 action()
@@ -127,14 +130,19 @@ class Client:
             self.faults.append(f"{self.user.name}'s {what} was {found!r}, and not {expected!r}")
 
 
-def watch(workspace: Workspace, server: Served, admin: httpx.Client, end: float) -> list[float]:
-    """Keep an evaluation running, and note the server's memory."""
-    memory = []
-    while time.monotonic() < end:
-        if not any(job.active for job in workspace.jobs.find()):
+def watch(
+    workspace: Workspace, server: Served, admin: httpx.Client, end: float, cores: float | None, working: Event
+) -> list[float]:
+    """Keep an evaluation running, or hold the clients back, and note the server's memory."""
+    memory, began, used = [], time.monotonic(), sum(server.process.cpu_times()[:2])
+    while (now := time.monotonic()) < end:
+        rested = not cores or sum(server.process.cpu_times()[:2]) - used <= cores * (now - began)
+        (working.set if rested else working.clear)()
+        if not cores and not any(job.active for job in workspace.jobs.find()):
             admin.post("/evaluations", json={"data": "starter", "methods": ["csks"]}).raise_for_status()
         memory.append(server.process.memory_info().rss / 1e6)
         time.sleep(2)
+    working.set()
     return memory
 
 
@@ -142,15 +150,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--clients", type=int, default=20)
     parser.add_argument("--minutes", type=float, default=15)
+    parser.add_argument("--cores", type=float, help="the most that the server may use, on average")
     arguments, folder = parser.parse_args(), Path(tempfile.mkdtemp(prefix="csks-load-"))
     workspace = Workspace(Settings.load(home=folder / "home"))
     admin, *users = (workspace.accounts.add(f"user{n}", "a long password") for n in range(arguments.clients + 1))
     with serving(folder / "home", folder / "server.log") as server, ThreadPoolExecutor(len(users)) as pool:
         clients = [Client(server.url, user, workspace.keys.add(user)) for user in users]
         headers = {"Authorization": f"Bearer {workspace.keys.add(admin)}"}
-        end = time.monotonic() + 60 * arguments.minutes
-        running = [pool.submit(client.run, end) for client in clients]
-        memory = watch(workspace, server, httpx.Client(base_url=f"{server.url}/v1", headers=headers, timeout=600), end)
+        end, working = time.monotonic() + 60 * arguments.minutes, Event()
+        running = [pool.submit(client.run, end, working) for client in clients]
+        as_admin = httpx.Client(base_url=f"{server.url}/v1", headers=headers, timeout=600)
+        memory = watch(workspace, server, as_admin, end, arguments.cores, working)
         for one in running:
             one.result()
         faults, jobs = [*server.complaints(), *(f for client in clients for f in client.faults)], workspace.jobs.find()
@@ -165,7 +175,10 @@ def main() -> None:
     rows = [[action, len(own), f"{statistics.median(own):.1f}", f"{max(own):.1f}"] for action, own in times.items()]
     print_rows(["Action", "Done", "Median, s", "Longest, s"], rows)
     parts = [memory[len(memory) * n // PARTS : len(memory) * (n + 1) // PARTS] for n in range(PARTS)]
-    print("The server's median memory in each fifth, MB:", *(f"{statistics.median(part):.0f}" for part in parts))
+    print("The server's median memory in each sixth, MB:", *(f"{statistics.median(part):.0f}" for part in parts))
+    late = memory[len(memory) // 2 :]
+    slope = statistics.linear_regression(range(len(late)), late).slope * len(memory) / arguments.minutes
+    print(f"Its trend over the second half: {slope:+.1f} MB a minute. The most: {max(memory):.0f} MB.")
     answered = sum(len(workspace.evaluations.get(job.id).report.outcomes) for job in jobs)
     distinct = len({client.expected[ALPHAS[-1]] for client in clients})
     print(
