@@ -62,7 +62,7 @@ class CheckedGeneration:
 
         generation, comparison = yield from self._attempt(first, found, closed_book)
         for among in ([position for position in own if position in others] for own in later):
-            if comparison.answers[self._main].abstained and self._check.may_answer(among):
+            if among and comparison.answers[self._main].abstained:
                 again = yield from self._attempt(among, found, closed_book)
                 generation, comparison = (generation, comparison) if again[1].answers[self._main].abstained else again
         yield self._finished(generation, comparison, found)
@@ -90,18 +90,17 @@ class CheckedGeneration:
     ) -> Generator[Comparison, None, tuple[Generation, Comparison]]:
         """Answer from these passages, without those whose answer has lost to another's."""
         check, least = self._check, self._options.min_support
-        own = [claim for claim in found if claim.passage in among]
-        leading = check.leading(own)
+        own = {one: support for one in found if one.passage in among and (support := check.support_of(one)) >= least}
+        leading = check.leading(list(own))
         lost = {claim.passage for claim in own if not any(check.agree(claim, other) for other in leading)}
         generation = self._among(among=[position for position in among if position not in lost])
         used, waiting = generation.positions("used"), generation.waiting()
-        tied = {claim: support for claim in leading if (support := check.support_of(claim)) >= least}
-        if len(tied) > 1:
-            text, citations = side_by_side(list(tied))
-            written = {"text": text, "citations": citations, "support": min(tied.values()), "finish_reason": "stop"}
-            answers = {alpha: replace(answer, **written) for alpha, answer in waiting.answers.items()}  # type: ignore[arg-type]
-        elif not used:
-            answers = {alpha: self._declined(answer, 0.0) for alpha, answer in waiting.answers.items()}
+        if len(leading) > 1:
+            text, citations = side_by_side(leading)
+            both = partial(replace, text=text, citations=citations, support=min(own[claim] for claim in leading))
+            answers = {alpha: both(answer, finish_reason="stop") for alpha, answer in waiting.answers.items()}
+        elif (most := (yield from self._most_support(used, waiting))) < least or not used:
+            answers = {alpha: self._declined(answer, most) for alpha, answer in waiting.answers.items()}
         else:
             for comparison in generation.run(closed_book):
                 yield replace(comparison, answers=waiting.answers)
@@ -110,6 +109,15 @@ class CheckedGeneration:
         for remembered in self._among(among=()).run(True) if closed_book else ():
             yield (waiting := replace(waiting, closed_book=remembered.closed_book, prompt_read=1.0))
         return generation, replace(waiting, answers=answers, prompt_read=1.0)
+
+    def _most_support(self, used: list[int], shown: Comparison) -> Generator[Comparison, None, float]:
+        """It reads no further than the first passage that could support an answer."""
+        most = 0.0
+        for position in used:
+            if (most := max(most, self._check.most_support(position, used))) >= self._options.min_support:
+                break
+            yield shown
+        return most
 
     def _supported(self, answer: Answer, used: list[int]) -> Answer:
         verdict = self._check.verdict(answer.text, used)

@@ -13,14 +13,14 @@ from csks_core.steering.checking.editions import Named, named_in
 from csks_core.steering.checking.findings import Citation, Claim
 from csks_core.steering.checking.questions import Asked
 from csks_core.steering.checking.reader import Reader, Reading, load_reader
-from csks_core.steering.checking.support import support
+from csks_core.steering.checking.support import reader_odds, support
 from csks_core.steering.checking.wording import stems
 from csks_core.steering.trust import Passage
 
 NO_READER = "none"
 
 _ON_TOPIC = 0.4  # of a question's words, that a passage must have for its answer to count against another's
-_CLAIMED = 0.0  # the reader's log-odds from which a passage is taken to give an answer
+_CLAIMED = -1.0  # the reader's log-odds from which a passage is taken to give an answer
 _CLAIM_WORDS = 8
 # The model's own way of declining.
 _DECLINES = re.compile(
@@ -102,7 +102,10 @@ class Check:
             done = sentence.span[1]
         whole = len(kept) == len(found)
         return Verdict(
-            answer if whole else text, tuple(citations), self._support(answer, opening), len(found) - len(kept)
+            answer if whole else text,
+            tuple(citations),
+            self._support(kept[kept.index(opening) :], among),
+            len(found) - len(kept),
         )
 
     def compare(self, among: Sequence[int]) -> Iterator[None]:
@@ -134,10 +137,11 @@ class Check:
     def support_of(self, claim: Claim) -> float:
         return self.verdict(claim.answer, [claim.passage or 0]).support
 
-    def may_answer(self, among: Sequence[int]) -> bool:
-        """Whether it is worth writing an answer from these."""
-        sources = [source for source in map(self._source, among) if self._on_topic(source)]
-        return any(not (reading := self._read(source)) or reading.odds > _CLAIMED for source in sources)
+    def most_support(self, position: int, among: Sequence[int]) -> float:
+        """That any answer from this passage can have. Where it is too little, none need be written."""
+        source = self._source(position)
+        odds = reader_odds(self.asked, self._read(source))
+        return support(odds, self._overlap(source.lexicon.stems | source.label.stems), self._lacking(among))
 
     def _citer(self, among: Sequence[int]) -> Citer:
         return Citer(self.asked.said, list(map(self._source, among)))
@@ -150,8 +154,8 @@ class Check:
         """A passage about another year or another part has no answer to disagree with."""
         known = (source.lexicon, source.label)
         exact = (literal for literal in self.asked.literals if literal.kind != "name")
-        shared = self.asked.stems & (known[0].stems | known[1].stems)
-        return len(shared) >= _ON_TOPIC * len(self.asked.stems) and all(any(k.has(one) for k in known) for one in exact)
+        shared = self._overlap(source.lexicon.stems | source.label.stems)
+        return shared >= _ON_TOPIC and all(any(own.has(literal) for own in known) for literal in exact)
 
     def _claim(self, source: Source) -> Claim | None:
         if self.asked.yes_or_no:
@@ -164,5 +168,18 @@ class Check:
             return None
         return disagreement.claim(source, reading.answer, *source.around(*reading.candidates[0][1:]))
 
-    def _support(self, answer: str, opening: Sentence) -> float:
-        return support(self._read(opening.quotes[0].source), opening.coverage)
+    def _support(self, sentences: Sequence[Sentence], among: Sequence[int]) -> float:
+        """By the passage that the first sentence cites first. Its heading counts as near any of its words."""
+        quotes = sentences[0].quotes
+        source, own = quotes[0].source, frozenset().union(*(sentence.own for sentence in sentences))
+        whole = source.lexicon.stems | source.label.stems
+        near = source.label.stems.union(source.sentences[0][1], *(one.stems for one in quotes if one.source is source))
+        overlap = (self._overlap(near) + self._overlap(whole)) / 2
+        return support(reader_odds(self.asked, self._read(source), own), overlap, self._lacking(among))
+
+    def _overlap(self, found: set[str]) -> float:
+        return len(self.asked.stems & found) / len(self.asked.stems) if self.asked.stems else 1.0
+
+    def _lacking(self, among: Sequence[int]) -> bool:
+        known = [one for source in map(self._source, among) for one in (source.lexicon, source.label)]
+        return not all(any(one.has(literal) for one in known) for literal in self.asked.literals)

@@ -66,7 +66,6 @@ class Sentence:
     span: Span
     quotes: tuple[Window, ...]  # none if it is not supported
     missing: tuple[str, ...]
-    coverage: float  # the share of its own words that the best quotes have
     own: frozenset[str]  # the stems that the question did not give it
 
     def citations(self, shift: int = 0) -> list[Citation]:
@@ -109,8 +108,8 @@ class Citer:
         quoted = set().union(*(quote.stems for quote in quotes))
         coverage = sum(weights[stem] for stem in quoted & weights.keys()) / max(sum(weights.values()), 1)
         placed = all(any(stem in q.source.lexicon.stems for q in quotes) for stem in spelled & own & weights.keys())
-        holds = not missing and coverage >= _ENOUGH and placed and not self._contradicts(text, quotes)
-        return Sentence(span, tuple(quotes) if holds else (), missing, coverage, own)
+        holds = not missing and coverage >= _ENOUGH and placed and not self._contradicts(text, quotes, set(weights))
+        return Sentence(span, tuple(quotes) if holds else (), missing, own)
 
     def _quotes(self, weights: dict[str, int], said: set[str]) -> list[Window]:
         """The window with most of the sentence's words and of the question's, and others for what that one lacks."""
@@ -132,16 +131,17 @@ class Citer:
             quotes.append(best)
         return quotes
 
-    def _contradicts(self, text: str, quotes: Sequence[Window]) -> bool:
+    def _contradicts(self, text: str, quotes: Sequence[Window], own: set[str]) -> bool:
         """Whether one of them denies what the other says."""
         quoted = [word for quote in quotes for word in words(quote.text)]
         if (verdict := _VERDICT.match(text)) and not stems(text):
             denied = bool(_negated(quoted) & self._asked) != bool(_negated(self._question.words))
             return denied if verdict[1] else not denied
         said = words(text[verdict.end() :] if verdict else text)
-        if _negated(said):
-            return not any(word.plain in NEGATIONS for word in quoted)
-        return bool((_negated(quoted) - _affirmed(quoted)) & {word.stem for word in said})
+        if denials := _negated(said):
+            echoed = denials <= _negated(self._question.words) and not own <= self._asked
+            return not echoed and not any(word.plain in NEGATIONS for word in quoted)
+        return bool((_negated(quoted) - _affirmed(quoted)) & own)
 
 
 def _windows(source: Source) -> Iterator[Window]:

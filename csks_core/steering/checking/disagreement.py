@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, starmap
 
 from csks_core.steering.checking.citations import Source
 from csks_core.steering.checking.editions import Named, is_later
 from csks_core.steering.checking.findings import Citation, Claim, Quote
 from csks_core.steering.checking.questions import Asked
-from csks_core.steering.checking.wording import words
+from csks_core.steering.checking.wording import stems, words
 from csks_core.steering.trust import Passage
 
 _QUOTED = [*Quote.__dataclass_fields__]
@@ -44,8 +44,14 @@ def own_words(answer: str, asked: Asked) -> set[str]:
 
 def differing(claims: Sequence[Claim], passages: Sequence[Passage], asked: Asked, named: Named) -> tuple[Claim, ...]:
     """All of the claims, the leading ones first, if two documents' differ. Otherwise none."""
-    pairs = ((one, other) for one, other in combinations(claims, 2) if not agree(one.answer, other.answer, asked))
-    if not any(apart(passages[one.passage or 0], passages[other.passage or 0]) for one, other in pairs):
+
+    def differ(one: Claim, other: Claim) -> bool:
+        """Not where each quote has the other's answer too: the reader has then only chosen differently."""
+        shared = all(own_words(a.answer, asked) <= stems(b.quote) for a, b in ((one, other), (other, one)))
+        two = apart(passages[one.passage or 0], passages[other.passage or 0])
+        return two and not shared and not agree(one.answer, other.answer, asked)
+
+    if not any(starmap(differ, combinations(claims, 2))):
         return ()
     leading = leading_claims(claims, asked, named)
     winners = [replace(one, preferred=len(leading) == 1) for one in leading]

@@ -36,6 +36,7 @@ _OPENERS = frozenset(
     "according being doing making through whether via upon".split()
 )
 _SCALES = {"hundred", "thousand", "million", "billion", "trillion"}
+_COMMON = {"TV", "OK", "ID", "AM", "PM", "DVD", "URL", "API"}  # in capitals, but not names
 _NEAR = 4  # words between two parts of one name
 
 
@@ -99,9 +100,17 @@ def literals(sentence: str) -> list[Literal]:
 
 
 def _is_name(word: Word) -> bool:
-    if not word.text[0].isupper() or word.is_number or word.plain in NEGATIONS:
+    if not word.text[0].isupper() or word.is_number or word.plain in NEGATIONS or word.text in _COMMON:
         return False
     return word.plain not in FILLER or (word.text.isupper() and len(word.text) > 1)
+
+
+def _runs(name: Sequence[Word]) -> Iterator[Sequence[Word]]:
+    return (name[start : start + size] for size in range(2, 6) for start in range(len(name) - size + 1))
+
+
+def _initials(name: Sequence[Word]) -> str:
+    return "".join(word.plain[0] for word in name)
 
 
 class Lexicon:
@@ -117,16 +126,20 @@ class Lexicon:
             ((_, date), *_) = dates(literal.text)
             return self._has_date(date, literal.words)
         if literal.kind == "identifier":
-            return bool(re.search(rf"(?<!\w){re.escape(literal.text)}(?!\w)", self.text, re.IGNORECASE))
+            # FY2019 is also written FY 2019, or as its year alone.
+            spelled = re.sub(r"\AFY(?=\d)", "(?:FY ?)?", re.escape(literal.text))
+            return bool(re.search(rf"(?<!\w){spelled}(?!\w)", self.text, re.IGNORECASE))
         if literal.kind == "number":
             return first.stem in self.stems or first.plain in self._other_numbers
         if literal.kind == "opening":
             return first.stem in self.stems
-        known = all(self._has_name(word) for word in literal.words)
+        spelled_out = {word for run in _runs(literal.words) if _initials(run) in self._acronyms for word in run}
+        known = all(word in spelled_out or self._has_name(word) for word in literal.words)
         return known and not any(self._of_two_names(*pair) for pair in pairwise(literal.words))
 
     def _has_name(self, word: Word) -> bool:
-        return not self.plain.isdisjoint((word.plain, f"{word.plain}s", word.plain.removesuffix("s")))
+        forms = (word.plain, f"{word.plain}s", word.plain.removesuffix("s"))
+        return not self.plain.isdisjoint(forms) or (word.text.isupper() and word.plain in self._initials)
 
     def _has_date(self, date: Date, spelled: Sequence[Word]) -> bool:
         """A table may give the day in one line of its header, and the year in the next."""
@@ -157,6 +170,17 @@ class Lexicon:
         for place, word in enumerate(self.words):
             places.setdefault(word.plain, []).append(place)
         return places
+
+    @cached_property
+    def _acronyms(self) -> set[str]:
+        found = re.findall(r"\b(?:[A-Z]{2,5}\b|(?:[A-Z]\.){2,5})", self.text)
+        return {acronym.replace(".", "").lower() for acronym in found}
+
+    @cached_property
+    def _initials(self) -> set[str]:
+        """Those of its names, for which an acronym may stand."""
+        names = re.findall(r"[A-Z]\w+(?: (?:of |and )?[A-Z]\w+){1,5}", self.text)
+        return {_initials(run) for name in names for run in _runs(list(filter(_is_name, words(name))))}
 
     @cached_property
     def _dates(self) -> set[Date]:

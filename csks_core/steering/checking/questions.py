@@ -9,9 +9,11 @@ from csks_core.steering.checking.wording import sentences, stems
 
 _REFERS_BACK = re.compile(r"\A(and|but|what about|how about)\b|\b(it|its|they|them|their|he|she|him|his|her)\b", re.I)
 _YES_OR_NO = re.compile(r"(is|are|was|were|do|does|did|can|could|may|must|should|will|would|has|have) (?!you\b)", re.I)
+_REQUEST = r"\A(please )?(summari[sz]e|explain|describe|list|compare|outline|tell|show|give|write)\b"
+_ENGLISH = re.compile(r"\b(wh(at|ich|om?|ose|en|ere|y)|how|the|of|is|are|does|did|for|and|can|name)\b", re.IGNORECASE)
 _OPEN = re.compile(
     r"\bhow (do|does|did|can|could|should|would|to|is|are|was|were)\b|\bwhy\b|\bdifferences? between\b"
-    r"|\A(please )?(summari[sz]e|explain|describe|list|compare|outline|tell|show|give|write)\b",
+    rf"|{_REQUEST}",
     re.IGNORECASE,
 )
 _LONGEST = 2000  # characters, of which the last count
@@ -30,7 +32,9 @@ class Asked:
         own = " ".join(parts) if _REFERS_BACK.search(last) or not last.endswith("?") else last
         follows = earlier and own == last and (_REFERS_BACK.search(last) or len(stems(last)) < 2)
         self.text = f"{earlier[-1][-_LONGEST:]} {own}" if follows else own
-        self.stems = stems(self.text)
+        self.stems = stems(re.sub(_REQUEST, "", self.text, flags=re.IGNORECASE))
         self.literals = [literal for literal in literals(last) if literal.kind != "opening"]
         self.yes_or_no = bool(_YES_OR_NO.match(last)) and " or " not in last
         self.open = bool(_OPEN.search(last))  # Two answers to it can differ and both be right.
+        # It was trained on English questions whose answer is a few of the passage's words.
+        self.suits_the_reader = bool(_ENGLISH.search(self.text)) and not (self.open or self.yes_or_no)

@@ -1,9 +1,35 @@
-"""How sure the checks are that a passage gives an answer."""
+"""How sure the checks are that a passage gives an answer: a logistic model of three signals.
+
+Its weights were fitted on the development parts of the public sets, and rounded. 0.5 keeps about 95% of the right
+answers there that have a citation.
+"""
 
 import math
+from collections.abc import Set
 
+from csks_core.steering.checking.questions import Asked
 from csks_core.steering.checking.reader import Reading
+from csks_core.steering.checking.wording import stems
+
+_READER, _OVERLAP, _LACKING, _BIAS = 0.25, 1.5, -2.5, 0.1
+# What stands in for the reader's log-odds: with no reader, and at the least for a question that it was not made for.
+_UNREAD, _OUT_OF_ITS_DEPTH = -2.5, -4.0
+_NOT_A_CANDIDATE = -8.0  # at most, for an answer that is none of the reader's
 
 
-def support(reading: Reading | None, coverage: float) -> float:
-    return 1 / (1 + math.exp(-max(reading.odds, -30) / 4 - 1)) if reading else coverage
+def support(odds: float, overlap: float, lacking: bool) -> float:
+    """From the reader's log-odds, the share of the question's words that stand by the answer, and whether the question
+    has a number, date, name or identifier that the passages lack."""
+    return 1 / (1 + math.exp(-(_READER * max(odds, -40) + _OVERLAP * overlap + _LACKING * lacking + _BIAS)))
+
+
+def reader_odds(asked: Asked, reading: Reading | None, own: Set[str] | None = None) -> float:
+    """That the passage has an answer, and with `own`, that it is the one with these words."""
+    if not reading:
+        return _UNREAD
+    odds = reading.odds
+    if own and not (asked.open or asked.yes_or_no):
+        agreeing = (one.odds for one in reading.candidates if own & stems(reading.text[one.start : one.end]))
+        found = next(agreeing, None)
+        odds = min(odds - 3, _NOT_A_CANDIDATE) if found is None else (odds + found) / 2
+    return odds if asked.suits_the_reader else max(odds, _OUT_OF_ITS_DEPTH)

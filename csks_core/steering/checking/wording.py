@@ -18,7 +18,8 @@ FILLER = frozenset(
     "would shall should may might must also both each any some such very just s t d ll re ve many much "
     "answer question context passage passages document documents text according based provided given mentioned stated "
     "states says called named known located approximately around including include includes included following "
-    "however therefore thus because while use uses used using need yes sure".split()
+    "however therefore thus because while use uses used using need yes sure ones make makes made come comes came "
+    "believed considered referred".split()
 )
 NEGATIONS = frozenset("no not never neither nor none cannot without".split())
 NUMBER_WORDS = {
