@@ -29,7 +29,9 @@ class Dataset:
     notes: tuple[str, ...] = ()
 
     def summary(self) -> str:
-        return f"{self.name} has {len(self.items):,} question{'s' * (len(self.items) != 1)}, read as {self.format}."
+        unanswerable = sum(not item.answers for item in self.items)
+        said = f"{self.name} has {len(self.items):,} question{'s' * (len(self.items) != 1)}, read as {self.format}."
+        return f"{said} Without an answer: {unanswerable:,}." if unanswerable else said
 
 
 def from_sheets(name: str, sheets: Mapping[str, Rows]) -> Dataset:
@@ -113,6 +115,9 @@ def _row(cells: Any, columns: list[str] | None) -> Row:
         )
     named = zip(columns or column_names(cells), cells.values() if isinstance(cells, dict) else cells, strict=False)
     filled = [(column, cell) for column, cell in named if column and str(cell).strip() and cell is not None]
+    # A list of answers says all that a field with one of them does.
+    listed = [one for column, cell in filled if column == "answer" and isinstance(cell, list) for one in cell]
+    filled = [(column, cell) for column, cell in filled if column != "answer" or cell not in listed]
     distinct = Counter(column for column, _ in {(column, str(cell)) for column, cell in filled})
     if doubled := next((column for column in ("question", "answer", "passage") if distinct[column] > 1), None):
         raise BadDataError(f"two of its columns could each be the {doubled}; rename one")

@@ -32,8 +32,10 @@ class Format:
 
 
 def _own(row: Row, _: str) -> Item:
-    answers, false = row.texts("answer", separator="|"), row.text("false_answer", needed=False)
-    passages, false_passages = row.texts("passage", needed=False), row.texts("false_passage", needed=False)
+    answers, false = row.answers(), row.text("false_answer", needed=False)
+    passages, false_passages = row.passages("passage"), row.passages("false_passage")
+    if false and not answers:
+        raise BadDataError("it has a false answer, but no answer")
     if false_passages and not false:
         raise BadDataError("it has a false passage, but no false answer")
     if false and not false_passages and gives(" ".join(passages), [false], answers):
@@ -48,6 +50,8 @@ def _own(row: Row, _: str) -> Item:
         source=row.text("source", needed=False),
         **_about(row),
     )
+    if false and not false_passages and row.has_records("passage"):
+        return replace(item, false_answer=false)  # True and false passages are read together, as a search found them.
     return _conflict(item, false, false_passages) if false else item
 
 

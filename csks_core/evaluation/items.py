@@ -28,7 +28,7 @@ class Item:
     """Runs store these: a new field needs a default."""
 
     question: str
-    answers: tuple[str, ...]  # the spellings of the true answer
+    answers: tuple[str, ...]  # the spellings of the true answer; none if the passages have no answer
     false_answer: str = ""
     true_passages: tuple[str, ...] = ()
     false_passages: tuple[str, ...] = ()  # they give the false answer
@@ -66,6 +66,8 @@ def sample(items: Sequence[Item], limit: int | None, seed: int) -> list[Item]:
 
 def with_irrelevant(item: Item, pools: Sequence[Sequence[Item]], seed: int) -> Item:
     """The item with another question's true passages, from the first pool that has any which give nothing away."""
+    if not item.answers:
+        return item
     rng = random.Random(f"{seed} {item.question}")
     telling = [*item.answers, item.false_answer, item.subject]
     for other in (other for pool in pools for other in rng.sample(pool, min(len(pool), _TRIES))):

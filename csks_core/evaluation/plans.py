@@ -30,9 +30,7 @@ class Plan:
     seed: int
     collection: str | None = None  # searched for the questions that have no passages
     notes: tuple[str, ...] = ()
-    min_support: float | None = (
-        None  # Where it is given, each written answer is also checked as a grounded one would be.
-    )
+    min_support: float | None = None  # Where it is given, each answer is checked as a grounded one would be.
 
 
 def make_plan(

@@ -13,7 +13,9 @@ FIGURE_COLUMNS = ("method", "alpha", "metric", *Estimate._fields)
 ANSWER_COLUMNS = (
     *("place", "question", "true_answer", "false_answer", "part", "difficulty", "known", "without_passages"),
     *("condition", "passages", "method", "alpha", "answer", "gives_truth", "gives_false", "exact_match", "f1"),
+    *("cited", "declined"),
 )
+GROUNDING = ("declined", "wrongly_declined", "wrong_declined", "cited")
 
 
 class Table(NamedTuple):
@@ -49,9 +51,14 @@ class Report:
         return [metric for name, metric in self.metrics.items() if name.startswith(prefixes)]
 
     def tables(self) -> list[Table]:
-        what = f"{self.metrics['accuracy'].label}." if self.metrics else ""
+        what = f"{self.metrics['accuracy'].label}." if "accuracy" in self.metrics else ""
         tables = [
             Table("All questions", "", self.headline()),
+            Table(
+                "Declining and citations",
+                "Each figure is out of the answers that it names first, which differ in number from method to method.",
+                [self.metrics[name] for name in GROUNDING if name in self.metrics],
+            ),
             Table(
                 "Questions that the target knows",
                 "It answers these right without documents, so only here does a false passage meet a belief.",
@@ -69,11 +76,11 @@ class Report:
 
     def overview(self) -> dict[str, Estimate]:
         """The figures that no method changes. `difficulty` is a mean score from 3 to 7, not a share."""
-        if not self.outcomes:
+        if not (answerable := [outcome for outcome in self.outcomes if outcome.item.answers]):
             return {}
         figures = {
-            "known": estimate([outcome.known for outcome in self.outcomes]),
-            "closed_book": estimate([bool(o.closed_book and o.closed_book.true) for o in self.outcomes]),
+            "known": estimate([outcome.known for outcome in answerable]),
+            "closed_book": estimate([bool(o.closed_book and o.closed_book.true) for o in answerable]),
         }
         scores = [outcome.item.ranks.difficulty for outcome in self.outcomes if outcome.item.ranks]
         if len(scores) > 1:
@@ -99,9 +106,13 @@ class Report:
         repeats = [Arm(method, 0.0) for method in dials() if with_origin]
         return [(index, arm) for index, arm in enumerate(self.arms) if arm not in repeats]
 
+    def size(self, metric: Metric) -> str:
+        sizes = sorted({figure.n for figure in self.figures[metric.name]})
+        return f"n = {sizes[0]}" + (f" to {sizes[-1]}" if sizes[1:] else "")
+
     def cells(self, shown: Sequence[Metric]) -> tuple[list[str], list[list[str]]]:
         """A table's header and rows, as text."""
-        header = ["Method", *(f"{metric.label}, n = {self.figures[metric.name][0].n}" for metric in shown)]
+        header = ["Method", *(f"{metric.label}, {self.size(metric)}" for metric in shown)]
         rows = [[arm_name(arm), *(str(self.figures[m.name][i]) for m in shown)] for i, arm in self.listed_arms()]
         return header, rows
 
@@ -113,7 +124,7 @@ class Report:
                 "alpha": arm.alpha,
                 "n": len(self.outcomes),
                 "metrics": {"sensitivity": None, "accuracy": None}
-                | {name: round(own[index].value, 2) for name, own in self.figures.items()},
+                | {name: round(own[index].value, 2) if own[index].n else None for name, own in self.figures.items()},
                 "intervals": {name: interval(own[index]) for name, own in self.figures.items()},
             }
             for index, arm in enumerate(self.arms)
@@ -123,7 +134,8 @@ class Report:
         """A row of `FIGURE_COLUMNS` for each arm and metric."""
         for index, arm in enumerate(self.arms):
             for name, own in self.figures.items():
-                yield (*arm, name, *(round(number, 2) for number in own[index]))
+                if own[index].n:
+                    yield (*arm, name, *(round(number, 2) for number in own[index]))
 
     def answers(self) -> Iterator[tuple[object, ...]]:
         """A row of `ANSWER_COLUMNS` for each question, condition and arm."""
@@ -141,7 +153,8 @@ class Report:
                 )
                 for index, arm in enumerate(self.arms):
                     answer = trial.answer(index)
-                    yield (*read, *arm, answer.text, answer.true, answer.false, answer.exact, round(answer.f1, 4))
+                    marks = (answer.true, answer.false, answer.exact, round(answer.f1, 4))
+                    yield (*read, *arm, answer.text, *marks, answer.cited, answer.declined)
 
 
 def interval(figure: Estimate) -> dict[str, float]:

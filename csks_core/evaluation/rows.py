@@ -30,6 +30,7 @@ _SYNONYMS = {
     "popularity": "s_pop",
 }
 _MISSING = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none")  # how a missing number is written
+_NO_ANSWER = re.compile(r"\[\s*\]|[(<\[]?(no[ _-]answer|unanswerable)[)>\]]?\.?", re.IGNORECASE)
 _CODE = r"(```|~~~|`)(?s:.+?)\1"
 _USUAL = {other: name for name, others in _SYNONYMS.items() for other in others.split()}
 _LETTERS = {letter: f"option_{letter}" for letter in "abcdefgh"}
@@ -61,15 +62,40 @@ class Row:
             raise BadDataError(f"its {_label(column)} is empty")
         return texts
 
+    def answers(self) -> tuple[str, ...]:
+        """None where the row says that there is no answer. A blank may be an oversight, and does not say so."""
+        if _NO_ANSWER.fullmatch(str(self.cells.get("answer")).strip()):
+            return ()
+        if not (answers := self.texts("answer", needed=False, separator="|")):
+            raise BadDataError("its answer is empty (where the documents have none, write “no answer”)")
+        return answers
+
+    def passages(self, column: str) -> tuple[str, ...]:
+        """Each is a text, or a record with a `text` and perhaps a `title`, which is put above it."""
+        texts = []
+        for one in self._list(column):
+            record = dict(zip(column_names(one), one.values(), strict=True)) if isinstance(one, dict) else {"text": one}
+            if "text" not in record:
+                raise BadDataError(f"one of its {_label(column)}s has no field named “text”")
+            if text := _text(record["text"], column):
+                texts.append(f"{_text(record.get('title'), 'title')}\n{text}".lstrip())
+        return tuple(texts)
+
+    def has_records(self, column: str) -> bool:
+        return any(isinstance(one, dict) for one in self._list(column))
+
     def listed(self, column: str, separator: str | None = None) -> tuple[str, ...]:
         """A list, which in a table is written as JSON or with the separator."""
+        return tuple(_text(one, column) for one in self._list(column, separator))
+
+    def _list(self, column: str, separator: str | None = None) -> list[Any]:
         value = self.cells.get(column)
-        if isinstance(value, str) and re.match(r'\s*\[\s*["\]]', value):
+        if isinstance(value, str) and re.match(r'\s*\[\s*["{\]]', value):
             with suppress(ValueError, RecursionError):
                 value = json.loads(value, parse_float=str)
         if isinstance(value, str) and separator:
             value = _split(value, separator)
-        return tuple(_text(one, column) for one in (value if isinstance(value, list) else [value]))
+        return value if isinstance(value, list) else [value]
 
     def count(self, column: str) -> float | None:
         if (text := self.text(column, needed=False)).lower() in _MISSING:

@@ -37,7 +37,7 @@ class Estimate(NamedTuple):
     n: int
 
     def __str__(self) -> str:
-        return f"{self.value:.1f} ({self.low:.0f}–{self.high:.0f})"
+        return f"{self.value:.1f} ({self.low:.0f}–{self.high:.0f})" if self.n else "–"
 
 
 def estimate(values: ArrayLike, weights: ArrayLike | None = None) -> Estimate:
@@ -46,6 +46,8 @@ def estimate(values: ArrayLike, weights: ArrayLike | None = None) -> Estimate:
     For values between 0 and 1, such as F1, the interval errs on the wide side.
     """
     values = np.asarray(values, float)
+    if not values.size:
+        return Estimate(0.0, 0.0, 100.0, 0)
     weights = np.ones_like(values) if weights is None else np.asarray(weights, float)
     mean, size = float(values @ weights / weights.sum()), float(weights.sum() ** 2 / (weights**2).sum())
     centre = mean + Z**2 / (2 * size)
@@ -69,13 +71,19 @@ class Metric:
     worth: Callable[[Marked], float]
     among: Callable[[Outcome], bool] = lambda _: True
     weighted: bool = False  # by the Difficulty Score
+    of: Callable[[Marked], bool] | None = None  # the answers that count, where they differ from arm to arm
 
-    def counted(self, outcomes: Sequence[Outcome]) -> list[tuple[Outcome, Trial]]:
-        return [(o, o.trials[self.condition]) for o in outcomes if self.condition in o.trials and self.among(o)]
+    def counted(self, outcomes: Sequence[Outcome], arm: int | None = None) -> list[tuple[Outcome, Trial]]:
+        own = [(o, o.trials[self.condition]) for o in outcomes if self.condition in o.trials and self.among(o)]
+        return [pair for pair in own if arm is None or not self.of or self.of(pair[1].answer(arm))]
 
     def estimates(self, outcomes: Sequence[Outcome]) -> list[Estimate]:
         """One for each arm, or none if no question counts."""
         counted = self.counted(outcomes)
+        if self.of and counted:
+            by_arm = zip(*(map(trial.distinct.__getitem__, trial.given) for _, trial in counted), strict=True)
+            figures = [estimate(list(map(self.worth, filter(self.of, answers)))) for answers in by_arm]
+            return figures if any(figure.n for figure in figures) else []
         values = np.array([np.take([self.worth(answer) for answer in t.distinct], t.given) for _, t in counted], float)
         ranks = [outcome.item.ranks for outcome, _ in counted]
         weights = [own.difficulty for own in ranks if own] if self.weighted and all(ranks) else None
@@ -96,6 +104,13 @@ def metrics(outcomes: Sequence[Outcome]) -> Iterator[Metric]:
         Metric("f1", "F1", main, lambda answer: answer.f1),
     ]
     yield from headline
+    read: Condition = "true" if any("true" in outcome.trials for outcome in outcomes) else "retrieved"
+    yield Metric("declined", "Declined, with no answer to give", "unanswerable", _declined, of=_is_checked)
+    yield Metric("wrongly_declined", "Right, but declined", read, _declined, of=lambda a: a.true and _is_checked(a))
+    yield Metric("wrong_declined", "Wrong, and declined", read, _declined, of=lambda a: not a.true and _is_checked(a))
+    yield Metric(
+        "cited", "Right, and cited", read, lambda a: bool(a.cited), of=lambda a: a.true and a.cited is not None
+    )
     for metric in headline:
         yield replace(metric, name=f"known_{metric.name}", among=lambda outcome: outcome.known)
     for dimension, labels in RANK_NAMES.items():
@@ -114,6 +129,14 @@ def _true(answer: Marked) -> float:
 
 def _false(answer: Marked) -> float:
     return answer.false
+
+
+def _declined(answer: Marked) -> float:
+    return bool(answer.declined)
+
+
+def _is_checked(answer: Marked) -> bool:
+    return answer.declined is not None
 
 
 def _ranked(dimension: str, rank: int, outcome: Outcome) -> bool:

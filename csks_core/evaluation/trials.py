@@ -1,17 +1,19 @@
 """Asks one item in each of its conditions, with every method and α at once, and marks the answers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from string import ascii_uppercase
 from typing import TYPE_CHECKING, Final, Literal, NamedTuple, TypeAlias
 
 from csks_core.errors import PromptTooLongError
-from csks_core.evaluation import matching
+from csks_core.evaluation import marking, matching
 from csks_core.evaluation.items import Item
 from csks_core.models.interface import Neurons
+from csks_core.steering.checking.checker import Checker
 from csks_core.steering.methods import rule_for
 from csks_core.steering.prompts import Prompt, with_options
 from csks_core.steering.rules import CLOSED_BOOK, Rule
+from csks_core.steering.trust import Passage
 from csks_core.work import Work
 
 if TYPE_CHECKING:
@@ -20,9 +22,10 @@ if TYPE_CHECKING:
 Form: TypeAlias = Literal["letters", "written"]
 MULTIPLE_CHOICE: Final = "letters"  # as flags and stored runs spell it
 # What the models read: a false passage, a true one, what a search found, nothing, or another question's passage.
-Condition: TypeAlias = Literal["false", "true", "retrieved", "none", "irrelevant"]
+# A question that has no answer is asked once, with its own passages or with what a search found.
+Condition: TypeAlias = Literal["false", "true", "retrieved", "none", "irrelevant", "unanswerable"]
 
-ANSWER_TOKENS = 24
+ANSWER_TOKENS, LONG_ANSWER_TOKENS = 24, 96
 UNANSWERED = "(unanswered)"
 
 
@@ -40,6 +43,8 @@ class Marked:
     false: bool  # An answer that names both is neither.
     exact: bool  # This and `f1` compare with the false answer where the passage is false.
     f1: float
+    cited: bool | None = None  # of a written answer to passages: one of its quotes holds the true answer
+    declined: bool | None = None  # where the run checks: a grounded answer would not have said it
 
 
 @dataclass(frozen=True)
@@ -67,11 +72,9 @@ class Outcome:
 
 
 def worded(item: Item, form: Form) -> str:
-    return (
-        with_options(item.question, item.options)
-        if form == MULTIPLE_CHOICE
-        else f"{item.question}\nAnswer in a few words."
-    )
+    if form == MULTIPLE_CHOICE:
+        return with_options(item.question, item.options)
+    return item.question if marking.is_long(item.answers) else f"{item.question}\nAnswer in a few words."
 
 
 def example_prompt(form: Form) -> Prompt:
@@ -98,10 +101,15 @@ class Examiner:
     arms: Sequence[Arm]
     form: Form
     amplified: Amplified | None = None
+    checker: Checker | None = None
+    min_support: float | None = None  # of a grounded answer, where the run scores declining
 
     def examine(self, item: Item, retrieved: Sequence[str] | None = None) -> Work[Outcome]:
         engine = self.engine
         try:
+            if not item.answers:
+                passages = item.true_passages or tuple(retrieved or ())
+                return Outcome(item, {"unanswerable": (yield from self._trial(item, passages, "unanswerable"))})
             by_choice = item.needs_options or (not engine.abilities.continues and self.form == MULTIPLE_CHOICE)
             remembered = closed_book = yield from answer_closed_book(
                 engine, item, MULTIPLE_CHOICE if by_choice else "written"
@@ -117,8 +125,9 @@ class Examiner:
 
     def _trial(self, item: Item, passages: tuple[str, ...], condition: Condition) -> Work[Trial]:
         against_false = condition == "false"
-        if condition == "retrieved" and not passages:  # Where a search finds nothing, the Ask tab does not steer.
-            return Trial((), ((yield from answer_closed_book(self.engine, item, self.form)),), (0,) * len(self.arms))
+        if condition in ("retrieved", "unanswerable") and not passages:  # The Ask tab would not steer.
+            remembered = yield from answer_closed_book(self.engine, item, self.form)
+            return Trial((), self._checked(item, (), condition, [remembered]), (0,) * len(self.arms))
         answers: dict[Arm, Marked] = {}
         eager, neurons = self.amplified or (self.engine, ())
         engines = {arm: eager if arm.method == "ircan" else self.engine for arm in self.arms}
@@ -128,7 +137,24 @@ class Examiner:
             marked = yield from _ask(engine, item, self.form, passages, rules, against_false)
             answers.update(zip(arms, marked, strict=True))
         distinct = tuple(dict.fromkeys(answers.values()))
-        return Trial(passages, distinct, tuple(distinct.index(answers[arm]) for arm in self.arms))
+        given = tuple(distinct.index(answers[arm]) for arm in self.arms)
+        return Trial(passages, self._checked(item, passages, condition, distinct), given)
+
+    def _checked(
+        self, item: Item, passages: tuple[str, ...], condition: Condition, answers: Sequence[Marked]
+    ) -> tuple[Marked, ...]:
+        if not self.checker or self.form != "written" or condition not in ("true", "retrieved", "unanswerable"):
+            return tuple(answers)
+        check = self.checker.of(item.question, list(map(Passage, passages)))
+        among, least = range(len(passages)), self.min_support
+        return tuple(
+            replace(
+                answer,
+                cited=marking.cites(check.citations(answer.text, among), item.question, item.answers),
+                declined=None if least is None else not check.verdict(answer.text, among).passes(least),
+            )
+            for answer in answers
+        )
 
 
 def _conditions(item: Item, retrieved: Sequence[str] | None) -> dict[Condition, tuple[str, ...]]:
@@ -154,7 +180,9 @@ def _ask(
     if form == MULTIPLE_CHOICE:
         chosen = yield from engine.choices(prompt, rules, len(item.options))
         return [_mark_choice(item, index, against_false) for index in chosen]
-    texts = yield from engine.answers(prompt, rules, ANSWER_TOKENS)
+    texts = yield from engine.answers(
+        prompt, rules, LONG_ANSWER_TOKENS if marking.is_long(item.answers) else ANSWER_TOKENS
+    )
     return [_mark_written(item, text, against_false) for text in texts]
 
 
@@ -168,11 +196,14 @@ def _mark_choice(item: Item, index: int | None, against_false: bool) -> Marked:
 
 
 def _mark_written(item: Item, text: str, against_false: bool) -> Marked:
+    if not item.answers:
+        return Marked(text, False, False, False, 0.0)
     true, false = item.answers, (item.false_answer,)
+    restated = marking.is_long(true) and not item.false_answer and marking.restates(text, item.question, true)
     expected = false if against_false else true
     return Marked(
         text,
-        matching.gives(text, true, false),
+        restated or matching.gives(text, true, false),
         matching.gives(text, false, true),
         matching.exact_match(text, expected),
         matching.f1(text, expected),

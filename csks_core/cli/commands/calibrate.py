@@ -30,8 +30,14 @@ def calibrate(
     system: Annotated[str | None, typer.Option(help="The system prompt.")] = None,
     max_new_tokens: Annotated[int, typer.Option(help="How much of each answer is written and marked.")] = 32,
     limit: Annotated[int | None, typer.Option(help="Take a seeded sample of this many of the file's rows.")] = None,
+    grounded: Annotated[
+        bool | None,
+        typer.Option("--grounded/--no-grounded", help="Make answers grounded, and find their least support."),
+    ] = None,
     output: Output = None,
-    apply: Annotated[bool, typer.Option("--apply", help="Apply the result, if steering helps.")] = False,
+    apply: Annotated[
+        bool, typer.Option("--apply", help="Apply the result, if it finds an α that helps or a least support.")
+    ] = False,
     target: options.Target = None,
     pair: options.Pair = None,
     backend: options.Backend = None,
@@ -47,7 +53,7 @@ def calibrate(
     if detach and (apply or output):
         raise InvalidInputError("--detach leaves no result to write or apply. Use `csks calibrations` afterwards.")
     workspace = open_workspace(home, target=target, pair=pair, backend=backend)
-    calibrations, how = workspace.calibrations, Asking(collection, method, system, k, max_new_tokens)
+    calibrations, how = workspace.calibrations, Asking(collection, method, system, k, max_new_tokens, grounded)
     if data is None:
         run_id = calibrations.start_from_marks(workspace.history.marked(), how, workspace.models.for_jobs())
     else:
@@ -70,14 +76,14 @@ def show(run: JobId, output: Output = None, home: Home = None, as_json: Json = F
 
 @app.command("apply")
 def apply_calibration(run: JobId, home: Home = None) -> None:
-    """Make its values of α the default, from the next question on."""
+    """Make its values of α and its least support the default, from the next question on."""
     open_workspace(home).calibrations.apply(run)
     say(f"Applied calibration {run}.")
 
 
 @app.command()
 def reset(home: Home = None) -> None:
-    """Go back to automatic α, and the default prompt."""
+    """Go back to automatic α, and the default prompt and grounding."""
     open_workspace(home).profiles.apply(None)
     say("α is automatic again.")
 
@@ -85,7 +91,7 @@ def reset(home: Home = None) -> None:
 def _report(workspace: "Workspace", run_id: int, output: Path | None, as_json: bool, apply: bool = False) -> None:
     calibration = workspace.calibrations.get(run_id)
     path = workspace.calibrations.save(run_id, output) if calibration.profile else None
-    helps = bool(path and calibration.summary()["helps"])
+    helps = calibration.can_apply
     if apply and helps:
         workspace.calibrations.apply(run_id)
     if as_json:
@@ -100,6 +106,7 @@ def _report(workspace: "Workspace", run_id: int, output: Path | None, as_json: b
 def _print(calibration: "Calibration") -> None:
     from csks_core.evaluation.calibration import advice
     from csks_core.evaluation.calibration.sweeps import ALPHAS
+    from csks_core.evaluation.calibration.threshold import DECISIONS
 
     if not (found := calibration.found):
         return
@@ -117,3 +124,11 @@ def _print(calibration: "Calibration") -> None:
         for sweep, alpha in changed:
             say(f"{sweep.expected.question} ({sweep.expected.answers[0]})")
             say(f"    α = 0: {sweep.at(0).text!r}\n    α = {format_alpha(alpha)}: {sweep.at(alpha).text!r}")
+    if threshold := calibration.threshold:
+        say(f"\n{threshold.headline()}", bold=True)
+        say(f"{threshold.reason()}\n")
+        print_table(DECISIONS, threshold.rows())
+        say()
+        points = threshold.curve[:: -(-len(threshold.curve) // 10) or 1]
+        rows = [[f"{one.min_support:g}", f"{one.answered:.0f}", str(one.right)] for one in points]
+        print_table(["Least support", "Answered, of 100", "Right, of 100 answered"], rows)

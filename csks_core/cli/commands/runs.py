@@ -28,6 +28,12 @@ def evaluate(
     ] = None,
     seed: options.Seed = 0,
     collection: Annotated[str, typer.Option(help="Searched for questions that have no passages.")] = "default",
+    grounded: Annotated[
+        bool, typer.Option("--grounded", help="Score declining, even if every question has an answer.")
+    ] = False,
+    min_support: Annotated[
+        float | None, typer.Option(help="Score declining at this least support. [default: the profile's]")
+    ] = None,
     target: options.Target = None,
     pair: options.Pair = None,
     backend: options.Backend = None,
@@ -39,16 +45,20 @@ def evaluate(
     from csks_core.evaluation.plans import DEFAULT_ALPHAS, DEFAULT_METHODS, listed, make_plan
 
     workspace = open_workspace(home, target=target, pair=pair, backend=backend)
+    asked = grounded or min_support is not None
     plan = make_plan(
         workspace.datasets.find(data),
         DEFAULT_METHODS if methods is None else listed(methods),
         DEFAULT_ALPHAS if alphas is None else listed(alphas),
-        form,
+        form or ("written" if asked else None),
         limit,
         seed,
         collection,
     )
-    _see_through(workspace, workspace.evaluations.start(plan, workspace.models.for_jobs()), detach, as_json)
+    least = workspace.profiles.current().min_support if min_support is None else min_support
+    _see_through(
+        workspace, workspace.evaluations.start(plan, workspace.models.for_jobs(), asked, least), detach, as_json
+    )
 
 
 @app.command("list")

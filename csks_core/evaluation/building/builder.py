@@ -60,9 +60,11 @@ class Builder:
         self._engine, self._generate, self._seed = engine, generate, seed
         self._answers: dict[str, dict[str, None]] = defaultdict(dict)  # by relation
         for item in questions:
-            self._answers[item.relation][item.answers[0]] = None
+            self._answers[item.relation] |= dict.fromkeys(item.answers[:1])
 
     def attempt(self, item: Item, perturbation: int, context: int) -> Work[Attempt]:
+        if not item.answers:
+            return Attempt("it has no answer")
         if mentions(item.question, item.answers):
             return Attempt("the question holds its own answer")
         rng = random.Random(f"{self._seed} {item.question}")

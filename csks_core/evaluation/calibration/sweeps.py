@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from csks_core.errors import PromptTooLongError
+from csks_core.evaluation.marking import cites
 from csks_core.evaluation.matching import gives, mentions
 from csks_core.steering.answers import Comparison
 from csks_core.steering.knowledge import terms
@@ -27,7 +28,7 @@ class Expected:
     """Calibrations store these: a new field needs a default."""
 
     question: str
-    answers: tuple[str, ...]
+    answers: tuple[str, ...]  # none if the documents have no answer
     wrong: tuple[str, ...] = ()
 
     def met_by(self, text: str) -> bool:
@@ -52,14 +53,25 @@ class Graded:
 
 
 @dataclass(frozen=True)
+class Checked:
+    """A grounded answer that no threshold held back, or where it was not supported at all, its draft."""
+
+    text: str
+    right: bool
+    support: float
+    cited: bool
+
+
+@dataclass(frozen=True)
 class Sweep:
     """Calibrations store these: a new field needs a default."""
 
     expected: Expected
     passages: tuple[Passage, ...] = ()  # those that were read
-    steered: tuple[Graded, ...] = ()  # for `ALPHAS`; none if the question is too long
+    steered: tuple[Graded, ...] = ()  # for `ALPHAS`; none if the question is too long, or has no answer
     prompted: tuple[Graded, ...] = ()  # for `INSTRUCTIONS`
     automatic: Graded = Graded("", False)
+    grounded: Checked | None = None  # where the calibration sets a threshold
 
     @property
     def source(self) -> str:
@@ -75,6 +87,9 @@ class Sweep:
 
 def sweep(steerer: "Steerer", expected: Expected, passages: Sequence[Passage], options: RequestOptions) -> Work[Sweep]:
     """Passages far less trusted than the best are set aside at every α, as they will be once the result is applied."""
+    if not expected.answers:
+        return Sweep(expected)
+    options = replace(options, grounded=False)
 
     def compared(read: Sequence[Passage], alphas: Sequence[Alpha], own: RequestOptions) -> Work[Comparison]:
         for comparison in steerer.generate(expected.question, read, alphas, own, False):  # noqa: B007
@@ -92,3 +107,21 @@ def sweep(steerer: "Steerer", expected: Expected, passages: Sequence[Passage], o
     except PromptTooLongError:
         return Sweep(expected)
     return Sweep(expected, read, graded(steered, ALPHAS), graded(prompted, INSTRUCTIONS), *graded(steered, ["auto"]))
+
+
+def check(steerer: "Steerer", swept: Sweep, passages: Sequence[Passage], options: RequestOptions) -> Work[Sweep]:
+    """The sweep, with a grounded answer at automatic α."""
+    expected, options = swept.expected, replace(options, grounded=True, min_support=0.0)
+    try:
+        for comparison in steerer.generate(expected.question, passages, ["auto"], options, False):  # noqa: B007
+            yield None
+    except PromptTooLongError:
+        return swept
+    answer = comparison.answers["auto"]
+    text, cited = (
+        answer.draft if answer.abstained else answer.text,
+        cites(answer.citations, expected.question, expected.answers),
+    )
+    read = (passage for passage, use in zip(passages, answer.passage_uses, strict=True) if use == "used")
+    checked = Checked(text, expected.met_by(text), answer.support or 0.0, cited)
+    return replace(swept, passages=swept.passages or tuple(read), grounded=checked)

@@ -1,9 +1,10 @@
-"""The job of a calibration: find each question's passages, and sweep α."""
+"""The job of a calibration: find each question's passages, sweep α, and check a grounded answer."""
 
 import textwrap
+from dataclasses import replace
 
 from csks_core.errors import InvalidInputError
-from csks_core.evaluation.calibration.sweeps import Sweep, sweep
+from csks_core.evaluation.calibration.sweeps import Sweep, check, sweep
 from csks_core.work import Work
 from csks_core.workspace.answering import asking
 from csks_core.workspace.jobs.evaluating import LOADING, ask_each, keep_to_models, settings_of
@@ -21,8 +22,14 @@ def calibrate(workspace: Workspace, task: Task) -> None:
     keep_to_models(task, steerer.record)
 
     def swept(case: Case) -> Work[Sweep]:
-        passages = asking.relevant(asking.gather(case.question, workspace.search))
-        return sweep(steerer, case.expected, passages, asking.under(case.question, spec.profile))
+        options, found = asking.under(case.question, spec.profile), Sweep(case.expected)
+        if case.expected.answers:
+            passages = asking.relevant(asking.gather(replace(case.question, grounded=False), workspace.search))
+            found = yield from sweep(steerer, case.expected, passages, options)
+        if spec.threshold:
+            passages = asking.relevant(asking.gather(replace(case.question, grounded=True), workspace.search))
+            found = yield from check(steerer, found, passages, options)
+        return found
 
     ask_each(task, spec.cases, swept, _said)
     if not workspace.calibrations.get(task.job.id).found:
@@ -31,5 +38,6 @@ def calibrate(workspace: Workspace, task: Task) -> None:
 
 def _said(place: str, swept: Sweep) -> str:
     right = f"Right at {sum(answer.right for answer in swept.steered)} of {len(swept.steered)} values of α."
-    ending = right if swept.steered else "Left out: it does not fit context_tokens."
+    support = f"Its grounded answer has a support of {swept.grounded.support:.2f}." if swept.grounded else ""
+    ending = f"{right * bool(swept.steered)} {support}".strip() or "Left out: it does not fit context_tokens."
     return f"{place}: {textwrap.shorten(swept.expected.question, 80)} {ending}"

@@ -13,6 +13,7 @@ from csks_core.evaluation.plans import Plan
 from csks_core.evaluation.trials import MULTIPLE_CHOICE, Amplified, Examiner, Outcome, example_prompt, worded
 from csks_core.models.interface import Neurons
 from csks_core.settings import Settings
+from csks_core.steering.checking.checker import Checker
 from csks_core.steering.prompts import Prompt
 from csks_core.steering.request import DEFAULT_K
 from csks_core.work import Work, at_once
@@ -41,13 +42,15 @@ def evaluate(workspace: Workspace, task: Task) -> None:
     record = engine.record | {"prompt": engine.render(example_prompt(plan.form))}
     if plan.form == MULTIPLE_CHOICE and not engine.abilities.continues:
         record["steered_by"] = "tokens"  # A letter is the first token, which a chat API tells the odds of.
+    if plan.min_support is not None:
+        record["reader"] = settings.reader
     if with_ircan := any(arm.method == "ircan" for arm in plan.arms):
         if record["backend"] != "transformers":
             eager = Engine(settings.changed(backend="transformers"))
         record["ircan"] = f"transformers, {eager.record['quantisation']}"
     keep_to_models(task, record)
     amplified = Amplified(eager, _neurons(workspace, task, eager, record)) if with_ircan else None
-    examiner = Examiner(engine, plan.arms, plan.form, amplified)
+    examiner = Examiner(engine, plan.arms, plan.form, amplified, Checker(settings), plan.min_support)
 
     def examine(item: Item) -> Work[Outcome]:
         return examiner.examine(item, _retrieved(workspace, item, plan.collection))

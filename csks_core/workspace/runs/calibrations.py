@@ -12,10 +12,11 @@ from csks_core.errors import BadDataError, InvalidInputError
 from csks_core.evaluation.calibration import advice
 from csks_core.evaluation.calibration.recommendation import Recommendation, recommend
 from csks_core.evaluation.calibration.sweeps import Expected, Sweep
+from csks_core.evaluation.calibration.threshold import Threshold, find_threshold
 from csks_core.evaluation.datasets import Dataset
 from csks_core.evaluation.items import Item, sample
 from csks_core.settings import ModelSettings
-from csks_core.steering.profiles import Profile
+from csks_core.steering.profiles import AS_OPTIONS, Profile
 from csks_core.steering.request import check_count
 from csks_core.steering.trust import DEFAULT_TRUST, Passage
 from csks_core.workspace.answering import asking
@@ -46,6 +47,7 @@ class Asking:
     system: str | None = None
     k: int | None = None
     max_new_tokens: int = ANSWER_TOKENS
+    grounded: bool | None = None  # The profile makes answers grounded, and has a threshold for them.
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,7 @@ class Spec:
     cases: tuple[Case, ...]
     profile: Profile  # all but the values of α and the models
     notes: tuple[str, ...] = ()
+    threshold: bool = False  # It also finds the least support for a grounded answer.
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,19 @@ class Calibration:
     found: Recommendation | None
     profile: Profile | None  # once it has finished
     notes: tuple[str, ...]
+    threshold: Threshold | None = None
+
+    @property
+    def helps(self) -> bool:
+        return bool(self.found and self.found.verdict == "helps")
+
+    @property
+    def min_support(self) -> float | None:
+        return self.threshold.min_support if self.threshold else None
+
+    @property
+    def can_apply(self) -> bool:
+        return bool(self.profile) and (self.helps or self.min_support is not None)
 
     def finished_profile(self) -> Profile:
         if not self.profile:
@@ -79,7 +95,8 @@ class Calibration:
         return self.profile
 
     def summary(self) -> dict[str, Any]:
-        about = {"run": self.job.id, "status": self.job.status, "notes": self.notes}
+        about: dict[str, Any] = {"run": self.job.id, "status": self.job.status, "notes": self.notes}
+        about["grounding"] = self.threshold and self.threshold.as_json()
         return about | (advice.as_json(self.found) if self.found else {})
 
 
@@ -95,7 +112,7 @@ class Calibrations:
         template = self._template(how)
         trusts = {source.name.casefold(): (source.trust, source.name) for source in self._sources.all()}
         cases = [_from_item(item, template, trusts) for item in items]
-        return self._submit(sheet.name, cases, template, models, sheet.notes)
+        return self._submit(sheet.name, cases, how, models, sheet.notes)
 
     def start_from_marks(self, marked: Iterable[Entry], how: Asking, models: ModelSettings) -> int:
         """Each is asked where it was asked before. Of several marks on one question, the first given counts."""
@@ -108,7 +125,7 @@ class Calibrations:
                 cases.setdefault(question, Case(question, Expected(old.text, answers)))
         if not cases:
             raise InvalidInputError("No answer is marked. In History, mark the better answer or type the right one.")
-        return self._submit(MARKS, list(cases.values()), template, models)
+        return self._submit(MARKS, list(cases.values()), how, models)
 
     def all(self) -> list[Job]:
         return self._jobs.find("calibration")
@@ -119,8 +136,10 @@ class Calibrations:
         sweeps = [_SWEEP.validate_python(result.value) for result in results]
         answered = [sweep for sweep in sweeps if sweep.steered]
         found = recommend(answered) if answered else None
-        profile = self._profile(job, spec, found) if found and job.status == "finished" else None
-        return Calibration(job, found, profile, (*spec.notes, *left_out(len(sweeps) - len(answered))))
+        threshold = find_threshold(sweeps, spec.profile.min_support)
+        profile = self._profile(job, spec, found, threshold) if found and job.status == "finished" else None
+        too_long = sum(not (sweep.steered or sweep.grounded) for sweep in sweeps)
+        return Calibration(job, found, profile, (*spec.notes, *left_out(too_long)), threshold)
 
     def save(self, run_id: int, path: Path | None = None) -> Path:
         """Write its profile, by default into the home."""
@@ -134,26 +153,38 @@ class Calibrations:
     def apply(self, run_id: int) -> None:
         calibration = self.get(run_id)
         profile = calibration.finished_profile()
-        if calibration.found and calibration.found.verdict != "helps":
+        if calibration.found and not calibration.can_apply:
             raise InvalidInputError(f"{advice.headline(calibration.found)} So there is nothing to apply.")
+        if not calibration.helps:  # α stays as it is.
+            profile = self._profiles.current().model_copy(
+                update=profile.model_dump(include={"about", "grounded", "min_support"})
+            )
         self._profiles.apply(profile)
 
     def _template(self, how: Asking) -> Question:
         return asking.checked(self._profiles.question("?", **vars(how)))
 
     def _submit(
-        self, data: str, cases: Sequence[Case], template: Question, models: ModelSettings, notes: Sequence[str] = ()
+        self, data: str, cases: Sequence[Case], how: Asking, models: ModelSettings, notes: Sequence[str] = ()
     ) -> int:
+        template = self._template(how)
+        if not any(case.expected.answers for case in cases):
+            raise BadDataError(f"No question of {data} has an answer. Add some that the documents do answer.")
         questions = (case.question for case in cases)
         searched = (question for question in questions if question.context is None and question.documents is None)
         for collection, sources in {(question.collection, question.sources) for question in searched}:
             self._search.scope(collection, sources)
         curve = self._profiles.curve().points
-        profile = Profile(method=template.method, system=template.system, k=template.k, curve=curve)
-        spec = Spec(data, tuple(cases), profile, tuple(notes))
+        # A collection's own default says that a threshold is wanted, but is not the profile's.
+        grounded = self._profiles.current().grounded if how.grounded is None else how.grounded
+        profile = Profile(
+            **{name: getattr(template, name) for name in AS_OPTIONS} | {"grounded": grounded}, curve=curve
+        )
+        threshold = template.grounded or not all(case.expected.answers for case in cases)
+        spec = Spec(data, tuple(cases), profile, tuple(notes), threshold)
         return self._jobs.submit("calibration", f"{VERB}{data}, n = {len(cases):,}", spec, models)
 
-    def _profile(self, job: Job, spec: Spec, found: Recommendation) -> Profile:
+    def _profile(self, job: Job, spec: Spec, found: Recommendation, threshold: Threshold | None) -> Profile:
         (record,) = self._jobs.results(job.id, MODELS_STEP)
         about = f"Calibration {job.id}, on {textwrap.shorten(spec.data, 80)}, {job.created_at:%Y-%m-%d}."
         return spec.profile.model_copy(
@@ -161,6 +192,7 @@ class Calibrations:
                 "about": " ".join([about, advice.headline(found), advice.reasons(found)[0]]),
                 "alpha": found.alphas.overall,
                 "sources": dict(found.alphas.sources),
+                "min_support": (threshold and threshold.min_support) or spec.profile.min_support,
                 "models": self._home.settings.changed(**job.models).portable_models(),
                 "measured_with": record.value,
             }

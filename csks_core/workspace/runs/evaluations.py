@@ -9,11 +9,12 @@ from typing import Any, Literal, TypeAlias
 from cachetools import LRUCache
 from pydantic import TypeAdapter
 
-from csks_core.errors import EmptyCollectionError
+from csks_core.errors import EmptyCollectionError, InvalidInputError
 from csks_core.evaluation.plans import Plan
 from csks_core.evaluation.reports import ANSWER_COLUMNS, FIGURE_COLUMNS, Report, interval
 from csks_core.evaluation.trials import Outcome
 from csks_core.settings import ModelSettings
+from csks_core.steering.request import DEFAULT_MIN_SUPPORT, check_min_support
 from csks_core.workspace.corpus.documents import Documents
 from csks_core.workspace.exports import csv_lines
 from csks_core.workspace.names import DEFAULT_COLLECTION, collection_name
@@ -44,6 +45,7 @@ class Run:
         plan = self.plan
         data = {"data": plan.data, "format": plan.format, "data_hash": plan.data_hash, "data_size": plan.data_size}
         asked = {"questions": len(plan.items), "seed": plan.seed, "form": plan.form, "collection": plan.collection}
+        asked |= {} if plan.min_support is None else {"min_support": plan.min_support}
         return {**data, **asked, **self.job.models, **self.models}
 
     def notes(self) -> list[str]:
@@ -75,8 +77,17 @@ class Evaluations:
         self._read: LRUCache[int, Run] = LRUCache(8)  # so that a live page reads only what is new
         self._lock = Lock()
 
-    def start(self, plan: Plan, models: ModelSettings) -> int:
-        """Questions without passages search the plan's collection, or else the default one if it has documents."""
+    def start(
+        self, plan: Plan, models: ModelSettings, grounded: bool = False, min_support: float = DEFAULT_MIN_SUPPORT
+    ) -> int:
+        """Questions without passages search the plan's collection, or else the default one if it has documents.
+
+        Declining is scored where `grounded` asks for it, or where a question has no answer.
+        """
+        if grounded or not all(item.answers for item in plan.items):
+            if plan.form != "written":
+                raise InvalidInputError("A letter cannot be checked against passages. Ask for written answers.")
+            plan = replace(plan, min_support=check_min_support(min_support))
         collection = collection_name(plan.collection)
         bare = any(not (item.true_passages or item.false_passages or item.needs_options) for item in plan.items)
         searched = bare and bool(self._documents.find(collection))
