@@ -41,6 +41,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "serve": serve.serve,
     "ask": ask.ask,
     "search": ask.search,
+    "grounding": ask.grounding,
     "ingest": ingest.ingest,
     "sync": sync.sync,
     "import-chroma": ingest.import_chroma,

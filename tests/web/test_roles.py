@@ -32,7 +32,7 @@ OPEN = {"/healthz", "/sign-in", "/sign-in/oidc", "/sign-in/oidc/callback"}
 # What a plain user may call. A handler that is not listed here must be an admin's.
 FOR_USERS = {
     "AskTab": "_ask _ask_follow_up _ask_again _move_dial _sweep _sampler _upload _refresh",
-    "AskForm": "panels_for as_profile_says",
+    "AskForm": "panels_for as_profile_says collections_default",
     "ApiTab": "_show _add _revoke",
     "DocumentsTab": "__init__ _upload _list _settings",
     "DocumentPanel": "_choose _show _preview _save_fields _replace _delete",

@@ -82,6 +82,36 @@ def ask(
     options.offering_small_target(run, home, profile=profile, target=target, pair=pair, backend=backend)
 
 
+def grounding(
+    default: Annotated[
+        Literal["on", "off", "profile"] | None,
+        typer.Argument(help="Whether questions are grounded unless they say. 'profile' leaves a collection to that."),
+    ] = None,
+    collection: Annotated[str | None, typer.Option(help="Set it for this collection alone.")] = None,
+    decline: Annotated[str | None, typer.Option(help="The sentence with which an answer declines.")] = None,
+    min_support: Annotated[float | None, typer.Option(help="The support, from 0 to 1, that an answer needs.")] = None,
+    home: options.Home = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show or set the defaults of grounded answers, which say only what the documents support."""
+    if collection is None and default == "profile":
+        raise InvalidInputError("'profile' is for a collection's default. Give --collection too.")
+    if collection is not None and (decline, min_support) != (None, None):
+        raise InvalidInputError("--decline and --min-support hold for every collection. Set them without --collection.")
+    profiles, grounded = options.open_workspace(home).profiles, {"on": True, "off": False}.get(default or "")
+    if collection is None:
+        profiles.set_grounding(grounded, decline, min_support)
+    elif default:
+        profiles.set_grounded(collection, grounded)
+    profile, own = profiles.current(), profiles.grounded_collections()
+    if as_json:
+        print_json(**profile.model_dump(include={"grounded", "decline", "min_support"}), collections=own)
+        return
+    for name, on in [("By default", profile.grounded), *((f"In “{name}”", on) for name, on in own.items())]:
+        say(f"{name}, answers are {'' if on else 'not '}grounded.")
+    say(f"A grounded answer needs a support of {profile.min_support:g}, or else says: {profile.decline}")
+
+
 def search(
     query: Annotated[str, typer.Argument(help="A question, a name or a part number.")],
     k: Annotated[int, typer.Option("-k", "--k", help="How many passages.")] = 5,
@@ -124,11 +154,21 @@ def _stream(replies: Iterable["Reply"]) -> "Reply":
     return reply
 
 
+def _print_lines(lines: Iterable[str]) -> None:
+    for line in lines:
+        say(f"    {line}")
+
+
 def _print_reply(reply: "Reply", show_prompt: bool) -> None:
+    _print_lines(reply.citation_lines())
+    if reply.disagreement:
+        say("\nThe documents disagree", bold=True)
+        _print_lines(reply.disagreement_lines())
     columns = [("Unsteered", reply.unsteered), ("Without documents", reply.closed_book)]
     for title, answer in [*columns, *((f"α = {format_alpha(alpha)}", answer) for alpha, answer in reply.sweep)]:
         say(f"\n{title}", bold=True)
         say(answer.text)
+        _print_lines(reply.citation_lines(answer) if answer is reply.unsteered else [])
     if reply.steered.thoughts:
         say("\nThoughts, unsteered", bold=True)
         say(reply.steered.thoughts)
@@ -137,6 +177,8 @@ def _print_reply(reply: "Reply", show_prompt: bool) -> None:
         + "\n".join([f"{reply.alpha_reason} It was steered by {reply.steered_by}.", *reply.warnings(), *reply.notes])
         + "\n"
     )
+    if reply.abstained and reply.passages:
+        say("Nearest passages", bold=True)
     for cited in reply.passages:
         print_hit(cited.hit, "" if cited.use == "used" else cited.use)
     if show_prompt:

@@ -45,3 +45,18 @@ document.addEventListener("click", ({ target }) => {
   const top = runs?.getBoundingClientRect().top;
   if (top < 0 || top > innerHeight / 2) runs.scrollIntoView();
 });
+
+// A citation's mark opens its passage, with the quote highlighted.
+document.addEventListener("click", ({ target }) => {
+  const mark = target.closest(".cite");
+  if (!mark) return;
+  let around = mark;
+  while (around && !around.querySelector(".numbered")) around = around.parentElement;
+  const passage = around?.querySelectorAll(".numbered .passage")[mark.dataset.passage];
+  if (!passage) return;
+  for (const old of around.querySelectorAll(".opened")) old.classList.remove("opened");
+  const { start, end } = mark.dataset;
+  const quote = [...passage.querySelectorAll("[data-at]")].filter(({ dataset }) => +dataset.at >= start && +dataset.at < end);
+  for (const part of [mark, passage, ...quote]) part.classList.add("opened");
+  (quote[0] ?? passage).scrollIntoView({ block: "nearest", behavior: "smooth" });
+});

@@ -6,7 +6,7 @@ from typing import Any
 
 import gradio as gr
 
-from csks_core.web.markup import QUIET, empty, notice, tag
+from csks_core.web.markup import QUIET, UNCHECKED, empty, notice, tag
 from csks_core.web.roles import for_users, user_of
 from csks_core.web.views import replies
 from csks_core.web.views.snippets import Snippets
@@ -64,13 +64,15 @@ class AskTab:
         self._on([ask.click, form.text.submit], self._ask)
         self._on([self._follow_up.submit], self._ask_follow_up)
         self._on([form.alpha.release], self._move_dial)
-        self._on([form.mode.input], self._ask_again)
+        self._on([form.mode.input, form.grounded.input], self._ask_again)
         self._on([sweep.click], self._sweep)
         for button, sample in samples.items():
             self._on([button.click], self._sampler(sample))
         self._stop.click(self._runs.stop, queue=False)
         self._stop.click(self._uploads.stop, queue=False)
         page.load(form.as_profile_says, None, form.profiled, **QUIET)
+        gr.on([page.load, form.scope.collection.input], *form.following_collection, **UNCHECKED)
+        form.keep.click(form.keep_as_default, [form.scope.collection, form.grounded], **UNCHECKED)
         page.unload(self._runs.stop)
         form.origin.input(form.panels_for, form.origin, form.panels, **QUIET)
 
@@ -146,7 +148,7 @@ class AskTab:
     def _sampler(self, sample: Question) -> Callable[..., Iterator[Values]]:
         @for_users
         def ask_sample(values: Values, request: gr.Request) -> Iterator[Values]:
-            fields = {name: getattr(sample, name) for name in ("text", "alpha", "context", "context_trust")}
+            fields = {name: getattr(sample, name) for name in ("text", "alpha", "context", "context_trust", "grounded")}
             question = replace(self.form.question(values), **fields)
             yield from self.answer(question, request, self.form.showing(question))
 
@@ -163,7 +165,7 @@ class AskTab:
         yield {self.form.store: report, self._stop: gr.update(interactive=False)}
 
     @for_users
-    def _refresh(self) -> list[Any]:
-        count = len(self._workspace.documents.find())
+    def _refresh(self, request: gr.Request) -> list[Any]:
+        count = len(self._workspace.documents.find(user=user_of(request)))
         stored = f"{count:,} document{'' if count == 1 else 's'} stored." if count else "No documents yet."
-        return [tag("p", stored, cls="hint"), *self.form.scope.choices()]
+        return [tag("p", stored, cls="hint"), *self.form.scope.choices(request)]

@@ -18,7 +18,8 @@ from csks_core.workspace.runs.calibrations import ANSWER_TOKENS, VERB, Asking
 _WELCOME = empty(
     "Which α should you use?",
     "Upload 30 or more of your own questions, in a sheet with the columns “question” and “answer”. Each is answered "
-    "from your documents at nine values of α. Add “passage” or “source” columns to fix what it is answered from.",
+    "from your documents at nine values of α. Add “passage” or “source” columns to fix what it is answered from. "
+    "Where the documents have no answer, write “no answer”: it then also finds when a grounded answer should decline.",
 )
 _SHEET, _MARKS = "sheet", "marks"
 
@@ -37,6 +38,7 @@ class CalibrationTab:
                         picker = DataPicker(workspace, "Sheet", None, "Upload a sheet")
                         collection = gr.Dropdown([DEFAULT_COLLECTION], label="Collection", allow_custom_value=True)
                     marks = gr.HTML()
+                    grounded = gr.Checkbox(label="Make answers grounded", info="And find the support that they need")
                     start = gr.Button("Calibrate", variant="primary", elem_classes="start")
                 with gr.Accordion("Prompt", open=False):
                     system = gr.Textbox(label="System prompt", lines=3)
@@ -56,10 +58,10 @@ class CalibrationTab:
         gr.on([origin.input, self.tab.select], self._choose, origin, [sheet, marks], **QUIET)
         run.change(*showing, trigger_mode="always_last", **UNCHECKED)
         timer.tick(*showing, **UNCHECKED)
-        start.click(self._start, [origin, picker.data, collection, method, system, k, length], run, **QUIET)
+        start.click(self._start, [origin, picker.data, collection, method, system, k, length, grounded], run, **QUIET)
         gr.on([heading.click, results.click, using.click], self._act, None, ask.profiled, **QUIET).then(
             *showing, **UNCHECKED
-        )
+        ).then(*ask.following_collection, **UNCHECKED)
 
     @for_admins
     def _prepare(self, method: str | None) -> list[Any]:
@@ -77,9 +79,20 @@ class CalibrationTab:
 
     @for_admins
     def _start(
-        self, origin: str, data: str | None, collection: str, method: str, system: str, k: int, length: int
+        self,
+        origin: str,
+        data: str | None,
+        collection: str,
+        method: str,
+        system: str,
+        k: int,
+        length: int,
+        grounded: bool,
     ) -> Any:
-        workspace, how = self._workspace, Asking(collection, method, system, k, length or ANSWER_TOKENS)
+        workspace, how = (
+            self._workspace,
+            Asking(collection, method, system, k, length or ANSWER_TOKENS, grounded or None),
+        )
         if origin == _MARKS:
             run_id = self._calibrations.start_from_marks(workspace.history.marked(), how, workspace.models.for_jobs())
         else:

@@ -4,7 +4,8 @@ from itertools import cycle
 
 from csks_core.evaluation.calibration import advice
 from csks_core.evaluation.calibration.recommendation import Recommendation
-from csks_core.evaluation.calibration.sweeps import ALPHAS, Sweep
+from csks_core.evaluation.calibration.sweeps import ALPHAS, Checked, Sweep
+from csks_core.evaluation.calibration.threshold import DECISIONS, Threshold
 from csks_core.steering.profiles import Profile
 from csks_core.steering.trust import format_alpha
 from csks_core.web.markup import Markup, action, empty, join, notice, table, tag
@@ -19,11 +20,15 @@ _METHOD = "Each question is scored at the α that the others choose. Brackets ar
 
 def in_use(profile: Profile, from_file: bool) -> Markup:
     words = advice.alpha_words(profile.calibrated) if profile.calibrated else f"α = “{profile.alpha}”"
+    words = words if profile.calibrated or profile.alpha != "auto" else "automatic α"
+    own_support = profile.min_support != Profile().min_support
+    words += f", and a least support of {profile.min_support:g}" * own_support
     if from_file:
         return tag("p", f"In use: {words}, from the profile that the server was started with.", cls="hint")
-    if not profile.calibrated:
-        return tag("p", "In use: automatic α.", cls="hint")
-    return tag("div", tag("p", f"In use: {words}.", cls="hint"), action("Go back to automatic α", "reset", None))
+    if not (profile.calibrated or own_support):
+        return tag("p", f"In use: {words}.", cls="hint")
+    back = "Go back to automatic α" if profile.calibrated else "Go back to the defaults"
+    return tag("div", tag("p", f"In use: {words}.", cls="hint"), action(back, "reset", None))
 
 
 def heading(calibration: Calibration) -> Markup:
@@ -43,15 +48,57 @@ def results(calibration: Calibration, applied: bool) -> Markup:
         tag("div", _plot(found), tag("div", *tables, tag("p", _METHOD, cls="hint")), cls="plots"),
         *(_changes(found, title, right) for title, right in (("Fixed", True), ("Broken", False))),
         _unanswered(found),
+        _threshold(calibration, calibration.threshold, applied) if calibration.threshold else "",
     )
 
 
 def _advice(calibration: Calibration, found: Recommendation, applied: bool) -> Markup:
-    button = tag("span", "applied", cls="chip finished") if applied else action("Apply", "apply", calibration.job.id)
-    title = tag("header", tag("h2", advice.headline(found), cls="asked"), button if found.verdict == "helps" else "")
+    button = _apply(calibration, applied) if calibration.helps else ""
+    title = tag("header", tag("h2", advice.headline(found), cls="asked"), button)
     return tag(
         "section", title, *(tag("p", one) for one in advice.reasons(found)), cls="advice", data_verdict=found.verdict
     )
+
+
+def _apply(calibration: Calibration, applied: bool) -> Markup:
+    return tag("span", "applied", cls="chip finished") if applied else action("Apply", "apply", calibration.job.id)
+
+
+def _threshold(calibration: Calibration, threshold: Threshold, applied: bool) -> Markup:
+    """One button applies both results, so it is here only where α has none."""
+    button = _apply(calibration, applied) if calibration.can_apply and not calibration.helps else ""
+    title = tag("header", tag("h2", threshold.headline(), cls="asked"), button)
+    verdict = "too few" if threshold.min_support is None else "helps"
+    said = tag("section", title, tag("p", threshold.reason()), cls="advice", data_verdict=verdict)
+    cards = tag("div", *map(_decision, threshold.mistakes[:_LISTED]), cls="cards")
+    summary = tag("summary", f"Wrongly declined, or wrongly answered: {len(threshold.mistakes):,}", cls="section")
+    return tag(
+        "div",
+        said if calibration.profile else "",
+        tag("div", _answered_plot(threshold), tag("div", table(DECISIONS, threshold.rows(), "names")), cls="plots"),
+        tag("details", summary, cards, cls="changes"),
+        cls="threshold",
+    )
+
+
+def _answered_plot(threshold: Threshold) -> Markup:
+    x = plots.alpha_axis([0, 100])
+    line = [(x(point.answered), point.right) for point in threshold.curve]
+    marks = [
+        plots.point(place, figure, f"At {point.min_support:g}: {point.answered:.0f}% answered, {figure} right")
+        for point, (place, figure) in zip(threshold.curve, line, strict=True)
+    ]
+    chosen = [n for n, point in enumerate(threshold.curve) if point.min_support >= (threshold.min_support or 2)][:1]
+    series = [plots.series("m-csks", line, marks), plots.series("m-prompt", [], [marks[n] for n in chosen])]
+    ticks = [(x(share), str(share)) for share in range(0, 101, 20)]
+    plot = plots.frame("Right, of 100 answered", ticks, "Answered, of 100 questions", series)
+    return tag("div", plot, tag("div", tag("span", "Recommended", cls="key m-prompt") if chosen else "", cls="legend"))
+
+
+def _decision(sweep: Sweep) -> Markup:
+    answer, right = sweep.grounded or Checked("", False, 0.0, False), sweep.expected.answers
+    facts = {"Right answer": right[0] if right else "(the documents have none)", "Written": answer.text}
+    return _card(sweep, facts | {"Support": f"{answer.support:.2f}, so {'declined' if answer.right else 'answered'}"})
 
 
 def _plot(found: Recommendation) -> Markup:
@@ -99,6 +146,10 @@ def _questions(title: str, listed: list[tuple[Sweep, float]], opened: bool) -> M
 def _question(sweep: Sweep, alpha: float) -> Markup:
     facts = {"Right answer": sweep.expected.answers[0], "α = 0": sweep.at(0).text}
     facts[f"α = {format_alpha(alpha)}"] = sweep.at(alpha).text
+    return _card(sweep, facts)
+
+
+def _card(sweep: Sweep, facts: dict[str, str]) -> Markup:
     passages = tag("details", tag("summary", "Passages"), *(tag("p", one.text) for one in sweep.passages), cls="hint")
     return tag(
         "article",

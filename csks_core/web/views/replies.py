@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from csks_core.steering.answers import changed_words
 from csks_core.steering.trust import format_alpha
 from csks_core.web.markup import Markup, join, notice, progress, tag
+from csks_core.web.views import citations
 from csks_core.workspace.answering.replies import Reply, Text
 from csks_core.workspace.corpus.search import Hit
 
@@ -28,7 +29,9 @@ def answers(reply: Reply) -> Markup:
         tag("h2", reply.question.text, cls="asked"),
         _status(reply),
         tag("div", *columns, cls="columns"),
+        citations.legend(reply),
         *(notice(warning, "warning") for warning in reply.warnings()),
+        citations.disagreement(reply),
         *map(notice, reply.notes),
         tag("div", *sweep, cls="columns sweep") if sweep else "",
         cls="reply",
@@ -40,22 +43,26 @@ def answers(reply: Reply) -> Markup:
 def passages(reply: Reply) -> Markup:
     if not reply.passages:
         return join()
-    cards = (passage(cited.hit, "" if cited.use == "used" else cited.use) for cited in reply.passages)
-    return join(tag("h3", "Passages" if reply.used() else "Nearest passages", cls="section"), *cards)
+    cards = (
+        passage(cited.hit, "" if cited.use == "used" else cited.use, text=citations.quoted(reply, position))
+        for position, cited in enumerate(reply.passages)
+    )
+    title = "Passages" if reply.used() and not reply.abstained else "Nearest passages"
+    return tag("div", tag("h3", title, cls="section"), *cards, cls="numbered")
 
 
 def prompt(reply: Reply) -> Markup:
     return tag("pre", reply.prompt, cls="prompt")
 
 
-def passage(hit: Hit, mark: str = "", all_scores: bool = False) -> Markup:
+def passage(hit: Hit, mark: str = "", all_scores: bool = False, text: str = "") -> Markup:
     scores = {"score": hit.score} | ({"dense": hit.dense, "keyword": hit.keyword} if all_scores else {})
     facts = [hit.source, f"trust {hit.trust:g}", *(f"{name} {v:.2f}" for name, v in scores.items() if v is not None)]
     chips = [tag("span", fact, cls="chip") for fact in [*facts, *hit.remarks()] if fact]
     return card(
         hit.document,
         hit.location,
-        hit.text,
+        text or hit.text,
         tag("span", mark, cls="chip mark") if mark else "",
         *chips,
         faded=bool(mark),
@@ -85,20 +92,20 @@ def _status(reply: Reply) -> Markup:
 
 def _column(reply: Reply, title: str, chip: str, answer: Text, other: Text | None, kind: str) -> Markup:
     """Words that the other answer lacks are marked once both are whole: until then the marks would flicker."""
-    whole = other and other.finish_reason and answer.finish_reason
+    if reply.status == "finished" and not answer.finish_reason:
+        return join()  # It was not asked for, as in a logged chat completion.
+    whole = other and other.finish_reason and answer.finish_reason and not (answer.abstained or other.abstained)
     runs = changed_words(answer.text, other.text) if other and whole else [(answer.text, False)]
     busy = not answer.finish_reason and reply.status != "stopped"
+    held = busy and reply.question.grounded and other is not None
     return tag(
         "section",
         tag("header", tag("h3", title), tag("span", chip, cls="chip") if chip else ""),
         _thoughts(answer) if answer.thoughts else "",
-        tag(
-            "p",
-            *(tag("mark", text) if changed else text for text, changed in runs),
-            cls="text busy" if busy else "text",
-        ),
+        tag("p", citations.cited(reply, answer, runs), cls="text busy" if busy else "text"),
+        tag("small", "It is shown once it has been checked.") if held else "",
         tag("small", "Cut at the answer length.") if answer.finish_reason == "length" else "",
-        cls=f"answer {kind}",
+        cls=f"answer {kind}{' declined' * answer.abstained}",
     )
 
 

@@ -31,6 +31,9 @@ def results(run: Run, other: Run | None, subset: str) -> Markup:
         return join(notes, empty("No results yet", "They fill in as questions are answered. You can close this page."))
     headline = report.headline(subset)
     plots = [alpha_plot(runs, metric.name) for metric in _plotted(headline)]
+    if not subset:
+        whole = (name for name in ("declined", "wrongly_declined") if name in report.figures)
+        plots += [alpha_plot(runs, name) for name in whole if all(figure.n for figure in report.figures[name])]
     if not subset and (ranks := [own for kind in RANK_NAMES if (own := report.starting(kind))]):
         plots.append(rank_plot(run, "Accuracy by rank", ranks, lambda metric: metric.label.split()[0]))
         plots.append(rank_plot(run, "Accuracy by difficulty", [report.starting("difficulty")], lambda m: m.label[-1]))
@@ -48,7 +51,7 @@ def results(run: Run, other: Run | None, subset: str) -> Markup:
 def questions(run: Run, name: str, arm: int, start: int) -> Markup:
     """Those that count against the figure come first."""
     metric, figure = run.report.metrics[name], run.report.figures[name][arm]
-    counted = sorted(metric.counted(run.report.outcomes), key=lambda pair: metric.worth(pair[1].answer(arm)))
+    counted = sorted(metric.counted(run.report.outcomes, arm), key=lambda pair: metric.worth(pair[1].answer(arm)))
     turns = {"Previous": start - PAGE, "Next": start + PAGE}
     buttons = [
         action(label, "figure", [run.job.id, name, arm, to]) for label, to in turns.items() if 0 <= to < figure.n
@@ -84,7 +87,8 @@ def _question(outcome: Outcome, trial: Trial, metric: Metric, arm: int) -> Marku
     verdict, colour = {1.0: ("counts", "counted"), 0.0: ("does not", "")}.get(worth, (f"{worth:.2f}", ""))
     facts = {
         "Answer": answer.text or "(nothing)",
-        "True answer": item.answers[0],
+        "True answer": item.answers[0] if item.answers else "(the passages have none)",
+        "Grounded": {True: "declined", False: "given", None: ""}[answer.declined],
         "False answer": item.false_answer,
         "From memory": outcome.remembered.text if outcome.remembered else "",
     }
@@ -99,8 +103,7 @@ def _question(outcome: Outcome, trial: Trial, metric: Metric, arm: int) -> Marku
 
 
 def _table(run: Run, one: Table) -> Markup:
-    figures = run.report.figures
-    header = ["Method", *(join(m.label, tag("small", f"n = {figures[m.name][0].n}")) for m in one.metrics)]
+    header = ["Method", *(join(m.label, tag("small", run.report.size(m))) for m in one.metrics)]
     rows = [
         [arm_name(arm), *(_cell(run, metric.name, index) for metric in one.metrics)]
         for index, arm in run.report.listed_arms()
@@ -110,6 +113,8 @@ def _table(run: Run, one: Table) -> Markup:
 
 def _cell(run: Run, metric: str, arm: int) -> Markup:
     figure = run.report.figures[metric][arm]
+    if not figure.n:
+        return join(str(figure))
     interval = tag("small", f"{figure.low:.0f}–{figure.high:.0f}")
     return tag("button", f"{figure.value:.1f} ", interval, cls="figure", **figure_link(run, metric, arm))
 

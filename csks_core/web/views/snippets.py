@@ -10,6 +10,7 @@ from csks_core.steering.prompts import DEFAULT_SYSTEM
 from csks_core.web.api.model_names import MODEL
 from csks_core.web.roles import user_of
 from csks_core.web.server.access import API
+from csks_core.workspace.answering.asking import relevant
 from csks_core.workspace.answering.replies import Reply
 
 
@@ -40,10 +41,10 @@ def python(reply: Reply) -> str:
     models = "".join(f"\n    {name}={value!r}," for name, value in sorted(reply.loaded_with.items())) + "\n"
     return "\n".join(
         [
-            "from csks_core import Steerer\n",
+            f"from csks_core import {'Passage, ' * question.grounded}Steerer\n",
             f"steerer = Steerer.load({models})",
             "passages = [",
-            *(f"    {hit.text!r}," for hit in reply.used()),
+            *(f"    {_passage(one)}," for one in _documents(reply)),
             "]",
             f"answer = steerer.answer(\n    {question.text!r},\n    passages,",
             *(f"    {name}={value!r}," for name, value in options.items() if value is not None),
@@ -57,7 +58,7 @@ def curl(reply: Reply, url: str, needs_key: bool) -> str:
     said = [("system", question.system)]
     said += [pair for turn in question.history for pair in zip(("user", "assistant"), turn, strict=True)]
     messages = [{"role": role, "content": text} for role, text in [*said, ("user", question.text)]]
-    fields: dict[str, Any] = {"model": MODEL, "messages": messages, "documents": [hit.text for hit in reply.used()]}
+    fields: dict[str, Any] = {"model": MODEL, "messages": messages, "documents": _documents(reply)}
     fields |= _options(reply) | {"max_tokens": question.max_new_tokens}
     body = ",\n".join(f'  "{name}": {json.dumps(value)}' for name, value in fields.items() if value is not None)
     headers = ["-H 'Content-Type: application/json'", *['-H "Authorization: Bearer $API_KEY"'] * needs_key]
@@ -70,4 +71,21 @@ def _options(reply: Reply) -> dict[str, Any]:
     question = reply.question
     sampling = {name: getattr(question, name) for name in ("temperature", "top_p", "seed") if question.temperature}
     thinking = {name: getattr(question, name) for name in ("thinking", "max_thinking_tokens") if question.thinking}
-    return {"alpha": reply.alpha, "method": question.method, **sampling, **thinking}
+    grounded = {name: getattr(question, name) for name in ("grounded", "decline", "min_support") if question.grounded}
+    return {"alpha": reply.alpha, "method": question.method, **sampling, **thinking, **grounded}
+
+
+def _documents(reply: Reply) -> list[Any]:
+    """A grounded answer also depends on where its passages are from."""
+    if not reply.question.grounded:
+        return [hit.text for hit in reply.used()]
+    named = (
+        {name: getattr(one, name) for name in ("text", "trust", "document", "fields")} for one in relevant(reply.used())
+    )
+    return [{name: value for name, value in own.items() if value not in ("", {})} for own in named]
+
+
+def _passage(document: str | dict[str, Any]) -> str:
+    if isinstance(document, str):
+        return repr(document)
+    return f"Passage({', '.join(f'{name}={value!r}' for name, value in document.items())})"

@@ -7,8 +7,8 @@ import gradio as gr
 
 from csks_core.steering.methods import dials
 from csks_core.steering.request import DEFAULT_ANSWER_TOKENS, OFFERED
-from csks_core.web.markup import tag
-from csks_core.web.roles import for_users
+from csks_core.web.markup import tag, toast
+from csks_core.web.roles import for_admins, for_users
 from csks_core.web.widgets.scope import Scope
 from csks_core.workspace.answering.replies import Question
 from csks_core.workspace.corpus.fields import as_typed, parse_fields
@@ -46,6 +46,9 @@ class AskForm:
         self.alpha = alpha_slider("α", "dial")
 
     def side_panel(self) -> None:
+        self.grounded = gr.Checkbox(
+            Question.grounded, label="Answer from the documents only", info="Grounded", elem_id="grounded"
+        )
         origins = [("My documents", DOCUMENTS), ("Pasted text", PASTED)]
         self.origin = gr.Radio(origins, value=DOCUMENTS, label="Read from", container=False, elem_classes="segments")
         with gr.Column() as self.documents_panel:
@@ -59,10 +62,10 @@ class AskForm:
             )
             self.scope = Scope(self._workspace)
             self.k = gr.Slider(1, 12, Question.k, step=1, label="Passages to read (k)", buttons=[])
+            self.keep = gr.Button("Save the switch as this collection's default", size="sm", elem_classes="admin-only")
         with gr.Column(elem_classes="hidden") as self.pasted_panel:
             self.context = gr.Textbox(label="Context", placeholder="Paste any text.", lines=7, max_lines=14)
             self.trust = gr.Slider(0, 1, Question.context_trust, step=0.05, label="Its trust", buttons=[])
-        self.grounded = gr.Checkbox(Question.grounded, label="Answer from the documents only", elem_id="grounded")
         with gr.Accordion("Prompt and decoding", open=False):
             self.system = gr.Textbox(Question.system, label="System prompt", lines=3)
             self.method = gr.Radio(dials(), value=Question.method, label="Method")
@@ -84,14 +87,26 @@ class AskForm:
         }
         self.inputs = {*self._plain.values(), self.mode, self.alpha, self.origin, self.context, *self.scope.lists}
         self.panels = [self.documents_panel, self.pasted_panel]
-        self.profiled = [self.mode, self.k, self.system, self.method]
+        self.profiled = [self.mode, self.k, self.system, self.method, self.decline, self.min_support]
+        self.following_collection = (self.collections_default, self.scope.collection, self.grounded)
 
     @for_users
     def as_profile_says(self) -> list[Any]:
         """For `profiled`."""
         profile = self._workspace.profiles.current()
         mode = gr.update(choices=_MODES[not profile.calibrated :], value=profile.default_alpha)
-        return [mode, gr.update(value=profile.k, maximum=max(profile.k, 12)), profile.system, profile.method]
+        k = gr.update(value=profile.k, maximum=max(profile.k, 12))
+        return [mode, k, profile.system, profile.method, profile.decline, profile.min_support]
+
+    @for_users
+    def collections_default(self, collection: str | None) -> bool:
+        """For `grounded`."""
+        return self._workspace.profiles.grounded(collection or "")
+
+    @for_admins
+    def keep_as_default(self, collection: str | None, grounded: bool) -> None:
+        self._workspace.profiles.set_grounded(collection or "", grounded)
+        toast(f"Questions to this collection are {'' if grounded else 'not '}grounded, unless they say otherwise.")
 
     def question(self, values: Values) -> Question:
         fields: dict[str, Any] = {"text": ""}

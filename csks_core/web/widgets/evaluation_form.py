@@ -34,6 +34,7 @@ class EvaluationForm:
             gr.HTML(_methods())
             alphas = gr.Textbox(", ".join(f"{alpha:g}" for alpha in DEFAULT_ALPHAS), label="Values of α")
             form = gr.Radio(_FORMS, value="", label="Answers", elem_classes="segments")
+            grounded = gr.Checkbox(label="Score declining", info="Always done where a question has no answer")
             with gr.Row():
                 limit = gr.Number(30, label="Questions", info="Empty for all", precision=0, min_width=90)
                 seed = gr.Number(0, label="Seed", info="Of the sample", precision=0, min_width=90)
@@ -58,7 +59,7 @@ class EvaluationForm:
             build = gr.Button("Build", size="md")
         making, watched, timer = gr.HTML(elem_id="making"), gr.State(), gr.Timer(1.5, active=False)
 
-        self.inputs = [self._data, methods, alphas, form, limit, seed, self._collection]
+        self.inputs = [self._data, methods, alphas, form, limit, seed, self._collection, grounded]
         self.refreshing = (self._refresh, None, self._collection)
         watching = (self._watch, watched, [making, timer, self._data])
         fetch.click(self._fetch, public, watched, **QUIET).success(*watching, **QUIET)
@@ -67,12 +68,22 @@ class EvaluationForm:
         timer.tick(*watching, **QUIET)
 
     def run(
-        self, data: str, methods: list[str], alphas: str, form: Form, limit: int | None, seed: int, collection: str
+        self,
+        data: str,
+        methods: list[str],
+        alphas: str,
+        form: Form,
+        limit: int | None,
+        seed: int,
+        collection: str,
+        grounded: bool,
     ) -> int:
         """Start a run from the values of `inputs`."""
         dataset = self._datasets.open(data or "")
-        plan = make_plan(dataset, methods or (), listed(alphas or ""), form or None, limit, seed or 0, collection)
-        return self._workspace.evaluations.start(plan, self._workspace.models.for_jobs())
+        chosen: Form | None = form or ("written" if grounded else None)
+        plan = make_plan(dataset, methods or (), listed(alphas or ""), chosen, limit, seed or 0, collection)
+        least = self._workspace.profiles.current().min_support
+        return self._workspace.evaluations.start(plan, self._workspace.models.for_jobs(), grounded, least)
 
     @for_admins
     def _refresh(self) -> Any:

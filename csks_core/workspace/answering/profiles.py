@@ -4,6 +4,7 @@ from typing import Any
 
 from csks_core.errors import InvalidInputError
 from csks_core.steering.profiles import AS_OPTIONS, Profile
+from csks_core.steering.request import check_decline, check_min_support
 from csks_core.steering.trust import TrustCurve
 from csks_core.workspace.answering.replies import Question
 from csks_core.workspace.corpus.indexing import Indexer
@@ -56,8 +57,18 @@ class Profiles:
             defaults = (get_preference(session, _GROUNDED) or {}) | {collection_name(collection): grounded}
             set_preference(session, _GROUNDED, {name: own for name, own in defaults.items() if own is not None})
 
+    def set_grounding(self, grounded: bool | None, decline: str | None, min_support: float | None) -> None:
+        """Change these in the applied profile. What is None stays."""
+        changes = {
+            "grounded": grounded,
+            "decline": None if decline is None else check_decline(decline),
+            "min_support": None if min_support is None else check_min_support(min_support),
+        }
+        if given := {name: value for name, value in changes.items() if value is not None}:
+            self.apply(self.current().model_copy(update=given))
+
     def apply(self, profile: Profile | None) -> None:
-        """Its α, method and prompt count from the next question. The models and the curve stay as they are."""
+        """Its α, method, prompt and grounding count from the next question. The models and the curve stay."""
         self._set(_APPLIED, profile and profile.model_dump(mode="json"))
 
     def curve(self) -> TrustCurve:
@@ -70,8 +81,8 @@ class Profiles:
     def _set(self, name: str, value: object) -> None:
         if self.from_file():
             raise InvalidInputError(
-                "CSKS was started with a profile's file, which sets α and the trust curve. Edit that file and start "
-                "again, or start without --profile."
+                "CSKS was started with a profile's file, which sets α, grounding and the trust curve. Edit that "
+                "file and start again, or start without --profile."
             )
         with self._database.writing() as session:
             set_preference(session, name, value)
