@@ -15,6 +15,7 @@ from scripts.benchmarks.rag_sets import Part, SetQuestion, documents_of, load_se
 ANSWERABLE = ("squad2", "clapnq", "nq_oracle", "tatqa", "retrieved")
 UNANSWERABLE = ("squad2, no answer", "clapnq, no answer", "near miss", "snippets", "table without the row")
 
+_LONGEST = 2600  # characters of a case's passages, about as many as a default prompt has
 _READ = 2  # passages of a retrieval
 _SEARCHED = 45  # questions of each part
 
@@ -29,6 +30,10 @@ class Case:
 
 def cases(folder: Path, kind: str, part: Part, scratch: Path) -> list[Case]:
     """In the files' order, so that any number of the first are a fair sample."""
+    return [case for case in _cases(folder, kind, part, scratch) if sum(map(len, case.passages)) <= _LONGEST]
+
+
+def _cases(folder: Path, kind: str, part: Part, scratch: Path) -> list[Case]:
     if kind in ("retrieved", "near miss"):
         return list(_retrievals(folder, part, scratch, with_answer=kind == "retrieved"))
     if kind == "snippets":
