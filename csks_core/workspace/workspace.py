@@ -80,23 +80,32 @@ class Workspace:
         yield Reply(question)
         yield from self.metrics.watch(self._replies(question, user, began, "ask", beside=True), "ask", began)
 
-    def answer(self, question: Question, user: User = OWNER, log: bool = True) -> Generator[Reply, None, None]:
-        """The steered answer, for a program. It is logged only where the settings say so.
+    def answer(
+        self, question: Question, user: User = OWNER, notes: tuple[str, ...] = (), log: bool = True
+    ) -> Generator[Reply, None, None]:
+        """The steered answer, for a program, with its `notes` added. It is logged only where the settings say so.
 
         Its time counts from this call, so that a wait for its turn is a part of it.
         """
         began, logged = time.monotonic(), log and self.settings.log_api
         beside = logged and self.settings.log_api_compare
-        replies = self._replies(asking.checked(question), user, began, "chat" if logged else None, beside)
+        replies = self._replies(asking.checked(question), user, began, "chat" if logged else None, beside, notes)
         return self.metrics.watch(replies, "chat", began)
 
     def _replies(
-        self, question: Question, user: User, began: float, logged_as: Via | None, beside: bool
+        self,
+        question: Question,
+        user: User,
+        began: float,
+        logged_as: Via | None,
+        beside: bool,
+        notes: tuple[str, ...] = (),
     ) -> Generator[Reply, None, None]:
         history, reply = self.history.of(user), Reply(question)
         try:
             hits = asking.gather(question, self.search.of(user))
             for reply in asking.write(question, hits, self.models.steerer(), self.profiles.current(), began, beside):
+                reply = replace(reply, notes=(*reply.notes, *notes))
                 if logged_as and reply.status == "finished":
                     reply = replace(reply, history_id=history.log(reply, logged_as))
                 yield reply

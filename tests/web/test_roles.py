@@ -11,6 +11,7 @@ from functools import partial
 import gradio as gr
 import httpx
 import pytest
+from playwright.sync_api import expect
 from prometheus_client.parser import text_string_to_metric_families
 
 from csks_core.settings import Settings
@@ -26,6 +27,7 @@ from csks_core.workspace.syncing.requests import SyncRequest
 from csks_core.workspace.workspace import Workspace
 from tests.using import add, serving, write
 from tests.web import provider
+from tests.web.browser import App, chromium
 
 PASSWORD = "correct horse"
 OPEN = {"/healthz", "/sign-in", "/sign-in/oidc", "/sign-in/oidc/callback"}
@@ -179,6 +181,7 @@ def test_a_plain_users_upload_goes_to_their_own_source_and_they_cannot_delete_an
         ("/metrics", [401, 401, 401]),
         ("/runs/1/json", [401, 403, 404]),
         ("/pairs/starter.zip", [401, 403, 200]),
+        pytest.param(f"/pairs/{'n' * 3004}.zip", [401, 403, 404], id="a long name"),
         ("/calibrations/1/profile.toml", [401, 403, 404]),
         ("/internal/search", [401, 401, 401]),
         ("/v1/models", [401, 401, 401]),
@@ -263,7 +266,7 @@ def test_an_entry_is_its_askers_and_the_admins(clients, workspace):
     for client, status in ((di, 404), (bo, 200), (ada, 200)):
         assert client.get(path).status_code == status
         assert client.post(f"{path}/feedback", json={"wrong": True}).status_code == status
-    assert [entry["user"] for entry in ada.get("/v1/history?user=BO&flag=wrong").json()["history"]] == ["bo"]
+    assert [entry["user"] for entry in ada.get("/v1/history?user=BO&flag=wrong&words=paid").json()["history"]] == ["bo"]
     assert [client.delete(path).status_code for client in (di, bo)] == [404, 204]
 
 
@@ -376,7 +379,7 @@ def test_a_user_signs_in_at_the_provider(clients, workspace, issuer, monkeypatch
         return who.get(who.get("/sign-in/oidc").headers["location"]).headers["location"]
 
     assert 'href="/sign-in/oidc"' in browser.get("/sign-in").text
-    assert "There is no account for flo@example.org" in browser.get(way_back(flo)).text
+    assert "There is no account for flo" in browser.get(way_back(flo)).text
     workspace.accounts.add("flo@example.org", None)
     assert "no verified name" in browser.get(way_back(flo | {"email_verified": False})).text
     assert "signs in another way" in browser.get(way_back(flo | {"email": "ada"})).text
@@ -391,3 +394,41 @@ def test_a_user_signs_in_at_the_provider(clients, workspace, issuer, monkeypatch
     assert browser.get(back).headers["location"] == "/" and browser.get("/config").status_code == 200
     assert (browser.get("/runs/1/json").status_code, browser.get("/password").status_code) == (403, 303)
     assert stranger.get(back).status_code == stranger.get(way_back(flo | {"sub": "2"}, stranger)).status_code == 403
+
+
+@pytest.mark.full
+def test_an_admin_logs_marks_and_limits_in_the_browser(clients, workspace):
+    bo = keyed(clients, workspace, "bo")
+    with chromium() as browser:
+        app = App(browser, str(bo.base_url), ("ada", PASSWORD))
+        app.tab("History")
+        app.page.get_by_text("Answers through the API").click()
+        expect(app.field("Days to keep them")).to_have_value("30")
+        app.field("Days to keep them").fill("9")
+        app.press("Save")
+        expect(app.page.get_by_text("kept for 9 days")).to_be_visible()
+        chat(bo, "<img src=x> Who keeps the light?", documents=["Maud keeps the light."])
+        app.field("Find").fill("keeps the light")
+        expect(app.page.locator("#history")).to_contain_text("bo (API)")
+        app.page.locator("#history").get_by_text("Who keeps the light?").last.click()
+        app.field("Or the right answer").fill("Maud")
+        app.press("Save the mark")
+        expect(app.field("The steered answer is wrong")).to_be_checked()
+
+        app.tab("Monitor")
+        expect(app.page.locator("#overview")).to_contain_text(re.compile("<img src=x> Who keeps the light.*Maud", re.S))
+        app.press("Make a calibration set of the marks")
+        expect(app.page.locator("#marked-set")).to_contain_text("has 1 question")
+
+        app.tab("Documents")
+        app.page.get_by_text("Who may use a collection").click()
+        expect(app.page.locator("#limits")).not_to_be_empty()
+        app.choose("The collection to limit", "Board")
+        app.choose("Its accounts", "di")
+        app.field("Its accounts").blur()
+        app.press("Limit it")
+        expect(app.page.locator("#limits")).to_contain_text(re.compile("board.*di"))
+        assert chat(bo, collection="board").status_code == 403
+        app.page.get_by_role("link", name="Password").click()
+        expect(app.field("Present password")).to_be_focused()
+    assert app.errors == [] and Settings.load(home=workspace.home.folder).log_api_days == 9

@@ -3,9 +3,8 @@
 import json
 import secrets
 import time
-from collections.abc import AsyncIterator, Generator
-from contextlib import AsyncExitStack, aclosing, closing
-from dataclasses import replace
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, aclosing
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Request
@@ -49,7 +48,7 @@ def chat_routes(workspace: Workspace, queue: RequestQueue) -> APIRouter:
     ) -> dict[str, Any] | StreamingResponse:
         """The passages are `documents`, a search of `collection`, or what a chat app has wrapped in the messages."""
         asked = await run_in_threadpool(body.asked, workspace)
-        work = _noted(await run_in_threadpool(workspace.answer, asked.question, user, not asked.chore), asked.notes)
+        work = await run_in_threadpool(workspace.answer, asked.question, user, asked.notes, not asked.chore)
         about = {"id": f"chatcmpl-{secrets.token_hex(12)}", "created": int(time.time()), "model": body.model}
         if not body.stream:
             return _completion(about, await queue.reply(request, work))
@@ -60,12 +59,6 @@ def chat_routes(workspace: Workspace, queue: RequestQueue) -> APIRouter:
         return StreamingResponse(events, headers=uncached, media_type="text/event-stream")
 
     return router
-
-
-def _noted(replies: Generator[Reply, None, None], notes: tuple[str, ...]) -> Generator[Reply, None, None]:
-    with closing(replies):
-        for reply in replies:
-            yield replace(reply, notes=(*reply.notes, *notes))
 
 
 def _beside(reply: Reply) -> dict[str, Any]:

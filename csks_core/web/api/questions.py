@@ -134,5 +134,5 @@ def named_passages(workspace: Workspace, wrapped: Iterable[Wrapped]) -> tuple[Pa
         name = one_line(one.name[:MAX_NAME])
         source = sources.get(name.casefold()) or sources.get(name.casefold().rpartition(".")[0])
         trust, source_named = (source.trust, source.name) if source else (DEFAULT_TRUST, name)
-        passages.append(Passage(one.text, trust, source_named, one.id, name))
+        passages.append(Passage(one.text, trust, source_named, one.id, f"{name} [{one.file}]" if one.file else name))
     return tuple(passages)

@@ -4,6 +4,7 @@ A message may have megabytes, so each pattern here takes time in proportion to i
 """
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -13,8 +14,9 @@ from csks_core.workspace.answering.asking import paragraphs
 
 class Wrapped(NamedTuple):
     text: str
-    name: str = ""  # of its document
+    name: str = ""  # of its file, or of the app's own group of files
     id: str = ""
+    file: str = ""  # which of that group it is from, where there are several
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,8 @@ def open_webui(message: str) -> Unwrapped:
         attributes = dict(_ATTRIBUTE.findall(tag[1])) if tag else {}
         text = element[tag.end() :] if tag else element
         passages.append(Wrapped(text.strip(), attributes.get("name", ""), attributes.get("id", "")))
+    files = Counter(name for name, _ in {(one.name, one.id) for one in passages})  # An id is a file's.
+    passages = [one._replace(file=one.id) if one.name and files[one.name] > 1 else one for one in passages]
     before, after = message[: opening.start()], message[closings[-1].end() :]
     own, _, template = before.partition(_TASK)
     if "<source" in template:  # It asks for citations of the elements, which the target is not shown.

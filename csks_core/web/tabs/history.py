@@ -18,7 +18,7 @@ from csks_core.web.tabs.shared import Shared
 from csks_core.web.views import replies
 from csks_core.web.views.snippets import Snippets
 from csks_core.web.widgets.ask_form import Values, alpha_slider, on_dial
-from csks_core.workspace.answering.history import Entry
+from csks_core.workspace.answering.history import NO_ANSWER, Entry
 from csks_core.workspace.monitoring.api_log import LOG_SETTINGS
 
 _ROWS = 200
@@ -29,7 +29,7 @@ _FLAGS = [
     ("Changed by steering", "changed"),
     ("Found no passage", "found_nothing"),
     ("Declined", "abstained"),
-    ("In conflict with memory", "conflict"),
+    ("Memory disagreed", "conflict"),
     ("Documents disagreed", "disagreement"),
     ("Marked wrong", "wrong"),
     ("Marked", "marked"),
@@ -69,7 +69,7 @@ class HistoryTab:
                     self._snippets = Snippets()
                 with gr.Column(scale=3, min_width=300):
                     better = gr.Radio([(label, key) for key, label in _MARKS.items()], label="The better answer")
-                    right = gr.Textbox(label="Or the right answer")
+                    right = gr.Textbox(label="Or the right answer", placeholder=f"or “{NO_ANSWER}”")
                     wrong = gr.Checkbox(label="The steered answer is wrong")
                     with gr.Row(elem_classes="toolbar"):
                         save = gr.Button("Save the mark", variant="primary", size="md", min_width=120)
@@ -154,8 +154,7 @@ class HistoryTab:
 
 def _row(entry: Entry) -> list[object]:
     question, answer = (textwrap.shorten(t, 120) for t in (entry.reply.question.text, entry.reply.steered.text))
-    mark = "Right answer" if entry.right_answer else _MARKS[entry.better] if entry.better else ""
-    mark = mark or "Wrong" * entry.wrong
+    mark = "Right answer" if entry.right_answer else _MARKS[entry.better] if entry.better else "Wrong" * entry.wrong
     asked = f"{entry.asked_at.astimezone():%Y-%m-%d %H:%M}"
     by = " ".join(filter(None, [entry.user, "(API)" * (entry.via == "chat")]))
     return [asked, by, question, format_alpha(entry.reply.alpha), answer, mark, entry.id]

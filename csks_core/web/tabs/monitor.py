@@ -32,6 +32,6 @@ class MonitorTab:
     def _save_marks(self) -> str:
         marked = self._workspace.history.marked()
         dataset = self._workspace.datasets.add_marked(marked)
-        unusable = sum(not entry.right_answers() for entry in marked)
+        unusable = sum(not (entry.right_answers() or entry.unanswerable) for entry in marked)
         left_out = f" Left out, for want of a right answer: {unusable:,}." if unusable else ""
         return notice(f"{dataset.summary()}{left_out} Choose it as the sheet in the Calibration tab.")

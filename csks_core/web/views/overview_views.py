@@ -11,17 +11,27 @@ def overview_of(found: Overview) -> Markup:
     if not counts["all"]:
         return empty("No questions in this period", "Those from the page, `csks ask` and the API are counted here.")
     figures = [
-        _figure("Changed by steering", counts["changed"], counts["compared"], "with an unsteered answer to compare"),
+        _figure("Changed by steering", counts["changed"], counts["compared"], "compared"),
         _figure("Found no passage", counts["found_nothing"], counts["all"]),
         _figure("Declined", counts["abstained"], counts["all"]),
-        _figure("In conflict with memory", counts["conflict"], counts["all"]),
+        _figure("Memory disagreed", counts["conflict"], counts["all"]),
         _figure("Documents disagreed", counts["disagreement"], counts["all"]),
         _figure("Marked wrong", counts["wrong"], counts["marked"], "that are marked"),
     ]
     unanswered = [[f"{one.times:,}", _short(one.question), one.collection] for one in found.unanswered]
     disputed = [[one.document, one.source, f"{one.with_memory:,}", f"{one.with_documents:,}"] for one in found.disputed]
     wrong = [
-        [str(one.id), *map(_short, (one.reply.question.text, one.reply.steered.text, " | ".join(one.right_answers())))]
+        [
+            str(one.id),
+            *map(
+                _short,
+                (
+                    one.reply.question.text,
+                    one.reply.steered.text,
+                    " | ".join(one.right_answers()) or one.right_answer or "",
+                ),
+            ),
+        ]
         for one in found.wrong
     ]
     return join(

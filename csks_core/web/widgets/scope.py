@@ -5,7 +5,6 @@ from typing import Any
 import gradio as gr
 
 from csks_core.web.roles import for_users, user_of
-from csks_core.workspace.access.accounts import OWNER
 from csks_core.workspace.corpus.fields import as_typed
 from csks_core.workspace.names import DEFAULT_COLLECTION
 from csks_core.workspace.workspace import Workspace
@@ -26,8 +25,8 @@ class Scope:
         self.lists = [self.collection, self.sources, self.where]
 
     @for_users
-    def choices(self, request: gr.Request | None = None) -> list[Any]:
-        user, documents = user_of(request) if request else OWNER, self._workspace.documents
+    def choices(self, request: gr.Request) -> list[Any]:
+        user, documents = user_of(request), self._workspace.documents
         names = [source.name for source in self._workspace.sources.all(user)]
         lists = (documents.collections(user), names, as_typed(documents.common_fields(_OFFERED_FIELDS, user)))
         return [gr.update(choices=choices) for choices in lists]

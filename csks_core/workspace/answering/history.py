@@ -24,6 +24,7 @@ from storage.questions import Via as Via
 
 COLUMNS = ("steered", "unsteered", "closed_book")
 REPLY_FORMAT = 1
+NO_ANSWER = "no answer"  # as a file of questions says it
 MAX_RIGHT_ANSWER = 10_000  # characters
 
 _REPLY = TypeAdapter(Reply)
@@ -46,8 +47,17 @@ class Entry:
     collection: str = ""  # that was searched
     user: str = ""
 
+    @property
+    def unanswerable(self) -> bool:
+        """Whether its mark says that the documents have no answer: in those words, or by preferring to decline."""
+        if self.right_answer:
+            return self.right_answer.casefold().rstrip(".") == NO_ANSWER
+        return bool(self.better and getattr(self.reply, self.better).abstained)
+
     def right_answers(self) -> tuple[str, ...]:
         """Those that its mark gives. A typed one may have several spellings, parted by |."""
+        if self.unanswerable:
+            return ()
         better = getattr(self.reply, self.better).text if self.better else ""
         return tuple(filter(None, map(str.strip, self.right_answer.split("|") if self.right_answer else [better])))
 
@@ -63,6 +73,7 @@ class Entry:
             **{name: getattr(self, name) for name in ("better", "right_answer", "wrong")},
             "passages": [asdict(hit) for hit in reply.used()],
             "set_aside": [asdict(hit) for hit in reply.used("set aside")],
+            "notes": reply.notes,
             **reply.checks(),
             "unsteered_citations": list(map(asdict, reply.unsteered.citations)),
         }
@@ -116,7 +127,7 @@ class History:
         if wrong is None:
             right, said = entry.right_answers(), entry.reply.steered.text.casefold()
             missed = entry.right_answer and not any(one.casefold() in said for one in right)
-            wrong = better != "steered" and bool(better or missed)
+            wrong = not entry.reply.abstained if entry.unanswerable else better != "steered" and bool(better or missed)
         with self._database.writing() as session:
             questions.mark_question(session, entry_id, better, entry.right_answer, wrong)
 
@@ -152,7 +163,7 @@ def _described(reply: Reply) -> dict[str, Any]:
     question, used = reply.question, reply.used()
     searched = question.context is None and question.documents is None
     steered, unsteered = (re.findall(r"\w+", own.text.casefold()) for own in (reply.steered, reply.unsteered))
-    compared = used and reply.steered.finish_reason and reply.unsteered.finish_reason
+    compared = reply.alpha and reply.steered.finish_reason and reply.unsteered.finish_reason
     leading = sorted(used, key=lambda hit: -hit.trust)[: reply.conflict]
     disputed = [(hit.document, hit.source, "conflict") for hit in leading]
     disputed += [(claim.document, claim.source, "disagreement") for claim in reply.disagreement]

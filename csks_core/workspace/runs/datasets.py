@@ -17,7 +17,7 @@ from csks_core.evaluation.public import PUBLIC_SETS, PublicSet
 from csks_core.servers import check_address
 from csks_core.settings import ModelSettings
 from csks_core.steering.request import check_count
-from csks_core.workspace.answering.history import Entry
+from csks_core.workspace.answering.history import NO_ANSWER, Entry
 from csks_core.workspace.corpus.files import File, find_files, is_hidden
 from csks_core.workspace.home import Home
 from csks_core.workspace.names import dataset_name
@@ -98,11 +98,11 @@ class Datasets:
         Of several marks on one question with the same passages, the first given counts.
         """
         rows: dict[tuple[str, ...], dict[str, object]] = {}
-        for entry in filter(Entry.right_answers, marked):
+        for entry in (entry for entry in marked if entry.right_answers() or entry.unanswerable):
             question, used = entry.reply.question.text, entry.reply.used()
             passages, source = [hit.text for hit in used], max(used, key=lambda hit: hit.trust).source if used else ""
-            row = {"question": question, "answer": entry.right_answers(), "passage": passages, "source": source}
-            rows.setdefault((question, *passages), row)
+            row: dict[str, object] = {"question": question, "answer": entry.right_answers() or NO_ANSWER}
+            rows.setdefault((question, *passages), row | {"passage": passages, "source": source})
         if not rows:
             raise InvalidInputError("No mark gives a right answer. Mark the better answer, or type the right one.")
         lines = "".join(f"{json.dumps(row, ensure_ascii=False)}\n" for row in rows.values())

@@ -63,7 +63,7 @@ def _described(row: Any) -> dict[str, Any]:
     collection = " ".join("".join(c if c.isprintable() else " " for c in typed).split()).lower() or "default"
     used = [cited["hit"] for cited in reply.get("passages", ()) if cited["use"] == "used"]
     leading = sorted(used, key=lambda hit: -hit["trust"])[: bool(reply.get("conflict"))]
-    compared = used and reply.get("status") == "finished"
+    compared = row.alpha and reply.get("status") == "finished"
     missed = row.right_answer and not any(
         one.strip().casefold() in row.steered.casefold() for one in row.right_answer.split("|") if one.strip()
     )

@@ -60,6 +60,12 @@ def test_each_apps_passages_have_their_sources_trust_and_the_question_is_the_use
         assert "calls no tools" in reply["notes"][-1] and {"citations", "abstained", "disagreement"} <= reply.keys()
 
 
+def test_the_files_of_a_knowledge_base_share_its_source_and_are_different_documents(api):
+    elements = "\n".join(f'<source id="{id_}" name="HR">{text}</source>' for id_, text in ("1a", "2b", "1c"))
+    found = chat(api, [("user", f"<context>\n{elements}\n</context>\n{QUESTION}")])["passages"]
+    assert [(one["source"], one["document"]) for one in found] == [("HR", f"HR [{id_}]") for id_ in "121"]
+
+
 def test_an_apps_own_requests_are_answered_plainly_under_any_name_and_are_not_logged(api, workspace, steerer):
     add(workspace, {"ceo.txt": RULES})
     workspace.api_log.configure(True, 30, False)

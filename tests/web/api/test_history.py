@@ -17,7 +17,9 @@ ASKED = {"messages": [{"role": "user", "content": "Who runs Acme?"}], "documents
 def logged(workspace, question, steered="Ada", unsteered="Ada", found=True, abstained=False, **more):
     passages = (Cited(Hit("Ada runs Acme.", "rules.md", "handbook", 0.9), "used" if found else "not relevant"),)
     answers = {"steered": Text(steered, "stop", abstained=abstained), "unsteered": Text(unsteered, "stop")}
-    return workspace.history.log(Reply(Question(question), "finished", passages=passages, **answers, **more))
+    return workspace.history.log(
+        Reply(Question(question), "finished", alpha=float(found), passages=passages, **answers, **more)
+    )
 
 
 def test_chat_completions_are_logged_only_when_that_is_set_and_only_for_so_long(api, workspace):
@@ -81,6 +83,13 @@ def test_entries_are_filtered_paged_marked_counted_and_made_a_set(api, workspace
     assert [(row["wrong"], len(row["disagreement"].splitlines())) for row in rows] == [("True", 2)]
     assert not api.post("/history/3/feedback", json={}).json()["wrong"] and ids(flag="marked") == [5, 2, 1]
     assert (api.delete("/history/3").status_code, api.get("/history/3").status_code) == (204, 404)
+
+
+def test_a_question_that_is_marked_as_having_no_answer_has_none_in_the_set(api, workspace):
+    declined, guessed = logged(workspace, "Why?", "No idea.", abstained=True), logged(workspace, "When?")
+    marks = {declined: {"wrong": False}, guessed: {"right_answer": "No answer"}}
+    assert [api.post(f"/history/{id_}/feedback", json=mark).json()["wrong"] for id_, mark in marks.items()] == [0, 1]
+    assert [item.answers for item in workspace.datasets.add_marked(workspace.history.marked()).items] == [(), ()]
 
 
 def test_what_is_no_filter_or_no_mark_is_refused(api, workspace):
