@@ -35,7 +35,8 @@ _ALONE |= {"ENABLE_COMMUNITY_SHARING": "false", "ANONYMIZED_TELEMETRY": "false",
 # Notes each text that an answer shows as it grows.
 _WATCH = """() => {
   window.seen = new Set();
-  const note = () => document.querySelectorAll("#response-content-container").forEach((one) => seen.add(one.innerText));
+  const answers = () => document.querySelectorAll("#response-content-container .markdown-prose");
+  const note = () => answers().forEach((one) => seen.add(one.textContent.replace(/\\s+/g, " ")));
   new MutationObserver(note).observe(document.body, { subtree: true, childList: true, characterData: true });
 }"""
 

@@ -123,7 +123,7 @@ class Steering(create_model("Options", __base__=Body, **_OPTIONS)):  # type: ign
         for one in self.documents:
             source = one.source and source_name(one.source)
             trust = trusts.get(source.casefold(), DEFAULT_TRUST) if one.trust is None else one.trust
-            passages.append(Passage(**one.model_dump() | {"source": source, "trust": trust}))
+            passages.append(Passage(one.text, trust, source, one.id, one.document, one.page, one.fields))
         return tuple(passages)
 
 
