@@ -16,7 +16,7 @@ from retrieval.sections import HEADING_SEPARATOR, MAX_HEADING, Content, heading_
 
 T = TypeVar("T")
 
-READER_VERSION = 2  # Raise it when the readers make something else of a file, and it is read anew when next added.
+READER_VERSION = 3  # Raise it when the readers make something else of a file, and it is read anew when next added.
 
 _SOURCE = (
     ".py .pyi .js .mjs .cjs .jsx .ts .tsx .vue .svelte .java .kt .kts .scala .groovy .gradle .c .h .cc .cpp .cxx .hpp "

@@ -257,6 +257,9 @@ def _name_columns(head: Head, header: Sequence[Row], body: Sequence[Row]) -> Non
         if row.width == 1 and not row.spanned and (row.first == head.stub or _is_unit_of_all(row, header[0])):
             head.scope.append(cells[row.first])
             continue
+        named = [column for column in cells if column != head.stub]
+        if len(named) == 1 and len(parts) > 2 and len(header) == 2 and kind(cells[named[0]]) is Kind.PERIOD:
+            head.scope.append(cells.pop(named[0]))  # The one period above the names is the whole table's.
         if not row.spanned and Kind.UNIT not in map(kind, cells.values()):
             cells = _spread(cells, sorted(column for column in parts if column != head.stub)) | cells
         for column, cell in cells.items():

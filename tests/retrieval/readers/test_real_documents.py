@@ -33,7 +33,7 @@ def test_each_figure_of_the_half_year_report_keeps_its_period_and_unit(shared_do
     for figure, year, other in [("Sales (a): 12,553", "2023", "2022"), ("Sales (a): 12,138", "2022", "2023")]:
         (row,) = (row for row in rows if figure in row)
         assert all(part in row for part in ["Zone NA", f"January–June {year}", "In millions of CHF"])
-        assert f"June {other}" not in row
+        assert f"June {other}" not in row and f"June {year} /" not in row
     assert any("June 2022 / Impairment of intangible assets (d): (285)" in row for row in rows)
 
 
