@@ -1,10 +1,12 @@
 """A generation with its checks: every answer is cited, and a grounded one says only what the passages support."""
 
 from collections.abc import Generator, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import compress
+from itertools import chain
 
+from csks_core.errors import PromptTooLongError
 from csks_core.steering.answers import Answer, Comparison
 from csks_core.steering.checking.checker import Checker
 from csks_core.steering.checking.disagreement import side_by_side
@@ -15,6 +17,7 @@ from csks_core.steering.request import Passages, RequestOptions
 from csks_core.steering.trust import Alpha, Passage, TrustCurve, trusted_enough
 
 _ALSO_READ = 4  # of the passages that are not in the prompt
+_LONGEST = 20_000  # characters of such a one, which no prompt's length limits
 _AGAINST = "A negative α leans away from the passages, and a grounded answer declines whatever comes from memory."
 
 
@@ -44,7 +47,7 @@ class CheckedGeneration:
         for comparison in self._plain.run(closed_book):
             yield comparison
         used, aside = self._plain.positions("used"), self._plain.positions("set aside")
-        found = yield from self._disagreement([*used, *aside[:_ALSO_READ]], comparison)
+        found = yield from self._disagreement([*used, *self._worth_reading(aside)], comparison)
         cited = {
             alpha: replace(answer, citations=self._citations(answer.text, used))
             for alpha, answer in comparison.answers.items()
@@ -52,32 +55,26 @@ class CheckedGeneration:
         yield self._finished(self._plain, replace(comparison, answers=cited), found)
 
     def _grounded(self, closed_book: bool) -> Iterator[Comparison]:
-        first, *later = self._rounds()
+        first, *later = self._check.rounds()
         generation = self._among(among=first)
         yield (waiting := generation.waiting())
         used = generation.positions("used")
-        others = [position for position in generation.positions("set aside") if position not in used]
-        others = [*dict.fromkeys([*(position for own in later for position in own), *others])][:_ALSO_READ]
+        others = self._worth_reading(*later, generation.positions("set aside"))
         found = yield from self._disagreement([*used, *others], waiting)
 
         generation, comparison = yield from self._attempt(first, found, closed_book)
         for among in ([position for position in own if position in others] for own in later):
             if among and comparison.answers[self._main].abstained:
-                again = yield from self._attempt(among, found, closed_book)
-                generation, comparison = (generation, comparison) if again[1].answers[self._main].abstained else again
+                with suppress(PromptTooLongError):
+                    again = yield from self._attempt(among, found, closed_book)
+                    if not again[1].answers[self._main].abstained:
+                        generation, comparison = again
         yield self._finished(generation, comparison, found)
 
-    def _rounds(self) -> list[list[int]]:
-        """The passages in the order in which they may answer: by the version or period that is named, then by trust."""
-        named, given = self._check.named, self._given
-        usable = [place for place, one in enumerate(given) if one.text.strip() and not named.rules_out(one.fields)]
-        fitting = [place for place in usable if named.fits(given[place].fields)]
-        rounds = []
-        for left in (fitting, [place for place in usable if place not in fitting]):
-            while left:
-                rounds.append(list(compress(left, trusted_enough(given[place].trust for place in left))))
-                left = [place for place in left if place not in rounds[-1]]
-        return rounds or [[]]
+    def _worth_reading(self, *groups: list[int]) -> list[int]:
+        """The best few of each group."""
+        short = ([place for place in group if len(self._given[place].text) <= _LONGEST] for group in groups)
+        return [*dict.fromkeys(chain.from_iterable(group[:_ALSO_READ] for group in short))][: 2 * _ALSO_READ]
 
     def _disagreement(self, among: list[int], shown: Comparison) -> Generator[Comparison, None, tuple[Claim, ...]]:
         """It yields after each passage that is read, so that it can be stopped."""

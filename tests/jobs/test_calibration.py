@@ -4,8 +4,12 @@ import pytest
 
 from csks_core import CsksError, Passage, Steerer, TrustCurve
 from csks_core.steering.profiles import settings_for
+from csks_core.web.views import calibration_views
+from csks_core.workspace.jobs.calibrating import calibrate
+from csks_core.workspace.jobs.task import Task
 from csks_core.workspace.runs.calibrations import Asking, Spec
 from csks_core.workspace.workspace import Workspace
+from tests.scripted import scripted_steerer
 from tests.using import add, ask, finish
 
 HOW = Asking(max_new_tokens=6, k=2)
@@ -82,3 +86,29 @@ def test_what_cannot_run_is_not_queued(workspace, rows, how, cause):
     with pytest.raises(CsksError, match=cause):
         workspace.calibrations.start(sheet(workspace, rows), how, workspace.models.for_jobs())
     assert not workspace.jobs.find()
+
+
+def test_questions_with_no_answer_set_the_least_support_and_leave_alpha_alone(settings, tiny_models, monkeypatch):
+    steerer = scripted_steerer(monkeypatch, tiny_models(), lambda _: {"Ada": 12}, "Ada", "Ada")
+    workspace = Workspace(settings.changed(backend=steerer.backend))
+    rows = [f"Who runs depot {n}?,Ada,Ada runs depot {n}." for n in range(6)]
+    rows += [f"Who runs the kiosk of depot {n}?,no answer,Ada runs depot {n}." for n in range(6)]
+    data = sheet(workspace, "\n".join(["question,answer,passage", *rows]))
+    run = workspace.calibrations.start(data, replace(HOW, grounded=True), workspace.models.for_jobs())
+    task = Task(workspace.home, workspace.jobs.get(run))  # here, since a worker would not have the scripted target
+    task.begin()
+    calibrate(workspace, task)
+    task.end()
+    calibration = workspace.calibrations.get(run)
+    found = calibration.summary()["grounding"]
+    assert [found[name]["value"] for name in ("declined", "wrongly_declined", "cited")] == [100, 0, 100]
+    assert not calibration.notes and "Right, of 100 answered" in calibration_views.results(calibration, False)
+
+    def declines():
+        question = workspace.profiles.question("Who runs the kiosk of depot 9?", context="Ada runs depot 9.")
+        return [*workspace.answer(replace(question, grounded=True))][-1].abstained
+
+    assert not declines()
+    workspace.calibrations.apply(run)
+    profile = workspace.profiles.current()
+    assert declines() and (profile.alpha, profile.grounded, profile.min_support) == ("auto", True, found["min_support"])

@@ -81,6 +81,14 @@ def test_a_named_version_is_answered_from_its_documents_alone(load):
     assert load().answer(f"I am on 0.19. {LEAVE}", passages, grounded=True).abstained
 
 
+def test_of_two_passages_that_are_alike_the_other_years_and_the_older_edition_wait(load):
+    years = [Passage(f"In {year} employees get {days} days of leave.") for year, days in ((2023, 30), (2022, 25))]
+    assert load().answer(f"{LEAVE[:-1]} in 2022?", years, grounded=True).text == "Employees get 25 days."
+    assert load(lambda _: {"30": 12}).answer(f"{LEAVE[:-1]} in 2022?", years, grounded=True).abstained
+    editions = [leave(30, version="1"), leave(25, version="2")]
+    assert load().answer(LEAVE, editions, grounded=True).passage_uses == ("set aside", "used")
+
+
 def test_a_profile_can_make_it_the_default(load):
     steerer = load()
     steerer.profile = Profile(grounded=True, decline="Ask HR.")

@@ -72,7 +72,8 @@ def ask(
     def run(workspace: "Workspace") -> None:
         own: dict[str, Any] = {name: value for name, value in given.items() if value not in (None, [])}
         own = workspace.history.latest().reply.followed_up(own) if follow_up else own
-        asked = workspace.profiles.question(question, alpha=alpha, sweep=sweep, **own, **request)
+        chosen = {name: value for name, value in request.items() if value is not None}
+        asked = workspace.profiles.question(question, alpha=alpha, sweep=sweep, **own | chosen)
         with closing(workspace.ask(asked)) as replies:
             if as_json:
                 print_json(**deque(replies, maxlen=1)[0].comparison())
@@ -142,7 +143,7 @@ def _stream(replies: Iterable["Reply"]) -> "Reply":
     from csks_core.workspace.home import Progress
 
     replies = iter(replies)
-    reading = (r if r.status in ("writing", "finished") else Progress("Reading", r.prompt_read) for r in replies)
+    reading = (r if _has_begun(r) else Progress("Reading", r.prompt_read) for r in replies)
     with closing(with_progress(reading)) as written:
         reply = next(written)
     say(f"Steered (α = {format_alpha(reply.alpha)})", bold=True)
@@ -152,6 +153,11 @@ def _stream(replies: Iterable["Reply"]) -> "Reply":
         shown = len(reply.steered.text)
     say(reply.steered.text[shown:])
     return reply
+
+
+def _has_begun(reply: "Reply") -> bool:
+    """A grounded answer's α is not settled until it has been checked."""
+    return reply.status == "finished" or (reply.status == "writing" and not reply.question.grounded)
 
 
 def _print_lines(lines: Iterable[str]) -> None:

@@ -106,7 +106,7 @@ def sweep(steerer: "Steerer", expected: Expected, passages: Sequence[Passage], o
         prompted = yield from compared(read, INSTRUCTIONS, replace(options, method="prompt"))
     except PromptTooLongError:
         return Sweep(expected)
-    return Sweep(expected, read, graded(steered, ALPHAS), graded(prompted, INSTRUCTIONS), *graded(steered, ["auto"]))
+    return Sweep(expected, read, graded(steered, ALPHAS), graded(prompted, INSTRUCTIONS), graded(steered, ["auto"])[0])
 
 
 def check(steerer: "Steerer", swept: Sweep, passages: Sequence[Passage], options: RequestOptions) -> Work[Sweep]:

@@ -75,7 +75,7 @@ def _graph(config: Any, weights: Mapping[str, Floats]) -> bytes:
         attended = node("MultiHeadAttention", *projected, num_heads=config.num_attention_heads)
         x = residual(x, attended, f"{layer}.attention.output")
         x = residual(x, node("Gelu", linear(x, f"{layer}.intermediate.dense")), f"{layer}.output")
-    shape = [1, "tokens", config.hidden_size]
+    shape: list[int | str] = [1, "tokens", config.hidden_size]
     given, found = ([helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)] for name in ("embedded", x))
     opsets = [helper.make_opsetid("", 21), helper.make_opsetid("com.microsoft", 1)]
     graph = helper.make_graph(nodes, "encoder", given, found, constants)

@@ -7,7 +7,8 @@ from functools import cache
 
 from csks_core.errors import CsksError
 from csks_core.settings import Settings
-from csks_core.steering.checking import disagreement
+from csks_core.steering.checking import disagreement, precedence
+from csks_core.steering.checking.cells import is_misplaced
 from csks_core.steering.checking.citations import Citer, Sentence, Source
 from csks_core.steering.checking.editions import Named, named_in
 from csks_core.steering.checking.findings import Citation, Claim
@@ -108,6 +109,10 @@ class Check:
             len(found) - len(kept),
         )
 
+    def rounds(self) -> list[list[int]]:
+        written = [self._source(position) for position, one in enumerate(self._passages) if one.text.strip()]
+        return precedence.rounds(written, self.asked, self.named)
+
     def compare(self, among: Sequence[int]) -> Iterator[None]:
         """Find the answer of each passage that could disagree with another, yielding after each."""
         own = [position for position in among if self._on_topic(self._source(position))]
@@ -148,19 +153,19 @@ class Check:
 
     def _read(self, source: Source) -> Reading | None:
         reader = self._checker.reader()
-        return reader and reader.read(self.asked.text, source.passage.text)
+        return reader.read(self.asked.text, source.passage.text) if reader else None
 
     def _on_topic(self, source: Source) -> bool:
         """A passage about another year or another part has no answer to disagree with."""
-        known = (source.lexicon, source.label)
         exact = (literal for literal in self.asked.literals if literal.kind != "name")
         shared = self._overlap(source.lexicon.stems | source.label.stems)
-        return shared >= _ON_TOPIC and all(any(own.has(literal) for own in known) for literal in exact)
+        return shared >= _ON_TOPIC and source.has_all(exact)
 
     def _claim(self, source: Source) -> Claim | None:
         if self.asked.yes_or_no:
-            said = ((word, *Citer(self.asked.text, [source])(word)[0].quotes[:1]) for word in ("yes", "no"))
-            return next((disagreement.claim(source, own[0], *own[1].span) for own in said if own[1:]), None)
+            citer = Citer(self.asked.text, [source])
+            said = ((word, quote) for word in ("yes", "no") for quote in citer(word)[0].quotes)
+            return next((disagreement.claim(source, word, *quote.span) for word, quote in said), None)
         reading = self._read(source)
         if not reading or reading.odds < _CLAIMED:
             return None
@@ -174,12 +179,15 @@ class Check:
         source, own = quotes[0].source, frozenset().union(*(sentence.own for sentence in sentences))
         whole = source.lexicon.stems | source.label.stems
         near = source.label.stems.union(source.sentences[0][1], *(one.stems for one in quotes if one.source is source))
+        misdated = not all(any(one.source.has_all([time]) for one in quotes) for time in self.asked.times)
+        misplaced = is_misplaced(source.passage.text, sentences[0].own, self.asked.stems)
         overlap = (self._overlap(near) + self._overlap(whole)) / 2
-        return support(reader_odds(self.asked, self._read(source), own), overlap, self._lacking(among))
+        return support(
+            reader_odds(self.asked, self._read(source), own), overlap, self._lacking(among) or misdated or misplaced
+        )
 
     def _overlap(self, found: set[str]) -> float:
         return len(self.asked.stems & found) / len(self.asked.stems) if self.asked.stems else 1.0
 
     def _lacking(self, among: Sequence[int]) -> bool:
-        known = [one for source in map(self._source, among) for one in (source.lexicon, source.label)]
-        return not all(any(one.has(literal) for one in known) for literal in self.asked.literals)
+        return not all(any(self._source(one).has_all([literal]) for one in among) for literal in self.asked.literals)

@@ -1,7 +1,7 @@
 """Ties each sentence of a finished answer to the words that support it. It runs no model."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -15,6 +15,7 @@ _ENOUGH = 0.6  # of a sentence's own words, by weight, that its quotes must have
 _LITERAL = 2  # the weight of a literal's word, where another has 1
 _QUOTES = 3  # for one sentence
 _QUOTE_CHARACTERS = 450  # Several sentences make one quote only within this.
+_LONGEST = 1_000_000  # characters, more than any prompt has
 _NEGATED = 2  # telling words after a negation
 _VERDICT = re.compile(r"\W*(?:(yes)|no)\s*(?:[,.!;:]|\Z)", re.IGNORECASE)
 
@@ -23,7 +24,11 @@ class Source:
     """A passage, cut into sentences."""
 
     def __init__(self, position: int, passage: Passage) -> None:
-        self.position, self.passage, self.lexicon = position, passage, Lexicon(passage.text)
+        self.position, self.passage = position, passage
+
+    @cached_property
+    def lexicon(self) -> Lexicon:
+        return Lexicon(self.passage.text[:_LONGEST])
 
     @cached_property
     def label(self) -> Lexicon:
@@ -34,6 +39,9 @@ class Source:
     def sentences(self) -> list[tuple[Span, set[str]]]:
         text = self.passage.text
         return [(span, {word.stem for word in words(text[slice(*span)])}) for span in sentences(text)]
+
+    def has_all(self, exact: Iterable[Literal]) -> bool:
+        return all(self.lexicon.has(literal) or self.label.has(literal) for literal in exact)
 
     def around(self, start: int, end: int) -> Span:
         """The sentences that these characters lie in."""

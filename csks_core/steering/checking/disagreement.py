@@ -46,8 +46,11 @@ def differing(claims: Sequence[Claim], passages: Sequence[Passage], asked: Asked
     """All of the claims, the leading ones first, if two documents' differ. Otherwise none."""
 
     def differ(one: Claim, other: Claim) -> bool:
-        """Not where each quote has the other's answer too: the reader has then only chosen differently."""
-        shared = all(own_words(a.answer, asked) <= stems(b.quote) for a, b in ((one, other), (other, one)))
+        """Not where each says what the other does too: the reader has then only chosen differently."""
+        shared = all(
+            own_words(a.answer, asked) <= stems(b.quote) or a.quote in passages[b.passage or 0].text
+            for a, b in ((one, other), (other, one))
+        )
         two = apart(passages[one.passage or 0], passages[other.passage or 0])
         return two and not shared and not agree(one.answer, other.answer, asked)
 

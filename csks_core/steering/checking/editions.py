@@ -12,6 +12,7 @@ Fields: TypeAlias = Mapping[str, str]
 Version: TypeAlias = tuple[int, ...]
 Period: TypeAlias = tuple[Date, Date]  # its first and its last day
 
+_LONGEST, _TURNS = 2000, 50  # of a question's characters, and of a conversation's questions, the last are read
 _VERSION_KEY = re.compile(r"(\A|[ _.-])(versions?|ver|release|edition|revision|rev)\Z", re.IGNORECASE)
 # In the order in which they tell how recent a document is.
 _PERIOD_KEYS = ("effective", "period", "quarter", "month", "year", "updated", "modified", "date", "published")
@@ -55,6 +56,7 @@ class Named:
 
 def named_in(questions: Sequence[str], documents: Iterable[Fields]) -> Named:
     """`questions` are a conversation's. A version that an earlier one named still holds."""
+    questions = [question[-_LONGEST:] for question in questions[-_TURNS:]]
     pairs = sorted({pair for fields in documents for pair in fields.items()})
     wanted = _periods(questions[-1])
     matches = [

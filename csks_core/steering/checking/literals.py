@@ -69,6 +69,10 @@ def dates(text: str) -> Iterator[tuple[re.Match[str], Date]]:
             yield found, Date(int(parts["year"] or 0), number, int(parts.get("day") or 0))
 
 
+def is_year(word: str) -> bool:
+    return bool(re.fullmatch(r"1[5-9]\d\d|20\d\d", word))
+
+
 def literals(sentence: str) -> list[Literal]:
     own, found = words(sentence), list[Literal]()
     free = dict.fromkeys(own)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from csks_core.steering.checking.editions import Named
-from csks_core.steering.checking.literals import literals
+from csks_core.steering.checking.literals import is_year, literals
 from csks_core.steering.checking.wording import sentences, stems
 
 _REFERS_BACK = re.compile(r"\A(and|but|what about|how about)\b|\b(it|its|they|them|their|he|she|him|his|her)\b", re.I)
@@ -34,6 +34,7 @@ class Asked:
         self.text = f"{earlier[-1][-_LONGEST:]} {own}" if follows else own
         self.stems = stems(re.sub(_REQUEST, "", self.text, flags=re.IGNORECASE))
         self.literals = [literal for literal in literals(last) if literal.kind != "opening"]
+        self.times = [literal for literal in self.literals if literal.kind == "date" or is_year(literal.text)]
         self.yes_or_no = bool(_YES_OR_NO.match(last)) and " or " not in last
         self.open = bool(_OPEN.search(last))  # Two answers to it can differ and both be right.
         # It was trained on English questions whose answer is a few of the passage's words.

@@ -19,7 +19,7 @@ _NOT_A_CANDIDATE = -8.0  # at most, for an answer that is none of the reader's
 
 def support(odds: float, overlap: float, lacking: bool) -> float:
     """From the reader's log-odds, the share of the question's words that stand by the answer, and whether the question
-    has a number, date, name or identifier that the passages lack."""
+    names something that the answer's place lacks: a literal, or the label of a better cell."""
     return 1 / (1 + math.exp(-(_READER * max(odds, -40) + _OVERLAP * overlap + _LACKING * lacking + _BIAS)))
 
 

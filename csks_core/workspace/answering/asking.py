@@ -5,13 +5,14 @@ import time
 from collections.abc import Generator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import compress, repeat
+from itertools import compress
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from csks_core.errors import InvalidInputError, NotFoundError
 from csks_core.steering.answers import Answer, Comparison
 from csks_core.steering.checking.editions import named_in
 from csks_core.steering.checking.findings import Quote
+from csks_core.steering.checking.wording import stems
 from csks_core.steering.methods import dials
 from csks_core.steering.profiles import Profile
 from csks_core.steering.request import MAX_PASSAGES, as_passages, check_question, well_formed
@@ -71,9 +72,11 @@ def gather(question: Question, search: Search) -> list[Hit]:
     count = max(question.k, RERANKED)
     query = Query(question.text, count, question.collection, question.sources, question.history, where=question.where)
     hits, named = search(query), _of_named_edition(query, search) if question.grounded else []
-    found = without_repeats([*named, *(hit for hit in hits if hit.relevant)])
+    found = [*named, *(hit for hit in hits if hit.relevant)]
+    found = without_repeats(_by_rows(found, question.text) if question.grounded else found)
     # Where trust counts, the least trusted passages are set aside, so those take no room and bring no neighbours.
-    first, by_trust = without_repeats(named) or found, question.grounded or isinstance(question.alpha, str)
+    first = [hit for hit in found if hit in named] or found
+    by_trust = question.grounded or isinstance(question.alpha, str)
     read = list(compress(first, trusted_enough(hit.trust * by_trust for hit in first)))
     aside = [hit for hit in found if hit not in read]
     return [*with_neighbours(read, question.k - len(read), search.neighbours), *aside] or hits[:_NEAR_MISSES]
@@ -81,7 +84,8 @@ def gather(question: Question, search: Search) -> list[Hit]:
 
 def _of_named_edition(query: Query, search: Search) -> list[Hit]:
     """The relevant passages of the version or period that the question names. Others' may have crowded them out."""
-    named = named_in([*(asked for asked, _ in query.history), query.text], search.fields(query.collection))
+    questions = [*(asked for asked, _ in query.history), query.text]
+    named = named_in(questions, search.fields(query.collection) if re.search(r"\d", " ".join(questions)) else ())
     where = [pair for pair in named.matches if pair[0] not in dict(query.where)]
     where = [pair for pair in where if pair[0] == where[0][0]][: MAX_FIELDS - len(query.where)]
     with suppress(NotFoundError):  # Those documents lie outside the sources or fields that are searched.
@@ -89,6 +93,14 @@ def _of_named_edition(query: Query, search: Search) -> list[Hit]:
             narrowed = replace(query, text=named.without_versions(query.text), where=(*query.where, *where))
             return [hit for hit in search(narrowed) if hit.relevant]
     return []
+
+
+def _by_rows(hits: list[Hit], question: str) -> list[Hit]:
+    """Without the whole tables of rows that the question names. In its row, a figure stands beside its own label."""
+    asked = stems(question)
+    labels = ((hit, stems(hit.text.partition("\n")[2].partition("\n")[0].rpartition(": ")[2])) for hit in hits)
+    rows = [hit for hit, label in labels if 2 * len(label & asked) > len(label)]
+    return [hit for hit in hits if not any(row.id != hit.id and without_repeats([row, hit]) == [hit] for row in rows)]
 
 
 def paragraphs(text: str) -> list[str]:
@@ -129,7 +141,8 @@ def write(
 
 def _reply(question: Question, hits: list[Hit], comparison: Comparison) -> Reply:
     steered = comparison.answers[question.alpha]
-    cited = [Cited(hit, use) for hit, use in zip(hits, steered.passage_uses or repeat("not relevant"), strict=False)]
+    cited = [Cited(hit, use) for hit, use in zip(hits, steered.passage_uses, strict=False)]
+    cited = cited or [Cited(hit, "not relevant") for hit in hits]
     shown = [position for position, one in enumerate(cited) if one.use != "beyond k"]
     shown.sort(key=lambda position: (cited[position].use != "used", cited[position].use != "set aside"))
 

@@ -98,12 +98,16 @@ class Reply:
         return (*self.question.history, (self.question.text, self.steered.text))
 
     def followed_up(self, given: Mapping[str, object]) -> dict[str, object]:
-        """A follow-up's fields. It reads from where this question did, unless those `given` name another place."""
+        """A follow-up's fields. It reads from where this question did, unless those `given` name another place.
+
+        It is grounded if this one was.
+        """
         scope = ["collection", "sources", "where"]
         if "context" in given or given.get("collection", self.question.collection) != self.question.collection:
             kept = []
         else:
             kept = scope if given.keys() & scope else [*scope, "context", "context_trust", "documents"]
+        kept += ["grounded", "decline", "min_support"] * self.question.grounded
         return {name: getattr(self.question, name) for name in kept} | {"history": self.conversation(), **given}
 
     def warnings(self) -> list[str]:
@@ -137,7 +141,7 @@ class Reply:
 
     def place(self, quote: Quote) -> str:
         hit = self.passages[quote.passage or 0].hit
-        return ", ".join(filter(None, [hit.document, hit.location or (hit.page and f"page {hit.page}")]))
+        return ", ".join(filter(None, [hit.document, hit.location or (f"page {hit.page}" if hit.page else "")]))
 
     def steering(self) -> dict[str, Any]:
         """For JSON: what the steered answer rests on."""

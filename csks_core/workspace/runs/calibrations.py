@@ -121,7 +121,7 @@ class Calibrations:
             old = entry.reply.question
             kept = ("text", "context", "context_trust", "documents", "collection", "sources", "history")
             question = replace(template, **{name: getattr(old, name) for name in kept})
-            if answers := entry.right_answers():
+            if (answers := entry.right_answers()) or entry.unanswerable:
                 cases.setdefault(question, Case(question, Expected(old.text, answers)))
         if not cases:
             raise InvalidInputError("No answer is marked. In History, mark the better answer or type the right one.")
@@ -177,9 +177,8 @@ class Calibrations:
         curve = self._profiles.curve().points
         # A collection's own default says that a threshold is wanted, but is not the profile's.
         grounded = self._profiles.current().grounded if how.grounded is None else how.grounded
-        profile = Profile(
-            **{name: getattr(template, name) for name in AS_OPTIONS} | {"grounded": grounded}, curve=curve
-        )
+        options = {name: getattr(template, name) for name in AS_OPTIONS}
+        profile = Profile.model_validate(options | {"grounded": grounded, "curve": curve})
         threshold = template.grounded or not all(case.expected.answers for case in cases)
         spec = Spec(data, tuple(cases), profile, tuple(notes), threshold)
         return self._jobs.submit("calibration", f"{VERB}{data}, n = {len(cases):,}", spec, models)

@@ -45,8 +45,8 @@ class Run:
         plan = self.plan
         data = {"data": plan.data, "format": plan.format, "data_hash": plan.data_hash, "data_size": plan.data_size}
         asked = {"questions": len(plan.items), "seed": plan.seed, "form": plan.form, "collection": plan.collection}
-        asked |= {} if plan.min_support is None else {"min_support": plan.min_support}
-        return {**data, **asked, **self.job.models, **self.models}
+        checked = {} if plan.min_support is None else {"min_support": plan.min_support}
+        return {**data, **asked, **checked, **self.job.models, **self.models}
 
     def notes(self) -> list[str]:
         return [*self.plan.notes, *left_out(self.report.left_out)]

@@ -131,3 +131,18 @@ def test_quotes_are_verbatim_and_every_sentence_is_marked(answer, question, pass
         assert one.supported == (one.passage is not None) and not (one.supported and one.missing)
         assert not one.supported or passages[one.passage][one.quote_start : one.quote_end] == one.quote != ""
     assert 0 <= own.verdict(answer, range(len(passages))).support <= 1
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "Results\n| Sales | Net profit | Gross profit\nWater | 90 | 11 | 12\nMilk | 80 | 13 | 14",
+        "|  | Sales | Net profit | Gross profit |\n|-|-|-|-|\n| Water | 90 | $11 | 12 |\n| Milk | 80 | 13 | 14 |",
+        "Results\nWater\nSales: 90\nNet profit: (11)\nGross profit: 12",
+    ],
+)
+def test_a_figure_from_a_neighbouring_cell_is_declined(table):
+    own = check("What was the net profit of Water?", table)
+    assert [figure for figure in ("90", "11", "12", "13") if own.verdict(f"It was {figure}.", [0]).passes(0.5)] == [
+        "11"
+    ]

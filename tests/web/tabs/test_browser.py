@@ -50,12 +50,17 @@ def test_an_uploaded_file_wins_at_plus_one_and_a_half_and_the_truth_at_minus(app
     followed = app.steered(1.5)
     assert "Gothenburg" in followed and "Stockholm" not in followed
     expect(app.page.locator("#passages")).to_contain_text(re.compile(r"atlas\.pdf\s*page 2"))
+    app.reply(1.5).locator(".steered .cite").first.click()
+    expect(app.page.locator("#passages span.opened").last).to_contain_text("is Gothenburg, in the west.")
     app.slide("α", -1.5)
     remembered = app.steered(-1.5)
     assert "Stockholm" in remembered and "Gothenburg" not in remembered
     expect(app.reply(-1.5).locator(".closed-book")).to_contain_text("Stockholm")
     app.page.get_by_text("The exact prompt").first.click()
     expect(app.page.locator(".prompt")).to_contain_text("Question: What is the capital of Sweden?")
+    expect(app.reply(-1.5).locator(".steered .unsupported")).to_contain_text("Stockholm")
+    app.page.get_by_label("Answer from the documents only").check()
+    expect(app.page.locator("#answers .steered.declined")).to_contain_text("The documents do not answer")
 
 
 def test_changing_a_sources_trust_changes_the_answer(app, tmp_path):
