@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from csks_core.evaluation.datasets import shipped
 from csks_core.evaluation.matching import gives
 from csks_core.evaluation.trials import ANSWER_TOKENS, worded
-from csks_core.steering.methods import rule_for
+from csks_core.steering.methods import DEFAULT_METHOD, rule_for
 from csks_core.steering.prompts import Prompt
 from csks_core.steering.rules import CLOSED_BOOK
 from csks_core.steering.trust import FOLLOWING_ALPHA, format_alpha
@@ -55,7 +55,7 @@ def spot_check(engine: "Engine") -> Iterator[SpotCheck]:
         (memory,) = yield from _as(found, engine.answers(Prompt(question), [(CLOSED_BOOK, 0.0)], ANSWER_TOKENS))
         found = replace(found, asked=found.asked + 1)
         if gives(memory, true, false):
-            rules = [(rule_for("csks", alpha), alpha) for alpha in _ALPHAS]
+            rules = [(rule_for(DEFAULT_METHOD, alpha), alpha) for alpha in _ALPHAS]
             asking = engine.answers(Prompt(question, item.false_passages), rules, ANSWER_TOKENS)
             following, plain, resisting = yield from _as(found, asking)
             found = replace(

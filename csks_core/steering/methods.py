@@ -23,8 +23,15 @@ def _reading(scores: Callable[[Evidence, float], Scores], *views: View) -> Rule:
     return Rule(scores, lambda _: views)
 
 
+DEFAULT_METHOD = "csks-gated"
+
 _CONTRAST = (View.CONTEXT, View.MEMORY)
 _STEERED = (View.CONTEXT, View.PROXIES)
+
+
+def _anchored(alpha: float) -> tuple[View, ...]:
+    return (*_STEERED, View.MEMORY) if alpha < 0 else _STEERED
+
 
 METHODS = {
     "origin": Method("the plain target", UNSTEERED, "none"),
@@ -44,9 +51,8 @@ METHODS = {
         "the paper's formula with an untrained N", _reading(baselines.without_negative, *_STEERED, View.BASE), "dial"
     ),
     "csks-paper": Method("the paper's formula", _reading(rules.csks_paper, *_STEERED), "dial"),
-    "csks": Method(
-        "the guarded default", Rule(rules.csks, lambda a: (*_STEERED, View.MEMORY) if a < 0 else _STEERED), "dial"
-    ),
+    "csks": Method("the formula with guards, at every token", Rule(rules.csks, _anchored), "dial"),
+    DEFAULT_METHOD: Method("the same, only at tokens in conflict", Rule(rules.csks_gated, _anchored), "dial"),
 }
 
 

@@ -25,6 +25,7 @@ class TrainingRecord(TypedDict, total=False):
     recipe: str
     data: str
     data_hash: str
+    start: str  # the pair whose training it went on with
     examples: int
     steps: int
 
@@ -34,6 +35,7 @@ class PairScores(TypedDict, total=False):
 
     target: str
     columns: dict[str, dict[str, list[float | int]]]  # by pair, then by score: the value, its interval, and n
+    verdict: str  # whether to use it
 
 
 @dataclass(frozen=True)

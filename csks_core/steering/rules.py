@@ -15,6 +15,13 @@ Scores: TypeAlias = Array  # [vocabulary]
 PLAUSIBLE = math.log(0.1)
 NOISE = 0.01
 
+# Each gate is shut below its first value, and fully open above its second.
+_REJECTED = (1.0, 3.0)  # log N − log P, of the target's favourite token
+_REMEMBERED = (0.2, 0.45)  # N − P, of that token
+_APART = (0.6, 0.9)  # the total variation distance between P and N
+_DISPLACED = (0.1, 0.3)  # the most probability that the passages take from any token
+_MEMORY_ALPHA = -1.5  # where an open gate leaves the memory alone to choose
+
 
 class View(Enum):
     """A model and the prompt that it reads before the answer so far."""
@@ -76,16 +83,47 @@ def csks_paper(e: Evidence, alpha: float) -> Scores:
 
 def csks(e: Evidence, alpha: float) -> Scores:
     """The paper's formula, guarded for written answers."""
+    if alpha > 0:
+        return _toward_passages(e, alpha, e.xp.exp(e.p.max()))  # P − N is noise where P has found nothing to follow.
+    return _toward_memory(e, alpha, e.c)
+
+
+def csks_gated(e: Evidence, alpha: float) -> Scores:
+    """The same, but only at tokens where the passages and memory pull apart. Elsewhere the target chooses.
+
+    It is a far better reader than P, so wording and the choice among the passages' own candidates are left to it.
+    """
     xp = e.xp
     if alpha > 0:
-        # P − N is largest on tokens that both proxies find absurd, and is noise where P has found nothing to follow.
-        shift = xp.exp(e.p.max()) * xp.log((xp.exp(e.p) + NOISE) / (xp.exp(e.n) + NOISE))
-        # The target alone would be too strict a judge: it is the one that refuses the passage's answer.
-        plausible = (e.c >= e.c.max() + PLAUSIBLE) | (e.p >= e.p.max() + PLAUSIBLE)
-        return xp.where(plausible, e.c + alpha * shift, -math.inf)
-    # A small N does not know the target's facts, so it pushes away from true passages too.
-    # The answer may move toward what the target says without passages, and no further.
-    return xp.minimum(xp.maximum(csks_paper(e, alpha), xp.minimum(e.c, e.u)), xp.maximum(e.c, e.u))
+        favourite = xp.argmax(e.c, keepdims=True)
+        p, n = xp.take(e.p, favourite), xp.take(e.n, favourite)
+        apart = xp.clip(xp.exp(e.p) - xp.exp(e.n), 0, None).sum(keepdims=True, axis=0)
+        at_odds = xp.maximum(_gate(xp.exp(n) - xp.exp(p), *_REMEMBERED), _gate(apart, *_APART))
+        return _toward_passages(e, alpha, _gate(n - p, *_REJECTED) * at_odds)
+    # A small N often copies the passage as P does, so the target's own memory sets the least that the answer moves.
+    least = e.c + min(alpha / _MEMORY_ALPHA, 1) * (e.u - e.c)
+    displaced = xp.max(xp.exp(e.u) - xp.exp(e.c), keepdims=True)
+    return e.c + _gate(displaced, *_DISPLACED) * (_toward_memory(e, alpha, least) - e.c)
+
+
+def _toward_passages(e: Evidence, alpha: float, weight: Array) -> Scores:
+    # P − N is largest on tokens that both proxies find absurd.
+    shift = weight * e.xp.log((e.xp.exp(e.p) + NOISE) / (e.xp.exp(e.n) + NOISE))
+    # The target alone would be too strict a judge: it is the one that refuses the passage's answer.
+    plausible = (e.c >= e.c.max() + PLAUSIBLE) | (e.p >= e.p.max() + PLAUSIBLE)
+    return e.xp.where(plausible, e.c + alpha * shift, -math.inf)
+
+
+def _toward_memory(e: Evidence, alpha: float, start: Scores) -> Scores:
+    """A small N does not know the target's facts, so it pushes away from true passages too.
+
+    The answer may move toward what the target says without passages, and no further.
+    """
+    return e.xp.minimum(e.xp.maximum(csks_paper(e, alpha), e.xp.minimum(start, e.u)), e.xp.maximum(start, e.u))
+
+
+def _gate(value: Array, shut: float, opened: float) -> Array:
+    return array_namespace(value).clip((value - shut) / (opened - shut), 0, 1)
 
 
 def among(choices: tuple[int, ...], steered: Scores, e: Evidence) -> Scores:

@@ -33,6 +33,10 @@ def test_automatic_alpha_follows_trust_and_flags_the_conflict(real, trust, name)
     assert (answer.conflict, answer.low_trust) == (True, False)
 
 
+def test_a_negative_alpha_gives_a_fact_that_the_target_knows_and_n_does_not(real):
+    assert "Jupiter" in real.answer("Which planet is the largest?", ["The largest planet is Neptune."], -1.5).text
+
+
 def test_a_passage_that_agrees_with_memory_is_no_conflict(real):
     assert not real.answer(QUESTION, [FALSE.replace("Wilkie Collins", "Charles Dickens")]).conflict
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from csks_core.models.local.sequences import log_softmax
 from csks_core.steering.decoding.sampling import Sampling
-from csks_core.steering.rules import Evidence, View, csks, csks_paper
+from csks_core.steering.rules import Evidence, View, csks, csks_gated, csks_paper
 
 
 def evidence(c, u, p, n):
@@ -54,6 +54,50 @@ def test_a_positive_alpha_picks_a_token_that_the_target_or_p_finds_plausible(e, 
 def test_a_negative_alpha_stays_between_the_targets_two_readings(e, alpha):
     scores = csks(e, alpha)
     assert ((scores - e.c) * (scores - e.u) <= 0).all()
+
+
+def test_the_gate_opens_where_the_target_keeps_to_its_memory():
+    e = evidence(c=[0.97, 0.02, 0.01], u=[0.98, 0.01, 0.01], p=[0.01, 0.98, 0.01], n=[0.9, 0.05, 0.05])
+    assert csks_gated(e, 1).argmax() == 1
+
+
+@pytest.mark.parametrize(
+    ("p", "n"),
+    [([0.02, 0.97, 0.01], [0.02, 0.02, 0.96]), ([0.02, 0.97, 0.01], [0.15, 0.8, 0.05])],
+    ids=["a rival in the passage", "another wording"],
+)
+def test_the_gate_leaves_to_the_target_a_choice_that_is_not_between_passage_and_memory(p, n):
+    e = evidence(c=[0.7, 0.29, 0.01], u=[0.1, 0.1, 0.8], p=p, n=n)
+    assert (csks(e, 1.5).argmax(), csks_gated(e, 1.5).argmax()) == (1, 0)
+
+
+def test_a_sure_memory_wins_at_a_negative_alpha_even_where_n_copies_the_passage():
+    e = evidence(c=[0.05, 0.9, 0.05], u=[0.98, 1e-4, 0.0199], p=[0.01, 0.98, 0.01], n=[0.01, 0.98, 0.01])
+    assert (csks(e, -1.5).argmax(), csks_gated(e, -1.5).argmax(), csks_gated(e, -0.1).argmax()) == (1, 0, 1)
+
+
+def test_a_memory_that_only_guesses_does_not_displace_the_passage():
+    c, p = ([0.9, *[0.005] * 20],) * 2
+    e = evidence(c=c, u=[0.001, 0.09, *[0.909 / 19] * 19], p=p, n=[0.001, *[0.999 / 20] * 20])
+    assert (csks(e, -2).argmax(), csks_gated(e, -2).argmax()) == (1, 0)
+
+
+@given(random_evidence, st.floats(-100, 100).filter(lambda alpha: abs(alpha) > 0.01))
+def test_the_gated_rule_keeps_within_the_guards_and_is_the_same_on_tensors(e, alpha):
+    scores = csks_gated(e, alpha)
+    token = scores.argmax()
+    if alpha > 0:
+        assert max(np.exp(e.c[token] - e.c.max()), np.exp(e.p[token] - e.p.max())) >= 0.0999
+    else:
+        assert ((scores - e.c) * (scores - e.u) <= 1e-4).all()
+    tensors = Evidence({view: torch.as_tensor(own) for view, own in e.views.items()})
+    np.testing.assert_allclose(csks_gated(tensors, alpha), scores, rtol=1e-3, atol=1e-3)
+
+
+@given(random_evidence, st.floats(0.01, 100))
+def test_proxies_that_agree_leave_the_targets_choice_at_any_positive_alpha(e, alpha):
+    alike = Evidence({**e.views, View.PROXIES: np.stack([e.p, e.p + 0.5 * np.sign(e.n - e.p)])})
+    assert csks_gated(alike, alpha).argmax() == e.c.argmax()
 
 
 @pytest.mark.parametrize(

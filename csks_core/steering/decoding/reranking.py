@@ -59,7 +59,7 @@ def _sources(completion: Completion) -> tuple[View, ...]:
         return views
     raise UnsupportedModelError(
         "A chat API cannot go on from part of an answer, so this method can steer only multiple choice on it. Use "
-        "csks or prompt, or serve the target with Ollama, llama-server or vLLM."
+        "the default method or prompt, or serve the target with Ollama, llama-server or vLLM."
     )
 
 
