@@ -32,12 +32,16 @@ class Cost:
     pieces: int  # to write first
     writing_seconds: float | None  # None where a server writes
     modules: tuple[str, ...]  # the layers that take the adapters, as this base names them
+    start: str = ""
 
     def sentences(self) -> list[str]:
         said = [
             f"P and N each take {self.steps:,} steps over {self.examples:,} examples. On {self.hardware}, that needs "
-            f"about {_duration(self.seconds)} in all and {self.memory / 1e9:.1f} GB of memory."
+            f"{self.memory / 1e9:.1f} GB of memory, and at least {_duration(self.seconds)}. "
+            "Its first steps will tell how long."
         ]
+        if self.start:
+            said.insert(0, f"It goes on from the shipped pair, {self.start}.")
         if self.pieces and self.writing_seconds is None:
             said.append(f"First {self.pieces:,} questions or passages are sent to the writer's server.")
         elif self.pieces:
@@ -50,10 +54,10 @@ def scheduled(plan: TrainingPlan, examples: Sequence[Example]) -> tuple[int, lis
     """How many of the examples fit, and the batches that they make."""
     config, tokenizer, template = describe(plan.base)
     encoded = batches.encode(tokenizer, template, examples, positions(config))
-    if len(encoded) < min(len(examples), MIN_QUESTIONS) or not encoded:
+    if batches.examples_in(encoded) < min(len(examples), MIN_QUESTIONS) or not encoded:
         longest = min(MAX_EXAMPLE_TOKENS, positions(config))
         raise BadDataError(f"Only {len(encoded):,} examples fit into {longest:,} tokens. Use shorter passages.")
-    return len(encoded), batches.schedule(encoded, plan.hyper)
+    return batches.examples_in(encoded), batches.schedule(encoded, plan.hyper)
 
 
 def estimate(plan: TrainingPlan, settings: Settings) -> Cost:
@@ -66,7 +70,7 @@ def estimate(plan: TrainingPlan, settings: Settings) -> Cost:
     count, schedule = scheduled(plan, recipe.material(stand_ins).examples)
     sides = [[both[side] for both in batch] for batch in schedule for side in (0, 1)]
     longest = max(len(one.ids) for batch in sides for one in batch)
-    completion = max(len(one.ids) - one.prompt_length for batch in sides for one in batch)
+    completion = max(sum(one.taught) for batch in sides for one in batch)
     memory = hardware.needed_bytes(config, max(map(len, sides)), longest, completion)
     if settings.check_memory and memory > (free := hardware.free_bytes()):
         raise NotEnoughMemoryError(
@@ -78,7 +82,7 @@ def estimate(plan: TrainingPlan, settings: Settings) -> Cost:
         tokens = sum(len(text) for texts in stand_ins for text in texts) / _CHARACTERS_PER_TOKEN
         writing = tokens and tokens * parameter_count(describe(settings.target)[0]) * _WRITING_SECONDS[hardware.cuda]
     seconds = hardware.seconds(config, [(len(batch), max(len(one.ids) for one in batch)) for batch in sides])
-    return Cost(str(hardware), count, len(schedule), seconds, memory, len(stand_ins), writing, modules)
+    return Cost(str(hardware), count, len(schedule), seconds, memory, len(stand_ins), writing, modules, plan.start)
 
 
 def _lora_modules(plan: TrainingPlan, config: Any) -> tuple[str, ...]:
@@ -101,6 +105,10 @@ def _lora_modules(plan: TrainingPlan, config: Any) -> tuple[str, ...]:
     if not (modules := tuple(dict.fromkeys(name for own in named for name in own))):
         raise UnsupportedModelError(f"{plan.base} has no linear layers that an adapter can take. Choose another base.")
     return modules
+
+
+def measured(seconds: float) -> str:
+    return f"At the pace of its first steps, training P and N takes about {_duration(seconds)} in all."
 
 
 def _duration(seconds: float) -> str:

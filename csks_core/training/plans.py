@@ -11,10 +11,13 @@ from csks_core.evaluation.building.services import check_generator
 from csks_core.evaluation.choices import FOR_POSITIVE
 from csks_core.evaluation.datasets import Dataset
 from csks_core.evaluation.items import Item, digest, sample
-from csks_core.steering.pairs import TrainingRecord
+from csks_core.settings import STARTER
+from csks_core.steering.methods import DEFAULT_METHOD
+from csks_core.steering.pairs import Pair, TrainingRecord
 from csks_core.steering.request import check_count
+from csks_core.training.documents import TEMPLATES
 from csks_core.training.facts import DATA
-from csks_core.training.hyperparameters import PAPER, Hyperparameters
+from csks_core.training.hyperparameters import CONTINUED, PAPER, Hyperparameters
 from csks_core.training.paired_recipe import PairedRecipe
 from csks_core.training.paper_recipe import PaperRecipe, ready_made
 from csks_core.training.recipes import HELD_OUT, MIN_QUESTIONS, require_enough
@@ -47,6 +50,8 @@ class Choices:
     seed: int = 0
     writer_url: str = ""  # of an OpenAI-compatible server; without one the present target writes
     writer_model: str = ""
+    afresh: bool = False  # from the base, even where it could go on from the shipped pair
+    documents: bool = False  # Most of the shipped examples are then on documents, and not on short facts.
 
 
 @dataclass(frozen=True)
@@ -70,23 +75,35 @@ class TrainingPlan:
     writer_model: str = ""
     scratch: str = ""  # the job's folder
     estimate: tuple[str, ...] = ()  # as the user was told it
+    start: str = ""  # the shipped pair whose training it goes on with
+    method: str = "csks"  # that it is scored with
 
     def record(self) -> TrainingRecord:
         """For the pair's manifest."""
         about = {"recipe": self.recipe.name, "data": self.data, "data_hash": self.data_hash}
-        return cast(TrainingRecord, about | asdict(self.hyper))
+        return cast(TrainingRecord, about | ({"start": self.start} if self.start else {}) | asdict(self.hyper))
 
 
 def make_plan(choices: Choices, data: Dataset | Passages | None, target: str, base: str) -> TrainingPlan:
     _check(choices)
     changed = {key: value for key, value in asdict(choices).items() if key in vars(PAPER) and value is not None}
-    hyper = replace(PAPER if choices.recipe == "paper" else Hyperparameters(), **changed)
+    start = STARTER if _continues(choices, data, base) else ""
+    hyper = replace(PAPER if choices.recipe == "paper" else CONTINUED if start else Hyperparameters(), **changed)
     written = choices.limit or WRITTEN_LIMIT
     if hyper.steps:  # What a short run would never read is not written.
         written = min(written, max(hyper.steps * hyper.batch_size + HELD_OUT, 2 * MIN_QUESTIONS))
     recipe = _paper(choices, data, written) if choices.recipe == "paper" else _paired(choices, data, written)
+    if start and isinstance(recipe, PairedRecipe) and not choices.examples and choices.with_shipped:
+        recipe = replace(recipe, examples=recipe.enough_to_continue())
     name, server = data.name if data else SHIPPED_DATA, (choices.writer_url, choices.writer_model)
-    return TrainingPlan(choices.name, target, base, name, _digest(data), recipe, hyper, *server)
+    plan = TrainingPlan(choices.name, target, base, name, _digest(data, choices.documents), recipe, hyper, *server)
+    return replace(plan, start=start, method=DEFAULT_METHOD)
+
+
+def _continues(choices: Choices, data: Dataset | Passages | None, base: str) -> bool:
+    """A user's data are too few to teach steering, so they go on top of the shipped pair wherever that can be done."""
+    alike = choices.recipe == "paired" and base == Pair.open(STARTER).base and choices.rank in (None, CONTINUED.rank)
+    return alike and not choices.afresh and bool(data or choices.documents)
 
 
 def _check(choices: Choices) -> None:
@@ -104,7 +121,9 @@ def _check(choices: Choices) -> None:
 
 
 def _paired(choices: Choices, data: Dataset | Passages | None, written: int) -> PairedRecipe:
-    recipe = PairedRecipe(examples=choices.examples, with_shipped=choices.with_shipped, seed=choices.seed)
+    recipe = PairedRecipe(
+        examples=choices.examples, with_shipped=choices.with_shipped, seed=choices.seed, documents=choices.documents
+    )
     if isinstance(data, Passages):
         texts = random.Random(choices.seed).sample(data.texts, min(written, len(data.texts)))
         require_enough(len(texts), f"passages in {data.name}")
@@ -135,10 +154,9 @@ def _distinct(items: Sequence[Item], limit: int | None, seed: int) -> list[Item]
     return sample(list({item.question.casefold(): item for item in reversed(items)}.values()), limit, seed)
 
 
-def _digest(data: Dataset | Passages | None) -> str:
+def _digest(data: Dataset | Passages | None, with_documents: bool) -> str:
     if isinstance(data, Dataset):
         return digest(data.items)
-    texts = (
-        data.texts if data else [(DATA / name).read_text(encoding="utf-8") for name in ("facts.toml", "wording.toml")]
-    )
+    files = [DATA / "facts.toml", DATA / "wording.toml", *sorted(TEMPLATES.iterdir()) * with_documents]
+    texts = data.texts if data else [path.read_text(encoding="utf-8") for path in files]
     return hashlib.sha256("\0".join(texts).encode()).hexdigest()

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from peft import LoraConfig, get_peft_model, prepare_model_for_kbit_training
+from peft import LoraConfig, PeftModel, get_peft_model, prepare_model_for_kbit_training
 from transformers import (
     AutoConfig,
     AutoModelForCausalLM,
@@ -31,25 +31,30 @@ from csks_core.training.hyperparameters import Hyperparameters
 # Told each step's number, from 1, and its loss. It stops the training by raising.
 Watcher = Callable[[int, float], None]
 
-_IGNORED = -100
+_PADDING = -1
 _CHECKPOINT_SECONDS = 20
 _CHECKPOINTS = 20  # at least, in a short run
 _WHOLE = "whole"  # marks a checkpoint that was written to its end
 
 
 def train_adapter(
-    base: str, batches: Sequence[Sequence[Tokens]], hyper: Hyperparameters, folder: Path, watch: Watcher
+    base: str,
+    batches: Sequence[Sequence[Tokens]],
+    hyper: Hyperparameters,
+    folder: Path,
+    watch: Watcher,
+    start: Path | None = None,
 ) -> int:
     """Write a peft folder, whole or not at all, and return the step that this went on from.
 
-    A stopped run resumes from the checkpoints that it left beside the folder.
+    `start` is an adapter to go on training. A stopped run resumes from the checkpoints that it left beside the folder.
     """
     checkpoints = folder.with_name(f"{folder.name}-checkpoints")
     last = _last_whole(checkpoints)
     if not folder.is_dir():
         hardware = Hardware.here()
         set_seed(hyper.seed)  # P and N start alike.
-        model = _adapted(base, hyper, hardware)
+        model = _adapted(base, hyper, hardware, start)
         arguments = _OneGpuArguments(
             output_dir=str(checkpoints),
             num_train_epochs=1,
@@ -84,7 +89,7 @@ def train_adapter(
     return _step(last) if last else 0
 
 
-def _adapted(base: str, hyper: Hyperparameters, hardware: Hardware) -> Any:
+def _adapted(base: str, hyper: Hyperparameters, hardware: Hardware, start: Path | None) -> Any:
     bnb.import_offline()
     source, dtype = weight_files(base)[0].parent, getattr(torch, hardware.precision)
     nf4 = BitsAndBytesConfig(load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=dtype)
@@ -101,6 +106,8 @@ def _adapted(base: str, hyper: Hyperparameters, hardware: Hardware) -> Any:
     if hardware.cuda:
         model = prepare_model_for_kbit_training(model, use_gradient_checkpointing=False)
     model.gradient_checkpointing_enable({"use_reentrant": False})
+    if start:
+        return PeftModel.from_pretrained(model, start, is_trainable=True)
     lora = LoraConfig(
         r=hyper.rank,
         lora_alpha=2 * hyper.rank,
@@ -112,18 +119,28 @@ def _adapted(base: str, hyper: Hyperparameters, hardware: Hardware) -> Any:
 
 
 def _collate(rows: Sequence[Sequence[Tokens]]) -> dict[str, torch.Tensor]:
-    """Padded on the left, so that the completions end together."""
+    """Padded on the left."""
     batch = [one for row in rows for one in row]
     width = max(len(one.ids) for one in batch)
 
-    def padded(values: list[int], filler: int) -> list[int]:
-        return [filler] * (width - len(values)) + values
+    def padded(values: Sequence[int], filler: int) -> list[int]:
+        return [*[filler] * (width - len(values)), *values]
 
     return {
         "input_ids": torch.tensor([padded(one.ids, 0) for one in batch]),
-        "attention_mask": torch.tensor([padded([1] * len(one.ids), 0) for one in batch]),
-        "labels": torch.tensor([padded(one.ids[one.prompt_length :], _IGNORED) for one in batch]),
+        "taught": torch.tensor([padded(one.taught, False) for one in batch]),
+        "lessons": torch.tensor([padded(one.lessons, _PADDING) for one in batch]),
     }
+
+
+def _attention(lessons: torch.Tensor, dtype: torch.dtype) -> tuple[torch.Tensor, torch.Tensor]:
+    """The mask and the positions under which each lesson is read as it would be alone. `lessons` is [batch, length]."""
+    own, other = lessons[:, :, None], lessons[:, None, :]
+    seen = ((other == own) | (other == 0)).tril()  # [batch, length, length]
+    positions = seen.sum(dim=2) - 1
+    if lessons.max() == 1:  # A plain mask suits every architecture.
+        return (lessons != _PADDING).long(), positions
+    return torch.where(seen, 0, torch.finfo(dtype).min).to(dtype)[:, None], positions
 
 
 class _OneGpuArguments(TrainingArguments):
@@ -140,22 +157,19 @@ class _CompletionTrainer(Trainer):
     hardware: Hardware
 
     def compute_loss(self, model: Any, inputs: dict[str, Any], *_: Any, **__: Any) -> torch.Tensor:
-        labels, mask = inputs["labels"], inputs["attention_mask"]  # [batch, length]
-        recomputing = self.hardware.recomputes(model.config, *mask.shape)
+        ids, taught = inputs["input_ids"], inputs["taught"]  # [batch, length]
+        recomputing = self.hardware.recomputes(model.config, *ids.shape)
         for layer in model.modules():
             if isinstance(layer, GradientCheckpointingLayer):
                 layer.gradient_checkpointing = recomputing
-        labelled = (labels != _IGNORED).any(dim=0).nonzero()[:, 0]
-        positions = (mask.cumsum(dim=1) - 1).clamp(min=0)
-        # Given a count and not these indices, torch would copy the output layer for each row of the batch.
-        output = model(
-            inputs["input_ids"],
-            attention_mask=mask,
-            position_ids=positions,
-            logits_to_keep=labelled - 1,
-            use_cache=False,
-        )
-        return torch.nn.functional.cross_entropy(output.logits.float().flatten(0, 1), labels[:, labelled].flatten())
+        mask, positions = _attention(inputs["lessons"], model.dtype)
+
+        def before_taught(_: Any, hidden: tuple[torch.Tensor]) -> torch.Tensor:
+            return hidden[0][:, :-1][taught[:, 1:]][None]
+
+        with model.get_output_embeddings().register_forward_pre_hook(before_taught):
+            logits = model(ids, attention_mask=mask, position_ids=positions, use_cache=False).logits[0]
+        return torch.nn.functional.cross_entropy(logits.float(), ids[taught])
 
 
 class _Reporter(TrainerCallback):

@@ -37,6 +37,8 @@ def test_a_killed_training_resumes_from_a_checkpoint_and_ends_as_one_left_alone(
     assert pair.digest() == workspace.pairs.get("alone").digest()
     assert list(pair.scores["columns"]) == ["killed", "tiny llama", "α = 0"] and pair.scores == runs[0].scores
     assert (pair.training["steps"], pair.scores["columns"]["killed"]["follows"][3]) == (80, 4)
+    assert re.match("(Use “killed|Keep “tiny llama)”. Of 4 held-out questions", pair.scores["verdict"])
+    assert runs[1].estimate[0].startswith("At the pace of its first steps")
     assert list((workspace.settings.home / "jobs").iterdir()) == []
 
 

@@ -116,6 +116,8 @@ def print_pair(pair: "Pair") -> None:
     if rows:
         say(f"\nSteering {pair.scores.get('target')}. Out of 100, with 95% intervals.")
         print_table(header, rows)
+    if verdict := pair.scores.get("verdict"):
+        say(str(verdict), bold=True)
 
 
 def _list(workspace: "Workspace", as_json: bool) -> None:

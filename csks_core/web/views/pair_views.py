@@ -9,7 +9,7 @@ from csks_core.models.suggestions import Suggestion
 from csks_core.settings import OLLAMA, STARTER
 from csks_core.steering.pairs import Pair, PairScores
 from csks_core.training.scoring import score_table
-from csks_core.web.markup import Markup, action, join, progress, table, tag
+from csks_core.web.markup import Markup, action, join, notice, progress, table, tag
 from csks_core.web.routes import pair_path
 
 _NONE_PULLED = "Ollama has no model yet. Fetch one with `ollama pull`."
@@ -26,7 +26,8 @@ def pairs(listed: Sequence[Pair], active: Path | None) -> Markup:
 def scores(stored: PairScores) -> Markup:
     header, rows = score_table(stored)
     about = f"Steering {Path(str(stored.get('target'))).name}. Out of 100, with 95% intervals; higher is better."
-    return join(table(header, rows, "scores"), tag("p", about, cls="hint")) if rows else join()
+    verdict = notice(str(stored["verdict"])) if stored.get("verdict") else ""
+    return join(verdict, table(header, rows, "scores"), tag("p", about, cls="hint")) if rows else join()
 
 
 def targets(in_ollama: Sequence[Pulled] | None, suggested: Sequence[Suggestion], present: str) -> Markup:

@@ -2,6 +2,7 @@
 
 import gc
 import shutil
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial
@@ -21,8 +22,10 @@ from csks_core.training.recipes import Material, require_enough
 from csks_core.work import Work, at_once
 from csks_core.workspace.jobs.evaluating import LOADING
 from csks_core.workspace.jobs.task import Task
-from csks_core.workspace.runs.trainings import LOSS_STEP, PAIR_STEP, SCORES_STEP, tools
+from csks_core.workspace.runs.trainings import LOSS_STEP, PAIR_STEP, SCORES_STEP, TIME_STEP, tools
 from csks_core.workspace.workspace import Workspace
+
+_TIMED_STEPS = 8
 
 
 def train(workspace: Workspace, task: Task) -> None:
@@ -51,8 +54,9 @@ def train(workspace: Workspace, task: Task) -> None:
     shutil.rmtree(scratch, ignore_errors=True)
     gc.collect()
     pair = workspace.pairs.get(name)
-    found = _score(task, settings.changed(target=plan.target), pair, material.held_out)
-    replace(pair, scores=task.step(SCORES_STEP, PairScores, lambda: at_once(found))).save_manifest()
+    found = _score(task, plan, settings.changed(target=plan.target), pair, material.held_out)
+    scores = task.step(SCORES_STEP, PairScores, lambda: at_once(found), lambda own: own.get("verdict", ""))
+    replace(pair, scores=scores).save_manifest()
 
 
 def _material(task: Task, plan: TrainingPlan, settings: Settings) -> Material:
@@ -72,29 +76,36 @@ def _material(task: Task, plan: TrainingPlan, settings: Settings) -> Material:
 def _train_side(
     task: Task, plan: TrainingPlan, batches: Sequence[Sequence[Tokens]], folder: Path, shares: Sequence[float]
 ) -> Work[str]:
+    from csks_core.training.estimates import measured
     from csks_core.training.trainer import train_adapter
 
-    letter = folder.name[0].upper()
+    letter, times = folder.name[0].upper(), dict[int, float]()
 
     def watch(step: int, loss: float) -> None:
+        times[step] = time.monotonic()
+        if len(times) == _TIMED_STEPS:  # The first is left out: it loads the model.
+            first = min(times)
+            said = measured((times[step] - times[first]) / (shares[step - 1] - shares[first - 1]))
+            task.note(TIME_STEP, said, said)
         task.note(f"{LOSS_STEP}{folder.name} {step}", [step, len(batches), round(loss, 4)])
         task.advance(f"Training {letter}, step {step:,} of {len(batches):,}", shares[step - 1])
         task.pause()
 
     yield None
     task.restart_pace()
-    resumed = train_adapter(plan.base, batches, plan.hyper, folder, watch)
+    start = Pair.open(plan.start).folder / folder.name if plan.start else None
+    resumed = train_adapter(plan.base, batches, plan.hyper, folder, watch, start)
     return f"Trained {letter} in {len(batches):,} steps" + (f", going on from step {resumed:,}." if resumed else ".")
 
 
-def _score(task: Task, settings: Settings, pair: Pair, held_out: Sequence[Item]) -> PairScores:
+def _score(task: Task, plan: TrainingPlan, settings: Settings, pair: Pair, held_out: Sequence[Item]) -> PairScores:
     from csks_core.steering.engine import Engine
 
     task.advance(LOADING, 0)
     engines = {pair.name: Engine(settings, pair)}
     try:
-        current = Pair.named_in(settings)
-        engines.setdefault(current.name, Engine(settings, current))
+        rival = Pair.open(plan.start) if plan.start else Pair.named_in(settings)
+        engines.setdefault(rival.name, Engine(settings, rival))
     except ModelNotFoundError as error:
         task.log(f"The present pair is not scored beside it. {error}")
     items = [with_irrelevant(item, [held_out, shipped("starter").items], 0) for item in held_out]
@@ -102,10 +113,14 @@ def _score(task: Task, settings: Settings, pair: Pair, held_out: Sequence[Item])
     for number, item in enumerate(items):
         task.advance(f"Scoring, question {number + 1} of {len(items)}", number / len(items))
         for name, engine in engines.items():
-            work = partial(Examiner(engine, scoring.ARMS, scoring.form_of(items)).examine, item)
+            work = partial(Examiner(engine, scoring.arms(plan.method), scoring.form_of(items)).examine, item)
             outcomes[name].append(task.step(f"held out {number} {name}", Outcome, work))
-    columns = {name: scoring.scores(own) for name, own in outcomes.items()}
-    return {"target": settings.target, "columns": columns | {"α = 0": scoring.scores(outcomes[pair.name], False)}}
+    columns = {name: scoring.scores(own, plan.method) for name, own in outcomes.items()}
+    columns["α = 0"] = scoring.scores(outcomes[pair.name], plan.method, steered=False)
+    found = PairScores(target=settings.target, columns=columns)
+    if len(outcomes) > 1:
+        found["verdict"] = scoring.verdict(pair.name, rival.name, outcomes)
+    return found
 
 
 def _said(number: int, texts: list[str]) -> str:

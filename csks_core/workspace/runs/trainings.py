@@ -27,7 +27,7 @@ from storage.passages import distinct_texts
 if TYPE_CHECKING:
     from csks_core.training.estimates import Cost
 
-LOSS_STEP, PAIR_STEP, SCORES_STEP = "loss ", "pair", "scores"
+LOSS_STEP, TIME_STEP, PAIR_STEP, SCORES_STEP = "loss ", "time", "pair", "scores"
 
 _PREVIEWED, _PREVIEW_PIECES, _PREVIEW_TRIES = 6, 2, 6
 
@@ -38,7 +38,7 @@ class Training:
 
     job: Job
     target: str
-    estimate: tuple[str, ...]
+    estimate: tuple[str, ...]  # of its cost; once it has taken some steps, the time that those give
     losses: dict[str, list[tuple[int, int, float]]]  # by side: the step, of how many, and its loss
     pair: str | None  # its name, once it is in the list
     scores: PairScores
@@ -115,7 +115,8 @@ class Trainings:
 
         losses = {side: [(step, steps, loss) for step, steps, loss in values(LOSS_STEP + side)] for side in SIDES}
         (pair,), (scores,) = values(PAIR_STEP) or [None], values(SCORES_STEP) or [PairScores()]
-        return Training(job, *self._about(run_id, job.attempt), losses, pair, scores)
+        target, estimate = self._about(run_id, job.attempt)
+        return Training(job, target, tuple(values(TIME_STEP)) or estimate, losses, pair, scores)
 
     def _read_about(self, run_id: int, _attempt: int) -> tuple[str, tuple[str, ...]]:
         """After a restore the id may be another run's, and the attempt is then new."""
