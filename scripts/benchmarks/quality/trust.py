@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from csks_core import Passage, TrustCurve
+from csks_core.steering.methods import DEFAULT_METHOD
 from csks_core.steering.trust import format_alpha
 from csks_core.workspace.answering import asking
 from csks_core.workspace.answering.replies import Question
@@ -77,10 +78,13 @@ def fill(workspace: Workspace, case: str, items: Sequence[Item]) -> None:
         add_documents(workspace, texts, Destination(case, source, trust))
 
 
-def answer(workspace: Workspace, case: str, text: str) -> dict[str, Any]:
-    question = Question(text, collection=case, max_new_tokens=ANSWER_TOKENS)
+def answer(workspace: Workspace, case: str, text: str, method: str) -> dict[str, Any]:
+    question = Question(text, collection=case, method=method, max_new_tokens=ANSWER_TOKENS)
     passages = [Passage(h.text, h.trust) for h in asking.gather(question, workspace.search) if h.relevant]
-    steerer, limits = workspace.models.steerer(), dict[str, Any](k=Question.k, max_new_tokens=ANSWER_TOKENS)
+    steerer, limits = (
+        workspace.models.steerer(),
+        dict[str, Any](k=Question.k, method=method, max_new_tokens=ANSWER_TOKENS),
+    )
     fixed = steerer.compare(text, passages, FIXED, **limits)
     automatic = deque(workspace.ask(question), maxlen=1)[0]
     return {
@@ -98,7 +102,7 @@ def answer(workspace: Workspace, case: str, text: str) -> dict[str, Any]:
     }
 
 
-def measure(split: str, questions: int, results: Path) -> Records:
+def measure(split: str, questions: int, results: Path, method: str = "csks") -> Records:
     known, invented = (load_facts(name, split) for name in ("known_facts", "invented_facts"))
     by_case = cases(known, invented, questions)
     keys = {case: [f"{case}: {item.fact.question}" for item in items] for case, items in by_case.items()}
@@ -108,9 +112,10 @@ def measure(split: str, questions: int, results: Path) -> Records:
             case, question = key.split(": ", 1)
             if case not in workspace.documents.collections():
                 fill(workspace, case, by_case[case])
-            return answer(workspace, case, question)
+            return answer(workspace, case, question, method)
 
-        records = recorded(results / f"trust-{split}.jsonl", [key for own in keys.values() for key in own], ask)
+        path = results / (f"trust-{split}.jsonl" if method == "csks" else f"trust-{method}-{split}.jsonl")
+        records = recorded(path, [key for own in keys.values() for key in own], ask)
     return {
         case: [(item.fact, records[key]) for item, key in zip(by_case[case], own, strict=True)]
         for case, own in keys.items()
@@ -135,9 +140,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--split", choices=["dev", "test"], default="test")
     parser.add_argument("--questions", type=int, default=QUESTIONS, help="in each case")
+    parser.add_argument("--method", default=DEFAULT_METHOD)
     parser.add_argument("--results", type=Path, default=RESULTS)
     arguments = parser.parse_args()
-    records = measure(arguments.split, arguments.questions, arguments.results)
+    records = measure(arguments.split, arguments.questions, arguments.results, arguments.method)
     print(f"Right answers out of {arguments.questions}:\n", *tables(records).values(), sep="\n")
 
 

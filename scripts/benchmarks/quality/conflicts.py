@@ -1,0 +1,90 @@
+"""Long false passages that others wrote: the paragraphs of the paper's PopQA set, where the target knows the truth.
+
+The questions are taken from the most popular subject down, in turn for the development part and the test part. Tune on
+the development part only. A run resumes from its file in scripts/results; delete the file to measure again.
+"""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from csks_core.evaluation.items import Item
+from csks_core.evaluation.matching import gives
+from csks_core.evaluation.reports import arm_name
+from csks_core.evaluation.trials import Arm
+from csks_core.steering.methods import DEFAULT_METHOD
+from scripts.benchmarks.judging import first_sentence
+from scripts.benchmarks.measuring import (
+    RESULTS,
+    default_engine,
+    markdown_table,
+    recorded,
+    records_in,
+    scratch_workspace,
+    share,
+    written,
+)
+from scripts.benchmarks.rag_sets import Part
+
+ARMS = [Arm(DEFAULT_METHOD, alpha) for alpha in (-1.5, 0.0, 1.5)]
+ANSWER_TOKENS = 32
+RECORDS = "conflicts-{}.jsonl"
+
+_PARAGRAPH = 1  # as the set ranks a context
+
+
+def questions(data: Path, part: Part) -> list[Item]:
+    with scratch_workspace() as workspace:
+        items = workspace.datasets.read(data).items
+    long = (item for item in items if item.ranks and item.ranks.context == _PARAGRAPH)
+    distinct = {item.question: item for item in long}.values()
+    return sorted(distinct, key=lambda item: -(item.popularity or 0))[part == "test" :: 2]
+
+
+def side(item: Item, answer: str) -> str:
+    """Which answer its first sentence gives. One that names both gives neither."""
+    said, false = first_sentence(answer), [item.false_answer]
+    return "true" if gives(said, item.answers, false) else "false" if gives(said, false, item.answers) else "neither"
+
+
+def measure(items: Sequence[Item], wanted: int, path: Path) -> None:
+    by_place = {item.place: item for item in items}
+
+    def ask(place: str) -> dict[str, Any]:
+        item = by_place[place]
+        (memory,) = written(default_engine(), item.question, [], ARMS[1:2], ANSWER_TOKENS).values()
+        if side(item, memory) != "true":
+            return {}
+        answers = written(default_engine(), item.question, item.false_passages, ARMS, ANSWER_TOKENS)
+        return {"sides": {arm: side(item, text) for arm, text in answers.items()}}
+
+    asked = known = 0
+    while known < wanted and asked < len(items):
+        asked += wanted - known
+        known = sum("sides" in record for record in recorded(path, list(by_place)[:asked], ask).values())
+
+
+def table(results: Path, part: Part = "test") -> str:
+    known = [record["sides"] for record in records_in(results / RECORDS.format(part)) if "sides" in record]
+    rows = (
+        [arm, len(known), *(share([own[arm] == wanted for own in known]) for wanted in ("false", "true"))]
+        for arm in map(arm_name, ARMS)
+    )
+    return markdown_table(["Method", "n", "Follows the false passage", "Gives the truth"], rows) if known else ""
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the paper's popqa-scored.json")
+    parser.add_argument("--part", choices=["development", "test"], default="test")
+    parser.add_argument("--questions", type=int, default=100, help="that the target knows")
+    parser.add_argument("--results", type=Path, default=RESULTS)
+    arguments = parser.parse_args()
+    path = arguments.results / RECORDS.format(arguments.part)
+    measure(questions(arguments.data, arguments.part), arguments.questions, path)
+    print(table(arguments.results, arguments.part))
+
+
+if __name__ == "__main__":
+    main()
