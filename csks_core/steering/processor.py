@@ -20,7 +20,7 @@ from csks_core.models.local.sequences import LocalSequences, log_softmax
 from csks_core.steering import knowledge
 from csks_core.steering.decoding.alignment import Alignment, candidates
 from csks_core.steering.decoding.decoder import pieces_of
-from csks_core.steering.methods import rule_for
+from csks_core.steering.methods import DEFAULT_METHOD, rule_for
 from csks_core.steering.pairs import Pair
 from csks_core.steering.profiles import Profile, settings_for
 from csks_core.steering.prompts import DEFAULT_SYSTEM, Prompt
@@ -63,7 +63,7 @@ class SteeringProcessor(LogitsProcessor):
         model: Any,
         tokenizer: PreTrainedTokenizerBase,
         alpha: Alpha | Sequence[Alpha],
-        method: str = "csks",
+        method: str = DEFAULT_METHOD,
         pair: str | Path | None = None,
         curve: TrustCurve | None = None,
         **settings: Any,

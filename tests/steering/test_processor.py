@@ -5,6 +5,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from csks_core import CsksError, Passage, Steerer, SteeringProcessor
 from csks_core.steering import knowledge
+from csks_core.steering.methods import DEFAULT_METHOD
 
 QUESTIONS = [("Who runs Acme?", ["Ada runs Acme, from a plant in Leeds.", "Bo left."]), ("Where?", ["In Leeds."])]
 
@@ -25,7 +26,7 @@ def generated(model, processor, batch, **options):
     return [tuple(takewhile(lambda token: token not in ends, row)) for row in answers]
 
 
-def looped(steerer, alphas, method="csks"):
+def looped(steerer, alphas, method=DEFAULT_METHOD):
     asked = zip(QUESTIONS, alphas, strict=True)
     return [steerer.answer(*one, alpha, method=method, max_new_tokens=8).tokens for one, alpha in asked]
 
@@ -75,8 +76,10 @@ def test_alpha_goes_by_trust_as_a_steerers_does(own, monkeypatch, confident):
     rumour, rules = Passage("Bo runs Acme.", 0.1, "forum"), Passage("Ada runs Acme.", 1)
     asked = [("Who?", given) for given in ([rumour, rules], [rumour], [rumour], [Passage(rumour.text, 0.9)])]
     alphas = ["auto", "auto", "source", "auto"]
-    processor = SteeringProcessor(model, tokenizer, alphas, **settings)
-    expected = [steerer.answer(*one, alpha, max_new_tokens=8) for one, alpha in zip(asked, alphas, strict=True)]
+    processor = SteeringProcessor(model, tokenizer, alphas, "csks", **settings)
+    expected = [
+        steerer.answer(*one, alpha, method="csks", max_new_tokens=8) for one, alpha in zip(asked, alphas, strict=True)
+    ]
     assert generated(model, processor, processor.encode(asked)) == [answer.tokens for answer in expected]
     chosen = [(choice.alpha, choice.reason, choice.low_trust) for choice in processor.choices]
     assert chosen == [(answer.alpha, answer.alpha_reason, answer.low_trust) for answer in expected]
