@@ -18,6 +18,7 @@ from storage.preferences import get_preference, set_preference
 from storage.questions import Filter, find_questions, log_question
 from storage.sources import all_sources, ensure_source
 from storage.tables import Table
+from storage.users import find_user
 
 
 @pytest.fixture
@@ -43,6 +44,23 @@ def test_a_database_of_the_first_format_opens_whole(tmp_path, urls, opened):
         assert [(logged.user_id, logged.reply) for logged in find_questions(session, Filter(words="who"), 9)] == [
             (0, [7])
         ]
+
+
+def test_accounts_and_questions_from_before_the_limits_keep_their_source_and_collection(tmp_path, urls, opened):
+    config, engine = Config(), create_engine(urls.get("database_url", f"sqlite:///{tmp_path / 'csks.db'}"))
+    config.set_main_option("script_location", "storage:migrations")
+    with engine.begin() as config.attributes["connection"]:
+        command.upgrade(config, "0005")
+        run = config.attributes["connection"].exec_driver_sql
+        run("INSERT INTO users (name, folded_name, password_hash, admin) VALUES ('Bo', 'bo', 'hash', false)")
+        run(
+            "INSERT INTO questions (asked_at, question, alpha, steered, unsteered, closed_book, folded_text, reply) "
+            """VALUES ('2026-01-02', 'Who?', 0, '', '', '', '', '{"question": {"collection": " HR\\u0000"}}')"""
+        )
+    engine.dispose()
+    with opened().reading() as session:
+        assert find_user(session, "bo").own_source == "Bo's uploads"
+        assert len(find_questions(session, Filter(collection="hr", flags=["found_nothing"]), 9)) == 1
 
 
 def test_documents_of_the_first_release_get_numbered_passages_and_the_first_reader(tmp_path, urls, opened):
