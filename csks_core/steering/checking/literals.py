@@ -37,6 +37,15 @@ _OPENERS = frozenset(
 )
 _SCALES = {"hundred", "thousand", "million", "billion", "trillion"}
 _COMMON = {"TV", "OK", "ID", "AM", "PM", "DVD", "URL", "API"}  # in capitals, but not names
+_CURRENCIES = {
+    r"\$|\bUSD": "usd dollar",
+    r"€|\bEUR(?![A-Z])": "eur euro",
+    r"£|\bGBP": "gbp british pound sterling",
+    r"\bCHF": "swiss franc",
+    r"\bJPY": "japanese yen",
+    r"\bCNY|\bRMB": "chinese yuan renminbi",
+    r"₹|\bINR": "inr indian rupee",
+}
 _NEAR = 4  # words between two parts of one name
 
 
@@ -143,7 +152,9 @@ class Lexicon:
 
     def _has_name(self, word: Word) -> bool:
         forms = (word.plain, f"{word.plain}s", word.plain.removesuffix("s"))
-        return not self.plain.isdisjoint(forms) or (word.text.isupper() and word.plain in self._initials)
+        if not (self.plain.isdisjoint(forms) and self._currencies.isdisjoint(forms)):
+            return True
+        return word.text.isupper() and word.plain in self._initials
 
     def _has_date(self, date: Date, spelled: Sequence[Word]) -> bool:
         """A table may give the day in one line of its header, and the year in the next."""
@@ -174,6 +185,11 @@ class Lexicon:
         for place, word in enumerate(self.words):
             places.setdefault(word.plain, []).append(place)
         return places
+
+    @cached_property
+    def _currencies(self) -> set[str]:
+        """The names of those whose signs or codes it has."""
+        return {word for sign, name in _CURRENCIES.items() if re.search(sign, self.text) for word in name.split()}
 
     @cached_property
     def _acronyms(self) -> set[str]:

@@ -92,6 +92,11 @@ def test_what_no_passage_has_is_never_supported(answer, missing):
     assert (first.supported, first.missing) == (missing is None, (missing,) if missing else ())
 
 
+@pytest.mark.parametrize(("answer", "supported"), [("90 million Swiss Francs.", True), ("90 million Euros.", False)])
+def test_a_currency_may_be_spelled_out(answer, supported):
+    assert cited(answer, "What were the sales?", "In millions of CHF\nSales: 90")[0].supported == supported
+
+
 def test_the_question_vouches_for_nothing_but_a_passages_fields_do():
     question, answer = "What is the limit in 0.19?", "In 0.19 the limit is 500."
     assert cited(answer, question, "The limit is 500.")[0].missing == ("0.19",)
