@@ -9,7 +9,7 @@ from csks_core.steering.prompts import Prompt, Turn, fit
 from csks_core.steering.trust import TRUST_GAP, Passage, trusted_enough
 
 MAX_TURNS = 200
-_OUTRANKED = "a grounded answer goes by the version or period that is named, then by trust, then by what is newer"
+_OUTRANKED = "a grounded answer goes by a named version or period, by trust, and by what is newer or closer"
 _CHARACTERS_PER_TOKEN = 20  # above any real text, so that a huge one is refused without being tokenised
 
 

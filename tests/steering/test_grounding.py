@@ -89,6 +89,15 @@ def test_of_two_passages_that_are_alike_the_other_years_and_the_older_edition_wa
     assert load().answer(LEAVE, editions, grounded=True).passage_uses == ("set aside", "used")
 
 
+def test_the_row_that_is_named_is_read_without_its_neighbour(load):
+    rows = [
+        Passage(f"{team} employees get {days} days of paid leave a year.", document="a.csv")
+        for team, days in (("Plant", 30), ("Office", 25))
+    ]
+    answer = load().answer("How many days of leave do office employees get?", rows, grounded=True)
+    assert (answer.text, answer.passage_uses) == ("Employees get 25 days.", ("set aside", "used"))
+
+
 def test_a_profile_can_make_it_the_default(load):
     steerer = load()
     steerer.profile = Profile(grounded=True, decline="Ask HR.")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import compress
 
 from csks_core.steering.checking.citations import Source
+from csks_core.steering.checking.disagreement import apart
 from csks_core.steering.checking.editions import Named, is_later
 from csks_core.steering.checking.literals import is_year
 from csks_core.steering.checking.questions import Asked
@@ -26,7 +27,8 @@ def rounds(sources: Sequence[Source], asked: Asked, named: Named) -> list[list[i
             group = list(compress(left, trusted_enough(one.passage.trust for one in left)))
             left = [one for one in left if one not in group]
             dated = [one for one in group if not _of_another_time(one, group, asked)]
-            current = [one for one in dated if not any(_replaces(other, one) for other in dated)] or dated
+            closest = [one for one in dated if not any(_is_closer(other, one, asked) for other in dated)]
+            current = [one for one in closest if not any(_replaces(other, one) for other in closest)] or closest
             found += [current, [one for one in group if one not in current]]
     return [[one.position for one in group] for group in found if group] or [[]]
 
@@ -44,6 +46,12 @@ def _of_another_time(source: Source, others: Sequence[Source], asked: Asked) -> 
 
 def _years(source: Source) -> set[str]:
     return {word.text for word in source.lexicon.words if word.is_number and is_year(word.text)}
+
+
+def _is_closer(one: Source, other: Source, asked: Asked) -> bool:
+    """As the row that a question names is, beside the next row of its table."""
+    ours, theirs = (own.lexicon.stems & asked.stems for own in (one, other))
+    return not apart(one.passage, other.passage) and theirs < ours and _rivals(one, other)
 
 
 def _replaces(one: Source, other: Source) -> bool:
