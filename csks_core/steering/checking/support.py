@@ -1,7 +1,7 @@
 """How sure the checks are that a passage gives an answer: a logistic model of three signals.
 
-Its weights were fitted on the development parts of the public sets, and rounded. 0.5 keeps about 95% of the right
-answers there that have a citation.
+Its weights were fitted on the development parts of the public sets, and rounded. 0.5 keeps about nine in ten
+of the right answers there.
 """
 
 import math
