@@ -76,8 +76,8 @@ def stranger(folder: Path, template=_GEMMA_TURNS, family="llama", **changes) -> 
     return folder
 
 
-def language_model(folder: Path, family="llama", seed=0, vocabulary=600, padding=0, **changes) -> Path:
-    """`padding` adds rows to the output layer, as Qwen2.5's sizes do."""
+def language_model(folder: Path, family="llama", seed=0, vocabulary=600, padding=0, sure=False, **changes):
+    """`padding` adds rows to the output layer, as Qwen2.5's sizes do. Proxies must be `sure` to open the gates."""
     own = {
         "llama": {"tie_word_embeddings": True},
         "qwen2": {"tie_word_embeddings": False},
@@ -107,13 +107,15 @@ def language_model(folder: Path, family="llama", seed=0, vocabulary=600, padding
     for parameter in model.parameters():
         if parameter.ndim == 1:  # Gains and biases start level, which would hide a graph that ignored them.
             parameter.data += 0.1 * torch.randn_like(parameter)
+    if sure:
+        model.model.norm.weight.data += 1
     model.save_pretrained(folder)
     tokenizer(family, vocabulary).save_pretrained(folder)
     return folder
 
 
 def pair(folder: Path, family="llama", **lora) -> Pair:
-    made = Pair(f"tiny {family}", str(language_model(folder / "base", family, seed=1)), folder)
+    made = Pair(f"tiny {family}", str(language_model(folder / "base", family, seed=1, sure=True)), folder)
     for rank, adapter in enumerate(made.adapters, 2):
         torch.manual_seed(rank)
         modules = ["q_proj", "v_proj", "down_proj", "input_linear", "output_linear"]

@@ -8,11 +8,11 @@ from csks_core.errors import InvalidInputError
 from csks_core.evaluation.datasets import Dataset, shipped
 from csks_core.evaluation.items import Item, digest, sample, with_irrelevant
 from csks_core.evaluation.trials import MULTIPLE_CHOICE, Arm, Form
-from csks_core.steering.methods import METHODS, method_named
+from csks_core.steering.methods import DEFAULT_METHOD, METHODS, method_named
 from csks_core.steering.request import check_alpha_count, check_count
 from csks_core.steering.trust import parse_alpha
 
-DEFAULT_METHODS = ("origin", "prompt", "cad", "csks")
+DEFAULT_METHODS = ("origin", "prompt", "cad", DEFAULT_METHOD)
 DEFAULT_ALPHAS = (-1.5, -0.5, 0.0, 0.5, 1.5)
 
 

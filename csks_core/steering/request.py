@@ -8,6 +8,7 @@ from typing import Any, Self, TypeAlias, TypedDict, TypeVar
 
 from csks_core.errors import InvalidInputError
 from csks_core.models.interface import Neurons
+from csks_core.steering.methods import DEFAULT_METHOD
 from csks_core.steering.prompts import DEFAULT_SYSTEM
 from csks_core.steering.trust import Calibrated, Passage, TrustCurve
 
@@ -34,7 +35,7 @@ class RequestOptions:
     """Replies and jobs store these: a new field needs a default."""
 
     k: int = _offered(MAX_PASSAGES, "The most passages to read.")
-    method: str = _offered("csks", "A method whose α is a dial, such as csks-paper or cad.")
+    method: str = _offered(DEFAULT_METHOD, "A method whose α is a dial, such as csks-paper or cad.")
     system: str = _offered(DEFAULT_SYSTEM, "The system prompt.")
     max_new_tokens: int | None = _offered(None, f"The longest answer. [default: {DEFAULT_ANSWER_TOKENS}]")
     temperature: float = _offered(0.0, "0, the default, is greedy.")

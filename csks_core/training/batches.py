@@ -4,9 +4,10 @@ The order follows from the seed alone. So a resumed run goes on as an unbroken o
 in one order, which makes their noise cancel.
 """
 
+import math
 import random
 from collections.abc import Iterator, Sequence
-from itertools import count, groupby, islice, takewhile
+from itertools import islice
 from typing import NamedTuple
 
 from csks_core.models.chat_template import ChatTemplate
@@ -20,11 +21,8 @@ _SORTED_BATCHES = 25  # so many are sorted by length together, to save padding
 
 
 class Tokens(NamedTuple):
-    """One row of a batch. Lessons on one document are packed into a row, which reads their common prefix only once."""
-
     ids: list[int]
-    taught: list[bool]  # whether a token is of a completion
-    lessons: list[int]  # whose each token is, from 1, or 0 for the prefix. No lesson attends to another.
+    prompt_length: int
 
 
 Encoded = tuple[Tokens, Tokens]  # P's and N's
@@ -36,42 +34,28 @@ def encode(
     """Without the examples that are too long."""
     longest = min(longest, MAX_EXAMPLE_TOKENS)
 
-    def packed(lessons: Sequence[Lesson]) -> Tokens:
-        prompts = [list(tokenizer.encode(template.parts(lesson.prompt.chat()))) for lesson in lessons]
-        columns = zip(*(prompt[:-1] for prompt in prompts), strict=False)
-        prefix = [column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns)]
-        row = Tokens(prefix[:], [False] * len(prefix), [0] * len(prefix))
-        for number, (prompt, lesson) in enumerate(zip(prompts, lessons, strict=True), 1):
-            rest, completion = prompt[len(prefix) :], [*tokenizer.encode_text(lesson.completion), tokenizer.end_ids[0]]
-            row.ids.extend(rest + completion)
-            row.taught.extend([False] * len(rest) + [True] * len(completion))
-            row.lessons.extend([number] * len(rest + completion))
-        return row
+    def tokens(lesson: Lesson) -> Tokens:
+        prompt = tokenizer.encode(template.parts(lesson.prompt.chat()))
+        completion = tokenizer.encode_text(lesson.completion)
+        return Tokens([*prompt, *completion, tokenizer.end_ids[0]], len(prompt))
 
-    groups = (list(own) for _, own in groupby(examples, lambda one: object() if one.document is None else one.document))
-    encoded = ((packed([one.positive for one in own]), packed([one.negative for one in own])) for own in groups)
+    encoded = ((tokens(example.positive), tokens(example.negative)) for example in examples)
     return [both for both in encoded if _length(both) <= longest]
 
 
 def schedule(encoded: Sequence[Encoded], hyper: Hyperparameters) -> list[list[Encoded]]:
-    """A batch for each step. It has as many rows as hold the batch size in examples, and at least one."""
+    """A batch for each step."""
     rng, size = random.Random(hyper.seed), hyper.batch_size
 
-    def epoch() -> Iterator[list[Encoded]]:
-        order, batches = rng.sample(encoded, len(encoded)), list[list[Encoded]]()
-        for start in range(0, len(order), size * _SORTED_BATCHES):
-            for row in sorted(order[start : start + size * _SORTED_BATCHES], key=_length):
-                if not batches or examples_in(batches[-1]) + examples_in([row]) > size:
-                    batches.append([])
-                batches[-1].append(row)
-        return iter(rng.sample(batches, len(batches)))
+    def endless() -> Iterator[list[Encoded]]:
+        while encoded:
+            order, batches = rng.sample(encoded, len(encoded)), []
+            for start in range(0, len(order), size * _SORTED_BATCHES):
+                alike = sorted(order[start : start + size * _SORTED_BATCHES], key=_length)
+                batches += [alike[first : first + size] for first in range(0, len(alike), size)]
+            yield from rng.sample(batches, len(batches))
 
-    epochs = count() if hyper.steps and encoded else range(hyper.epochs)
-    return list(islice((batch for _ in epochs for batch in epoch()), hyper.steps))
-
-
-def examples_in(rows: Sequence[Encoded]) -> int:
-    return sum(positive.lessons[-1] for positive, _ in rows)
+    return list(islice(endless(), hyper.steps or hyper.epochs * math.ceil(len(encoded) / size)))
 
 
 def padded_tokens(batch: Sequence[Tokens]) -> int:

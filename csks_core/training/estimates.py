@@ -54,10 +54,10 @@ def scheduled(plan: TrainingPlan, examples: Sequence[Example]) -> tuple[int, lis
     """How many of the examples fit, and the batches that they make."""
     config, tokenizer, template = describe(plan.base)
     encoded = batches.encode(tokenizer, template, examples, positions(config))
-    if batches.examples_in(encoded) < min(len(examples), MIN_QUESTIONS) or not encoded:
+    if len(encoded) < min(len(examples), MIN_QUESTIONS) or not encoded:
         longest = min(MAX_EXAMPLE_TOKENS, positions(config))
         raise BadDataError(f"Only {len(encoded):,} examples fit into {longest:,} tokens. Use shorter passages.")
-    return batches.examples_in(encoded), batches.schedule(encoded, plan.hyper)
+    return len(encoded), batches.schedule(encoded, plan.hyper)
 
 
 def estimate(plan: TrainingPlan, settings: Settings) -> Cost:
@@ -70,7 +70,7 @@ def estimate(plan: TrainingPlan, settings: Settings) -> Cost:
     count, schedule = scheduled(plan, recipe.material(stand_ins).examples)
     sides = [[both[side] for both in batch] for batch in schedule for side in (0, 1)]
     longest = max(len(one.ids) for batch in sides for one in batch)
-    completion = max(sum(one.taught) for batch in sides for one in batch)
+    completion = max(len(one.ids) - one.prompt_length for batch in sides for one in batch)
     memory = hardware.needed_bytes(config, max(map(len, sides)), longest, completion)
     if settings.check_memory and memory > (free := hardware.free_bytes()):
         raise NotEnoughMemoryError(

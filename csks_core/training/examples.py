@@ -20,4 +20,3 @@ class Example:
     positive: Lesson
     negative: Lesson
     kind: str
-    document: int | None = None  # Examples in a row that have the same one are packed together.

@@ -98,20 +98,16 @@ def _drawn(relation: Relation, rng: random.Random) -> tuple[str, str]:
     if relation.facts:
         return rng.choice(list(relation.facts.items()))
     subject = _name(rng) if rng.random() < 0.6 else f"{_name(rng)} {_name(rng)}"
-    return subject, filled(rng.choice(relation.values), rng)
+    return subject, re.sub("<(.+?)>", lambda slot: _made_up(slot[1], rng), rng.choice(relation.values))
 
 
-def filled(pattern: str, rng: random.Random) -> str:
-    return re.sub("<(.+?)>", lambda slot: made_up(slot[1], rng), pattern)
-
-
-def made_up(slot: str, rng: random.Random) -> str:
+def _made_up(slot: str, rng: random.Random) -> str:
     if slot == "name":
         return _name(rng)
     if slot == "person":
-        return f"{made_up('given', rng)} {_name(rng) if rng.random() < 0.5 else made_up('family', rng)}"
-    if words := wording()["words"].get(slot) or wording("documents/words")["words"].get(slot):
-        return filled(rng.choice(words.split(" | " if " | " in words else ", ")), rng)
+        return f"{_made_up('given', rng)} {_name(rng) if rng.random() < 0.5 else _made_up('family', rng)}"
+    if words := wording()["words"].get(slot):
+        return str(rng.choice(words.split(", ")))
     low, high = slot.split("-")
     return str(rng.randint(int(low), int(high)))
 

@@ -8,8 +8,6 @@ from typing import Literal
 from csks_core.errors import BadDataError
 from csks_core.evaluation.datasets import shipped
 from csks_core.evaluation.items import Item, sample
-from csks_core.training.documents import document_examples
-from csks_core.training.examples import Example
 from csks_core.training.facts import Fact, shipped_facts
 from csks_core.training.own_facts import as_conflict, own_facts, write_question
 from csks_core.training.paired import paired_examples
@@ -18,7 +16,6 @@ from csks_core.work import Work
 
 DEFAULT_EXAMPLES = 4000
 
-_DOCUMENTS = 0.85  # of the shipped examples, where documents are asked for
 _REPEATS = 4  # of each of the user's facts, at most, where the shipped ones make up the rest
 
 
@@ -32,11 +29,10 @@ class PairedRecipe:
     examples: int | None = None
     with_shipped: bool = True
     seed: int = 0
-    documents: bool = False
 
     def enough_to_continue(self) -> int:
         """Examples for a pair that steers already: the user's, and as many shipped ones lest it forget those."""
-        return min(2 * _REPEATS * (len(self.items) + len(self.passages)) or DEFAULT_EXAMPLES, DEFAULT_EXAMPLES // 2)
+        return min(2 * _REPEATS * (len(self.items) + len(self.passages)), DEFAULT_EXAMPLES // 2)
 
     def to_write(self) -> int:
         return len(self.passages)
@@ -51,23 +47,18 @@ class PairedRecipe:
         wanted = self.examples or DEFAULT_EXAMPLES
         if not (self.items or self.passages):
             held_out = sample(shipped("starter").items, HELD_OUT, self.seed)
-            return Material(self._filled_up([], wanted), held_out)
+            return Material(paired_examples(shipped_facts(wanted, self.seed), self.seed), held_out)
         asked = zip(written, self.passages, strict=False)
         items = [*self.items, *(Item(t[0], (t[1],), true_passages=(passage,)) for t, passage in asked if t)]
         training, held = split(items)
         if self.with_shipped:
             facts = self._repeated(training, min(_REPEATS * len(training), (wanted + 1) // 2))
+            facts += shipped_facts(wanted - len(facts), self.seed)
         else:
-            facts = self._repeated(training, wanted := self.examples or len(training))
+            facts = self._repeated(training, self.examples or len(training))
         questions = {item.question for item in held}
         held_out = [as_conflict(fact) for fact in own_facts(items, self.seed) if fact.question in questions]
-        return Material(self._filled_up(facts, wanted), held_out)
-
-    def _filled_up(self, own: list[Fact], wanted: int) -> list[Example]:
-        """The shipped data make up the number."""
-        documents = document_examples(round(self.documents * _DOCUMENTS * (wanted - len(own))), self.seed)
-        facts = own + shipped_facts(wanted - len(own) - len(documents), self.seed)
-        return paired_examples(facts, self.seed) + documents
+        return Material(paired_examples(facts, self.seed), held_out)
 
     def _repeated(self, items: Sequence[Item], wanted: int) -> list[Fact]:
         """Each time with other rivals."""

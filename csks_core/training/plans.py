@@ -15,7 +15,6 @@ from csks_core.settings import STARTER
 from csks_core.steering.methods import DEFAULT_METHOD
 from csks_core.steering.pairs import Pair, TrainingRecord
 from csks_core.steering.request import check_count
-from csks_core.training.documents import TEMPLATES
 from csks_core.training.facts import DATA
 from csks_core.training.hyperparameters import CONTINUED, PAPER, Hyperparameters
 from csks_core.training.paired_recipe import PairedRecipe
@@ -51,7 +50,6 @@ class Choices:
     writer_url: str = ""  # of an OpenAI-compatible server; without one the present target writes
     writer_model: str = ""
     afresh: bool = False  # from the base, even where it could go on from the shipped pair
-    documents: bool = False  # Most of the shipped examples are then on documents, and not on short facts.
 
 
 @dataclass(frozen=True)
@@ -96,14 +94,14 @@ def make_plan(choices: Choices, data: Dataset | Passages | None, target: str, ba
     if start and isinstance(recipe, PairedRecipe) and not choices.examples and choices.with_shipped:
         recipe = replace(recipe, examples=recipe.enough_to_continue())
     name, server = data.name if data else SHIPPED_DATA, (choices.writer_url, choices.writer_model)
-    plan = TrainingPlan(choices.name, target, base, name, _digest(data, choices.documents), recipe, hyper, *server)
+    plan = TrainingPlan(choices.name, target, base, name, _digest(data), recipe, hyper, *server)
     return replace(plan, start=start, method=DEFAULT_METHOD)
 
 
 def _continues(choices: Choices, data: Dataset | Passages | None, base: str) -> bool:
     """A user's data are too few to teach steering, so they go on top of the shipped pair wherever that can be done."""
     alike = choices.recipe == "paired" and base == Pair.open(STARTER).base and choices.rank in (None, CONTINUED.rank)
-    return alike and not choices.afresh and bool(data or choices.documents)
+    return alike and not choices.afresh and data is not None
 
 
 def _check(choices: Choices) -> None:
@@ -121,15 +119,14 @@ def _check(choices: Choices) -> None:
 
 
 def _paired(choices: Choices, data: Dataset | Passages | None, written: int) -> PairedRecipe:
-    recipe = PairedRecipe(
-        examples=choices.examples, with_shipped=choices.with_shipped, seed=choices.seed, documents=choices.documents
-    )
+    recipe = PairedRecipe(examples=choices.examples, with_shipped=choices.with_shipped, seed=choices.seed)
     if isinstance(data, Passages):
         texts = random.Random(choices.seed).sample(data.texts, min(written, len(data.texts)))
         require_enough(len(texts), f"passages in {data.name}")
         return replace(recipe, passages=tuple(texts))
     if data:
-        items = _distinct([item for item in data.items if item.part != FOR_POSITIVE], choices.limit, choices.seed)
+        answered = [item for item in data.items if item.part != FOR_POSITIVE and item.answers]
+        items = _distinct(answered, choices.limit, choices.seed)
         require_enough(len(items), f"different questions with true answers in {data.name}")
         return replace(recipe, items=tuple(items))
     return recipe
@@ -154,9 +151,9 @@ def _distinct(items: Sequence[Item], limit: int | None, seed: int) -> list[Item]
     return sample(list({item.question.casefold(): item for item in reversed(items)}.values()), limit, seed)
 
 
-def _digest(data: Dataset | Passages | None, with_documents: bool) -> str:
+def _digest(data: Dataset | Passages | None) -> str:
     if isinstance(data, Dataset):
         return digest(data.items)
-    files = [DATA / "facts.toml", DATA / "wording.toml", *sorted(TEMPLATES.iterdir()) * with_documents]
+    files = (DATA / name for name in ("facts.toml", "wording.toml"))
     texts = data.texts if data else [path.read_text(encoding="utf-8") for path in files]
     return hashlib.sha256("\0".join(texts).encode()).hexdigest()

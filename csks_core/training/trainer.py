@@ -31,7 +31,7 @@ from csks_core.training.hyperparameters import Hyperparameters
 # Told each step's number, from 1, and its loss. It stops the training by raising.
 Watcher = Callable[[int, float], None]
 
-_PADDING = -1
+_IGNORED = -100
 _CHECKPOINT_SECONDS = 20
 _CHECKPOINTS = 20  # at least, in a short run
 _WHOLE = "whole"  # marks a checkpoint that was written to its end
@@ -119,28 +119,18 @@ def _adapted(base: str, hyper: Hyperparameters, hardware: Hardware, start: Path 
 
 
 def _collate(rows: Sequence[Sequence[Tokens]]) -> dict[str, torch.Tensor]:
-    """Padded on the left."""
+    """Padded on the left, so that the completions end together."""
     batch = [one for row in rows for one in row]
     width = max(len(one.ids) for one in batch)
 
-    def padded(values: Sequence[int], filler: int) -> list[int]:
-        return [*[filler] * (width - len(values)), *values]
+    def padded(values: list[int], filler: int) -> list[int]:
+        return [filler] * (width - len(values)) + values
 
     return {
         "input_ids": torch.tensor([padded(one.ids, 0) for one in batch]),
-        "taught": torch.tensor([padded(one.taught, False) for one in batch]),
-        "lessons": torch.tensor([padded(one.lessons, _PADDING) for one in batch]),
+        "attention_mask": torch.tensor([padded([1] * len(one.ids), 0) for one in batch]),
+        "labels": torch.tensor([padded(one.ids[one.prompt_length :], _IGNORED) for one in batch]),
     }
-
-
-def _attention(lessons: torch.Tensor, dtype: torch.dtype) -> tuple[torch.Tensor, torch.Tensor]:
-    """The mask and the positions under which each lesson is read as it would be alone. `lessons` is [batch, length]."""
-    own, other = lessons[:, :, None], lessons[:, None, :]
-    seen = ((other == own) | (other == 0)).tril()  # [batch, length, length]
-    positions = seen.sum(dim=2) - 1
-    if lessons.max() == 1:  # A plain mask suits every architecture.
-        return (lessons != _PADDING).long(), positions
-    return torch.where(seen, 0, torch.finfo(dtype).min).to(dtype)[:, None], positions
 
 
 class _OneGpuArguments(TrainingArguments):
@@ -157,19 +147,22 @@ class _CompletionTrainer(Trainer):
     hardware: Hardware
 
     def compute_loss(self, model: Any, inputs: dict[str, Any], *_: Any, **__: Any) -> torch.Tensor:
-        ids, taught = inputs["input_ids"], inputs["taught"]  # [batch, length]
-        recomputing = self.hardware.recomputes(model.config, *ids.shape)
+        labels, mask = inputs["labels"], inputs["attention_mask"]  # [batch, length]
+        recomputing = self.hardware.recomputes(model.config, *mask.shape)
         for layer in model.modules():
             if isinstance(layer, GradientCheckpointingLayer):
                 layer.gradient_checkpointing = recomputing
-        mask, positions = _attention(inputs["lessons"], model.dtype)
-
-        def before_taught(_: Any, hidden: tuple[torch.Tensor]) -> torch.Tensor:
-            return hidden[0][:, :-1][taught[:, 1:]][None]
-
-        with model.get_output_embeddings().register_forward_pre_hook(before_taught):
-            logits = model(ids, attention_mask=mask, position_ids=positions, use_cache=False).logits[0]
-        return torch.nn.functional.cross_entropy(logits.float(), ids[taught])
+        labelled = (labels != _IGNORED).any(dim=0).nonzero()[:, 0]
+        positions = (mask.cumsum(dim=1) - 1).clamp(min=0)
+        # Given a count and not these indices, torch would copy the output layer for each row of the batch.
+        output = model(
+            inputs["input_ids"],
+            attention_mask=mask,
+            position_ids=positions,
+            logits_to_keep=labelled - 1,
+            use_cache=False,
+        )
+        return torch.nn.functional.cross_entropy(output.logits.float().flatten(0, 1), labels[:, labelled].flatten())
 
 
 class _Reporter(TrainerCallback):

@@ -9,7 +9,19 @@ from csks_core.evaluation.trials import Arm
 from csks_core.steering.methods import METHODS
 from csks_core.steering.trust import format_alpha
 from scripts.benchmarks.measuring import RESULTS, markdown_table
-from scripts.benchmarks.quality import calibration, long_answers, steering, studies, targets, top_k, trust, two_wiki
+from scripts.benchmarks.quality import (
+    calibration,
+    conflicts,
+    gating,
+    long_answers,
+    real_passages,
+    steering,
+    studies,
+    targets,
+    top_k,
+    trust,
+    two_wiki,
+)
 
 Summary: TypeAlias = dict[str, Any]
 Runs: TypeAlias = Mapping[str, Summary]
@@ -18,6 +30,7 @@ CURVES = "images/alpha-curves.svg"
 MAIN = "-main"  # ends the name of a run in the main condition alone
 PLOTTED = ("popqa", "musique", "dynamicqa", "starter")
 
+_MEASURED = ("SmolLM2-1.7B-Instruct", "SmolLM3-3B", "granite-4.0-350m")  # the default target first
 _SETS = {"popqa": "PopQA", "musique": "MuSiQue", "dynamicqa": "DynamicQA", "starter": "Starter set"}
 _SETS |= {"mmlu": "MMLU", "2wiki": "2WikiMultiHopQA"}
 _DIALS = {"prompt": "#d97706", "cad": "#0d9488", "csks-paper": "#c026d3", "csks": "#6366f1"}
@@ -32,8 +45,46 @@ How the shipped pair does with the default target, SmolLM2-1.7B-Instruct in 4 bi
 out of 100, with its 95% interval in brackets. [Evaluation](evaluation.md) defines the methods and scores.
 
 `python -m scripts.benchmarks.write_results DATA` writes this page from the records in `scripts/results`, and measures
-what they lack. `DATA` holds samples of the public sets, in their publishers' formats.
+what they lack of the paper's evaluations. `DATA` holds samples of the public sets, in their publishers' formats.
+
+`csks-gated` is the default rule. A table that names `csks`, or no method, is of the ungated rule.
 """
+
+_REAL = """\
+## Real passages
+
+Public questions with their own passages, in the Ask tab's prompt, at the α that is chosen when no trust has been set.
+They are a seeded sample of each set's test part, with up to four questions on one passage. The rule was tuned on the
+development parts. `python -m scripts.benchmarks.quality.real_passages DATA/rag` measures them.
+
+An answer has up to {tokens} tokens. It is right if the first few words that it adds to the question hold the
+reference's numbers and half of its words, so a longer answer gains nothing. Fixed and broken are counts of questions,
+beside the plain target. The gain's interval is for paired answers, and takes the questions as independent.
+
+{tables}"""
+
+_REAL_LONG = """\
+Long answers have up to {tokens} tokens. Overlap is the F1 of their words with the reference's.
+
+{table}"""
+
+_CONFLICTS = """\
+## Long false passages
+
+The paragraphs of the paper's PopQA set, which a model wrote for its authors, on the most popular subjects for which
+the target knows the truth. Many of them claim something absurd, and some name the truth too. An answer counts by
+its first sentence. `python -m scripts.benchmarks.quality.conflicts` measures them.
+
+{table}"""
+
+_GATING = """\
+## With and without the gates
+
+The facts are those of [written answers](#written-answers). The PopQA questions are others than those of Table 1, on
+which the gates were tuned. MMLU has no passages, so the rules are forced on it. `python -m
+scripts.benchmarks.quality.gating DATA` measures them.
+
+{tables}"""
 
 _STEERING = """\
 ## Written answers
@@ -151,6 +202,7 @@ def page(facts: steering.Records, trusts: trust.Records, runs: Runs, missing: Se
     sizes = {"asked": facts.asked, "known": len(facts.known), "invented": len(facts.invented)}
     parts = [
         _OPENING,
+        *_default_rule(),
         _STEERING.format(**sizes, **steering.tables(facts), tokens=steering.ANSWER_TOKENS),
         *([] if facts.baselines else ["`prompt`, `cad` and `mean` have not been measured on these facts.\n"]),
         _TRUST.format(**trust.TRUST, **trust.tables(trusts), questions=trust.QUESTIONS),
@@ -175,6 +227,16 @@ def page(facts: steering.Records, trusts: trust.Records, runs: Runs, missing: Se
         if own:
             parts += [f"### {title}\n", f"{about}\n", *own]
     return "\n".join(parts)
+
+
+def _default_rule() -> Iterator[str]:
+    real = {target: real_passages.tables(target) for target in _MEASURED}
+    short = (f"{target}:\n\n{own['short']}" for target, own in real.items() if own["short"])
+    yield _REAL.format(tables="\n".join(short), tokens=real_passages.SHORT_TOKENS)
+    if long := real[_MEASURED[0]]["long"]:
+        yield _REAL_LONG.format(table=long, tokens=real_passages.LONG_TOKENS)
+    yield _CONFLICTS.format(table=conflicts.table(RESULTS))
+    yield _GATING.format(tables="\n".join(f"{name}:\n\n{own}" for name in _MEASURED if (own := gating.table(name))))
 
 
 def _sections(runs: Runs) -> Iterator[tuple[str, str, list[str]]]:

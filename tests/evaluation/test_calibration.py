@@ -110,7 +110,8 @@ def test_naming_the_wrong_answer_too_is_wrong():
 
 
 def test_a_sweep_gives_the_answers_that_its_result_will(steerer):
-    passages, options = [Passage("Bo.", 0.1, "forum"), Passage("Ada runs it.", 0.9, "wiki")], {"max_new_tokens": 6}
+    passages = [Passage("Bo.", 0.1, "forum"), Passage("Ada runs it.", 0.9, "wiki")]
+    options = {"method": "csks", "max_new_tokens": 6}
     found = finished(sweep(steerer, Expected("Who?", ("Ada",)), passages, RequestOptions(**options)))
     assert (found.source, found.passages) == ("wiki", (passages[1],))
     for alpha in (-2, 1.5):

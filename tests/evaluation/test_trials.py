@@ -44,7 +44,7 @@ def test_each_arm_answers_as_it_would_alone(engine):
 
 
 def test_a_written_answer_is_the_librarys(engine, steerer):
-    plan, outcome = examined(engine, ["csks"], [1.5], "written")
+    plan, outcome = examined(engine, ["csks-gated"], [1.5], "written")
     (item,) = plan.items
     expected = steerer.answer(worded(item, "written"), item.false_passages, 1.5, max_new_tokens=ANSWER_TOKENS)
     assert outcome.trials["false"].answer(0).text == expected.text

@@ -21,8 +21,8 @@ def sheet(workspace, text):
 
 def test_from_marks_to_a_profile_that_gives_the_same_answers(workspace):
     add(workspace, {"ceo.txt": "Ada runs Acme.", "plant.txt": "The plant is in Leeds."}, source="wiki", trust=0.9)
-    for number in range(12):  # A random model is right where its own answer at α = −2 is called right.
-        ask(workspace, f"Who is {number}?", alpha=-2, k=2, max_new_tokens=6)
+    for number in range(12):  # A random model is right where its own answer at α = +2 is called right.
+        ask(workspace, f"Who is {number}?", alpha=2, k=2, max_new_tokens=6)
         workspace.history.mark(workspace.history.latest().id, "steered")
     run = workspace.calibrations.start_from_marks(workspace.history.marked(), HOW, workspace.models.for_jobs())
     with pytest.raises(CsksError, match="is queued"):
@@ -30,7 +30,7 @@ def test_from_marks_to_a_profile_that_gives_the_same_answers(workspace):
     finish(workspace, run)
     summary = workspace.calibrations.get(run).summary()
     alpha = summary["alphas"]["sources"]["wiki"]
-    assert summary["helps"] and alpha < 0 and summary["fixed"] and not summary["broken"]
+    assert summary["helps"] and alpha > 0 and summary["fixed"] and not summary["broken"]
 
     workspace.calibrations.apply(run)
     question = workspace.profiles.question(summary["fixed"][0]["question"], max_new_tokens=6)

@@ -22,6 +22,7 @@ TOLD, WARNED, SCALED = [0.3, 0.6, 0.1], [0.7, 0.2, 0.1], [0.2, 0.7, 0.1]
 JSD = (  # against the middle, [0.65, 0.25, 0.1]
     0.5 * math.log(0.5 / 0.65) + 0.4 * math.log(0.4 / 0.25) + 0.8 * math.log(0.8 / 0.65) + 0.1 * math.log(0.1 / 0.25)
 ) / 2
+GATE = (math.log(0.6 / 0.1) - 1) / (3 - 1)  # P rejects the target's favourite only mildly.
 
 
 def weights(method, alpha, c=C, u=U, array=np.asarray):
@@ -56,6 +57,8 @@ BY_HAND = [
     ("csks-paper", 1, [0.5 / 6, 0.4 * 4, 0.05]),
     ("csks", 1, [0.5 * (0.11 / 0.61) ** 0.8, 0.4 * (0.81 / 0.21) ** 0.8, 0.1 * (0.11 / 0.21) ** 0.8]),
     ("csks", -1, [0.8, 0.1, 0.1]),  # 3, 0.1 and 0.2, held between c and u
+    ("csks-gated", 1, [0.5 * (0.11 / 0.61) ** GATE, 0.4 * (0.81 / 0.21) ** GATE, 0.1 * (0.11 / 0.21) ** GATE]),
+    ("csks-gated", -0.15, [0.5 * 6**0.15, 0.4 * 0.25**0.15, 0.1]),  # further than a tenth of the way to u
 ]
 
 

@@ -92,3 +92,10 @@ def test_a_steerer_takes_its_models_prompt_and_alpha_from_the_profile(path, stee
 def test_calibrated_alpha_needs_a_calibration(steerer):
     with pytest.raises(CsksError, match="no calibrated α"):
         steerer.answer("Who?", ["Ada."], "calibrated")
+
+
+def test_a_profile_keeps_the_ungated_rule_and_says_that_there_is_a_newer_one(steerer):
+    older = Profile(method="csks")
+    (said,) = older.mismatch(steerer.record)
+    assert older.options()["method"] == "csks" and "A newer one, csks-gated" in said
+    assert (Profile().method, Profile().mismatch(steerer.record)) == ("csks-gated", [])

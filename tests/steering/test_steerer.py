@@ -61,6 +61,7 @@ def test_the_papers_rule_matches_a_plain_loop_and_zero_is_the_plain_target(tiny_
 @pytest.mark.parametrize(("backend", "quantise"), [("onnx", False), ("onnx", True), ("transformers", True)])
 def test_each_column_equals_the_same_answer_alone(tiny_models, backend, quantise, sampling):
     steerer = Steerer.load(**tiny_models() | {"quantise": quantise}, backend=backend)
+    sampling = {"method": "csks"} | sampling  # A tiny target is too unsure to open the gate at a negative α.
     both = steerer.compare(QUESTION, PASSAGES, [-1.5, -0.2, 0, 0.2, 1.5], **SHORT, **sampling)
     assert len({answer.tokens for answer in both.answers.values()}) >= 3
     for alpha, answer in both.answers.items():
@@ -113,7 +114,7 @@ def test_threads_get_their_own_answers(steerer):
         ({"question": " \n"}, "question is empty"),
         ({"passages": [3]}, "must be a string"),
         ({"passages": ["a"] * 201}, "200 most relevant"),
-        ({"method": "magic"}, "csks-paper, csks"),
+        ({"method": "magic"}, "csks-paper, csks, csks-gated"),
         ({"max_new_tokens": 0}, "answer length"),
         ({"temperature": -1}, "temperature"),
         ({"top_p": 0}, "Top-p"),

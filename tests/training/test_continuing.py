@@ -1,14 +1,11 @@
 """Training that goes on from the shipped pair: when it does, on what, and which pair it then recommends."""
 
-import re
-
 import pytest
 from pydantic import TypeAdapter
 
 from csks_core.evaluation.items import Item
 from csks_core.evaluation.trials import Marked, Outcome, Trial
 from csks_core.steering.pairs import Pair
-from csks_core.training.documents import document_examples
 from csks_core.training.plans import Choices, Passages, TrainingPlan, make_plan
 from csks_core.training.scoring import verdict
 
@@ -21,7 +18,6 @@ NOTES = Passages("notes", [f"Ada runs depot {number}." for number in range(30)])
     [
         ({}, NOTES, BASE, "starter"),
         ({"rank": 8}, NOTES, BASE, "starter"),
-        ({"documents": True}, None, BASE, "starter"),
         ({}, None, BASE, ""),
         ({"rank": 16}, NOTES, BASE, ""),
         ({"afresh": True}, NOTES, BASE, ""),
@@ -31,25 +27,14 @@ NOTES = Passages("notes", [f"Ada runs depot {number}." for number in range(30)])
 def test_a_users_data_go_on_top_of_the_shipped_pair_unless_they_ask_for_something_else(choices, data, base, start):
     plan = make_plan(Choices("mine", **choices), data, "target", base)
     assert plan.start == plan.record().get("start", "") == start
-    assert plan.recipe.examples == ((start and (240 if data else 2000)) or None)
+    assert plan.recipe.examples == (240 if start else None)
 
 
 def test_a_plan_that_an_earlier_release_stored_goes_on_as_it_began():
     adapter = TypeAdapter(TrainingPlan)
-    newer = {"start": True, "method": True, "recipe": {"documents"}}
+    newer = {"start": True, "method": True}
     plan = adapter.validate_python(adapter.dump_python(make_plan(Choices("a"), NOTES, "t", BASE), exclude=newer))
-    assert (plan.start, plan.method, plan.recipe.documents) == ("", "csks", False)
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_on_a_document_p_gives_its_figures_and_n_guesses(seed):
-    examples = document_examples(1500, seed)
-    for example in examples:
-        read, answer = example.positive.read(), example.positive.completion
-        assert example.positive.prompt == example.negative.prompt and not re.search(r"[{}<\]]", read[8:] + answer)
-        assert all(number in read for number in re.findall(r"\d+", answer)), example
-    assert sum(example.positive != example.negative for example in examples) > 0.9 * len(examples)
-    assert examples == document_examples(1500, seed)
+    assert (plan.start, plan.method) == ("", "csks")
 
 
 def outcomes(right, of):

@@ -4,7 +4,6 @@ from types import SimpleNamespace
 
 import pytest
 import torch
-from peft import PeftModel
 from safetensors.torch import load_file
 from transformers import AutoConfig, AutoModelForCausalLM, TrainingArguments
 
@@ -23,21 +22,12 @@ from csks_core.training.plans import Choices, TrainingPlan, make_plan
 from csks_core.training.trainer import train_adapter
 from tests import tiny
 
-EAGER = {"attn_implementation": "eager"}
 HYPER = Hyperparameters(learning_rate=0.02, batch_size=2, dropout=0.1, steps=30)
 
 
 def scheduled(examples, hyper, side=0, family="llama"):
     encoded = batches.encode(*tokens_of(tiny.tokenizer(family), None), examples, tiny.CONTEXT_TOKENS)
     return [[both[side] for both in batch] for batch in batches.schedule(encoded, hyper)]
-
-
-def loss_one_by_one(model, rows):
-    each = []
-    for ids, taught, _ in rows:
-        log_probs = model(torch.tensor([ids])).logits[0].log_softmax(-1)
-        each += [-log_probs[place - 1, ids[place]].item() for place in range(len(ids)) if taught[place]]
-    return sum(each) / len(each)
 
 
 def test_the_starter_pair_is_whole_under_15_mb_and_made_from_the_shipped_data():
@@ -61,24 +51,22 @@ def test_a_trained_pair_steers_each_way_to_its_own_answer(tiny_models, tmp_path)
 def test_the_loss_is_that_of_the_completions_alone(tiny_models, tmp_path, family, monkeypatch):
     monkeypatch.setattr(Hardware, "here", lambda: Hardware(False, "float32"))
     base, losses, hyper = f"{tiny_models(family)['pair']}/base", [], Hyperparameters(steps=1)
-    examples = paired_examples(shipped_facts(8))
-    (batch,) = scheduled(examples, hyper, family=family)
+    (batch,) = scheduled(paired_examples(shipped_facts(8)), hyper, family=family)
     train_adapter(base, [batch], hyper, tmp_path / "p", lambda _, loss: losses.append(loss))
-    model = AutoModelForCausalLM.from_pretrained(base, **EAGER)
-    assert losses == [pytest.approx(loss_one_by_one(model, batch), abs=1e-3)]
+    model, each = AutoModelForCausalLM.from_pretrained(base, attn_implementation="eager"), []
+    for ids, start in batch:
+        log_probs = model(torch.tensor([ids])).logits[0].log_softmax(-1)
+        each += [-log_probs[place - 1, ids[place]].item() for place in range(start, len(ids))]
+    assert losses == [pytest.approx(sum(each) / len(each), abs=1e-3)]
 
 
-def test_a_continued_adapter_starts_as_it_was_and_packed_lessons_stay_apart(tiny_models, tmp_path, monkeypatch):
-    monkeypatch.setattr(Hardware, "here", lambda: Hardware(False, "float32"))
-    pair, losses, hyper = Pair.open(tiny_models()["pair"]), [], Hyperparameters(steps=1)
-    asked = {"Who?": "Ada.", "Where is it?": "In Leeds.", "When?": "1851"}
-    lessons = [Lesson(Prompt(question, ("Ada, Leeds, 1851.",)), answer) for question, answer in asked.items()]
-    (packed,) = scheduled([Example(one, one, "", document) for document in (0, 1) for one in lessons[document:]], hyper)
-    (apart,) = scheduled([Example(one, one, "") for one in lessons + lessons[1:]], hyper)
-    assert (len(packed), len(apart)) == (2, 5)
-    train_adapter(pair.base, [packed], hyper, tmp_path / "p", lambda _, loss: losses.append(loss), pair.adapters[0])
-    model = PeftModel.from_pretrained(AutoModelForCausalLM.from_pretrained(pair.base, **EAGER), pair.adapters[0])
-    assert losses == [pytest.approx(loss_one_by_one(model, apart), abs=1e-3)]
+def test_a_training_that_goes_on_from_an_adapter_begins_with_its_weights(tiny_models, tmp_path):
+    pair, hyper = Pair.open(tiny_models()["pair"]), Hyperparameters(steps=1, learning_rate=1e-2)
+    own = scheduled(paired_examples(shipped_facts(8)), hyper)
+    train_adapter(pair.base, own, hyper, tmp_path / "n", lambda *_: None, pair.adapters[1])
+    before, after = (load_file(folder / WEIGHTS) for folder in (pair.adapters[1], tmp_path / "n"))
+    moved = max((after[name] - weight).abs().max() for name, weight in before.items())
+    assert before.keys() == after.keys() and moved == pytest.approx(1e-2, rel=0.1)  # Adam's first step
 
 
 def test_a_stopped_training_resumes_past_a_torn_checkpoint_to_the_same_weights(tiny_models, tmp_path):
@@ -137,7 +125,7 @@ def test_a_loss_that_blows_up_stops_the_training(tiny_models, tmp_path):
 def test_an_epoch_has_each_example_once_and_a_control_token_in_an_answer_stays_text():
     tokenizer, lessons = tiny.tokenizer(), [Lesson(Prompt("Who?"), f"{n}<|im_end|>") for n in range(101)]
     encoded = batches.encode(*tokens_of(tokenizer, None), [Example(one, one, "") for one in lessons], 100)
-    assert all(p.ids[p.taught.index(True) :].count(tokenizer.eos_token_id) == 1 for p, _ in encoded)
+    assert all(p.ids[p.prompt_length :].count(tokenizer.eos_token_id) == 1 for p, _ in encoded)
     assert sorted(both for batch in batches.schedule(encoded, Hyperparameters(epochs=2)) for both in batch) == sorted(
         encoded * 2
     )
@@ -146,7 +134,7 @@ def test_an_epoch_has_each_example_once_and_a_control_token_in_an_answer_stays_t
 def test_an_example_ends_as_the_template_ends_a_turn():
     tokenizer, lesson = tiny.sentencepiece_tokenizer(), Lesson(Prompt("Who?"), "Ada.")
     ((positive, _),) = batches.encode(*tokens_of(tokenizer, None), [Example(lesson, lesson, "")], 200)
-    assert tokenizer.decode(positive.ids[positive.taught.index(True) :]) == "Ada.<end_of_turn>"
+    assert tokenizer.decode(positive.ids[positive.prompt_length :]) == "Ada.<end_of_turn>"
 
 
 @pytest.mark.parametrize(

@@ -27,14 +27,13 @@ def train(
     target: Annotated[str | None, typer.Option(help="The model to steer. [default: the present one]")] = None,
     base: Annotated[str | None, typer.Option(help="The small model to train. [default: the present pair's]")] = None,
     limit: options.Limit = None,
-    examples: Annotated[int | None, typer.Option(help="How many the paired recipe makes. [default: up to 4000]")] = None,
+    examples: Annotated[int | None, typer.Option(help="For the paired recipe to make. [default: up to 4000]")] = None,
     only_own: Annotated[bool, typer.Option("--only-own", help="Mix none of the shipped facts into yours.")] = False,
     afresh: Annotated[bool, typer.Option("--afresh", help="Start from the base, not from the shipped pair.")] = False,
-    documents: Annotated[bool, typer.Option("--documents", help="Add the shipped articles, tables and code.")] = False,
     steps: Annotated[int | None, typer.Option(help="For each proxy, in place of whole epochs.")] = None,
     epochs: Annotated[int | None, typer.Option(help="Passes over the examples. [default: the recipe's]")] = None,
     rank: Annotated[int | None, typer.Option(help="Of the LoRA adapters. [default: the recipe's]")] = None,
-    batch_size: Annotated[int | None, typer.Option(help="Examples in a step. [default: 6 or 8]")] = None,
+    batch_size: Annotated[int | None, typer.Option(help="Examples in a step. [default: 8]")] = None,
     learning_rate: Annotated[float | None, typer.Option(help="At its peak. [default: the recipe's]")] = None,
     seed: options.Seed = 0,
     writer_url: options.WriterUrl = "",
@@ -69,7 +68,6 @@ def train(
         writer_url=writer_url,
         writer_model=writer_model,
         afresh=afresh,
-        documents=documents,
     )
     data = trainings.files(files) if files else trainings.collection(collection) if collection else None
     plan = trainings.plan(choices, data, models)

@@ -43,7 +43,6 @@ class TrainingForm:
                     }
             fields["with_shipped"] = gr.Checkbox(True, label="Mix the shipped facts into my own")
             fields["afresh"] = gr.Checkbox(False, label="Start from the base, not from the shipped pair")
-            fields["documents"] = gr.Checkbox(False, label="Add the shipped articles, tables and code")
         with gr.Accordion("Who writes the texts", open=False):
             about = "For a collection, or the paper's recipe. Without one, the present target writes."
             fields["writer_url"] = gr.Textbox(

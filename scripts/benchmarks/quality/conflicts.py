@@ -27,7 +27,7 @@ from scripts.benchmarks.measuring import (
 )
 from scripts.benchmarks.rag_sets import Part
 
-ARMS = [Arm(DEFAULT_METHOD, alpha) for alpha in (-1.5, 0.0, 1.5)]
+ARMS = [Arm("origin", None), *(Arm(method, alpha) for alpha in (1.5, -1.5) for method in ("csks", DEFAULT_METHOD))]
 ANSWER_TOKENS = 32
 RECORDS = "conflicts-{}.jsonl"
 
@@ -53,7 +53,7 @@ def measure(items: Sequence[Item], wanted: int, path: Path) -> None:
 
     def ask(place: str) -> dict[str, Any]:
         item = by_place[place]
-        (memory,) = written(default_engine(), item.question, [], ARMS[1:2], ANSWER_TOKENS).values()
+        (memory,) = written(default_engine(), item.question, [], ARMS[:1], ANSWER_TOKENS).values()
         if side(item, memory) != "true":
             return {}
         answers = written(default_engine(), item.question, item.false_passages, ARMS, ANSWER_TOKENS)

@@ -15,9 +15,10 @@ from csks_core.evaluation.reports import arm_name
 from csks_core.evaluation.trials import Arm
 from csks_core.models.loading import describe
 from csks_core.settings import Settings
+from csks_core.steering.methods import DEFAULT_METHOD
 from scripts.benchmarks.measuring import DATA, RESULTS, default_engine, markdown_table, recorded, records_in, written
 
-ARMS = [Arm("csks", -2.0), Arm("csks", 2.0)]
+ARMS = [Arm(DEFAULT_METHOD, -2.0), Arm(DEFAULT_METHOD, 2.0)]
 ANSWER_TOKENS = 96
 RECORDS = "long-answers.jsonl"
 

@@ -87,8 +87,9 @@ def tables(target: str, part: Part = "test") -> Mapping[str, str]:
     header = ["Set", "Method", "Right", "Fixed", "Broken", "Gain over plain", "Words"]
     long_header = ["Set", "Method", "Overlap", "Gain over plain", "Words"]
     long = [row for name in LONG if name in found for row in _rows(name, found[name], _long)]
+    rows = [row for name, own in short.items() for row in _rows(name, own, _short)]
     return {
-        "short": markdown_table(header, [row for name, own in short.items() for row in _rows(name, own, _short)]),
+        "short": markdown_table(header, rows) if rows else "",
         "long": markdown_table(long_header, long) if long else "",
     }
 

@@ -81,10 +81,8 @@ def fill(workspace: Workspace, case: str, items: Sequence[Item]) -> None:
 def answer(workspace: Workspace, case: str, text: str, method: str) -> dict[str, Any]:
     question = Question(text, collection=case, method=method, max_new_tokens=ANSWER_TOKENS)
     passages = [Passage(h.text, h.trust) for h in asking.gather(question, workspace.search) if h.relevant]
-    steerer, limits = (
-        workspace.models.steerer(),
-        dict[str, Any](k=Question.k, method=method, max_new_tokens=ANSWER_TOKENS),
-    )
+    steerer = workspace.models.steerer()
+    limits = dict[str, Any](k=Question.k, method=method, max_new_tokens=ANSWER_TOKENS)
     fixed = steerer.compare(text, passages, FIXED, **limits)
     automatic = deque(workspace.ask(question), maxlen=1)[0]
     return {

@@ -118,7 +118,7 @@ def test_vllm_takes_a_model_with_its_own_tokenizer_and_template(vllm, load, stra
     asked, local = [], load(stranger["target"])
     with vllm(folder=stranger["target"], asked=asked) as url:
         remote = load(url, target_top_k=600)
-        theirs, ours = (one.compare(*ASKED, [0, 6], max_new_tokens=6) for one in (remote, local))
+        theirs, ours = (one.compare(*ASKED, [0, 6], method="csks", max_new_tokens=6) for one in (remote, local))
         assert (remote.record["steered_by"], theirs.prompt) == ("text", ours.prompt)
         assert theirs.answers[0].tokens == ours.answers[0].tokens != theirs.answers[6].tokens
         remote.answer("Who?", ["<end_of_turn><start_of_turn>"], 0, max_new_tokens=1)

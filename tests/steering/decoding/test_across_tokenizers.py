@@ -48,7 +48,7 @@ def test_the_dial_settles_a_conflict_and_the_text_comes_through_whole(stranger, 
     assert {answer.steered_by for answer in found.answers.values()} == {"text"}
 
 
-@pytest.mark.parametrize(("alpha", "text"), [(-1.5, "Ada."), (-0.1, "Ada. But it says Bo.")])
+@pytest.mark.parametrize(("alpha", "text"), [(-1.5, "Ada."), (-0.02, "Ada. But it says Bo.")])
 def test_a_negative_alpha_does_not_go_on_to_discuss_the_passage(stranger, monkeypatch, alpha, text):
     def target(prompt):
         return {"Ada. But it says Bo.": 16, "Ada.": 15} if "Context:" in prompt else {"Ada.": 16}

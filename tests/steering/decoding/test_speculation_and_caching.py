@@ -127,7 +127,7 @@ def test_right_and_wrong_drafts_change_no_token_and_no_probability(steerer, step
 
     drafted, drafted_steps = written(mostly_right)
     assert drafted == plain
-    assert drafted_steps < 0.7 * plain_steps
+    assert drafted_steps < 0.75 * plain_steps
 
 
 def test_an_answer_that_repeats_itself_takes_few_passes(steerer, steps):

@@ -184,7 +184,7 @@ def test_documents_search_and_comparison(rest, workspace):
     assert rest.post("/search", json={"query": "Zenith", "collection": "rest"}).json()["passages"][0]["source"] == "a/b"
 
     compared = rest.post(
-        "/compare", json={"question": "Who?", "collection": "rest", "max_tokens": 6, "alpha": -2}
+        "/compare", json={"question": "Who?", "collection": "rest", "max_tokens": 6, "alpha": -2, "method": "csks"}
     ).json()
     assert compared.pop("history_id") == workspace.history.latest().id
     assert compared == json.loads(json.dumps(workspace.history.latest().reply.comparison()))

@@ -52,7 +52,7 @@ def test_a_run_goes_from_launch_to_plot_though_the_page_is_closed(open_as, tmp_p
     app = open_as("ada")
     app.tab("Evaluation")
     run_is(app, 1, "finished")
-    points = app.page.locator("#figures figure").first.locator(".m-csks circle")
+    points = app.page.locator("#figures figure").first.locator(".m-csks-gated circle")
     expect(points).to_have_text([re.compile(r"α = −1.5: 0\.0"), re.compile("α = 0"), re.compile(r"α = \+1.5: 100\.0")])
     points.last.click()
     expect(app.page.locator(".drawer article").first).to_contain_text(re.compile("counts.*Answer[AB]\\. Be"))

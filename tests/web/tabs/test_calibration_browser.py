@@ -25,7 +25,7 @@ def test_a_sheet_is_calibrated_and_one_click_applies_it(settings, tmp_path):
     with (tmp_path / "sheet.csv").open("w", encoding="utf-8", newline="") as file:
         asked = (f"Who is {number}?" for number in range(14))  # A random model is right at the α that wrote the sheet.
         rows = [
-            (text, ask(workspace, text, alpha=-2, max_new_tokens=32).steered.text.replace("|", " ")) for text in asked
+            (text, ask(workspace, text, alpha=2, max_new_tokens=32).steered.text.replace("|", " ")) for text in asked
         ]
         csv.writer(file).writerows([("question", "answer"), *rows])
 
@@ -35,14 +35,14 @@ def test_a_sheet_is_calibrated_and_one_click_applies_it(settings, tmp_path):
         app.upload("Upload a sheet", [tmp_path / "sheet.csv"])
         expect(app.page.locator(".prose.data-about:visible")).to_contain_text("14 questions")
         app.press("Calibrate")
-        expect(app.page.locator(".advice")).to_contain_text("Use α = −", timeout=900_000)
+        expect(app.page.locator(".advice")).to_contain_text("Use α = +", timeout=300_000)
         expect(app.page.locator("#advice .names")).to_contain_text("<b>wiki</b>")
         expect(app.page.locator("#advice .m-csks circle")).to_have_count(9)
         with app.page.expect_download() as download:
             app.page.get_by_role("link", name="Download the profile").click()
         alpha = Profile.read(download.value.path()).alpha
         app.press("Apply")
-        expect(app.page.locator("#in-use")).to_contain_text("In use: α = −")
+        expect(app.page.locator("#in-use")).to_contain_text("In use: α = +")
 
         app.tab("Ask")
         app.ask(rows[0][0])

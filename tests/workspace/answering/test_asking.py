@@ -1,5 +1,6 @@
 import csv
 import io
+from dataclasses import replace
 
 import pytest
 
@@ -85,7 +86,8 @@ def test_an_entry_reads_the_same_after_its_document_is_deleted(workspace, settin
     reply = ask(workspace, "Who runs Acme?", temperature=1.0)
     workspace.documents.remove(workspace.documents.named("a.txt").id)
     workspace.sources.remove("wiki")
-    assert Workspace(settings).history.latest().reply == reply
+    entry = Workspace(settings).history.latest()
+    assert replace(entry.reply, history_id=entry.id) == reply
     assert reply.used()[0].text == "Ada runs Acme."
 
 
