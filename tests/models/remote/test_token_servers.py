@@ -68,7 +68,7 @@ def vllm(tiny_models):
 
 
 def answers(steerer):
-    found = steerer.compare(*ASKED, [-3, 0, 6], max_new_tokens=6)
+    found = steerer.compare(*ASKED, [-3, 0, 6], method="csks", max_new_tokens=6)
     return [answer.tokens for answer in (*found.answers.values(), found.closed_book)]
 
 
