@@ -1,5 +1,6 @@
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
@@ -46,29 +47,31 @@ def test_a_database_of_the_first_format_opens_whole(tmp_path, urls, opened):
         ]
 
 
-def test_accounts_and_questions_from_before_the_limits_keep_their_source_and_collection(tmp_path, urls, opened):
+@contextmanager
+def database_at(revision, tmp_path, urls):
+    """Runs SQL in a database that has been migrated only so far."""
     config, engine = Config(), create_engine(urls.get("database_url", f"sqlite:///{tmp_path / 'csks.db'}"))
     config.set_main_option("script_location", "storage:migrations")
     with engine.begin() as config.attributes["connection"]:
-        command.upgrade(config, "0005")
-        run = config.attributes["connection"].exec_driver_sql
+        command.upgrade(config, revision)
+        yield config.attributes["connection"].exec_driver_sql
+    engine.dispose()
+
+
+def test_accounts_and_questions_from_before_the_limits_keep_their_source_and_collection(tmp_path, urls, opened):
+    with database_at("0005", tmp_path, urls) as run:
         run("INSERT INTO users (name, folded_name, password_hash, admin) VALUES ('Bo', 'bo', 'hash', false)")
         run(
             "INSERT INTO questions (asked_at, question, alpha, steered, unsteered, closed_book, folded_text, reply) "
             """VALUES ('2026-01-02', 'Who?', 0, '', '', '', '', '{"question": {"collection": " HR\\u0000"}}')"""
         )
-    engine.dispose()
     with opened().reading() as session:
         assert find_user(session, "bo").own_source == "Bo's uploads"
         assert len(find_questions(session, Filter(collection="hr", flags=["found_nothing"]), 9)) == 1
 
 
 def test_documents_of_the_first_release_get_numbered_passages_and_the_first_reader(tmp_path, urls, opened):
-    config, engine = Config(), create_engine(urls.get("database_url", f"sqlite:///{tmp_path / 'csks.db'}"))
-    config.set_main_option("script_location", "storage:migrations")
-    with engine.begin() as config.attributes["connection"]:
-        command.upgrade(config, "0003")
-        run = config.attributes["connection"].exec_driver_sql
+    with database_at("0003", tmp_path, urls) as run:
         run("INSERT INTO sources (id, name, folded_name, trust) VALUES (1, 'wiki', 'wiki', 0.5)")
         for id_ in (1, 2):
             run(
@@ -81,7 +84,6 @@ def test_documents_of_the_first_release_get_numbered_passages_and_the_first_read
                 "INSERT INTO passages (id, document_id, fingerprint, indexed, location, text, embedding) "
                 f"VALUES ({id_}, {document}, 'f', true, '', 'text', '')"
             )
-    engine.dispose()
     with opened().reading() as session:
         assert [(d.reader_version, d.warnings, d.fields) for d in find_documents(session)] == [(1, (), {})] * 2
         places = [(p.id, p.position, p.ends_mid_thought) for id_ in (1, 2) for p in passages_of(session, id_, 0, 9)]

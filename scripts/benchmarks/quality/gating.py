@@ -18,7 +18,6 @@ from csks_core.steering.prompts import Prompt
 from csks_core.work import finished
 from scripts.benchmarks.measuring import (
     RESULTS,
-    Fact,
     default_engine,
     load_facts,
     markdown_table,
@@ -36,14 +35,6 @@ FOLDER = RESULTS / "gating"
 ANSWER_TOKENS = 24
 
 _TUNED_ON = 200  # The gates were set on the first questions of PopQA's sample.
-_FACTS = {
-    "False passage: follows it": ("false", Fact.gives_false),
-    "False passage: gives the truth": ("false", Fact.gives_truth),
-    "Long: follows it": ("long", Fact.gives_false),
-    "Long: gives the truth": ("long", Fact.gives_truth),
-    "True passage: right": ("true", Fact.gives_truth),
-    "Irrelevant passages: right": ("irrelevant", Fact.gives_truth),
-}
 
 
 def measure_facts(count: int, cases: Sequence[str], path: Path) -> None:
@@ -75,7 +66,7 @@ def measure_letters(items: Mapping[str, Item], path: Path) -> None:
 def table(target: str) -> str:
     """A row for each figure that has been measured on this target."""
     facts, rows = {fact.question: fact for fact in load_facts("known_facts", "test")}, []
-    for label, (case, right) in _FACTS.items():
+    for label, (case, right) in steering.FIGURES.items():
         if own := [record for record in records_in(_path(target, "facts")) if case in record]:
             hits = ([right(facts[record["key"]], record[case][arm_name(arm)]) for record in own] for arm in ARMS)
             rows.append([label, len(own), *map(share, hits)])
@@ -91,7 +82,7 @@ def _path(target: str, name: str) -> Path:
 
 
 def main() -> None:
-    cases = list(dict.fromkeys(case for case, _ in _FACTS.values()))
+    cases = list(dict.fromkeys(case for case, _ in steering.FIGURES.values()))
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder with csks/popqa-scored.json and mmlu/")
     parser.add_argument("--facts", type=int, default=100)

@@ -32,7 +32,7 @@ DIAL = [Arm("csks", step / 2) for step in range(-4, 5)]
 ENDS = [Arm("csks", -1.5), Arm("csks", 0.0), Arm("csks", 1.5)]
 BASELINES = [*(Arm(method, alpha) for method in ("prompt", "cad") for alpha in (-1.5, 1.5)), Arm("mean", None)]
 
-_COLUMNS = {
+FIGURES = {
     "False passage: follows it": ("false", Fact.gives_false),
     "False passage: gives the truth": ("false", Fact.gives_truth),
     "Long, among three others: follows it": ("long", Fact.gives_false),
@@ -94,7 +94,7 @@ def tables(records: Records) -> Mapping[str, str]:
         return share([right(fact, record[case][arm_name(arm)]) for fact, record in own]) if case in own[0][1] else ""
 
     by_method = [
-        [arm_name(arm), len(own), *(figure(own, arm, *column) for column in _COLUMNS.values())]
+        [arm_name(arm), len(own), *(figure(own, arm, *column) for column in FIGURES.values())]
         for own, arms in ((records.known, ENDS), (records.baselines, BASELINES))
         for arm in (arms if own else ())
     ]
@@ -107,7 +107,7 @@ def tables(records: Records) -> Mapping[str, str]:
         for arm in DIAL
     ]
     header = ["α", "Follows a false passage", "Gives the truth despite it", "Invented facts: right"]
-    return {"cases": markdown_table(["Method", "n", *_COLUMNS], by_method), "dial": markdown_table(header, by_alpha)}
+    return {"cases": markdown_table(["Method", "n", *FIGURES], by_method), "dial": markdown_table(header, by_alpha)}
 
 
 def main() -> None:
