@@ -4,6 +4,7 @@ import html
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from typing import Any
 
 import gradio as gr
@@ -55,6 +56,11 @@ def empty(title: str, hint: str) -> Markup:
 def progress(label: str, share: float | None) -> Markup:
     bar = tag("progress", value=None if share is None else round(share, 3), aria_label=label)
     return tag("div", tag("span", label), bar, cls="working")
+
+
+def moment(when: datetime) -> Markup:
+    """`static/page.js` shows it in the browser's own time zone."""
+    return tag("local-time", f"{when.astimezone(UTC):%Y-%m-%d %H:%M} UTC", datetime=when.isoformat(timespec="seconds"))
 
 
 def table(header: Iterable[str], rows: Iterable[Iterable[str]], cls: str = "") -> Markup:

@@ -24,6 +24,7 @@ from csks_core.web.tabs.shared import Shared, Tab
 from csks_core.web.tabs.sources import SourcesTab
 from csks_core.web.tabs.training import TrainingTab
 from csks_core.web.widgets import switching
+from csks_core.web.widgets.drafts import Drafts
 from csks_core.workspace.workspace import Workspace
 
 # In order, after Ask.
@@ -66,8 +67,8 @@ def mount_page(app: FastAPI, workspace: Workspace) -> None:
         build_page(workspace).queue(api_open=False, default_concurrency_limit=4),
         "/",
         theme=theme,
-        css_paths=_STATIC / "page.css",
-        head=f"<script>{(_STATIC / 'page.js').read_text(encoding='utf-8')}</script>",
+        css_paths=sorted(_STATIC.glob("*.css")),
+        head="".join(f"<script>{path.read_text(encoding='utf-8')}</script>" for path in sorted(_STATIC.glob("*.js"))),
         favicon_path=str(_STATIC / "icon.svg"),
         footer_links=[],
         run_history=False,
@@ -83,15 +84,18 @@ def build_page(workspace: Workspace) -> gr.Blocks:
     page = GuardedBlocks(title="CSKS", analytics_enabled=False, fill_width=True)
     with page:
         masthead = gr.HTML(switching.masthead(workspace, None))
+        account, drafts = gr.Textbox(visible=False), Drafts()
         with gr.Tabs() as tabs:  # Any child but a tab, even a gr.State, shifts the tabs' labels.
-            shared = Shared(workspace, masthead, tabs, AskTab(workspace, page))
+            shared = Shared(workspace, masthead, tabs, AskTab(workspace, page), drafts)
+            drafts.keep("Ask", shared.ask.form.text, shared.ask.form.context)
             built = [tab(shared).tab for tab in TABS]
         admin_tabs = [tab for tab in built if not tab.visible]
 
         @for_users
         def greet(request: gr.Request) -> list[Any]:
             user = user_of(request)
-            return [switching.masthead(workspace, user), *(gr.update(visible=user.admin) for _ in admin_tabs)]
+            shown = (gr.update(visible=user.admin) for _ in admin_tabs)
+            return [switching.masthead(workspace, user), user.name, *shown]
 
-        page.load(greet, None, [masthead, *admin_tabs], **QUIET)
+        drafts.restore_after(page.load(greet, None, [masthead, account, *admin_tabs], **QUIET), account)
     return page

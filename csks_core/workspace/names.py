@@ -26,6 +26,12 @@ def user_name(name: str) -> str:
     return _name(name, "user", _MAX_SHORT_NAME)
 
 
+def shortened(text: str, width: int) -> str:
+    """On one line. It is cut between characters, since Chinese, Japanese and Thai put no spaces between words."""
+    line = " ".join(text.split())
+    return line if len(line) <= width else f"{line[: width - 1].rstrip()}…"
+
+
 def key_label(name: str) -> str:
     return _name(name, "key", _MAX_SHORT_NAME)
 

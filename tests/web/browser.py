@@ -34,6 +34,10 @@ class App:
     def tab(self, name):
         self.page.get_by_role("tab", name=name).click()
 
+    def open(self, accordion):
+        """One whose label starts with these words."""
+        self.page.locator("button.label-wrap:not(.open)", has_text=accordion).locator("visible=true").click()
+
     def press(self, name):
         self.page.get_by_role("button", name=name, exact=True).click()
 

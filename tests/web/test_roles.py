@@ -30,7 +30,7 @@ from tests.web import provider
 from tests.web.browser import App, chromium
 
 PASSWORD = "correct horse"
-OPEN = {"/healthz", "/sign-in", "/sign-in/oidc", "/sign-in/oidc/callback"}
+OPEN = {"/healthz", "/sign-in", "/sign-out", "/sign-in/oidc", "/sign-in/oidc/callback"}
 # What a plain user may call. A handler that is not listed here must be an admin's.
 FOR_USERS = {
     "AskTab": "_ask _ask_follow_up _ask_again _move_dial _sweep _sampler _upload _refresh",

@@ -14,7 +14,7 @@ from csks_core.web.server.errors import ApiError
 from csks_core.workspace.access.accounts import OWNER, User
 from csks_core.workspace.workspace import Workspace
 
-SIGN_IN, PASSWORD, COOKIE = "/sign-in", "/password", "csks_sign_in"
+SIGN_IN, SIGN_OUT, PASSWORD, COOKIE = "/sign-in", "/sign-out", "/password", "csks_sign_in"
 PROVIDER, BACK_FROM_PROVIDER = "/sign-in/oidc", "/sign-in/oidc/callback"
 INTERNAL, API, API_DOCS, METRICS = "/internal", "/v1", "/v1/docs", "/metrics"
 
@@ -27,7 +27,7 @@ _POLICY = (
 _CLOSED = ("/gradio_api/file", "/gradio_api/proxy")
 _NO_KEY = "The API key is missing, wrong or revoked. Make one in the API tab, or with `csks keys add USER`."
 _PAGES = ("/", API_DOCS, PASSWORD)  # A browser that asks for one is sent to sign in.
-_OPEN = ("/healthz", SIGN_IN, PROVIDER, BACK_FROM_PROVIDER, "/favicon.ico")
+_OPEN = ("/healthz", SIGN_IN, SIGN_OUT, PROVIDER, BACK_FROM_PROVIDER, "/favicon.ico")
 
 
 class Gate:
@@ -82,7 +82,8 @@ class Gate:
                 return ApiError(401, _NO_KEY, None, "invalid_api_key", {"WWW-Authenticate": "Bearer"}).response()
         elif user or path in _OPEN:
             return user
-        return RedirectResponse(SIGN_IN, 303) if path in _PAGES else PlainTextResponse("Sign in first.", 401)
+        followed_a_link = path in _PAGES or "text/html" in request.headers.get("accept", "")
+        return RedirectResponse(SIGN_IN, 303) if followed_a_link else PlainTextResponse("Sign in first.", 401)
 
 
 def _names_loopback(host: str) -> bool:

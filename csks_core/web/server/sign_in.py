@@ -11,23 +11,25 @@ from starlette.concurrency import run_in_threadpool
 from csks_core.errors import CsksError, ForbiddenError, InvalidInputError, TooManyAttemptsError
 from csks_core.settings import Settings
 from csks_core.web.markup import Markup, notice, tag
-from csks_core.web.roles import Caller, anyone, signed_in
-from csks_core.web.server.access import COOKIE, PASSWORD, PROVIDER, SIGN_IN
+from csks_core.web.roles import Caller, anyone
+from csks_core.web.server.access import COOKIE, PASSWORD, PROVIDER, SIGN_IN, SIGN_OUT
 from csks_core.workspace.access.accounts import LOCKED_SECONDS, PASSWORD_LENGTHS, SIGN_IN_LASTS
 from csks_core.workspace.workspace import Workspace
 
-SIGN_OUT = "/sign-out"
-
 _PAGE = Path(__file__).parents[1] / "static" / "account.html"
 _MAX_FORM_BYTES = 10_000
+_AFTER = {
+    "ended": "Your sign-in has ended. Sign in again, and you will find the page as you left it.",
+    "signing-out": "You are signed out.",
+}
 
 
 def sign_in_routes(workspace: Workspace) -> APIRouter:
     router, accounts = APIRouter(), workspace.accounts
 
     @router.get(SIGN_IN, dependencies=[Depends(anyone)])
-    def show(request: Request) -> Response:
-        return RedirectResponse("/", 303) if request.user else sign_in_page(workspace.settings)
+    def show(request: Request, after: str = "") -> Response:
+        return RedirectResponse("/", 303) if request.user else sign_in_page(workspace.settings, after=after)
 
     @router.post(SIGN_IN, dependencies=[Depends(anyone)])
     async def sign_in(request: Request) -> Response:
@@ -39,10 +41,11 @@ def sign_in_routes(workspace: Workspace) -> APIRouter:
             return sign_in_page(workspace.settings, name, error, 401)
         return with_cookie(RedirectResponse("/", 303), request, token)
 
-    @router.post(SIGN_OUT, dependencies=[Depends(signed_in)])
+    @router.post(SIGN_OUT, dependencies=[Depends(anyone)])
     def sign_out(request: Request) -> Response:
+        """Also for a page whose sign-in has ended already."""
         accounts.sign_out(request.cookies.get(COOKIE, ""))
-        response = RedirectResponse(SIGN_IN, 303)
+        response = RedirectResponse(f"{SIGN_IN}?after=signing-out", 303)
         response.delete_cookie(COOKIE)
         return response
 
@@ -77,9 +80,12 @@ def with_cookie(response: Response, request: Request, token: str) -> Response:
     return response
 
 
-def sign_in_page(settings: Settings, name: str = "", error: CsksError | None = None, status: int = 200) -> Response:
+def sign_in_page(
+    settings: Settings, name: str = "", error: CsksError | None = None, status: int = 200, after: str = ""
+) -> Response:
     provider = tag("a", "Sign in with your organisation", href=PROVIDER, cls="provider")
     children = [
+        *([tag("p", _AFTER[after], cls="status", role="status")] if after in _AFTER else []),
         *[provider] * bool(settings.oidc_issuer),
         _field("Name", "name", autocomplete="username", value=name, autocapitalize="none", autofocus=""),
         _field("Password", "password", type="password", autocomplete="current-password"),

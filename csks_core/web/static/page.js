@@ -25,6 +25,33 @@ document.addEventListener("blur", (event) => {
   edited = null;
 }, true);
 
+// A number beyond its range is refused, with a message. The slider then goes back to where it was, not to its end.
+document.addEventListener("focusin", ({ target }) => {
+  if (target.dataset?.testid === "number-input") target.dataset.was = target.value;
+});
+document.addEventListener("blur", ({ target }) => {
+  const { rangeOverflow, rangeUnderflow } = target.validity ?? {};
+  if (target.dataset?.was === undefined || !(rangeOverflow || rangeUnderflow || target.value === "")) return;
+  setTimeout(() => {
+    target.value = target.dataset.was;
+    target.dispatchEvent(new Event("input", { bubbles: true }));
+  });
+}, true);
+
+// A double click does a thing once.
+document.addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.closest("button.primary, button.action")) event.stopPropagation();
+}, true);
+
+// A time, in the browser's own zone. The element's text is the same time in UTC.
+customElements.define("local-time", class extends HTMLElement {
+  static observedAttributes = ["datetime"];
+  attributeChangedCallback(_, __, time) {
+    const parts = { year: "numeric", month: "short", day: "numeric", hour: "numeric", minute: "2-digit", timeZoneName: "short" };
+    (this.shadowRoot ?? this.attachShadow({ mode: "open" })).textContent = new Date(time).toLocaleString([], parts);
+  }
+});
+
 // The questions behind a figure take the focus, and give it back when they are closed, as by Escape.
 let opener;
 const closer = () => document.querySelector(".drawer [data-action=close]");

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Protocol
 
 import gradio as gr
 
+from csks_core.web.widgets.drafts import Drafts
 from csks_core.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -17,6 +18,7 @@ class Shared:
     masthead: gr.HTML
     tabs: gr.Tabs
     ask: "AskTab"
+    drafts: Drafts
 
 
 class Tab(Protocol):

@@ -6,8 +6,7 @@ from typing import Any
 import gradio as gr
 
 from csks_core.web.markup import notice, progress, tag
-from csks_core.web.server.access import PASSWORD
-from csks_core.web.server.sign_in import SIGN_OUT
+from csks_core.web.server.access import PASSWORD, SIGN_OUT
 from csks_core.workspace import USER_ERRORS
 from csks_core.workspace.access.accounts import User
 from csks_core.workspace.answering.models_in_use import Switch
