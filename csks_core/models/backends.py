@@ -38,11 +38,13 @@ class Backend:
 
 
 def _onnx(weights: Weights, settings: Settings) -> Model[Any]:
+    from csks_core.models.onnx.kernel import library
     from csks_core.models.onnx.runtime import GraphModel
     from csks_core.models.onnx.store import converted_graph
 
-    graph = converted_graph(weights.model, weights.config, weights.adapters, weights.bits, settings.cache)
-    return GraphModel(graph, weights.context_tokens, settings.cache_tokens, settings.threads)
+    kernel = library(settings.cache) if weights.bits < 32 else None
+    graph = converted_graph(weights.model, weights.config, weights.adapters, weights.bits, settings.cache, bool(kernel))
+    return GraphModel(graph, weights.context_tokens, settings.cache_tokens, settings.threads, kernel)
 
 
 def _unconvertible(config: Any) -> str:

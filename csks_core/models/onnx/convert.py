@@ -14,12 +14,11 @@ from csks_core.models.onnx.weights import Checkpoint, lora_updates
 from csks_core.models.onnx.writer import WEIGHTS_FILE, GraphWriter
 
 
-def convert(files: list[Path], adapters: list[Path], bits: int, output: Path) -> None:
+def convert(files: list[Path], adapters: list[Path], bits: int, output: Path, own_kernel: bool = False) -> None:
     config = AutoConfig.from_pretrained(files[0].parent).get_text_config()
     with (output / WEIGHTS_FILE).open("wb") as weights, (output / GRAPH_FILE).open("wb") as graph:
-        decoder = DecoderGraph(
-            GraphWriter(weights), config, Checkpoint(files), lora_updates(adapters), len(adapters) or 1, bits
-        )
+        read = (config, Checkpoint(files), lora_updates(adapters))
+        decoder = DecoderGraph(GraphWriter(weights), *read, len(adapters) or 1, bits, own_kernel)
         graph.write(decoder.build(lambda: print(flush=True)).SerializeToString())
         for file in (weights, graph):
             file.flush()
@@ -29,6 +28,7 @@ def convert(files: list[Path], adapters: list[Path], bits: int, output: Path) ->
 if __name__ == "__main__":
     job = json.loads(sys.argv[1])
     try:
-        convert([*map(Path, job["files"])], [*map(Path, job["adapters"])], job["bits"], Path(job["output"]))
+        files, adapters = ([*map(Path, job[name])] for name in ("files", "adapters"))
+        convert(files, adapters, job["bits"], Path(job["output"]), job["own_kernel"])
     except (CsksError, OSError) as error:
         sys.exit(str(error))

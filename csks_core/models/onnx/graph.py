@@ -16,9 +16,10 @@ from onnx import TensorProto
 from transformers.modeling_rope_utils import ROPE_INIT_FUNCTIONS
 
 from csks_core.errors import UnsupportedModelError
+from csks_core.models.onnx import kernel
 from csks_core.models.onnx.architecture import architecture_of
 from csks_core.models.onnx.cache import SLOTS
-from csks_core.models.onnx.quantise import BLOCK, quantise
+from csks_core.models.onnx.quantise import BLOCK, in_panels, quantise
 from csks_core.models.onnx.weights import Checkpoint, Update, side_by_side
 from csks_core.models.onnx.writer import CONTRIB, GraphWriter
 
@@ -44,9 +45,10 @@ class DecoderGraph:
         updates: dict[str, Update],
         adapters: int,
         bits: int,
+        own_kernel: bool,
     ) -> None:
         self._writer, self._config, self._checkpoint, self._updates = writer, config, checkpoint, dict(updates)
-        self._adapters, self._bits = adapters, bits
+        self._adapters, self._bits, self._own_kernel = adapters, bits, own_kernel
         self._op = writer.op
         self._model = architecture_of(config)
         self._family = self._model.family
@@ -181,6 +183,9 @@ class DecoderGraph:
     def _product(self, hidden: str, weight: torch.Tensor, bits: int) -> str:
         if bits == 32:
             return self._op("MatMul", hidden, self._writer.weight(weight.float().T))
+        if self._own_kernel:
+            panels = self._writer.weight(in_panels(quantise(weight, bits), bits))
+            return self._op("PanelProduct", hidden, panels, domain=kernel.DOMAIN, columns=len(weight))
         return self._op(
             "MatMulNBits",
             hidden,

@@ -1,8 +1,10 @@
-"""Block quantisation, in the layout that ONNX Runtime's MatMulNBits reads."""
+"""Block quantisation, in the layouts that ONNX Runtime's MatMulNBits and our own kernel read."""
 
 from typing import NamedTuple
 
 import torch
+
+from csks_core.models.onnx.kernel import PANEL
 
 BLOCK = 64
 
@@ -21,6 +23,24 @@ def quantise(weight: torch.Tensor, bits: int) -> Quantised:
     """Round a weight [outputs, inputs] so that weight ≈ scale · (code − zero point) in each block of inputs."""
     slabs = [_quantise_slab(slab.float(), bits) for slab in weight.split(max(1, _SLAB // weight.shape[1]))]
     return Quantised(*(torch.cat(parts) for parts in zip(*slabs, strict=True)))
+
+
+def in_panels(quantised: Quantised, bits: int) -> torch.Tensor:
+    """uint8 [panels, blocks, bytes], where the bytes are a `Weights` of kernel/product.h."""
+    codes, scales, zero_points = quantised
+    outputs, blocks = scales.shape
+
+    def by_panel(values: torch.Tensor) -> torch.Tensor:
+        """[outputs, blocks, some] to [panels, blocks, PANEL, some]."""
+        padded = torch.nn.functional.pad(values, (0, 0, 0, 0, 0, -outputs % PANEL))
+        return padded.unflatten(0, (-1, PANEL)).transpose(1, 2)
+
+    words = (scales.view(torch.int32) + 128) & -256 | _unpack(zero_points, bits)[:, :blocks]
+    parts = [by_panel(words[..., None].view(torch.uint8)).flatten(2)]
+    for plane in (codes >> 4, codes & 15) if bits == 8 else (_unpack(codes, bits),):
+        low, high = by_panel(plane).chunk(2, 2)
+        parts.append((low | high << 4).unflatten(3, (-1, 4)).transpose(2, 3).flatten(2))
+    return torch.cat(parts, 2)
 
 
 def _quantise_slab(weight: torch.Tensor, bits: int) -> Quantised:
@@ -45,3 +65,7 @@ def _pack(codes: torch.Tensor, bits: int) -> torch.Tensor:
         return codes
     codes = torch.nn.functional.pad(codes, (0, codes.shape[-1] % 2))
     return codes[..., 0::2] | codes[..., 1::2] << 4
+
+
+def _unpack(packed: torch.Tensor, bits: int) -> torch.Tensor:
+    return packed if bits == 8 else torch.stack([packed & 15, packed >> 4], -1).flatten(-2)

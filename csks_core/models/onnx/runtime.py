@@ -1,8 +1,8 @@
 """Runs a converted graph in ONNX Runtime, so that a token's logits are the same whatever shares its pass.
 
 Attention rounds in one way for a lane of one token, and in another, slower way for any longer lane. So a prompt is
-always read in longer lanes, and an answer always with a lane for each token. A 4-bit product rounds the last of an odd
-number of tokens in a way of its own, so the number is always even.
+always read in longer lanes, and an answer always with a lane for each token. MatMulNBits rounds the last of an odd
+number of tokens in a way of its own, so without our own kernel the number is always even.
 """
 
 from collections.abc import Sequence
@@ -28,8 +28,12 @@ class _Lane(NamedTuple):
 class GraphModel:
     chunk_tokens = 64
 
-    def __init__(self, graph: Path, capacity: int, cache_tokens: int, threads: int = 0) -> None:
+    def __init__(
+        self, graph: Path, capacity: int, cache_tokens: int, threads: int = 0, kernel: Path | None = None
+    ) -> None:
         options = onnxruntime.SessionOptions()
+        if kernel:
+            options.register_custom_ops_library(str(kernel))
         options.intra_op_num_threads = threads
         options.log_severity_level = 3
         # Nodes then run in the order in which they were written. A lane reads what the one before it has cached.
@@ -42,6 +46,7 @@ class GraphModel:
         least = int(self._session.get_modelmeta().custom_metadata_map["least_capacity"])
         shape = Shape(len(pasts), heads, head_size, least, max(capacity + 1, least))
         self._capacity, self._adapters = capacity, self._session.get_outputs()[-1].shape[1]
+        self._rows_in = 1 if kernel else 2
         self.slots = Slots(shape, cache_tokens)
         self._idle = Slot(shape)  # for the lanes that have no token
         self._bindings: dict[tuple[_Place, ...], onnxruntime.IOBinding] = {}
@@ -110,7 +115,7 @@ class GraphModel:
             ids += lane.tokens
             lane.slot.reserve(lane.start + len(own))
         for name, values in {"input_ids": ids, "order": [*range(len(ids))], "kept": places}.items():
-            inputs[name] = np.array(values + values[: len(values) * self._adapters % 2], np.int64)
+            inputs[name] = np.array(values + values[: len(values) * self._adapters % self._rows_in], np.int64)
         binding = self._binding((*(lane.slot for lane in lanes), *[self._idle] * (SLOTS - len(lanes))))
         for name, array in inputs.items():
             binding.bind_cpu_input(name, array)  # It only borrows them.

@@ -20,15 +20,21 @@ GRAPH_FILE = "model.onnx"
 GRAPH_FORMAT = 3  # part of a graph's name: raise it when the graph or the quantiser changes
 
 
-def converted_graph(model: str, config: Any, adapters: Sequence[Path], bits: int, cache: Path) -> Path:
+def converted_graph(
+    model: str, config: Any, adapters: Sequence[Path], bits: int, cache: Path, own_kernel: bool = False
+) -> Path:
     """The path of the model's graph. The first call downloads the weights and converts them."""
     source = model_folder(model)
-    folder = cache / "graphs" / f"{Path(model).name}-{bits}bit-{_fingerprint(model, source, adapters)}"
+    folder = (
+        cache
+        / "graphs"
+        / f"{Path(model).name}-{bits}bit{'-panels' * own_kernel}-{_fingerprint(model, source, adapters)}"
+    )
     if not folder.is_dir():
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.parent / "conversion.lock"):
             if not folder.is_dir():  # another process may have made it while this one waited
-                _convert(model, config.num_hidden_layers, adapters, bits, folder)
+                _convert(model, config.num_hidden_layers, adapters, bits, own_kernel, folder)
     return folder / GRAPH_FILE
 
 
@@ -43,15 +49,15 @@ def _fingerprint(model: str, source: Path, adapters: Sequence[Path]) -> str:
     return digest.hexdigest()[:16]
 
 
-def _convert(model: str, layers: int, adapters: Sequence[Path], bits: int, folder: Path) -> None:
+def _convert(model: str, layers: int, adapters: Sequence[Path], bits: int, own_kernel: bool, folder: Path) -> None:
     for leftover in folder.parent.glob("partial-*"):
         shutil.rmtree(leftover, ignore_errors=True)
     files = weight_files(model)
     with tempfile.TemporaryDirectory(prefix="partial-", dir=folder.parent) as scratch:
         output = Path(scratch, "graph")
         output.mkdir()
-        job = json.dumps({"files": files, "adapters": adapters, "bits": bits, "output": output}, default=str)
-        command = [sys.executable, "-m", "csks_core.models.onnx.convert", job]
+        job = {"files": files, "adapters": adapters, "bits": bits, "own_kernel": own_kernel, "output": output}
+        command = [sys.executable, "-m", "csks_core.models.onnx.convert", json.dumps(job, default=str)]
         cause = ""  # Its last words come by the pipe, since a full disk would lose them.
         with (
             subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as child,

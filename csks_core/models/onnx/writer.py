@@ -59,7 +59,8 @@ class GraphWriter:
         return name
 
     def model(self, **metadata: int) -> onnx.ModelProto:
-        opsets = [helper.make_opsetid("", 21), helper.make_opsetid(CONTRIB, 1)]
+        domains = sorted({node.domain for node in self._graph.node} - {""})
+        opsets = [helper.make_opsetid("", 21), *(helper.make_opsetid(domain, 1) for domain in domains)]
         model = helper.make_model(self._graph, opset_imports=opsets, ir_version=10)
         helper.set_model_props(model, {key: str(value) for key, value in metadata.items()})
         return model

@@ -1,0 +1,129 @@
+/* Activations times block-quantised weights, in 8-bit integers, for x86 with AVX2.
+ *
+ * A block's sum is an exact integer, and a row's blocks are added in order. So a row's result is the same to the bit
+ * whatever rows are beside it, however many threads there are, and with or without VNNI.
+ */
+
+#include <immintrin.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+enum { BLOCK = 64, PANEL = 16, TILE = 4 }; /* inputs that share a scale; columns and rows that are done at once */
+
+/* One block of one row of activations. */
+typedef struct {
+  int8_t codes[BLOCK];
+  int32_t start; /* what its sums start from: see `add_products` */
+  float scale, sum;
+} Block;
+
+/* One block of a panel of weights, as `quantise.in_panels` lays it out. */
+typedef struct {
+  uint32_t scales[PANEL]; /* floats, whose last byte is the zero point */
+  uint8_t planes[][BLOCK / 4][32]; /* 4 bits of 4 inputs of columns 0 to 7, under those of columns 8 to 15 */
+} Weights;
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 16")
+
+/* Each 32 bits of `sums` gain four products. Sums start from -8 times the activations' own, which makes the codes
+ * -8 to 7. Without VNNI they are two sums of 16 bits, which then just hold a block: 32 * 8 * 127 < 32,768. */
+#if defined(__AVX512VNNI__) && defined(__AVX512VL__)
+#define add_products _mm256_dpbusd_epi32
+#elif defined(__AVXVNNI__)
+#define add_products _mm256_dpbusd_avx_epi32
+#endif
+#ifdef add_products
+INLINE int32_t start_from(int16_t first, int16_t second) { return -8 * (first + second); }
+INLINE __m256i finished(__m256i sums) { return sums; }
+#else
+INLINE __m256i add_products(__m256i sums, __m256i codes, __m256i inputs) {
+  return _mm256_add_epi16(sums, _mm256_maddubs_epi16(codes, inputs));
+}
+INLINE int32_t start_from(int16_t first, int16_t second) {
+  return (int32_t)((uint16_t)(-8 * first) | (uint32_t)(uint16_t)(-8 * second) << 16);
+}
+INLINE __m256i finished(__m256i sums) { return _mm256_madd_epi16(sums, _mm256_set1_epi16(1)); }
+#endif
+
+static void quantise_block(const float *values, size_t count, Block *block) {
+  float padded[BLOCK];
+  if (count < BLOCK) values = memcpy(memset(padded, 0, sizeof padded), values, count * sizeof(float));
+  __m256 wide = _mm256_setzero_ps();
+  for (int at = 0; at < BLOCK; at += 8)
+    wide = _mm256_max_ps(wide, _mm256_andnot_ps(_mm256_set1_ps(-0.0f), _mm256_loadu_ps(values + at)));
+  __m128 most = _mm_max_ps(_mm256_castps256_ps128(wide), _mm256_extractf128_ps(wide, 1));
+  most = _mm_max_ps(most, _mm_movehl_ps(most, most));
+  float largest = _mm_cvtss_f32(_mm_max_ss(most, _mm_movehdup_ps(most)));
+  __m256 gain = _mm256_set1_ps(largest > 1e-30f ? 127 / largest : 0);
+  __m256i pairs = _mm256_setzero_si256();
+  for (int half = 0; half < BLOCK; half += 32) {
+    __m256i part[4];
+    for (int n = 0; n < 4; n++) part[n] = _mm256_cvtps_epi32(_mm256_mul_ps(_mm256_loadu_ps(values + half + 8 * n), gain));
+    __m256i codes = _mm256_packs_epi16(_mm256_packs_epi32(part[0], part[1]), _mm256_packs_epi32(part[2], part[3]));
+    codes = _mm256_permutevar8x32_epi32(codes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+    _mm256_storeu_si256((__m256i *)(block->codes + half), codes);
+    pairs = _mm256_add_epi16(pairs, _mm256_maddubs_epi16(_mm256_set1_epi8(1), codes));
+  }
+  __m128i sums = _mm_add_epi16(_mm256_castsi256_si128(pairs), _mm256_extracti128_si256(pairs, 1));
+  sums = _mm_add_epi16(sums, _mm_srli_si128(sums, 8));
+  sums = _mm_add_epi16(sums, _mm_srli_si128(sums, 4));
+  int16_t first = (int16_t)_mm_extract_epi16(sums, 0), second = (int16_t)_mm_extract_epi16(sums, 1);
+  block->start = start_from(first, second);
+  block->scale = largest / 127;
+  block->sum = (float)(first + second);
+}
+
+/* The sums of one plane of a block, for each row and each half of the panel. */
+INLINE void sum_plane(const uint8_t (*plane)[32], const Block *inputs, int rows, __m256i sums[TILE][2]) {
+  const __m256i low = _mm256_set1_epi8(15);
+  UNROLLED for (int row = 0; row < rows; row++) sums[row][0] = sums[row][1] = _mm256_set1_epi32(inputs[row].start);
+  UNROLLED for (int four = 0; four < BLOCK / 4; four++) {
+    if (four % 2 == 0) __builtin_prefetch(plane[four] + 2048);
+    __m256i both = _mm256_loadu_si256((const __m256i *)plane[four]);
+    __m256i codes[2] = {_mm256_and_si256(both, low), _mm256_and_si256(_mm256_srli_epi16(both, 4), low)};
+    UNROLLED for (int row = 0; row < rows; row++) {
+      int32_t input;
+      memcpy(&input, inputs[row].codes + 4 * four, 4);
+      UNROLLED for (int half = 0; half < 2; half++) {
+        sums[row][half] = add_products(sums[row][half], codes[half], _mm256_set1_epi32(input));
+        __asm__ volatile("" : "+x"(sums[row][half])); /* A compiler would regroup the sums, and run out of registers. */
+      }
+    }
+  }
+  UNROLLED for (int row = 0; row < rows; row++)
+    UNROLLED for (int half = 0; half < 2; half++) sums[row][half] = finished(sums[row][half]);
+}
+
+/* `inputs` is [blocks, TILE]. 8-bit weights have two planes, of which the high one comes first. */
+INLINE void multiply(const uint8_t *panel, int planes, const Block *inputs, size_t blocks, int rows, float (*out)[PANEL]) {
+  const __m256i last_byte = _mm256_set1_epi32(255), centre = _mm256_set1_epi32(planes == 1 ? 8 : 8 * 16 + 8);
+  memset(out, 0, rows * sizeof *out);
+  for (; blocks--; inputs += TILE, panel += sizeof(Weights) + planes * BLOCK * PANEL / 2) {
+    const Weights *weights = (const Weights *)panel;
+    __m256i sums[TILE][2], high[TILE][2];
+    if (planes == 2) sum_plane(weights->planes[0], inputs, rows, high);
+    sum_plane(weights->planes[planes - 1], inputs, rows, sums);
+    UNROLLED for (int half = 0; half < 2; half++) {
+      __m256i word = _mm256_loadu_si256((const __m256i *)weights->scales + half);
+      __m256 scale = _mm256_castsi256_ps(_mm256_andnot_si256(last_byte, word));
+      __m256 offset = _mm256_cvtepi32_ps(_mm256_sub_epi32(centre, _mm256_and_si256(word, last_byte)));
+      UNROLLED for (int row = 0; row < rows; row++) {
+        __m256i sum = planes == 1 ? sums[row][half] : _mm256_add_epi32(sums[row][half], _mm256_slli_epi32(high[row][half], 4));
+        __m256 exact = _mm256_fmadd_ps(offset, _mm256_set1_ps(inputs[row].sum), _mm256_cvtepi32_ps(sum));
+        __m256 both_scales = _mm256_mul_ps(scale, _mm256_set1_ps(inputs[row].scale));
+        float *total = out[row] + 8 * half;
+        _mm256_storeu_ps(total, _mm256_fmadd_ps(exact, both_scales, _mm256_loadu_ps(total)));
+      }
+    }
+  }
+}
+
+/* Each number of rows and of planes gets a loop of its own. */
+static void multiply_tile(const uint8_t *panel, int planes, const Block *inputs, size_t blocks, int rows, float (*out)[PANEL]) {
+  UNROLLED for (int known = 1; known <= TILE; known++) {
+    if (rows == known && planes == 1) multiply(panel, 1, inputs, blocks, known, out);
+    if (rows == known && planes == 2) multiply(panel, 2, inputs, blocks, known, out);
+  }
+}
