@@ -87,7 +87,7 @@ class Generation:
         thinking = options.thinking and (decoder.target.template.thinks or not continues)
         thinking_tokens = min(options.max_thinking_tokens, (window - self._length) // 2) * (thinking and continues)
         bare = Prompt(check_question(question), (), tuple(map(Turn._make, options.history)), options.system, thinking)
-        weigh_trust = options.grounded or any(isinstance(alpha, str) for alpha in asked.values())
+        weigh_trust = options.trust_counts(asked.values())
         self.question, self.given = bare.question, tuple(as_passages(passages))
         self._room = decoder.room(self._length, [self._rule(1)])
         budget = self._room - thinking_tokens

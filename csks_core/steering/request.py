@@ -10,7 +10,7 @@ from csks_core.errors import InvalidInputError
 from csks_core.models.interface import Neurons
 from csks_core.steering.methods import DEFAULT_METHOD
 from csks_core.steering.prompts import DEFAULT_SYSTEM
-from csks_core.steering.trust import Calibrated, Passage, TrustCurve
+from csks_core.steering.trust import Alpha, Calibrated, Passage, TrustCurve
 
 T = TypeVar("T")
 Passages: TypeAlias = str | Iterable[str | Passage]
@@ -51,9 +51,14 @@ class RequestOptions:
     history: tuple[tuple[str, str], ...] = ()  # Chat messages with `role` and `content` will do too.
     stop: tuple[str, ...] = ()  # An answer ends before the first of these.
     json_schema: dict[str, Any] | None = field(default=None, hash=False)  # The answer is JSON that fits it.
+    weigh_trust: bool = False  # Low-trust passages are set aside even where α is a number.
     curve: TrustCurve | None = None  # for α = `auto` and `source`
     calibrated: Calibrated | None = None  # for α = `calibrated`
     neurons: Neurons = ()  # for `ircan`
+
+    def trust_counts(self, alphas: Iterable[Alpha]) -> bool:
+        """Whether low-trust passages are set aside."""
+        return self.weigh_trust or self.grounded or any(isinstance(alpha, str) for alpha in alphas)
 
     def checked(self) -> Self:
         """With each value in its declared form, and with the seed fixed, so that the answer can be repeated."""

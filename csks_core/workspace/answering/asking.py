@@ -76,7 +76,7 @@ def gather(question: Question, search: Search) -> list[Hit]:
     found = without_repeats(_by_rows(found, question.text) if question.grounded else found)
     # Where trust counts, the least trusted passages are set aside, so those take no room and bring no neighbours.
     first = [hit for hit in found if hit in named] or found
-    by_trust = question.grounded or isinstance(question.alpha, str)
+    by_trust = question.trust_counts([question.alpha])
     read = list(compress(first, trusted_enough(hit.trust * by_trust for hit in first)))
     aside = [hit for hit in found if hit not in read]
     return [*with_neighbours(read, question.k - len(read), search.neighbours), *aside] or hits[:_NEAR_MISSES]
