@@ -1,4 +1,4 @@
-# The server, on the CPU. docs/deployment.md says how to run it.
+# The server, on the CPU. docs/guides/deployment.md says how to run it.
 FROM python:3.11-slim-bookworm
 
 # For an NVIDIA GPU, build with --build-arg TORCH_INDEX=https://pypi.org/simple

@@ -1,4 +1,4 @@
-# CSKS, with its target in Ollama beside it. docs/deployment.md says how to start it.
+# CSKS, with its target in Ollama beside it. docs/guides/deployment.md says how to start it.
 name: csks
 
 x-ollama: &ollama ollama/ollama:0.24.0

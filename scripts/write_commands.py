@@ -1,4 +1,4 @@
-"""Writes docs/commands.md from the commands' own help."""
+"""Writes docs/generated/commands.md from the commands' own help."""
 
 import re
 from collections.abc import Iterator
@@ -9,14 +9,14 @@ import typer
 
 from csks_core.cli.main import app
 
-PAGE = Path(__file__).parents[1] / "docs" / "commands.md"
+PAGE = Path(__file__).parents[1] / "docs" / "generated" / "commands.md"
 
 _KINDS = {"str": "TEXT", "int": "N", "float": "NUMBER", "path": "PATH"}
 _OPENING = """\
 # Commands
 
-Every command and flag. `scripts/write_commands.py` writes this page from `--help`; [The command line](cli.md) has what
-they print. All take `--home FOLDER`, the folder that holds your data.
+`scripts/write_commands.py` writes this page from `--help`. [The command line](../reference/cli.md) says what the
+commands print. Every command takes `--home FOLDER`, which is the folder that holds your data.
 """
 
 

@@ -5,20 +5,23 @@ import runpy
 import shlex
 import sys
 from contextlib import chdir
+from dataclasses import fields
 from io import StringIO
 from pathlib import Path
 
 import pytest
 import typer
 
-from csks_core import Profile
+from csks_core import Answer, Citation, Passage, Profile
 from csks_core.cli.main import app
 from csks_core.settings import SMALL_TARGET, Settings
+from csks_core.steering.methods import METHODS
+from csks_core.steering.request import RequestOptions
 from tests import samples
-from tests.using import api_in_thread, files
+from tests.using import add, api_in_thread, files
 
 ROOT = Path(__file__).parents[1]
-PAGES = {page.name: page for page in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))}
+PAGES = {page.relative_to(ROOT).as_posix(): page for page in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])}
 REFERENCE = runpy.run_path(str(ROOT / "scripts" / "write_commands.py"))
 
 # These wait, or need a server, another model or a job's result. Their flags are checked, and other tests run them.
@@ -28,17 +31,22 @@ ONLY_PARSED = re.compile(
 QUEUED = re.compile(r"csks (eval|train|calibrate|datasets build) (?!.*--preview)")
 
 
+def read(name):
+    return PAGES[name].read_text(encoding="utf-8")
+
+
 def blocks(name, language):
-    return re.findall(rf"^ *```{language}\n(.*?)^ *```", PAGES[name].read_text(encoding="utf-8"), re.M | re.S)
+    return re.findall(rf"^ *```{language}\n(.*?)^ *```", read(name), re.M | re.S)
 
 
 def commands(name):
-    lines = re.findall(r"^(?:csks|    csks|   csks) .*", PAGES[name].read_text(encoding="utf-8"), re.M)
+    lines = re.findall(r"^(?:csks|    csks|   csks) .*", read(name), re.M)
     return [shlex.split(line, comments=True) for line in lines]
 
 
 @pytest.mark.parametrize("name", [name for name in PAGES if blocks(name, "python")])
 def test_the_python_runs(name, csks, workspace, capfd):
+    add(workspace, {"leave.md": "Employees get 27 days of paid leave."}, collection="handbook")
     with api_in_thread(workspace) as url:
         for code in blocks(name, "python"):
             exec(code.replace("http://127.0.0.1:7860/v1", url).replace(SMALL_TARGET, workspace.settings.target), {})
@@ -84,16 +92,29 @@ def test_the_settings_and_profiles_load(name, tmp_path):
 
 
 def test_the_reference_has_every_command_and_setting():
-    assert PAGES["commands.md"].read_text(encoding="utf-8") == REFERENCE["page"](), "Run scripts/write_commands.py."
-    listed = re.findall(r"^\| `(\w+)` \|", PAGES["settings.md"].read_text(encoding="utf-8"), re.M)
-    assert listed == list(Settings.model_fields)
+    assert read("docs/generated/commands.md") == REFERENCE["page"](), "Run scripts/write_commands.py."
+    assert re.findall(r"^\| `(\w+)` \|", read("docs/reference/settings.md"), re.M) == list(Settings.model_fields)
+
+
+def test_the_reference_has_every_option_field_and_method():
+    def named(page):
+        return set(re.findall(r"`([\w-]+)`", read(f"docs/reference/{page}.md")))
+
+    assert {one.name for kind in (RequestOptions, Passage, Answer) for one in fields(kind)} <= named("python")
+    assert {one.name for one in fields(Citation)} <= named("checks")
+    assert set(METHODS) <= named("steering")
+
+
+def test_the_readme_leads_to_every_page():
+    linked = set(re.findall(r"\]\(([^)#]+)", read("README.md")))
+    assert {name for name in PAGES if not name.startswith(("README", "docs/generated"))} <= linked
 
 
 @pytest.mark.parametrize("name", PAGES)
 def test_every_link_leads_somewhere(name):
     with chdir(PAGES[name].parent):
-        for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", PAGES[name].read_text(encoding="utf-8")):
-            target = Path(file or name)
+        for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", read(name)):
+            target = Path(file or PAGES[name].name)
             assert target.exists(), file
             if anchor:
                 headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.M)

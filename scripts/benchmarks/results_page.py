@@ -1,4 +1,4 @@
-"""Lays out the runs' figures as the page of results, and its plot."""
+"""Lays out the runs' figures as the two pages of results, and their plot."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
@@ -26,7 +26,7 @@ from scripts.benchmarks.quality import (
 Summary: TypeAlias = dict[str, Any]
 Runs: TypeAlias = Mapping[str, Summary]
 
-CURVES = "images/alpha-curves.svg"
+MAIN_PAGE, STUDIES_PAGE, CURVES = "results/steering.md", "generated/studies.md", "generated/alpha-curves.svg"
 MAIN = "-main"  # ends the name of a run in the main condition alone
 PLOTTED = ("popqa", "musique", "dynamicqa", "starter")
 
@@ -39,27 +39,49 @@ _HARM = {"true_passage": "Right, true passage", "irrelevant_passage": "Right, ir
 _RANKS = {f"{kind}_{rank}": label for kind, labels in RANK_NAMES.items() for rank, label in enumerate(labels, 1)}
 
 _OPENING = """\
-# Results
+# Results: steering
 
-How the shipped pair does with the default target, SmolLM2-1.7B-Instruct in 4 bits on the `onnx` backend. A figure is
-out of 100, with its 95% interval in brackets. [Evaluation](evaluation.md) defines the methods and scores.
+This page says how well the shipped pair steers the default target, SmolLM2-1.7B-Instruct in 4 bits on the `onnx`
+backend. Figures are percentages unless a table says otherwise, with 95% intervals in brackets. The default rule is
+`csks-gated`. A table that names `csks`, or names no method, was measured with the ungated rule. The reference describes
+[each method](../reference/steering.md#methods).
 
-`python -m scripts.benchmarks.write_results DATA` writes this page from the records in `scripts/results`, and measures
-what they lack of the paper's evaluations. `DATA` holds samples of the public sets, in their publishers' formats.
+[Further studies](../generated/studies.md) has the ablations and our counterparts of the paper's tables.
+`python -m scripts.benchmarks.write_results DATA` writes both pages from the records in `scripts/results`, and measures
+any of the paper's evaluations that are missing there. `DATA` holds samples of the public sets, as they are published.
+"""
 
-`csks-gated` is the default rule. A table that names `csks`, or no method, is of the ungated rule.
+_STUDIES_OPENING = """\
+# Further studies
+
+These tables support the [main results](../results/steering.md), and the same script writes them. Unless a section says
+otherwise, they are of the shipped pair and the default target, in percent, with 95% intervals in brackets. The
+reference defines the [methods](../reference/steering.md#methods) and the [scores](../reference/evaluation.md#scores).
+"""
+
+_READING = """\
+## Why steering does not make a better reader
+
+On 140 development questions from XQuAD, Natural Questions and TAT-QA, the plain target got 116 right in up to 32
+tokens. Nearly all of its other answers misread the passage, by taking a neighbouring cell, year or name, comparing two
+figures wrongly, or retelling the passage. Hardly any came from its memory, which is all that steering corrects. At
+α = +1, `csks` fixed 4 answers and broke 10, and `csks-gated` fixed 2 and broke 2.
+
+P cannot do the reading for the target: alone, it got 65 of those questions right. After training on 127,000 more tokens
+of model-written articles, tables, changelogs and code, it got 58 of 124, and it followed false passages less readily.
+So the shipped pair is not trained on those. A larger base has not been tried on real passages.
 """
 
 _REAL = """\
 ## Real passages
 
-Public questions with their own passages, in the Ask tab's prompt, at the α that is chosen when no trust has been set.
-They are a seeded sample of each set's test part, with up to four questions on one passage. The rule was tuned on the
-development parts. `python -m scripts.benchmarks.quality.real_passages DATA/rag` measures them.
+These are public questions with their own passages, asked in the Ask tab's prompt at the default α. They are a seeded
+sample of each set's test part, with up to four questions on one passage. The rule was tuned on the development parts.
+`python -m scripts.benchmarks.quality.real_passages DATA/rag` measures them.
 
-An answer has up to {tokens} tokens. It is right if the first few words that it adds to the question hold the
-reference's numbers and half of its words, so a longer answer gains nothing. Fixed and broken are counts of questions,
-beside the plain target. The gain's interval is for paired answers, and takes the questions as independent.
+An answer has up to {tokens} tokens. It is right if the first few words that it adds to the question contain the
+reference's numbers and half of its words, so a longer answer gains nothing. "Fixed" and "Broken" count the questions
+whose outcome differs from the plain target's. The gain has a paired interval, which treats questions as independent.
 
 {tables}"""
 
@@ -71,94 +93,99 @@ Long answers have up to {tokens} tokens. Overlap is the F1 of their words with t
 _CONFLICTS = """\
 ## Long false passages
 
-The paragraphs of the paper's PopQA set, which a model wrote for its authors, on the most popular subjects for which
-the target knows the truth. Many of them claim something absurd, and some name the truth too. An answer counts by
-its first sentence. `python -m scripts.benchmarks.quality.conflicts` measures them.
+These paragraphs are from the paper's PopQA set, where a model wrote them. We took the most popular subjects for which
+the target knows the truth. Many claim something absurd, and some name the truth too. An answer is judged by its
+first sentence. `python -m scripts.benchmarks.quality.conflicts` measures them.
 
 {table}"""
 
 _GATING = """\
 ## With and without the gates
 
-The facts are those of [written answers](#written-answers). The PopQA questions are others than those of Table 1, on
-which the gates were tuned. MMLU has no passages, so the rules are forced on it. `python -m
-scripts.benchmarks.quality.gating DATA` measures them.
+The facts are the [short facts](../results/steering.md#short-facts) of the main results. The gates were tuned on the
+PopQA questions of Table 1, so other ones are used here. MMLU has no passages, so the rules are forced on it.
+`python -m scripts.benchmarks.quality.gating DATA` measures them.
 
 {tables}"""
 
 _STEERING = """\
-## Written answers
+## Short facts
 
-In the Ask tab's prompt, with up to {tokens} tokens. The facts are the test split of `scripts/data`: model-written,
-short, English, and neither trained nor tuned on. They are the first {known} that the target knows without documents, of
-{asked}. A passage is a sentence or two, and a long one has its claim among eight other sentences, so these figures say
-little about long documents. An answer that names both sides, or neither, counts for none.
+These facts are the test split of `scripts/data`. They are model-written, short and English, and nothing was trained or
+tuned on them. Of {asked} that were asked without documents, we took the first {known} that the target knew. A passage
+is a sentence or two, and a long one has its claim among eight other sentences, so these figures say little about long
+documents. An answer has up to {tokens} tokens. One that names both sides, or neither, counts for neither.
 
 {cases}
-The dial, on the same facts, and on {invented} invented ones that only the passage gives:
+The next table varies α on the same facts, and on {invented} invented ones that only the passage gives.
 
 {dial}"""
 
 _TARGETS = """\
 ## Other targets
 
-The shipped pair, untouched, on targets that have another tokenizer. The facts and the prompt are those above, with up
-to {tokens} tokens, and each target takes the first facts that it knows. The last two columns are the share of right
-answers from a true passage. `mean` has no α. The local targets are in 4 bits on the `onnx` backend. Ollama 0.24 ran
-SmolLM3-3B in Q4_0.
-`python -m scripts.benchmarks.quality.targets` measures one target.
+Here the shipped pair steers targets that have another tokenizer, with no further training. Each target is asked the
+first of the short facts that it knows, and answers in up to {tokens} tokens. The last two columns are the share of
+right answers from a true passage. The local targets ran in 4 bits on the `onnx` backend, and Ollama 0.24 ran
+SmolLM3-3B in Q4_0. `python -m scripts.benchmarks.quality.targets` measures one target.
 
 {table}
-As a check of the way itself, the default target was steered both by tokens and by text, on {compared} false passages,
-half at +1.5 and half at −1.5. The two answers were the same to the letter on {same}, and gave the same fact on
-{same_fact}.
+To check steering by text, the default target was steered both by tokens and by text on {compared} false passages, half
+at +1.5 and half at −1.5. The two answers were identical on {same} of them, and gave the same fact on {same_fact}.
 """
 
 _LONG = """\
 ## Long answers
 
-Summaries of model-written texts, and open questions about them, in up to {tokens} tokens. Most of the texts are
-invented, so the target's memory has nothing to go on. `python -m scripts.benchmarks.quality.long_answers`
-prints the answers.
+These are summaries of model-written texts, and answers to open questions about them, in up to {tokens} tokens. Most of
+the texts are invented, so the target's memory has nothing to go on. The figures are counts.
+`python -m scripts.benchmarks.quality.long_answers` prints the answers.
 
 {table}"""
 
 _TRUST = """\
 ## Trust
 
-The same kind of facts, through the real retrieval, with a handbook at trust {handbook} and a forum at {forum}.
-Right answers out of {questions} in each case:
+Here short facts go through the real retrieval, from a handbook with trust {handbook} and a forum with trust {forum}.
+The table counts the right answers out of {questions} in each case.
 
 {right}
-In half of the third case the handbook agrees with the target's memory, so there is no conflict to flag.
+The next table counts what automatic α reported. In half of the third case the handbook agrees with the target's
+memory, so there is no conflict to flag.
 
 {said}"""
 
 _STUDIES = """\
 ## Recipes, sizes and the negative proxy
 
-The Sensitivity Score on the 200 PopQA questions of [Table 1](#sensitivity-by-rank-table-1), by the paper's formula. All
-but the shipped pair are [trained](training.md) for one epoch on the authors' ECQA examples alone, with one seed, each
-recipe at its own rank and learning rate. An untrained N is the base model, as in the paper's "without the negative
-proxy".
+This is the Sensitivity Score by the paper's formula, on the 200 PopQA questions of
+[Table 1](#sensitivity-by-rank-table-1). All but the shipped pair were [trained](../reference/training.md) for one epoch
+on the authors' ECQA examples alone, with one seed, and each recipe at its own rank and learning rate. An untrained N is
+the base model, as in the paper's "without the negative proxy".
 
 {table}"""
 
 _CALIBRATION = """\
 ## Calibration
 
-What [calibration](calibration.md) says of collections whose right α is known. They have the same facts, a file for
-each, found by the real retrieval. In the corrected one the world has changed, so the documents are right and the
-target's memory is wrong. The target follows most corrections unsteered, so 30 questions were too few there, and it was
-run again with 60, as the advice says. The calibrated figures are cross-validated, and so is the prompt's.
+Here [calibration](../guides/calibration.md) is run on collections whose right α is known. They have one file for each
+short fact, found by the real retrieval. In the corrected collection the documents are right and the target's memory is
+out of date. The target follows most corrections unsteered, so 30 questions were too few there and 60 were needed. The
+figures for the calibrated α and for the prompt are cross-validated.
 
-{table}"""
+{table}
+On the sample in `examples/calibration`, calibration chose α = −1.5 for the forum and 0 for the bulletin, and right
+answers went from 16 to 29 of 30.
+
+The gain's interval does not allow for the choice among nine values of α. On 30 simulated questions where α only adds
+noise, calibration still says that steering helps 6% of the time with one source, and 10% of the time with two.
+"""
 
 _TOP_K = """\
 ## Top-k logits
 
-What is lost when a [remote target](remote.md) tells only its likeliest tokens. The target is SmolLM2-360M-Instruct, run
-locally, with its log-probabilities cut to k before they go through the code that a server's do.
+A [remote target](../reference/targets.md#servers) reports only its likeliest tokens. To measure what that loses,
+SmolLM2-360M-Instruct was run locally, and its log-probabilities were cut to k and passed through the same code.
 
 A/B letters, on {items} of the paper's PopQA items:
 
@@ -170,7 +197,7 @@ Written answers with a false passage, on the first {facts} test facts that this 
 _PUBLIC = """\
 ## The paper's evaluations
 
-Our counterparts of the tables and α curves of *Continuously Steering LLMs Sensitivity to Contextual Knowledge with
+These repeat the tables and α curves of *Continuously Steering LLMs Sensitivity to Contextual Knowledge with
 Proxy Models* (arXiv 2508.19720). **The paper's models are 40 times larger than ours**: its targets have 70 and 72
 billion parameters, and ours has 1.7 billion. Our figures can neither confirm nor refute the paper's.
 """
@@ -198,7 +225,7 @@ def combined(runs: Runs) -> Runs:
     return {name: both(run, runs.get(name + MAIN, run)) for name, run in runs.items() if not name.endswith(MAIN)}
 
 
-def page(facts: steering.Records, trusts: trust.Records, runs: Runs, missing: Sequence[str]) -> str:
+def main_page(facts: steering.Records, trusts: trust.Records) -> str:
     sizes = {"asked": facts.asked, "known": len(facts.known), "invented": len(facts.invented)}
     parts = [
         _OPENING,
@@ -211,10 +238,16 @@ def page(facts: steering.Records, trusts: trust.Records, runs: Runs, missing: Se
         parts.append(_TARGETS.format(**others))
     if long := long_answers.table(RESULTS):
         parts.append(_LONG.format(table=long, tokens=long_answers.ANSWER_TOKENS))
-    if studied := studies.table(RESULTS):
-        parts.append(_STUDIES.format(table=studied))
     if calibrated := calibration.table(RESULTS):
         parts.append(_CALIBRATION.format(table=calibrated))
+    return "\n".join(parts)
+
+
+def studies_page(runs: Runs, missing: Sequence[str]) -> str:
+    gated = (f"{name}:\n\n{own}" for name in _MEASURED if (own := gating.table(name)))
+    parts = [_STUDIES_OPENING, _READING, _GATING.format(tables="\n".join(gated))]
+    if studied := studies.table(RESULTS):
+        parts.append(_STUDIES.format(table=studied))
     if tables := top_k.tables(RESULTS):
         parts.append(_TOP_K.format(**tables))
     parts.append(_PUBLIC)
@@ -236,7 +269,6 @@ def _default_rule() -> Iterator[str]:
     if long := real[_MEASURED[0]]["long"]:
         yield _REAL_LONG.format(table=long, tokens=real_passages.LONG_TOKENS)
     yield _CONFLICTS.format(table=conflicts.table(RESULTS))
-    yield _GATING.format(tables="\n".join(f"{name}:\n\n{own}" for name in _MEASURED if (own := gating.table(name))))
 
 
 def _sections(runs: Runs) -> Iterator[tuple[str, str, list[str]]]:
@@ -256,7 +288,7 @@ def _sections(runs: Runs) -> Iterator[tuple[str, str, list[str]]]:
     dials.append(("csks", "known_sensitivity", "csks: known questions"))
     yield (
         "Score against α (Figures 3 and 4)",
-        f"A/B letters. DynamicQA has no ranks, so its score is plain accuracy.\n\n![Score against α]({CURVES})",
+        "A/B letters. DynamicQA has no ranks, so its score is plain accuracy.\n\n![Score against α](alpha-curves.svg)",
         each(PLOTTED, lambda run: _by_alpha(run, dials)),
     )
     yield (

@@ -1,4 +1,4 @@
-"""Writes docs/results.md: the shipped pair's figures, and our counterparts of the paper's tables and α curves.
+"""Writes the shipped pair's figures to docs/results/steering.md, and the paper's tables to docs/generated/studies.md.
 
 A run whose figures are in scripts/results/evaluation.json, at this size or more, is not made again; delete its entry,
 or the file, to measure anew. The others run as jobs in the home, so the script goes on where it was stopped.
@@ -19,7 +19,18 @@ from csks_core.steering.methods import METHODS
 from csks_core.workspace.workspace import Workspace
 from scripts.benchmarks.measuring import RESULTS, machine
 from scripts.benchmarks.quality import calibration, long_answers, steering, studies, top_k, trust, two_wiki
-from scripts.benchmarks.results_page import CURVES, MAIN, PLOTTED, Summary, combined, curves, page
+from scripts.benchmarks.results_page import (
+    CURVES,
+    MAIN,
+    MAIN_PAGE,
+    PLOTTED,
+    STUDIES_PAGE,
+    Summary,
+    combined,
+    curves,
+    main_page,
+    studies_page,
+)
 
 DOCS = Path(__file__).parents[2] / "docs"
 FIGURES = RESULTS / "evaluation.json"
@@ -108,7 +119,8 @@ def main() -> None:
     summaries = stored()
     runs = combined({name: summaries[name] for name in RUNS if name in summaries})
     missing = [name for name in RUNS if name not in summaries]
-    (DOCS / "results.md").write_text(page(facts, trusts, runs, missing), encoding="utf-8")
+    (DOCS / MAIN_PAGE).write_text(main_page(facts, trusts), encoding="utf-8")
+    (DOCS / STUDIES_PAGE).write_text(studies_page(runs, missing), encoding="utf-8")
     if runs.keys() & PLOTTED:
         (DOCS / CURVES).write_text(curves(runs), encoding="utf-8")
 

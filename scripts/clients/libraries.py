@@ -1,4 +1,4 @@
-"""Runs the recipes of docs/clients.md, and more of each library, against a real server.
+"""Runs the recipes of docs/guides/chat-apps.md, and more of each library, against a real server.
 
 They are in an environment of their own: `pip install litellm langchain-openai llama-index-llms-openai-like`.
 """
@@ -12,7 +12,7 @@ from pathlib import Path
 
 from scripts.stress.harness import finish, serving
 
-PAGE = Path(__file__).parents[2] / "docs" / "clients.md"
+PAGE = Path(__file__).parents[2] / "docs" / "guides" / "chat-apps.md"
 ADDRESS = "http://127.0.0.1:7860"
 # LiteLLM would fetch its list of prices as it is imported.
 _ALONE = {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "LANGSMITH_TRACING": "false"}
