@@ -11,7 +11,3 @@ class UnreadableFileError(RetrievalError):
 
 class DamagedIndexError(RetrievalError):
     """An index cannot be opened."""
-
-
-class MissingModelError(RetrievalError):
-    """An embedder or reranker cannot be loaded."""

@@ -9,7 +9,9 @@ from hypothesis import settings as hypothesis_settings
 
 from csks_core import Steerer
 from csks_core.cli.main import main
+from csks_core.models import preparing
 from csks_core.settings import Settings
+from csks_core.workspace.encoders import load_embedder, load_reranker
 from csks_core.workspace.workspace import Workspace
 from tests import servers, tiny
 from tests.using import files, variables
@@ -40,6 +42,20 @@ def _no_settings_of_the_user(tmp_path_factory):
     os.environ["CSKS_THREADS"] = os.environ.get("OMP_NUM_THREADS", "0")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _converting_here():
+    """A child process would import torch again for every tiny model."""
+    with pytest.MonkeyPatch.context() as patch:
+        in_child = preparing.in_child
+        patch.setattr(preparing, "in_child", preparing.make)
+        yield in_child
+
+
+@pytest.fixture
+def converting_in_a_child(_converting_here, monkeypatch):
+    monkeypatch.setattr(preparing, "in_child", _converting_here)
+
+
 @pytest.fixture(scope="session")
 def tiny_models(tmp_path_factory):
     """The settings for a family's tiny target and pair."""
@@ -65,6 +81,14 @@ def stranger(tiny_models, tmp_path_factory):
 def tiny_encoders(tmp_path_factory):
     folder = tmp_path_factory.mktemp("encoders")
     return {"embedder": tiny.encoder(folder / "embedder"), "reranker": tiny.encoder(folder / "reranker", reranker=True)}
+
+
+@pytest.fixture(scope="session")
+def encoder_settings(tiny_models, tiny_encoders):
+    """The encoders are converted here, so that no command or server that a test starts has to."""
+    settings = Settings.load(**tiny_models(), **tiny_encoders, backend="onnx")
+    load_embedder(settings), load_reranker(settings)
+    return settings
 
 
 @pytest.fixture(scope="session")
@@ -99,7 +123,7 @@ def urls(request):
 
 
 @pytest.fixture
-def settings(tmp_path, tiny_models, tiny_encoders, _tiny_steerer, urls):
+def settings(tmp_path, tiny_models, tiny_encoders, encoder_settings, _tiny_steerer, urls):
     return Settings.load(home=tmp_path / "home", backend="onnx", **tiny_models(), **tiny_encoders, **urls)
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from csks_core.errors import InvalidInputError, NotEnoughMemoryError, UnsupportedModelError
+from csks_core.models.gpu import has_gpu
 from csks_core.models.interface import Model
 from csks_core.settings import Settings
 
@@ -21,7 +22,7 @@ class Weights(NamedTuple):
     """What a backend is asked to load."""
 
     model: str
-    config: Any
+    config: Any  # transformers' own, or a `SavedConfig` for a backend that takes one
     adapters: Sequence[Path]
     bits: int  # 4, 8 or 32
     context_tokens: int
@@ -33,6 +34,7 @@ class Backend:
     four_bits: str = "4-bit"  # what it calls them
     proxy_bits: int = 32  # of small proxies, where the target is quantised
     uses_gpu: bool = False
+    takes_saved_config: bool = False  # and so starts without transformers
     objection: Callable[[Any], str] = lambda _: ""  # to a model of this configuration
     crops: Callable[[Any], bool] = lambda _: True  # whether such a model's cache can be cut back
 
@@ -101,7 +103,7 @@ def _stateless(config: Any) -> bool:
 
 # `auto` takes the first that runs a model, on the GPU if there is one.
 BACKENDS = {
-    "onnx": Backend(_onnx, proxy_bits=8, objection=_unconvertible),
+    "onnx": Backend(_onnx, proxy_bits=8, takes_saved_config=True, objection=_unconvertible),
     "transformers": Backend(_transformers, "NF4", uses_gpu=True, crops=_stateless),
 }
 
@@ -111,10 +113,15 @@ def check_backend(name: str) -> None:
         raise InvalidInputError(f"There is no backend named '{name}'. Choose one of: auto, {', '.join(BACKENDS)}.")
 
 
-def choose_backend(name: str, model: str, config: Any, gpu: bool) -> tuple[str, str]:
-    """The name of the one that is to run this model, and a caution if that is not the first choice."""
+def fitting_backends(name: str) -> list[str]:
+    """Those that the setting allows on this machine, the first choice first."""
     check_backend(name)
-    fitting = [own for own, one in BACKENDS.items() if one.uses_gpu or not gpu] if name == "auto" else [name]
+    return [own for own, one in BACKENDS.items() if one.uses_gpu or not has_gpu()] if name == "auto" else [name]
+
+
+def choose_backend(name: str, model: str, config: Any) -> tuple[str, str]:
+    """The name of the one that is to run this model, and a caution if that is not the first choice."""
+    fitting = fitting_backends(name)
     if not (objection := BACKENDS[fitting[0]].objection(config)):
         return fitting[0], ""
     cause = f"The {fitting[0]} backend cannot run {model}: {objection}."

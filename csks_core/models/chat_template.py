@@ -1,6 +1,5 @@
 """From a conversation to the text that a model reads. The template never sees users' text, so that stays text."""
 
-import json
 import re
 from collections.abc import Callable
 from datetime import date, datetime, timedelta
@@ -10,14 +9,13 @@ from typing import TYPE_CHECKING, NamedTuple
 from csks_core.errors import UnsupportedModelError
 
 if TYPE_CHECKING:
-    from transformers import PreTrainedTokenizerBase
+    from csks_core.models.description import Vocabulary
 
 THINK, THOUGHT = "<think>", "</think>"
 # Some templates write today's date. They get this one, so that a prompt is the same on any day.
 DATE = datetime(2026, 1, 1)
 
 _DATE_FORMATS = ("%d %B %Y", "%d %b %Y", "%B %d, %Y", "%Y-%m-%d")
-_NOW = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
 _SLOT = re.compile("\ue000(\\d+)\ue000")
 # What takes a model straight to its answer, where its template ends by inviting thoughts.
 _NO_THOUGHTS = {THINK: f"\n{THOUGHT}\n\n", "<|start|>assistant": "<|channel|>final<|message|>"}
@@ -33,13 +31,13 @@ class Chat(NamedTuple):
 
 
 class ChatTemplate:
-    def __init__(self, apply: Callable[[list[dict[str, str]], bool], str]) -> None:
+    def __init__(self, apply: Callable[[list[dict[str, str]], bool], str], source: str = "") -> None:
         """`apply` renders messages, with thinking on or off, up to the opening of the assistant's turn."""
         from jinja2 import TemplateError  # `csks --help` loads this module, and is quicker without these.
 
         from csks_core.servers import RefusedError
 
-        self._apply, self._skeleton = apply, lru_cache(64)(self._with_slots)
+        self.source, self._apply, self._skeleton = source, apply, lru_cache(64)(self._with_slots)
         self.thinks_unasked = False  # set for a model that opens with thoughts, whatever its template says
         try:
             self._system_role = "0" in self._skeleton(("system", "user"), False)[1::2]
@@ -47,19 +45,17 @@ class ChatTemplate:
             self._system_role = False
 
     @classmethod
-    def of(cls, tokenizer: "PreTrainedTokenizerBase") -> "ChatTemplate":
-        if not tokenizer.chat_template:
-            raise UnsupportedModelError(
-                f"{tokenizer.name_or_path} has no chat template. Choose an instruction-tuned model."
-            )
+    def of(cls, vocabulary: "Vocabulary") -> "ChatTemplate":
+        from csks_core.models.jinja import compiled
 
-        source = _NOW.sub(lambda call: json.dumps(DATE.strftime(call[2])), tokenizer.get_chat_template())
-
-        def apply(messages: list[dict[str, str]], thinking: bool) -> str:
-            options = {"tokenize": False, "add_generation_prompt": True, "enable_thinking": thinking}
-            return str(tokenizer.apply_chat_template(messages, chat_template=source, **options))  # type: ignore[arg-type]
-
-        return cls(apply)
+        if not vocabulary.chat_template:
+            raise UnsupportedModelError(f"{vocabulary.name} has no chat template. Choose an instruction-tuned model.")
+        render = compiled(vocabulary.chat_template, DATE)
+        given = {**vocabulary.special_tokens, "tools": None, "documents": None, "add_generation_prompt": True}
+        return cls(
+            lambda messages, thinking: render(given, messages=messages, enable_thinking=thinking),
+            vocabulary.chat_template,
+        )
 
     @property
     def thinks(self) -> bool:

@@ -9,12 +9,10 @@ from pathlib import Path
 from typing import Any, Literal
 from weakref import WeakValueDictionary
 
-import torch
-from transformers import AutoConfig, AutoTokenizer, GenerationConfig
-
-from csks_core.errors import UnsupportedModelError
-from csks_core.models.backends import BACKENDS, Weights, choose_backend
+from csks_core.models.backends import BACKENDS, Weights, choose_backend, fitting_backends
 from csks_core.models.chat_template import ChatTemplate
+from csks_core.models.description import Vocabulary, read_description, saved_description
+from csks_core.models.gpu import has_gpu
 from csks_core.models.hub import model_folder, revision
 from csks_core.models.interface import Model
 from csks_core.models.language_model import Abilities, LanguageModel
@@ -78,7 +76,7 @@ def load_proxies(
     settings: Settings, base: str, adapters: Sequence[Path], target: LocalModel | None = None
 ) -> tuple[LocalModel, LocalModel]:
     """The pair, and its base alone, which shares the pair's weights where the backend can."""
-    load = partial(_local, settings, base, proxies=True, template=target and target.tokenizer.inner.chat_template)
+    load = partial(_local, settings, base, proxies=True, template=target.template.source if target else "")
     proxies = load(adapters)
 
     def without_adapters() -> Model[Any]:
@@ -112,19 +110,10 @@ def same_tokens(settings: Settings, target: LanguageModel, proxies: LocalModel) 
     return agree and (settings.steer_by != "text" or not target.abilities.continues)
 
 
-def describe(model: str, template: Any = None) -> tuple[Any, LocalTokenizer, ChatTemplate]:
-    """Its config, its tokenizer and its chat template. A base that has none takes the one that is given."""
-    folder = model_folder(model)
-    try:
-        config = AutoConfig.from_pretrained(folder, trust_remote_code=False).get_text_config()
-        tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-    except (OSError, ValueError) as error:
-        raise UnsupportedModelError(
-            f"transformers cannot read the model '{model}' ({str(error).splitlines()[0]}). Choose another model."
-        ) from error
-    tokenizer.chat_template = tokenizer.chat_template or template
-    has_ends = (folder / "generation_config.json").is_file()
-    return config, *tokens_of(tokenizer, GenerationConfig.from_pretrained(folder) if has_ends else None)
+def describe(model: str) -> tuple[Any, LocalTokenizer, ChatTemplate]:
+    """Its config, its tokenizer and its chat template."""
+    config, vocabulary = read_description(model)
+    return config, *_tokens(vocabulary)
 
 
 def positions(config: Any) -> int:
@@ -133,17 +122,26 @@ def positions(config: Any) -> int:
 
 
 def tokens_of(tokenizer: Any, generation: Any) -> tuple[LocalTokenizer, ChatTemplate]:
+    """From transformers' tokenizer and generation config."""
+    return _tokens(Vocabulary.of(tokenizer, generation))
+
+
+def _tokens(vocabulary: Vocabulary) -> tuple[LocalTokenizer, ChatTemplate]:
     """The first end token is the template's, if it has one. Gemma's is not the tokenizer's."""
-    template, ends = ChatTemplate.of(tokenizer), getattr(generation, "eos_token_id", None)
-    first = tokenizer.encode(template.end_of_turn(), add_special_tokens=False)[:1]
-    ids = [token for token in first if getattr(tokenizer.added_tokens_decoder.get(token), "special", False)]
-    ids += [tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])]
-    return LocalTokenizer(tokenizer, (token for token in ids if token is not None)), template
+    template, added = ChatTemplate.of(vocabulary), vocabulary.tokenizer.get_added_tokens_decoder()
+    first = vocabulary.tokenizer.encode(template.end_of_turn(), add_special_tokens=False).ids[:1]
+    ids = [token for token in first if token in added and added[token].special]
+    return LocalTokenizer(vocabulary.tokenizer, [*ids, *vocabulary.end_ids]), template
 
 
-def _local(settings: Settings, name: str, adapters: Sequence[Path], proxies: bool, template: Any = None) -> LocalModel:
-    config, tokenizer, template = describe(name, template)
-    chosen, caution = choose_backend(settings.backend, name, config, torch.cuda.is_available())
+def _local(settings: Settings, name: str, adapters: Sequence[Path], proxies: bool, template: str = "") -> LocalModel:
+    """A model that has no chat template takes the one that is given."""
+    saved = BACKENDS[fitting_backends(settings.backend)[0]].takes_saved_config
+    config, vocabulary = saved_description(name, settings.cache) if saved else read_description(name)
+    tokenizer, chat_template = _tokens(replace(vocabulary, chat_template=vocabulary.chat_template or template))
+    chosen, caution = choose_backend(settings.backend, name, config)
+    if saved and not BACKENDS[chosen].takes_saved_config:
+        config, _ = read_description(name)
     if caution:
         log.warning("%s", caution)
     backend, window = BACKENDS[chosen], min(settings.context_tokens, positions(config))
@@ -154,7 +152,7 @@ def _local(settings: Settings, name: str, adapters: Sequence[Path], proxies: boo
         revision(name),
         {4: backend.four_bits, 8: "8-bit", 32: "unquantised"}[bits],
         tokenizer,
-        template,
+        chat_template,
         window,
         Abilities(crops=backend.crops(config)),
         chosen,
@@ -162,7 +160,7 @@ def _local(settings: Settings, name: str, adapters: Sequence[Path], proxies: boo
         settings.cache_tokens // 2,
         Batcher(),
         small=proxies,
-        on_gpu=backend.uses_gpu and torch.cuda.is_available(),
+        on_gpu=backend.uses_gpu and has_gpu(),
         needed_bytes=needed_bytes(config, bits, len(adapters) or 1),
         caution=caution,
     )

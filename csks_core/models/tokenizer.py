@@ -12,7 +12,7 @@ from csks_core.models.chat_template import THINK, THOUGHT
 from csks_core.models.interface import Array
 
 if TYPE_CHECKING:
-    from transformers import PreTrainedTokenizerBase
+    import tokenizers
 
 # Byte-level BPE spells a byte as its own character where that is printable, and else as one from U+0100 on.
 _PRINTABLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
@@ -45,33 +45,35 @@ class Tokenizer(Protocol):
 
 
 class LocalTokenizer(Tokenizer):
-    """One of transformers' tokenizers."""
+    """One that is on this machine."""
 
     end_ids: tuple[int, ...]
 
-    def __init__(self, tokenizer: "PreTrainedTokenizerBase", end_ids: Iterable[int]) -> None:
-        self.inner, self.size, self.end_ids = tokenizer, len(tokenizer), tuple(dict.fromkeys(end_ids))
-        self._added = tokenizer.added_tokens_decoder
+    def __init__(self, tokenizer: "tokenizers.Tokenizer", end_ids: Iterable[int]) -> None:
+        self.inner, self.size, self.end_ids = tokenizer, tokenizer.get_vocab_size(), tuple(dict.fromkeys(end_ids))
+        self._added = tokenizer.get_added_tokens_decoder()
+        tokenizer.encode_special_tokens = True
         self._spelled_out = {
-            token: tokenizer.encode(added.content, add_special_tokens=False, split_special_tokens=True)
+            token: tokenizer.encode(added.content, add_special_tokens=False).ids
             for token, added in self._added.items()
             if added.special
         }
-        self._byte_level = "ByteLevel" in repr(tokenizer.backend_tokenizer.decoder)
+        tokenizer.encode_special_tokens = False
+        self._byte_level = "ByteLevel" in repr(tokenizer.decoder)
         self._pieces: dict[int, bytes] = {}
 
     def encode(self, parts: Sequence[str]) -> list[int]:
         text, from_user = "".join(parts), b"".join(bytes([index % 2]) * len(part) for index, part in enumerate(parts))
-        encoding = self.inner(text, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
+        encoding = self.inner.encode(text, add_special_tokens=False)
         ids: list[int] = []
-        for token, (start, end) in zip(encoding["input_ids"], encoding["offset_mapping"], strict=True):
+        for token, (start, end) in zip(encoding.ids, encoding.offsets, strict=True):
             typed = token in self._spelled_out and (start + end) // 2 < len(text) and from_user[(start + end) // 2]
             ids += self._spelled_out[token] if typed else [token]
         return ids
 
     def piece(self, token: int) -> bytes:
         if (piece := self._pieces.get(token)) is None:
-            entry, added = self.inner.backend_tokenizer.id_to_token(token) or "", self._added.get(token)
+            entry, added = self.inner.id_to_token(token) or "", self._added.get(token)
             shown = not (added and added.special) or entry in (THINK, THOUGHT)
             piece = self._pieces[token] = piece_of(entry, self._byte_level and not added) if shown else b""
         return piece

@@ -22,6 +22,7 @@ from csks_core.workspace.corpus.indexing import Indexer, IndexRequest
 from csks_core.workspace.corpus.ingestion import Destination, Ingestion, Outcome
 from csks_core.workspace.corpus.search import Search
 from csks_core.workspace.corpus.sources import Sources
+from csks_core.workspace.encoders import load_embedder, load_reranker
 from csks_core.workspace.home import Home, Progress
 from csks_core.workspace.monitoring.api_log import ApiLog
 from csks_core.workspace.monitoring.metrics import Metrics
@@ -32,7 +33,6 @@ from csks_core.workspace.runs.pairs import Pairs
 from csks_core.workspace.runs.trainings import Trainings
 from csks_core.workspace.scheduling.board import Jobs
 from csks_core.workspace.syncing.syncs import Syncs
-from retrieval.encoders import load_embedder, load_reranker
 
 
 class Workspace:
@@ -142,12 +142,12 @@ class Workspace:
         changes |= {} if multilingual is None else {"multilingual": multilingual}
         new = old.changed(**changes)
         yield Progress(f"Loading {new.embedder}", 0)
-        longest = load_embedder(new.embedder).max_tokens
+        longest = load_embedder(new).max_tokens
         if new.passage_tokens != old.passage_tokens and new.passage_tokens > longest:
             raise InvalidInputError(f"{new.embedder} reads {longest} tokens at most. Choose a smaller size.")
         if new.reranker != old.reranker:
             yield Progress(f"Loading {new.reranker}", 0)
-            load_reranker(new.reranker)
+            load_reranker(new)
         new.save("embedder", *changes)
         self.home.change_settings(**changes)
         yield from self.reindex()

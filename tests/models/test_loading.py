@@ -40,7 +40,7 @@ def test_too_little_memory_is_said_first_with_the_smaller_target(tiny_models, tm
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=2e8))
     with pytest.raises(errors.NotEnoughMemoryError, match=rf"0\.2 GB is free.*--target {SMALL_TARGET}"):
         Steerer.load(**tiny_models("qwen2") | {"cache": tmp_path}, context_tokens=99)
-    assert not any(tmp_path.iterdir())
+    assert not (tmp_path / "graphs").exists()
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from csks_core.workspace.encoders import load_reranker
 from retrieval import ranking
-from retrieval.encoders import load_reranker
 from retrieval.languages import language
 from retrieval.overlap import overlap
 from retrieval.terms import identifiers, terms
@@ -58,11 +58,11 @@ def test_a_name_or_a_gloss_does_not_make_english_foreign(text):
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_an_english_reranker_is_not_the_judge_of_another_language(tiny_encoders, case):
+def test_an_english_reranker_is_not_the_judge_of_another_language(encoder_settings, case):
     """This reranker gives about 0.5 to anything."""
     passage, fitting, unrelated = CASES[case]
     for question, expected in ((fitting, True), (unrelated, False)):
-        (score,) = ranking.rerank(load_reranker(tiny_encoders["reranker"]), question, [passage])
+        (score,) = ranking.rerank(load_reranker(encoder_settings), question, [passage])
         assert (ranking.relevant([score.log_odds], 0.05), score.by_words) == ([expected], True), question
 
 

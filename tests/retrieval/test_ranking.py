@@ -1,12 +1,9 @@
-import shutil
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from csks_core.workspace.encoders import load_embedder
 from retrieval import ranking
-from retrieval.encoders import load_embedder
-from retrieval.errors import MissingModelError
 from retrieval.sections import Section
 from retrieval.splitting import fingerprint, split
 from retrieval.terms import identifiers
@@ -27,12 +24,6 @@ def test_the_row_that_a_question_names_gains_on_prose_and_on_other_rows():
     assert named > partly > prose == other == 0
 
 
-def test_an_embedder_without_its_tokenizer_is_refused(tiny_encoders, tmp_path):
-    shutil.copytree(tiny_encoders["embedder"], tmp_path / "half", ignore=shutil.ignore_patterns("tokenizer*"))
-    with pytest.raises(MissingModelError, match="tokenizer"):
-        load_embedder(str(tmp_path / "half"))
-
-
 def test_a_relevant_passage_is_above_the_floor_and_near_the_best():
     assert ranking.relevant([9, 4, 2], 0.05) == [True, True, False]
     assert ranking.relevant([-2, -4], 0.05) == [True, False]
@@ -46,17 +37,17 @@ def test_only_case_and_white_space_make_no_difference_to_a_passage():
 
 
 @given(st.lists(st.sampled_from([" ", ". ", "\n", "\n\n"]), min_size=1, max_size=120), st.integers(32, 100))
-def test_splitting_loses_no_word_and_keeps_to_the_size(tiny_encoders, gaps, size):
+def test_splitting_loses_no_word_and_keeps_to_the_size(encoder_settings, gaps, size):
     text = "".join(f"w{index}{gap}" for index, gap in enumerate(gaps))
-    splitter = load_embedder(tiny_encoders["embedder"]).splitter(size)
+    splitter = load_embedder(encoder_settings).splitter(size)
     passages = [passage.text.split("\n", 1) for passage in split([Section(text, "Title")], splitter)]
     assert {heading for heading, _ in passages} == {"Title"}
     assert "".join("".join(body.split()) for _, body in passages) == "".join(text.split())
     assert all(len("".join(body.split())) <= size for _, body in passages)  # This embedder's tokens are letters.
 
 
-def test_every_part_of_a_long_row_names_the_row(tiny_encoders):
+def test_every_part_of_a_long_row_names_the_row(encoder_settings):
     row = Section("Part: XK-1\n" + "\n".join(f"Field {n}: value {n}" for n in range(20)), is_row=True)
-    passages = list(split([row], load_embedder(tiny_encoders["embedder"]).splitter(40)))
+    passages = list(split([row], load_embedder(encoder_settings).splitter(40)))
     assert len(passages) > 3
     assert all(passage.text.startswith("Part: XK-1\n") for passage in passages)

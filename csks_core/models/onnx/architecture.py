@@ -8,9 +8,8 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatch
 from typing import Any, NamedTuple
 
-from transformers import PreTrainedConfig
-
 from csks_core.errors import UnsupportedModelError
+from csks_core.models.description import declared_keys
 
 
 @dataclass(frozen=True)
@@ -81,7 +80,7 @@ class Architecture:
 def architecture_of(config: Any) -> Architecture:
     """An `UnsupportedModelError` says what the graph lacks."""
     _require(config.model_type in FAMILIES, f"it takes the families {', '.join(FAMILIES)}, and not {config.model_type}")
-    family, declared = FAMILIES[config.model_type], type(config)().to_dict().keys() - PreTrainedConfig().to_dict()
+    family, declared = FAMILIES[config.model_type], declared_keys(config)
     unread = {key for key in declared if not any(fnmatch(key, one) for one in (*_NO_ARITHMETIC, *family.ignored))}
     readable = {*unread, "head_dim", *_REQUIRED}
 

@@ -74,9 +74,10 @@ def _window(card: dict[str, Any]) -> int | None:
 
 def _agrees(server: ServerTokenizer, proxies: LocalModel) -> bool:
     """By whole words from all over the vocabulary, which every implementation splits alike, and the control tokens."""
-    tokenizer = proxies.tokenizer.inner
-    spaced = tokenizer.batch_decode([[token] * 2 for token in range(0, len(tokenizer), len(tokenizer) // 4000 + 1)])
+    tokenizer, size = proxies.tokenizer.inner, proxies.tokenizer.size
+    spaced = tokenizer.decode_batch([[token] * 2 for token in range(0, size, size // 4000 + 1)], False)
     words = [found[1] for text in spaced if (found := re.fullmatch(r" ?([A-Za-z]+) \1", text))]
-    controls = [token for token in tokenizer.get_added_vocab() if token in str(tokenizer.chat_template)]
+    added = (token.content for _, token in sorted(tokenizer.get_added_tokens_decoder().items()))
+    controls = [token for token in added if token in proxies.template.source]
     text = " ".join(words[:: len(words) // _WORDS_CHECKED + 1]) + "".join(controls)
     return server.tokenise(text, False) == proxies.tokenizer.encode([text])

@@ -50,7 +50,7 @@ class Checker:
     """The reader loads when a check first needs it."""
 
     def __init__(self, settings: Settings) -> None:
-        self._name, self._threads = settings.reader.strip(), settings.threads
+        self._name, self._cache, self._threads = settings.reader.strip(), settings.cache, settings.threads
         self._failure = ""
 
     def of(
@@ -59,7 +59,7 @@ class Checker:
         return Check(self, question, passages, earlier, grounded)
 
     def reader(self) -> Reader | None:
-        return None if self._name.lower() in ("", NO_READER) else load_reader(self._name, self._threads)
+        return None if self._name.lower() in ("", NO_READER) else load_reader(self._name, self._cache, self._threads)
 
     def failure(self) -> str:
         """Why the reader does not load, if it does not. An answer that is not grounded goes on without it."""

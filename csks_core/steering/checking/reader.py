@@ -3,14 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from pathlib import Path
 from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
 from cachetools import LRUCache
-
-from csks_core.errors import ModelNotFoundError, UnsupportedModelError
-from csks_core.models.hub import is_downloaded, weight_files
 
 _WINDOW, _OVERLAP = 384, 96  # tokens, as such models are trained
 _QUESTION_TOKENS, _ANSWER_TOKENS = 64, 30
@@ -41,36 +39,10 @@ class Reading:
 
 
 class Reader:
-    def __init__(self, name: str, threads: int) -> None:
-        from safetensors.torch import load_file
-        from transformers import AutoConfig, AutoTokenizer
+    def __init__(self, name: str, cache: Path, threads: int) -> None:
+        from csks_core.models.encoders.loading import load_span_encoder
 
-        from csks_core.models.onnx.encoder import Encoder
-
-        try:
-            # The weights are fetched last, so where they are, all is there and the network is not needed.
-            local = is_downloaded(name)
-            config = AutoConfig.from_pretrained(name, local_files_only=local)
-            self._tokenizer = AutoTokenizer.from_pretrained(name, local_files_only=local).backend_tokenizer
-            if self._tokenizer.get_vocab_size() < config.vocab_size / 2:
-                raise OSError("its tokenizer's files are missing")
-            stored = (load_file(path).items() for path in weight_files(name))
-            weights = {key: tensor.float().numpy() for own in stored for key, tensor in own}
-        except (OSError, ValueError) as error:
-            raise ModelNotFoundError(
-                f"The reader '{name}' is not a model's folder, and could not be downloaded from the Hugging Face hub "
-                f"({str(error).strip().splitlines()[0]}). Check the name and the connection, or set reader to none."
-            ) from error
-        try:
-            self._head = weights["qa_outputs.weight"].T, weights["qa_outputs.bias"]
-            self._encoder = Encoder(config, weights, threads)
-        except (KeyError, UnsupportedModelError) as error:
-            raise UnsupportedModelError(
-                f"The reader '{name}' is not a BERT, RoBERTa or ELECTRA for extractive question answering. Choose one "
-                "that is, or set reader to none."
-            ) from error
-        self._tokenizer.no_truncation()
-        self._tokenizer.no_padding()
+        self._tokenizer, self._encoder = load_span_encoder(name, cache, threads)
         self._tokenizer.encode_special_tokens = True  # A passage's "</s>" is text.
         self._recent: LRUCache[tuple[str, str], Reading] = LRUCache(256)  # Moving α reads nothing again.
         self._lock = Lock()
@@ -97,7 +69,7 @@ class Reader:
             own = ids[begin : begin + room]
             tokens = [*frame.ids[:first], *own, frame.ids[-1]]
             types = [*frame.type_ids[:first], *frame.type_ids[-1:] * (len(own) + 1)]
-            logits = self._encoder(tokens, types) @ self._head[0] + self._head[1]  # [tokens, start and end]
+            logits = self._encoder(tokens, types)  # [tokens, start and end]
             odds = logits[first:-1, None, 0] + logits[None, first:-1, 1] - logits[0].sum()  # [start, end]
             length = np.arange(len(own))[None] - np.arange(len(own))[:, None]
             odds[(length < 0) | (length >= _ANSWER_TOKENS)] = -np.inf
@@ -111,7 +83,7 @@ class Reader:
 _load = lru_cache(maxsize=1)(Reader)
 
 
-def load_reader(name: str, threads: int) -> Reader:
+def load_reader(name: str, cache: Path, threads: int) -> Reader:
     """Once in a process."""
     with _loading:
-        return _load(name, threads)
+        return _load(name, cache, threads)

@@ -11,7 +11,6 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from array_api_compat import array_namespace, device
 from llguidance import LLMatcher, LLTokenizer, TokenizerWrapper
-from llguidance.hf import from_tokenizer
 
 from csks_core.errors import InvalidInputError, ServiceError, UnsupportedModelError
 from csks_core.models.interface import Array, Tokens
@@ -133,8 +132,7 @@ def _vocabulary(tokenizer: Tokenizer) -> LLTokenizer:
         return LLTokenizer(TokenizerWrapper(_Bytes()))
     with _building:  # It takes up to a second.
         if tokenizer not in _vocabularies:
-            inner: Any = tokenizer.inner
-            _vocabularies[tokenizer] = from_tokenizer(inner, tokenizer.size, list(tokenizer.end_ids))
+            _vocabularies[tokenizer] = LLTokenizer(tokenizer.inner.to_str(), tokenizer.size, list(tokenizer.end_ids))
         return _vocabularies[tokenizer]
 
 

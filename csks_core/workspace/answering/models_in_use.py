@@ -14,9 +14,9 @@ from csks_core.settings import ModelSettings
 from csks_core.steering.pairs import Pair
 from csks_core.workspace.answering.profiles import Profiles
 from csks_core.workspace.corpus.indexing import Indexer
+from csks_core.workspace.encoders import load_embedder, load_reranker
 from csks_core.workspace.home import Home, Progress
 from csks_core.workspace.server_link import ADDRESS_FILE, ServerLink
-from retrieval.encoders import load_embedder, load_reranker
 
 if TYPE_CHECKING:
     from csks_core.steering.steerer import Steerer
@@ -47,8 +47,8 @@ class ModelsInUse:
 
     def load(self) -> None:
         self.steerer().preload()
-        load_embedder(self._home.settings.embedder)
-        load_reranker(self._home.settings.reranker)
+        load_embedder(self._home.settings)
+        load_reranker(self._home.settings)
 
     def cautions(self) -> list[str]:
         """What everyone should know of them."""

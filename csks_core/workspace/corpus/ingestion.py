@@ -13,11 +13,11 @@ from csks_core.steering.trust import DEFAULT_TRUST, check_trust
 from csks_core.workspace.corpus.documents import give_fields
 from csks_core.workspace.corpus.fields import Fields, as_changes, from_file
 from csks_core.workspace.corpus.files import FILE_TYPES, File
+from csks_core.workspace.encoders import load_embedder
 from csks_core.workspace.home import Home, Progress
 from csks_core.workspace.names import check_document_name, collection_name, document_name, source_name
 from retrieval import readers
 from retrieval.chroma_import import read_chroma
-from retrieval.encoders import load_embedder
 from retrieval.errors import UnreadableFileError
 from retrieval.languages import much_is_foreign
 from retrieval.sections import Content, Section
@@ -175,7 +175,7 @@ class Ingestion:
         self, digest: str, reading: Reading, part: Callable[[float], Progress]
     ) -> Generator[Progress, None, Version]:
         settings = self._home.settings
-        embedder = load_embedder(settings.embedder)
+        embedder = load_embedder(settings)
         sections = (Section(**stored) for stored in reading.sections)
         pieces = list(split(sections, embedder.splitter(settings.passage_tokens)))
         passages = []
@@ -191,7 +191,7 @@ class Ingestion:
     def _advice(self, version: Version) -> tuple[str, ...]:
         """It depends on the settings, so it is not stored with the document."""
         settings = self._home.settings
-        english = not settings.multilingual and load_embedder(settings.embedder).english_only
+        english = not settings.multilingual and load_embedder(settings).english_only
         return (NOT_ENGLISH,) if english and much_is_foreign([passage.text for passage in version.passages]) else ()
 
     def _is_current(self, document: documents.Document) -> bool:

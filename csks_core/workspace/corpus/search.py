@@ -10,10 +10,10 @@ from csks_core.workspace.access.accounts import OWNER, User
 from csks_core.workspace.access.limits import closed_to, require_collection
 from csks_core.workspace.corpus.fields import Fields, check_where, matching
 from csks_core.workspace.corpus.indexing import Indexer
+from csks_core.workspace.encoders import load_embedder, load_reranker
 from csks_core.workspace.home import Home
 from csks_core.workspace.names import DEFAULT_COLLECTION, collection_name, source_name
 from retrieval import ranking
-from retrieval.encoders import load_embedder, load_reranker
 from retrieval.entries import Within
 from retrieval.follow_ups import Turn
 from storage.documents import collections, document_fields, passage_count
@@ -145,7 +145,7 @@ class Search:
         ]
         if query.mode != "reranked" or not hits:
             return hits
-        reranker = load_reranker(self._home.settings.reranker)
+        reranker = load_reranker(self._home.settings)
         judged = [ranking.rerank(reranker, one, [hit.text for hit in hits], turn.question) for one in texts]
         relevant = ranking.relevant([score.log_odds for score in judged[0]], self._home.settings.relevance_floor)
         ranked = []
@@ -180,7 +180,7 @@ class Search:
         self, texts: list[str], scope: Scope, mode: SearchMode
     ) -> tuple[list[dict[int, float]], list[dict[int, float]], dict[int, StoredPassage]]:
         """For each text, the dense and the keyword scores by id, with copies collapsed; and the passages by id."""
-        vectors = load_embedder(self._home.settings.embedder).embed_queries(texts) if mode != "keyword" else None
+        vectors = load_embedder(self._home.settings).embed_queries(texts) if mode != "keyword" else None
         within, wanted = scope.within, set(scope.within.ids if scope.within else ())
 
         def allowed(source: int, document: int) -> bool:

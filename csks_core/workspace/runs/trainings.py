@@ -16,12 +16,12 @@ from csks_core.training.examples import Example
 from csks_core.training.plans import Choices, Passages, TrainingPlan, make_plan
 from csks_core.training.recipes import Tools
 from csks_core.work import Work
+from csks_core.workspace.encoders import load_embedder
 from csks_core.workspace.home import Home
 from csks_core.workspace.names import collection_name
 from csks_core.workspace.runs.datasets import Datasets
 from csks_core.workspace.runs.pairs import Pairs
 from csks_core.workspace.scheduling.board import Job, Jobs
-from retrieval.encoders import load_embedder
 from storage.passages import distinct_texts
 
 if TYPE_CHECKING:
@@ -139,4 +139,4 @@ def tools(plan: TrainingPlan, settings: Settings) -> Tools:
     generate: TextGenerator = ChatServer(plan.writer_url, plan.writer_model, settings.writer_key)
     if not plan.writer_url:
         generate = TargetGenerator(Engine(settings))
-    return Tools(generate, lambda texts: load_embedder(settings.embedder).embed_passages(texts))
+    return Tools(generate, lambda texts: load_embedder(settings).embed_passages(texts))

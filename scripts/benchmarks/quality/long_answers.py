@@ -43,7 +43,7 @@ def odd_words(answer: str, read: str) -> list[str]:
     """Those that are neither in what it read nor one or two tokens."""
     tokenizer, given = _tokenizer(), set(re.findall(r"\w+", read.casefold()))
     new = [word for word in re.findall(r"[^\W\d]+", answer) if word.casefold() not in given]
-    return [word for word in new if len(tokenizer.tokenize(f" {word}")) > 2]
+    return [word for word in new if len(tokenizer.encode(f" {word}", add_special_tokens=False)) > 2]
 
 
 def questions() -> dict[str, tuple[str, str]]:

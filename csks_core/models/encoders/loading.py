@@ -1,0 +1,45 @@
+"""Loads an encoder from the cache. The first use downloads and converts it."""
+
+import hashlib
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from tokenizers import Tokenizer
+
+from csks_core.models.encoders.runtime import GRAPH_FILE, TOKENIZER_FILE, Encoder, GraphEncoder
+from csks_core.models.preparing import prepared, stamps
+
+if TYPE_CHECKING:
+    from csks_core.models.encoders.sentence import TorchEncoder
+
+ENCODER_FORMAT = 1  # part of a converted encoder's name: raise it when its graph or its files change
+
+
+def load_encoder(
+    name: str, role: Literal["embedder", "reranker"], cache: Path, threads: int, quantise: bool, gpu: bool
+) -> "GraphEncoder | TorchEncoder":
+    if not gpu:
+        folder = _converted(name, cache, "convert", role, quantise and role == "reranker")
+        if (folder / GRAPH_FILE).is_file():
+            return GraphEncoder(folder, threads)
+    from csks_core.models.encoders.sentence import TorchEncoder
+
+    return TorchEncoder(name, role)
+
+
+def load_span_encoder(name: str, cache: Path, threads: int) -> tuple[Tokenizer, Encoder]:
+    """One that gives each token's logits of starting and of ending an answer."""
+    folder = _converted(name, cache, "convert_reader")
+    return Tokenizer.from_file(str(folder / TOKENIZER_FILE)), Encoder(folder, threads)
+
+
+def _converted(name: str, cache: Path, function: str, *arguments: Any) -> Path:
+    """A hub model is known by its name alone, since one that is cached is never asked for again."""
+    source = name
+    if (folder := Path(name).expanduser()).is_dir():
+        name = str(folder.resolve())
+        source = name + stamps(path for path in (*folder.glob("*.*"), *folder.glob("*/config.json")) if path.is_file())
+    digest = hashlib.sha256(f"{ENCODER_FORMAT} {source} {function} {arguments}".encode()).hexdigest()[:16]
+    label = "".join(letter for letter in Path(name).name if letter.isalnum() or letter in "-_.")[:80]
+    place = cache / "encoders" / f"{label}-{digest}"
+    return prepared(place, name, f"csks_core.models.encoders.convert:{function}", *arguments)

@@ -1,0 +1,25 @@
+"""Whether torch has a GPU. Importing it takes seconds, so it is asked only on a machine with a GPU's driver."""
+
+import ctypes
+import sys
+from contextlib import suppress
+from functools import cache
+from importlib.metadata import version
+
+_DRIVER = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"  # NVIDIA's. A build for AMD brings its own.
+
+
+@cache
+def has_gpu() -> bool:
+    build = version("torch").partition("+")[2]
+    if build == "cpu" or not (build.startswith("rocm") or _has_driver()):
+        return False
+    import torch
+
+    return torch.cuda.is_available()
+
+
+def _has_driver() -> bool:
+    with suppress(OSError):
+        return bool(ctypes.CDLL(_DRIVER))
+    return False

@@ -1,0 +1,91 @@
+"""Makes a folder of the cache once. It appears whole or not at all.
+
+The work needs torch or transformers, which take seconds to import and never give their memory back. So it is done in a
+child process, which runs this module.
+"""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable
+from importlib import import_module
+from pathlib import Path
+from threading import Thread
+from typing import Any
+
+from csks_core import errors
+
+
+def prepared(folder: Path, model: str, maker: str, *arguments: Any) -> Path:
+    """`maker` is a `module:function`, which is called with an empty folder, the model and the arguments, as JSON."""
+    if folder.is_dir():
+        return folder
+    from filelock import FileLock
+
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.parent / "conversion.lock"):
+        if not folder.is_dir():  # Another process may have made it while this one waited.
+            for leftover in folder.parent.glob("partial-*"):
+                shutil.rmtree(leftover, ignore_errors=True)
+            with tempfile.TemporaryDirectory(prefix="partial-", dir=folder.parent) as scratch:
+                (output := Path(scratch, "made")).mkdir()
+                in_child(json.dumps([maker, output, model, *arguments], default=str))
+                for path in output.iterdir():
+                    with path.open("r+b") as file:
+                        os.fsync(file.fileno())
+                output.rename(folder)
+    return folder
+
+
+def stamps(files: Iterable[Path]) -> str:
+    """What changes when one of the files does."""
+    return "".join(f"{path.name} {path.stat().st_size} {path.stat().st_mtime_ns}" for path in sorted(files))
+
+
+def make(job: str) -> None:
+    maker, output, *arguments = json.loads(job)
+    module, function = maker.split(":")
+    getattr(import_module(module), function)(Path(output), *arguments)
+
+
+def in_child(job: str) -> None:
+    """Its progress bars go to this process's terminal. Its error comes by a pipe, since a full disk would lose it."""
+    command = [sys.executable, "-m", __name__, job]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
+        said = child.stdout.read().decode(errors="replace") if child.stdout else ""
+        child.wait()
+    if not child.returncode:
+        return
+    kind, _, cause = said.rpartition("\0")[2].partition(" ")
+    if child.returncode < 0:
+        cause = "the process was killed, which is usually for lack of memory"
+    elif isinstance(known := getattr(errors, kind, None), type):
+        raise known(cause)
+    _, output, model, *_ = json.loads(job)
+    raise errors.ConversionError(
+        f"Converting {model} failed: {cause.rstrip('.') or 'the process ended early'}. Nothing half-made was kept in "
+        f"{Path(output).parents[1]}, so it is safe to try again."
+    )
+
+
+def _end_with_the_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)  # Nothing is ever written, so this returns when the pipe closes.
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    if os.name != "nt":  # There a read that waits holds up the loading of every library that touches that stream.
+        Thread(target=_end_with_the_parent, daemon=True).start()
+    try:
+        make(sys.argv[1])
+    except Exception as error:  # The parent words it for the user.
+        sys.stdout.buffer.write(
+            f"\0{type(error).__name__} {str(error).strip() or repr(error)}".encode(errors="replace")
+        )
+        sys.exit(1)
