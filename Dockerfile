@@ -6,6 +6,12 @@ ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
 ENV PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_ROOT_USER_ACTION=ignore
 WORKDIR /src
 
+# The fast kernel is compiled at the first start, for the CPU that the container runs on.
+# hadolint ignore=DL3008
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends gcc libc6-dev \
+    && rm -rf /var/lib/apt/lists/*
+
 # Every version is pinned in constraints.txt. torch has a layer of its own, which a change to the source leaves alone.
 COPY constraints.txt ./
 # hadolint ignore=DL3013

@@ -45,7 +45,7 @@ def _onnx(weights: Weights, settings: Settings) -> Model[Any]:
     from csks_core.models.onnx.store import converted_graph
 
     kernel = library(settings.cache) if weights.bits < 32 else None
-    graph = converted_graph(weights.model, weights.config, weights.adapters, weights.bits, settings.cache, bool(kernel))
+    graph = converted_graph(weights.model, weights.adapters, weights.bits, settings.cache, bool(kernel))
     return GraphModel(graph, weights.context_tokens, settings.cache_tokens, settings.threads, kernel)
 
 

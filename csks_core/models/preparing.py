@@ -19,6 +19,8 @@ from typing import Any
 
 from csks_core import errors
 
+_ERROR = "\0"  # before the child's error, to tell it from what a library prints
+
 
 def prepared(folder: Path, model: str, maker: str, *arguments: Any) -> Path:
     """`maker` is a `module:function`, which is called with an empty folder, the model and the arguments, as JSON."""
@@ -46,30 +48,36 @@ def stamps(files: Iterable[Path]) -> str:
     return "".join(f"{path.name} {path.stat().st_size} {path.stat().st_mtime_ns}" for path in sorted(files))
 
 
+def failure(output: Path, model: str, cause: str) -> errors.ConversionError:
+    return errors.ConversionError(
+        f"Converting {model} failed: {cause.rstrip('.')}. Nothing half-made was kept in {output.parents[1]}, so it is "
+        "safe to try again."
+    )
+
+
 def make(job: str) -> None:
-    maker, output, *arguments = json.loads(job)
+    maker, output, model, *arguments = json.loads(job)
     module, function = maker.split(":")
-    getattr(import_module(module), function)(Path(output), *arguments)
+    try:
+        getattr(import_module(module), function)(Path(output), model, *arguments)
+    except errors.CsksError:
+        raise
+    except Exception as error:  # A full disk or a damaged file fails in each library's own way.
+        raise failure(Path(output), model, str(error).strip()[:500] or repr(error)) from error
 
 
 def in_child(job: str) -> None:
     """Its progress bars go to this process's terminal. Its error comes by a pipe, since a full disk would lose it."""
     command = [sys.executable, "-m", __name__, job]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
-        said = child.stdout.read().decode(errors="replace") if child.stdout else ""
-        child.wait()
-    if not child.returncode:
-        return
-    kind, _, cause = said.rpartition("\0")[2].partition(" ")
-    if child.returncode < 0:
-        cause = "the process was killed, which is usually for lack of memory"
-    elif isinstance(known := getattr(errors, kind, None), type):
-        raise known(cause)
+        said = child.stdout.read() if child.stdout else b""
+        if not child.wait():
+            return
+    if _ERROR.encode() in said:
+        kind, message = json.loads(said.rpartition(_ERROR.encode())[2].splitlines()[0])
+        raise getattr(errors, kind, errors.CsksError)(message)
     _, output, model, *_ = json.loads(job)
-    raise errors.ConversionError(
-        f"Converting {model} failed: {cause.rstrip('.') or 'the process ended early'}. Nothing half-made was kept in "
-        f"{Path(output).parents[1]}, so it is safe to try again."
-    )
+    raise failure(Path(output), model, "the process was killed, which is usually for lack of memory")
 
 
 def _end_with_the_parent() -> None:
@@ -84,8 +92,6 @@ if __name__ == "__main__":
         Thread(target=_end_with_the_parent, daemon=True).start()
     try:
         make(sys.argv[1])
-    except Exception as error:  # The parent words it for the user.
-        sys.stdout.buffer.write(
-            f"\0{type(error).__name__} {str(error).strip() or repr(error)}".encode(errors="replace")
-        )
+    except errors.CsksError as error:
+        print(_ERROR + json.dumps([type(error).__name__, str(error)]))
         sys.exit(1)

@@ -22,6 +22,13 @@ def test_a_sound_home_has_no_fault(csks):
     assert found["backend"].startswith("onnx, on the CPU") and "Documents: 1." in found["store"]
 
 
+def test_a_missing_compiler_is_noted(csks, monkeypatch):
+    monkeypatch.setenv("CSKS_QUANTISE", "true")
+    monkeypatch.setenv("CC", "false")
+    (found,) = (check for check in csks("doctor", "--json")["checks"] if check["check"] == "kernel")
+    assert found["status"] == "note" and "Install gcc" in found["advice"]
+
+
 def test_a_model_that_is_not_here_is_not_fetched(csks, monkeypatch):
     monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("It went to the network."))
     assert "nobody/nothing is not downloaded" in csks("doctor", "--target", "nobody/nothing")

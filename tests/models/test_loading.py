@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 import torch
-from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from csks_core import Steerer, errors
 from csks_core.models.onnx.store import converted_graph
@@ -84,9 +84,10 @@ def test_models_load_once_per_process(tiny_models, steerer):
     assert Steerer.load(**tiny_models(), backend="onnx")._decoder is steerer._decoder
 
 
+@pytest.mark.usefixtures("converting_in_a_child")
 def test_a_killed_conversion_leaves_nothing_and_the_next_one_runs_once(tiny_models, tmp_path):
     target = tiny_models()["target"]
-    config, graphs = AutoConfig.from_pretrained(target), tmp_path / "graphs"
+    graphs = tmp_path / "graphs"
 
     def kill_the_child():
         while not (children := [c for c in psutil.Process().children() if "convert" in " ".join(c.cmdline())]):
@@ -95,14 +96,14 @@ def test_a_killed_conversion_leaves_nothing_and_the_next_one_runs_once(tiny_mode
 
     threading.Thread(target=kill_the_child, daemon=True).start()
     with pytest.raises(errors.ConversionError, match=r"killed.*safe to try again"):
-        converted_graph(target, config, (), 4, tmp_path)
+        converted_graph(target, (), 4, tmp_path)
     assert not [path for path in graphs.iterdir() if path.is_dir()]
 
     (graphs / "partial-of-a-killed-parent").mkdir()
-    graph = converted_graph(target, config, (), 4, tmp_path)
+    graph = converted_graph(target, (), 4, tmp_path)
     assert [path for path in graphs.iterdir() if path.is_dir()] == [graph.parent]
     made = graph.stat().st_mtime_ns
-    assert converted_graph(target, config, (), 4, tmp_path).stat().st_mtime_ns == made
+    assert converted_graph(target, (), 4, tmp_path).stat().st_mtime_ns == made
 
 
 def test_a_sharded_model_downloads_from_a_mirror_that_answers_bare_404s(tiny_models, tmp_path):

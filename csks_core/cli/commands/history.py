@@ -1,6 +1,5 @@
 """`csks history`."""
 
-import textwrap
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -9,6 +8,7 @@ import typer
 from csks_core.cli.options import Home, Json, open_workspace
 from csks_core.cli.terminal import print_json, print_table, say, write_file
 from csks_core.steering.trust import format_alpha
+from csks_core.workspace.names import shortened
 
 app = typer.Typer(help="Look back over past questions.", no_args_is_help=True)
 
@@ -30,9 +30,9 @@ def list_entries(
     rows = [
         [
             entry.id,
-            f"{entry.asked_at.astimezone():%Y-%m-%d %H:%M}",
+            f"{entry.asked_at.astimezone():%Y-%m-%d %H:%M %Z}",
             format_alpha(entry.reply.alpha),
-            *(textwrap.shorten(text, 50) for text in (entry.reply.question.text, entry.reply.steered.text)),
+            *(shortened(text, 50) for text in (entry.reply.question.text, entry.reply.steered.text)),
         ]
         for entry in entries
     ]

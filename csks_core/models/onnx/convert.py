@@ -1,34 +1,33 @@
-"""The child process of a conversion. It prints a line for each finished layer, and so ends when its parent does."""
+"""Writes a model's graph. It needs torch, so `preparing` runs it in a child process."""
 
-import json
-import os
-import sys
 from pathlib import Path
 
+from tqdm import tqdm
 from transformers import AutoConfig
 
-from csks_core.errors import CsksError
+from csks_core.errors import UnsupportedModelError
+from csks_core.models.hub import weight_files
 from csks_core.models.onnx.graph import DecoderGraph
 from csks_core.models.onnx.store import GRAPH_FILE
 from csks_core.models.onnx.weights import Checkpoint, lora_updates
 from csks_core.models.onnx.writer import WEIGHTS_FILE, GraphWriter
+from csks_core.models.preparing import failure
 
 
-def convert(files: list[Path], adapters: list[Path], bits: int, output: Path, own_kernel: bool = False) -> None:
+def convert(
+    files: list[Path], adapters: list[Path], bits: int, output: Path, own_kernel: bool = False, name: str = ""
+) -> None:
     config = AutoConfig.from_pretrained(files[0].parent).get_text_config()
     with (output / WEIGHTS_FILE).open("wb") as weights, (output / GRAPH_FILE).open("wb") as graph:
         read = (config, Checkpoint(files), lora_updates(adapters))
         decoder = DecoderGraph(GraphWriter(weights), *read, len(adapters) or 1, bits, own_kernel)
-        graph.write(decoder.build(lambda: print(flush=True)).SerializeToString())
-        for file in (weights, graph):
-            file.flush()
-            os.fsync(file.fileno())
+        with tqdm(desc=f"Converting {name} (once)", total=config.num_hidden_layers, unit="layer") as bar:
+            graph.write(decoder.build(bar.update).SerializeToString())
 
 
-if __name__ == "__main__":
-    job = json.loads(sys.argv[1])
+def save(output: Path, model: str, adapters: list[str], bits: int, own_kernel: bool) -> None:
+    files = weight_files(model)
     try:
-        files, adapters = ([*map(Path, job[name])] for name in ("files", "adapters"))
-        convert(files, adapters, job["bits"], Path(job["output"]), job["own_kernel"])
-    except (CsksError, OSError) as error:
-        sys.exit(str(error))
+        convert(files, [*map(Path, adapters)], bits, output, own_kernel, Path(model).name)
+    except UnsupportedModelError as error:
+        raise failure(output, model, str(error)) from error

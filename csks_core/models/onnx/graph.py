@@ -53,7 +53,7 @@ class DecoderGraph:
         self._model = architecture_of(config)
         self._family = self._model.family
 
-    def build(self, layer_done: Callable[[], None]) -> onnx.ModelProto:
+    def build(self, layer_done: Callable[[], object]) -> onnx.ModelProto:
         writer, layers = self._writer, len(self._model.layers)
         ids, order = (writer.input(name, TensorProto.INT64, ["tokens"]) for name in ("input_ids", "order"))
         kept = writer.input("kept", TensorProto.INT64, ["some"])

@@ -14,6 +14,7 @@ import psutil
 
 from csks_core.models.backends import check_backend
 from csks_core.models.hub import cache_folder, is_downloaded
+from csks_core.models.onnx import kernel
 from csks_core.servers import is_loopback
 from csks_core.settings import Settings
 from csks_core.steering.pairs import Pair
@@ -137,8 +138,19 @@ def _backend(settings: Settings, pair: Pair, served: bool) -> Iterator[Finding]:
         yield Finding("backend", "note", found, "That is slow. Use onnx if it can run these models.")
     else:
         yield Finding("backend", "ok", found)
+    if settings.quantise and any(model.backend == "onnx" for model in models.local):
+        yield _kernel()
     if not served:  # A running server has its memory already.
         check_memory(settings.changed(check_memory=True), models.local)
+
+
+def _kernel() -> Finding:
+    if not (objection := kernel.objection()):
+        return Finding("kernel", "ok", "The fast kernel can be used.")
+    found = f"The fast kernel cannot be used: {objection}. ONNX Runtime's own is used."
+    if "compiler" in objection:
+        return Finding("kernel", "note", found, "Install gcc and libc6-dev, or your system's C compiler and headers.")
+    return Finding("kernel", "ok", found)
 
 
 def _store(workspace: Workspace) -> Iterator[Finding]:
