@@ -9,6 +9,10 @@ class InvalidInputError(CsksError, ValueError):
     """A question, α, trust or setting that cannot be used."""
 
 
+class NameTakenError(InvalidInputError):
+    """Something else has this name, and would be lost."""
+
+
 class PromptTooLongError(InvalidInputError):
     """The prompt does not fit the context window, even with no passages."""
 

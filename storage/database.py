@@ -12,6 +12,7 @@ from alembic.script import ScriptDirectory
 from sqlalchemy.exc import DBAPIError, IntegrityError
 from sqlalchemy.orm import Session
 
+from storage.changes import marking_changes
 from storage.errors import NewerDataError, StorageError
 from storage.postgres import Postgres
 from storage.sqlite import Sqlite
@@ -39,7 +40,12 @@ class Database:
     @contextmanager
     def writing(self) -> Iterator[Session]:
         """A transaction that happens whole or not at all, while no other writes."""
-        with self._explained(), Session(self._writer, expire_on_commit=False) as session, session.begin():
+        with (
+            self._explained(),
+            Session(self._writer, expire_on_commit=False) as session,
+            session.begin(),
+            marking_changes(session),
+        ):
             yield session
 
     @contextmanager

@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import delete, false, func, insert, literal, select, update
 from sqlalchemy.orm import Session
 
-from storage.tables import DocumentRow, PassageRow, RemovalRow, SourceRow
+from storage.tables import DocumentRow, MoveRow, PassageRow, RemovalRow, SourceRow
 
 # A document's own trust, or else its source's.
 TRUST = func.coalesce(DocumentRow.trust, SourceRow.trust)
@@ -72,8 +72,9 @@ def find_documents(
     collection: str | None = None,
     source: str | None = None,
     path: str | None = None,
+    moved_from: str | None = None,
 ) -> list[Document]:
-    """The documents that fit all that is given."""
+    """The documents that fit all that is given. `moved_from` is a source that they were once in."""
     d = DocumentRow
     query = select(
         *(d.id, d.path, d.collection, SourceRow.name, TRUST, d.trust, d.passage_count),
@@ -87,6 +88,12 @@ def find_documents(
         (d.path, path),
     ]
     query = query.where(*(column == value for column, value in wanted if value is not None))
+    if moved_from:
+        moved = select(MoveRow.document_id).join(SourceRow).where(SourceRow.folded_name == moved_from.casefold())
+        ids = moved.correlate(None)
+        if not session.scalar(ids.limit(1)):  # Few are, and the query below may read the whole collection.
+            return []
+        query = query.where(d.id.in_(ids))
     rows = session.execute(query.order_by(d.collection, SourceRow.folded_name, d.path))
     return list(map(_document, rows))
 
@@ -132,10 +139,9 @@ def stored_reading(session: Session, document_id: int) -> Reading | None:
     return next((Reading(*row) for row in session.execute(query)), None)
 
 
-def put_document(session: Session, collection: str, source_id: int, path: str, version: Version) -> tuple[int, bool]:
-    """Store the version in place of any other. Returns the document's id, and whether it replaced one."""
+def put_document(session: Session, collection: str, source_id: int, path: str, version: Version) -> int:
+    """Store the version in place of any other, and return the document's id."""
     row = session.scalar(select(DocumentRow).filter_by(collection=collection, source_id=source_id, path=path))
-    replaced = row is not None
     if row is None:
         row = DocumentRow(collection=collection, source_id=source_id, path=path)
     else:
@@ -150,7 +156,7 @@ def put_document(session: Session, collection: str, source_id: int, path: str, v
     session.flush()
     placed = [asdict(one) | {"document_id": row.id, "position": n} for n, one in enumerate(version.passages, 1)]
     session.execute(insert(PassageRow), placed)
-    return row.id, replaced
+    return row.id
 
 
 def move_document(session: Session, document: Document, source_id: int) -> None:
@@ -162,7 +168,10 @@ def move_document(session: Session, document: Document, source_id: int) -> None:
     copies = select(*kept, false()).where(p.document_id == document.id).order_by(p.id)
     session.execute(insert(p).from_select([*kept, p.indexed], copies))
     _delete_passages(session, document.id, document.collection, p.id <= last)
-    session.execute(update(DocumentRow).where(DocumentRow.id == document.id).values(source_id=source_id))
+    row = session.get_one(DocumentRow, document.id)
+    session.merge(MoveRow(source_id=row.source_id, document_id=row.id))
+    session.execute(delete(MoveRow).filter_by(source_id=source_id, document_id=row.id))
+    row.source_id = source_id
 
 
 def set_document_trust(session: Session, document_id: int, trust: float | None) -> None:

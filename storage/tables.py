@@ -57,6 +57,17 @@ class DocumentRow(Table):
     given_fields: Mapped[Any] = mapped_column(server_default="{}")  # a user's, which win; an empty one hides the file's
 
 
+class MoveRow(Table):
+    """A source that a document was moved out of. Its file, added there again, is still that document's."""
+
+    __tablename__ = "moves"
+
+    source_id: Mapped[int] = mapped_column(ForeignKey("sources.id", ondelete="CASCADE"), primary_key=True)
+    document_id: Mapped[int] = mapped_column(
+        ForeignKey("documents.id", ondelete="CASCADE"), primary_key=True, index=True
+    )
+
+
 class PassageRow(Table):
     """Never changed but for `indexed`, and an id is never used again, so an index is either right or behind."""
 
@@ -124,6 +135,15 @@ class PreferenceRow(Table):
 
     name: Mapped[str] = mapped_column(primary_key=True)
     value: Mapped[Any]
+
+
+class ChangeRow(Table):
+    """It is about this database, and is no part of a copy of its data."""
+
+    __tablename__ = "changes"
+
+    table_name: Mapped[str] = mapped_column(primary_key=True)
+    mark: Mapped[str]  # random, and new at each write to that table
 
 
 class UserRow(Table):

@@ -20,8 +20,8 @@ from csks_core.workspace.upkeep.moving import move_to_servers
 from csks_core.workspace.workspace import Workspace
 from retrieval.errors import RetrievalError
 from retrieval.vectors import open_chroma
+from storage.copying import DATA_TABLES
 from storage.errors import StorageError
-from storage.tables import Table
 from tests import servers, tiny
 from tests.using import CSKS, add, ask, finish, follow_until, found, serving, variables, wait_for, write
 
@@ -87,7 +87,7 @@ def test_two_servers_share_their_data_and_a_run_outlives_one_of_two_workers(sett
 def test_a_home_moves_to_the_servers_with_nothing_lost(settings, server_urls):
     def rows(workspace):
         with workspace.home.database.reading() as session:
-            tables = (table for table in Table.metadata.sorted_tables if table.name != "preferences")
+            tables = (table for table in DATA_TABLES if table.name != "preferences")
             plain = (
                 {name: str(value).removesuffix("+00:00") for name, value in row.items()}
                 for table in tables

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from csks_core.errors import InvalidInputError
@@ -10,7 +11,7 @@ from csks_core.evaluation.items import Item, digest, sample, with_irrelevant
 from csks_core.evaluation.trials import MULTIPLE_CHOICE, Arm, Form
 from csks_core.steering.methods import DEFAULT_METHOD, METHODS, method_named
 from csks_core.steering.request import check_alpha_count, check_count
-from csks_core.steering.trust import parse_alpha
+from csks_core.steering.trust import ALPHA_LIMIT, parse_alpha
 
 DEFAULT_METHODS = ("origin", "prompt", "cad", DEFAULT_METHOD)
 DEFAULT_ALPHAS = (-1.5, -0.5, 0.0, 0.5, 1.5)
@@ -74,12 +75,18 @@ def listed(text: str) -> list[str]:
     return [part for part in re.split(r",+" if commas_part else r"[;\s]+|(?<!\d),|,(?!\d)", text.strip()) if part]
 
 
+def _fixed(alpha: object) -> float:
+    with suppress(InvalidInputError):
+        if not isinstance(number := parse_alpha(alpha), str):
+            return number
+    raise InvalidInputError(
+        f"α is {alpha!r}. An evaluation takes only numbers for α, within ±{ALPHA_LIMIT} (−2 to 2 is the useful range)."
+    )
+
+
 def _arms(methods: Iterable[str], alphas: Iterable[object]) -> tuple[Arm, ...]:
     names = [name.strip().lower().replace("_", "-") for name in methods]
-    parsed = list(dict.fromkeys(map(parse_alpha, alphas)))
-    numbers = sorted(alpha for alpha in parsed if not isinstance(alpha, str))
-    if len(numbers) < len(parsed):
-        raise InvalidInputError("An evaluation takes only numbers for α: its data has no sources or trust.")
+    numbers = sorted(set(map(_fixed, alphas)))
     check_alpha_count(len(numbers))
     if not names:
         raise InvalidInputError("No method is chosen. Choose at least one.")

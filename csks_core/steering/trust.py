@@ -43,6 +43,13 @@ def format_alpha(alpha: float) -> str:
     return f"{alpha:+.3g}".replace("-", "−") if alpha else "0"
 
 
+def parse_trust(text: str) -> float:
+    """As a person types it."""
+    if not 0 <= (trust := _number(text)) <= 1:
+        raise InvalidInputError(f"The trust is {text[:30]!r}. Give a number from 0 (none) to 1 (full).")
+    return trust + 0.0
+
+
 def check_trust(trust: float) -> float:
     if isinstance(trust, bool) or not isinstance(trust, int | float) or not 0 <= trust <= 1:
         raise InvalidInputError(f"The trust is {trust!r}. Give a number from 0 (none) to 1 (full).")

@@ -2,6 +2,7 @@
 
 import html
 import json
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -19,11 +20,20 @@ UNCHECKED: dict[str, Any] = {**QUIET, "preprocess": False}
 # Gradio's HTML component is a template, so its delimiters are escaped too.
 _TEMPLATE_MARKS = {ord(mark): f"&#{ord(mark)};" for mark in "{}$`@"}
 
+_COMMAND_SENTENCE = re.compile(r"(?<=[.?!]) [^.?!`]*`csks [^`]*`[^.]*\.")
+
 _ON_CLICK = """element.addEventListener("click", (event) => {
-  const data = event.target.closest("[data-action]")?.dataset;
+  const data = event.target.closest("[data-action]:not(input)")?.dataset;
   if (data && (!data.confirm || confirm(data.confirm))) {
     trigger("click", { action: data.action, subject: JSON.parse(data.subject) });
   }
+});
+element.addEventListener("change", ({ target }) => {
+  const { action, subject } = target.dataset;
+  if (!action) return;
+  if (!target.reportValidity()) return void (target.value = target.defaultValue);
+  for (const twin of target.parentElement.querySelectorAll("input")) twin.value = target.value;
+  trigger("change", { action, subject: JSON.parse(subject), value: target.value });
 });"""
 
 
@@ -45,8 +55,13 @@ def tag(name: str, /, *children: str, cls: str = "", **attributes: object) -> Ma
     return Markup(f"<{name}{written}>" + ("" if name == "input" else f"{join(*children)}</{name}>"))
 
 
+def without_commands(message: str) -> str:
+    """A message gives a command in a sentence of its own, after the rest. A browser's user has no terminal for it."""
+    return message if isinstance(message, Markup) else _COMMAND_SENTENCE.sub("", message)
+
+
 def notice(text: str, kind: str = "info") -> Markup:
-    return tag("p", text, cls=f"notice {kind}", role="alert" if kind == "error" else None)
+    return tag("p", without_commands(text), cls=f"notice {kind}", role="alert" if kind == "error" else None)
 
 
 def empty(title: str, hint: str) -> Markup:
@@ -69,17 +84,26 @@ def table(header: Iterable[str], rows: Iterable[Iterable[str]], cls: str = "") -
     return tag("div", tag("table", head, body), cls=f"table {cls}")
 
 
-def clickable(elem_id: str) -> gr.HTML:
-    """HTML whose `click` comes only from what has `acting`'s attributes, with its `action` and its `subject`."""
-    return gr.HTML(elem_id=elem_id, js_on_load=_ON_CLICK)
+def clickable(elem_id: str | None = None, elem_classes: str = "") -> gr.HTML:
+    """HTML whose `click` comes only from what has `acting`'s attributes, with its `action` and its `subject`.
+
+    An input that has them gives a `change` instead, with its `value` too.
+    """
+    return gr.HTML(elem_id=elem_id, js_on_load=_ON_CLICK, elem_classes=["slot", *elem_classes.split()])
 
 
 def acting(name: str, subject: object) -> dict[str, Any]:
     return {"data_action": name, "data_subject": json.dumps(subject)}
 
 
-def action(label: str, name: str, subject: object, confirm: str | None = None) -> Markup:
-    return tag("button", label, cls="action", data_confirm=confirm, **acting(name, subject))
+def action(label: str, name: str, subject: object, confirm: str | None = None, disabled: bool = False) -> Markup:
+    off = "" if disabled else None
+    return tag("button", label, cls="action", data_confirm=confirm, disabled=off, **acting(name, subject))
+
+
+def download(label: str, path: str) -> Markup:
+    """Without `download` the browser would begin to leave the page, which ends its work."""
+    return tag("a", label, cls="action", href=path, download="")
 
 
 def toast(text: str) -> None:
@@ -91,4 +115,4 @@ def errors_as_toasts() -> Iterator[None]:
     try:
         yield
     except USER_ERRORS as error:
-        raise gr.Error(escape(str(error)), print_exception=False) from error
+        raise gr.Error(escape(without_commands(str(error))), print_exception=False) from error

@@ -16,12 +16,14 @@ from pydantic_core import to_jsonable_python
 from starlette.concurrency import iterate_in_threadpool
 
 from csks_core.errors import CsksError
-from csks_core.web.roles import Caller, admin, anyone
+from csks_core.web.roles import Caller, admin, anyone, signed_in
 from csks_core.web.server.access import INTERNAL, METRICS
+from csks_core.web.server.limits import CHANGES
 from csks_core.workspace import USER_ERRORS
 from csks_core.workspace.answering.history import Flag
 from csks_core.workspace.answering.models_in_use import Switch
 from csks_core.workspace.answering.replies import Question
+from csks_core.workspace.changes import stamps
 from csks_core.workspace.corpus.indexing import IndexRequest
 from csks_core.workspace.corpus.search import Query
 from csks_core.workspace.runs.evaluations import Export
@@ -45,6 +47,17 @@ def pair_path(name: str) -> str:
     return f"/pairs/{quote(name)}.zip"
 
 
+def dataset_path(name: str) -> str:
+    return f"/datasets/{quote(name, safe='')}"
+
+
+def attachment(name: str, content: bytes) -> Response:
+    disposition = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}"}
+    return Response(
+        content, headers=disposition, media_type=mimetypes.guess_type(name)[0] or "application/octet-stream"
+    )
+
+
 def routes(workspace: Workspace) -> APIRouter:
     router, for_export = APIRouter(), [Depends(admin), Depends(_or_not_found)]
     private = APIRouter(prefix=INTERNAL, dependencies=[Depends(admin)])  # The gate asks these for the token.
@@ -57,6 +70,10 @@ def routes(workspace: Workspace) -> APIRouter:
     def metrics(accept: Annotated[str, Header()] = "") -> Response:
         encode, media_type = choose_encoder(accept)
         return Response(encode(workspace.metrics.registry), media_type=media_type)
+
+    @router.get(CHANGES, dependencies=[Depends(signed_in)])
+    def changes() -> dict[str, str]:
+        return stamps(workspace)
 
     @router.get(HISTORY_CSV)
     def history(user: Caller, words: str = "", flag: Flag | None = None) -> StreamingResponse:
@@ -74,8 +91,12 @@ def routes(workspace: Workspace) -> APIRouter:
 
     @router.get("/pairs/{name}.zip", dependencies=for_export)
     def pair(name: str) -> Response:
-        write_zip(workspace.pairs.get(name), archive := io.BytesIO())
-        return Response(archive.getbuffer(), media_type="application/zip")
+        write_zip(found := workspace.pairs.get(name), archive := io.BytesIO())
+        return attachment(f"{found.name}.zip", archive.getvalue())
+
+    @router.get("/datasets/{name}", dependencies=for_export)
+    def dataset(name: str) -> Response:
+        return attachment(*workspace.datasets.export(name))
 
     @private.post("/ask")
     def ask(question: Question) -> StreamingResponse:

@@ -44,6 +44,7 @@ class Home:
     def require_same_embedder(self) -> None:
         if stale := self.stale_embedder():
             raise StaleIndexError(
-                f"The embedder is now {self.settings.embedder}, but documents were embedded with {stale}. Run "
-                "`csks reindex`, or press Save and reindex under Documents, or set the embedder back."
+                f"The embedder is now {self.settings.embedder}, but documents were embedded with {stale}. An "
+                "admin can press Save and reindex under Documents, or set the embedder back. "
+                "In a terminal, run `csks reindex`."
             )

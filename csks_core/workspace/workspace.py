@@ -22,6 +22,7 @@ from csks_core.workspace.corpus.indexing import Indexer, IndexRequest
 from csks_core.workspace.corpus.ingestion import Destination, Ingestion, Outcome
 from csks_core.workspace.corpus.search import Search
 from csks_core.workspace.corpus.sources import Sources
+from csks_core.workspace.corpus.uploads import Uploads
 from csks_core.workspace.encoders import load_embedder, load_reranker
 from csks_core.workspace.home import Home, Progress
 from csks_core.workspace.monitoring.api_log import ApiLog
@@ -51,12 +52,13 @@ class Workspace:
         self.metrics, self.api_log = Metrics(), ApiLog(self.home)
         self.jobs = Jobs(self.home)
         self.batches = Batches(self.home, self.jobs, self._ingestion)
+        self.uploads = Uploads(self.home, self.documents, self.batches, self.jobs, self.ingest)
         self.syncs = Syncs(self.home, self.indexer, self.jobs)
         self.datasets = Datasets(self.home, self.jobs)
         self.evaluations = Evaluations(self.jobs, self.documents)
         self.calibrations = Calibrations(self.home, self.jobs, self.profiles, self.sources, self.search)
         self.keys = Keys(self.home)
-        self.pairs = Pairs(self.home)
+        self.pairs = Pairs(self.home, self.jobs)
         self.trainings = Trainings(self.home, self.jobs, self.datasets, self.pairs)
 
     @property
@@ -120,7 +122,7 @@ class Workspace:
         self.limits.require(user, destination.collection)
         if destination.trust is not None and not user.admin:
             raise ForbiddenError("Only an admin can set trust.")
-        yield from self._ingestion.add_files(files, destination)
+        yield from Ingestion(self.home, user).add_files(files, destination)
         yield from self.indexer.update(IndexRequest(self.settings.embedder))
 
     def import_chroma(self, folder: Path, name: str | None, destination: Destination) -> Iterator[Progress | Outcome]:

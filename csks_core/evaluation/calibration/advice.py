@@ -6,6 +6,7 @@ from csks_core.evaluation.calibration.recommendation import ENOUGH, Recommendati
 from csks_core.evaluation.calibration.sweeps import ALPHAS, Sweep
 from csks_core.evaluation.scores import Estimate
 from csks_core.steering.trust import Calibrated, format_alpha
+from csks_core.wording import counted
 
 COMPARED = ("Way", "Right, of 100", "Gain over α = 0")
 BY_SOURCE = ("Questions from", "n", "Best α", "Cross-validated gain", "Use α")
@@ -19,7 +20,7 @@ def headline(found: Recommendation) -> str:
 
 def reasons(found: Recommendation) -> list[str]:
     gain, sweeps = found.steered.gain, found.overall.sweeps
-    measured = f"{_signed(gain.value)} points over α = 0 (95% interval {_span(gain)}), on {gain.n:,} questions"
+    measured = f"{_signed(gain.value)} points over α = 0 (95% interval {_span(gain)}), on {counted(gain.n, 'question')}"
     if found.verdict == "helps":
         said = [f"Under cross-validation that gains {measured}."]
         rivals = {"Automatic α": found.automatic, "A plain instruction, the method 'prompt',": found.prompted}

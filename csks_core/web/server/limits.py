@@ -13,9 +13,10 @@ from csks_core.web.server.access import API, INTERNAL
 from csks_core.web.server.errors import ApiError
 
 JSON_MB = 16
+CHANGES = "/changes"  # Each open page asks for it every second.
 
 _UPLOADS = (f"{API}/documents", f"{API}/datasets", "/gradio_api/upload")
-_UNCOUNTED = ("/healthz", INTERNAL)
+_UNCOUNTED = ("/healthz", CHANGES, INTERNAL)
 _MINUTE = 60
 
 

@@ -5,13 +5,13 @@ from typing import Any
 import gradio as gr
 
 from csks_core.steering.methods import dials
-from csks_core.web.markup import QUIET, UNCHECKED, clickable, empty, join, notice, tag, toast
+from csks_core.web.markup import QUIET, clickable, empty, join, tag, toast
 from csks_core.web.roles import for_admins
 from csks_core.web.tabs.shared import Shared
 from csks_core.web.views import calibration_views
 from csks_core.web.widgets.data_picker import DataPicker
-from csks_core.web.widgets.run_list import listing, run_list
-from csks_core.workspace import USER_ERRORS
+from csks_core.web.widgets.live import live
+from csks_core.web.widgets.run_list import act_on_job, choosing, listing, run_list
 from csks_core.workspace.names import DEFAULT_COLLECTION
 from csks_core.workspace.runs.calibrations import ANSWER_TOKENS, VERB, Asking
 
@@ -21,14 +21,14 @@ _WELCOME = empty(
     "from your documents at nine values of α. Add “passage” or “source” columns to fix what it is answered from. "
     "Where the documents have no answer, write “no answer”: it then also finds when a grounded answer should decline.",
 )
+_IN_FORCE = "Every open page, the commands and the API use it from the next question."
 _SHEET, _MARKS = "sheet", "marks"
 
 
 class CalibrationTab:
     def __init__(self, shared: Shared) -> None:
-        workspace, ask = shared.workspace, shared.ask.form
+        workspace = shared.workspace
         self._workspace, self._calibrations, self._profiles = workspace, workspace.calibrations, workspace.profiles
-        self._ask = ask
         with gr.Tab("Calibration", visible=False) as self.tab, gr.Row(equal_height=False):
             with gr.Column(scale=2, min_width=320, elem_classes="launch"):
                 with gr.Column(elem_classes="card"):
@@ -37,7 +37,7 @@ class CalibrationTab:
                     with gr.Column() as sheet:
                         picker = DataPicker(workspace, "Sheet", None, "Upload a sheet")
                         collection = gr.Dropdown([DEFAULT_COLLECTION], label="Collection", allow_custom_value=True)
-                    marks = gr.HTML()
+                    marks = gr.HTML(elem_classes="slot")
                     grounded = gr.Checkbox(label="Make answers grounded", info="And find the support that they need")
                     start = gr.Button("Calibrate", variant="primary", elem_classes="start")
                 with gr.Accordion("Prompt", open=False):
@@ -47,28 +47,22 @@ class CalibrationTab:
                     length = gr.Number(ANSWER_TOKENS, label="Tokens of each answer to mark", precision=0)
                 using = clickable("in-use")
             with gr.Column(scale=6, min_width=340):
-                run = run_list("Calibration")
+                with gr.Row(elem_classes="run-lists"):
+                    run = run_list("Calibration")
                 heading, results = clickable("calibration"), clickable("advice")
-                drawn, timer = gr.State(), gr.Timer(1.5, active=False)
+            live(self._prepare, [], [collection, system, method, k], ["documents", "limits", "preferences"])
+            live(self._choose, [origin], [sheet, marks], ["questions"], on=[origin.change])
+            live(self._show, [run], [run, heading, results, using], ["jobs", "preferences"], on=[run.change])
 
-        showing = (self._show, [run, drawn], [heading, results, using, drawn, timer])
-        self.tab.select(*picker.refreshing, **QUIET)
-        self.tab.select(self._prepare, method, [collection, system, method, k], **QUIET)
-        self.tab.select(self._list, run, run, **UNCHECKED).then(*showing, **UNCHECKED)
-        gr.on([origin.input, self.tab.select], self._choose, origin, [sheet, marks], **QUIET)
-        run.change(*showing, trigger_mode="always_last", **UNCHECKED)
-        timer.tick(*showing, **UNCHECKED)
         start.click(self._start, [origin, picker.data, collection, method, system, k, length, grounded], run, **QUIET)
-        gr.on([heading.click, results.click, using.click], self._act, None, ask.profiled, **QUIET).then(
-            *showing, **UNCHECKED
-        ).then(*ask.following_collection, **UNCHECKED)
+        gr.on([heading.click, results.click, using.click], self._act, **QUIET)
+        shared.drafts.keep("Calibration", origin, picker.data, collection, grounded, length)
 
     @for_admins
-    def _prepare(self, method: str | None) -> list[Any]:
+    def _prepare(self) -> list[Any]:
         """The prompt starts as the one in use, and is then the user's to change."""
         profile = self._profiles.current()
-        prompt = [gr.skip()] * 3 if method else [profile.system, profile.method, profile.k]
-        return [gr.update(choices=self._workspace.documents.collections()), *prompt]
+        return [gr.update(choices=self._workspace.documents.collections()), profile.system, profile.method, profile.k]
 
     @for_admins
     def _choose(self, origin: str) -> list[Any]:
@@ -97,42 +91,25 @@ class CalibrationTab:
             run_id = self._calibrations.start_from_marks(workspace.history.marked(), how, workspace.models.for_jobs())
         else:
             run_id = self._calibrations.start(workspace.datasets.open(data or ""), how, workspace.models.for_jobs())
-        return self._list(run_id)
+        return choosing(self._calibrations.all(), VERB, run_id)
 
     @for_admins
-    def _list(self, run_id: int) -> Any:
-        return listing(self._calibrations.all(), VERB, run_id)
-
-    @for_admins
-    def _show(self, run_id: int, drawn: object) -> list[Any]:
-        """The results are drawn again only when they have changed, so that a reader keeps their place."""
-        profile = self._profiles.current()
+    def _show(self, run_id: int) -> list[Any]:
+        profile, (listed, run_id) = self._profiles.current(), listing(self._calibrations.all(), VERB, run_id)
         using = calibration_views.in_use(profile, bool(self._profiles.from_file()))
-        try:
-            if not (calibration := self._calibrations.get(run_id) if run_id else None):
-                return [join(), _WELCOME, using, None, gr.Timer(active=False)]
-        except USER_ERRORS as error:
-            return [join(), notice(str(error), "error"), using, None, gr.Timer(active=False)]
+        if not run_id:
+            return [listed, join(), _WELCOME, using]
+        calibration = self._calibrations.get(run_id)
         applied = bool(calibration.profile and calibration.profile.about == profile.about)
-        results = calibration_views.results(calibration, applied)
-        shown = gr.skip() if hash(results) == drawn else results
-        return [
-            calibration_views.heading(calibration),
-            shown,
-            using,
-            hash(results),
-            gr.Timer(active=calibration.job.active),
-        ]
+        return [listed, calibration_views.heading(calibration), calibration_views.results(calibration, applied), using]
 
     @for_admins
-    def _act(self, event: gr.EventData) -> Any:
-        jobs = self._workspace.jobs
-        if event.action in ("cancel", "retry"):
-            (jobs.cancel if event.action == "cancel" else jobs.retry)(event.subject)
-            return gr.skip()
+    def _act(self, event: gr.EventData) -> None:
         if event.action == "apply":
             self._calibrations.apply(event.subject)
-        else:
+            toast(_IN_FORCE)
+        elif event.action == "reset":
             self._profiles.apply(None)
-        toast("The Ask tab, the commands and the API use it from the next question.")
-        return self._ask.as_profile_says()
+            toast(_IN_FORCE)
+        else:
+            act_on_job(self._workspace.jobs, event)

@@ -1,60 +1,50 @@
 """The Documents tab: add files, list them, and set how they are split."""
 
-import textwrap
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
-from csks_core.web.markup import QUIET, join, notice, tag
+from csks_core.web.markup import QUIET, Markup, acting, clickable, empty, join, notice, table, tag
 from csks_core.web.roles import for_admins, for_users, user_of
 from csks_core.web.tabs.shared import Shared
 from csks_core.web.widgets import uploads
 from csks_core.web.widgets.document_panel import DocumentPanel
 from csks_core.web.widgets.limits_panel import LimitsPanel
-from csks_core.web.widgets.running import Runs
-from csks_core.workspace import USER_ERRORS
+from csks_core.web.widgets.live import live
+from csks_core.web.widgets.names import name_list
+from csks_core.wording import counted
 from csks_core.workspace.corpus.documents import Document, state
 from csks_core.workspace.corpus.fields import as_typed
 from csks_core.workspace.corpus.ingestion import Destination
-from csks_core.workspace.names import DEFAULT_COLLECTION, DEFAULT_SOURCE
+from csks_core.workspace.corpus.uploads import discarding
+from csks_core.workspace.names import DEFAULT_COLLECTION, DEFAULT_SOURCE, shortened
 
 _ROWS = 500
-_HEADERS = ["Document", "Source", "Collection", "Trust", "Passages", "Added", "Notes", "Fields", "Id"]
+_HEADERS = ["Document", "Source", "Collection", "Trust", "Passages", "Added", "Fields"]
 _TYPES = "PDF, Word, PowerPoint, Excel, CSV, HTML, Markdown, EPUB, e-mail, JSON and text."
 _NEW_SOURCE = " To make a source or a collection, type its name above."
+_NONE = empty("No documents yet", "Add files or a folder here. Then ask about them in the Ask tab.")
 
 
 class DocumentsTab:
     def __init__(self, shared: Shared) -> None:
-        workspace = shared.workspace
-        self._workspace, self._runs = workspace, Runs()
+        workspace = self._workspace = shared.workspace
         with gr.Tab("Documents") as self.tab, gr.Row(equal_height=False):
             with gr.Column(scale=2, min_width=320, elem_id="adding"):
                 with gr.Row():
-                    source = _name_list("Source", DEFAULT_SOURCE)
-                    collection = _name_list("Collection", DEFAULT_COLLECTION)
-                fields = uploads.fields_box("Fields for these files")
+                    source = name_list("Source", DEFAULT_SOURCE, min_width=120)
+                    collection = name_list("Collection", DEFAULT_COLLECTION, min_width=120)
                 files = gr.File(label="Add files", file_count="multiple", height=160, elem_id="upload")
-                with gr.Row(elem_classes="toolbar"):
-                    folder = gr.UploadButton("Add a folder", file_count="directory", size="md", elem_id="upload-folder")
-                    cancel = gr.Button("Cancel", size="md", elem_id="cancel")
-                code = gr.Checkbox(
-                    label="Include a folder's JSON, source and config files",
-                    info="They can hold secrets.",
-                    container=False,
-                )
-                report = gr.HTML(
-                    tag("p", _TYPES, tag("span", _NEW_SOURCE, cls="admin-only"), cls="hint"), elem_id="report"
-                )
-                with gr.Accordion("Passage size, embedder and languages", open=False, elem_classes="admin-only"):
-                    size = gr.Number(label="Passage size, in tokens", precision=0)
-                    embedder = gr.Textbox(label="Embedder", info="A sentence-transformers name or folder.")
-                    multilingual = gr.Checkbox(
-                        label="Multilingual models", info="For documents that are not in English. A download of 1 GB."
+                folder = gr.UploadButton("Add a folder", file_count="directory", size="md", elem_id="upload-folder")
+                gr.HTML(tag("p", _TYPES, tag("span", _NEW_SOURCE, cls="admin-only"), cls="hint"))
+                uploads.Reports(workspace, "report")
+                with gr.Accordion("Fields and file types", open=False):
+                    fields = uploads.fields_box("Fields for these files")
+                    code = gr.Checkbox(
+                        label="Include a folder's JSON, source and config files", info="They can hold secrets."
                     )
-                    save = gr.Button("Save and reindex", size="md")
+                self._passage_settings()
                 LimitsPanel(workspace)
                 with gr.Accordion("Import a Chroma collection", open=False, elem_classes="admin-only"):
                     chroma = gr.Textbox(label="Its folder", info="It is copied from, and left unchanged.")
@@ -64,102 +54,99 @@ class DocumentsTab:
                 words = gr.Textbox(
                     label="Find a document", placeholder="Find by name, source or field…", container=False
                 )
-                summary = gr.HTML()
-                table = gr.Dataframe(
-                    headers=_HEADERS, type="array", interactive=False, max_height=340, buttons=[], elem_id="documents"
-                )
-                panel = DocumentPanel(workspace, table, report, self._runs)
+                listed = clickable("documents")
+                panel = DocumentPanel(workspace, listed)
                 names = gr.Textbox(visible=False)
+            live(
+                self._list,
+                [words, panel.chosen],
+                [listed],
+                ["documents", "sources", "limits", "members", "settings"],
+                on=[words.change, panel.chosen.change],
+            )
+            live(self._names, [], [source, collection, panel.source], ["documents", "sources", "limits", "members"])
 
-        to, settings = [source, collection, fields], [embedder, size, multilingual, source]
-        uploaded = {"outputs": report, "js": uploads.WITH_NAMES, **QUIET}
-        changes = [
-            files.upload(self._upload, [files, names, *to, code], **uploaded).then(
-                for_users(lambda: None), None, files
-            ),
-            folder.upload(self._upload, [folder, names, *to, code], **uploaded),
-            start_import.click(self._import, [chroma, chroma_name, *to], report, **QUIET),
-            save.click(self._configure, [embedder, size, multilingual], report, **QUIET).then(
-                self._settings, None, settings, **QUIET
-            ),
-            *panel.changes,
-        ]
-        listing = (self._list, words, [table, summary, source, collection, panel.source])
-        for change in changes:
-            change.then(*listing, **QUIET)
-        gr.on([self.tab.select, words.change], *listing, trigger_mode="always_last", **QUIET)
-        self.tab.select(self._settings, None, settings, **QUIET)
-        cancel.click(self._runs.stop, queue=False)
+        to = [source, collection, fields]
+        uploaded = {"js": uploads.WITH_NAMES, "trigger_mode": "multiple", **QUIET}
+        files.upload(self._upload, [files, names, *to, code], **uploaded).then(None, None, files, js="() => null")
+        folder.upload(self._upload, [folder, names, *to, code], **uploaded)
+        start_import.click(self._import, [chroma, chroma_name, *to], **QUIET)
+        shared.drafts.keep("Documents", collection, words, chroma, chroma_name)
+
+    def _passage_settings(self) -> None:
+        with gr.Accordion("Passage size, embedder and languages", open=False, elem_classes="admin-only"):
+            size = gr.Number(label="Passage size, in tokens", precision=0)
+            embedder = gr.Textbox(label="Embedder", info="A sentence-transformers name or folder.")
+            multilingual = gr.Checkbox(
+                label="Multilingual models", info="For documents that are not in English. A download of 1 GB."
+            )
+            save = gr.Button("Save and reindex", size="md")
+            live(self._settings, [], [embedder, size, multilingual], ["settings"])
+        save.click(self._configure, [embedder, size, multilingual], **QUIET)
 
     @for_users
     def _upload(
         self, paths: list[str], names: str, source: str, collection: str, fields: str, code: bool, request: gr.Request
-    ) -> Iterator[str]:
-        files = uploads.chosen_files(paths, names, code)
-        user = user_of(request)
-        try:
-            destination = Destination(
-                collection, source if user.admin else user.own_source, None, uploads.typed_fields(fields)
-            )
-        except USER_ERRORS as error:
-            uploads.discard(files)
-            yield notice(f"{error} Then add the files again.", "error")
-            return
-        yield from uploads.ingest(self._workspace, files, destination, self._runs.add(request), user)
+    ) -> None:
+        with discarding(uploads.chosen_files(paths, names, code)) as files:
+            destination = Destination(collection, source, None, uploads.typed_fields(fields))
+            self._workspace.uploads.add(files, destination, user_of(request))
 
     @for_admins
-    def _import(
-        self, folder: str, name: str, source: str, collection: str, fields: str, request: gr.Request
-    ) -> Iterator[str]:
-        destination = Destination(collection, source, None, uploads.typed_fields(fields))
-        events = self._workspace.import_chroma(Path(folder.strip()), name.strip() or None, destination)
-        yield from uploads.report(events, self._runs.add(request))
+    def _import(self, folder: str, name: str, source: str, collection: str, fields: str, request: gr.Request) -> None:
+        to = Destination(collection, source, None, uploads.typed_fields(fields))
+        events = self._workspace.import_chroma(Path(folder.strip()), name.strip() or None, to)
+        self._workspace.uploads.start(f"Import {folder.strip()} {to.in_words()}", events, user_of(request))
 
     @for_admins
-    def _configure(self, embedder: str, size: int, multilingual: bool, request: gr.Request) -> Iterator[str]:
+    def _configure(self, embedder: str, size: int, multilingual: bool, request: gr.Request) -> None:
         events = self._workspace.configure_passages(embedder, size, multilingual)
-        yield from uploads.report(events, self._runs.add(request), done="Saved, and every document is reindexed.")
+        self._workspace.uploads.start("Save the settings, and reindex every document", events, user_of(request))
+
+    @for_admins
+    def _settings(self) -> list[Any]:
+        settings = self._workspace.settings
+        return [settings.embedder, settings.passage_tokens, settings.multilingual]
 
     @for_users
-    def _settings(self, request: gr.Request) -> list[Any]:
-        user, settings = user_of(request), self._workspace.settings
-        if user.admin:
-            return [settings.embedder, settings.passage_tokens, settings.multilingual, gr.skip()]
-        return [gr.skip(), gr.skip(), gr.skip(), gr.update(value=user.own_source, interactive=False)]
-
-    @for_users
-    def _list(self, words: str, request: gr.Request) -> list[Any]:
+    def _names(self, request: gr.Request) -> list[Any]:
         user = user_of(request)
-        found = sorted(self._workspace.documents.find(words=words or "", user=user), key=lambda document: -document.id)
-        rows = [_row(document) for document in found[:_ROWS]]
+        sources = sorted({DEFAULT_SOURCE, *(source.name for source in self._workspace.sources.all(user))})
+        own = gr.update(choices=sources) if user.admin else gr.update(value=user.own_source, interactive=False)
+        return [own, gr.update(choices=self._workspace.documents.collections(user)), gr.update(choices=sources)]
+
+    @for_users
+    def _list(self, words: str | None, chosen: int | None, request: gr.Request) -> list[str]:
+        found = self._workspace.documents.find(words=words or "", user=user_of(request))
+        if not found:
+            return [tag("p", "None match.", cls="hint") if words else _NONE]
+        newest = sorted(found, key=lambda document: -document.id)[:_ROWS]
+        hint = f"{counted(len(found), 'document')}. Choose one to read or change it."
         if len(found) > _ROWS:
             hint = f"The newest {_ROWS} of {len(found):,} documents. Find others by name."
-        else:
-            hint = "Choose a document to read it." if found else "None match." if words else "No documents yet."
-        stale = self._workspace.home.stale_embedder()
-        warning = notice(f"Some were embedded with {stale}. Press Save and reindex.", "warning") if stale else ""
+        rows = table(_HEADERS, (_row(document, document.id == chosen) for document in newest), "choosing")
+        return [join(self._cautions(found), tag("p", hint, cls="hint"), rows)]
+
+    def _cautions(self, found: list[Document]) -> Markup:
+        settings, said = self._workspace.settings, []
+        if behind := sum((d.embedder, d.passage_tokens) != (settings.embedder, settings.passage_tokens) for d in found):
+            said.append(
+                f"Not yet reindexed with the present embedder and passage size: {behind:,} of these. Under “Passage "
+                "size, embedder and languages”, an admin can press Save and reindex."
+            )
         if outdated := sum(document.outdated for document in found):
-            again = f"An older reader read {outdated:,} of these. Add their files again to read them anew."
-            warning = join(warning, notice(again, "warning"))
-        sources = gr.update(choices=sorted({DEFAULT_SOURCE, *(s.name for s in self._workspace.sources.all(user))}))
-        collections = gr.update(choices=self._workspace.documents.collections(user))
-        return [rows, join(warning, tag("p", hint, cls="hint")), sources, collections, dict(sources)]
+            said.append(f"An older reader read {outdated:,} of these. Add their files again to read them anew.")
+        return tag("div", *(notice(text, "warning") for text in said), cls="cautions")
 
 
-def _row(d: Document) -> list[object]:
-    fields = textwrap.shorten("; ".join(as_typed(d.fields.items())), 28, placeholder="…")
+def _row(d: Document, chosen: bool) -> list[str]:
+    name = tag("button", d.name, cls="figure", aria_current="true" if chosen else None, **acting("choose", d.id))
     return [
-        d.name,
+        join(name, state(d) and tag("span", state(d), cls="chip mark")),
         d.source,
         d.collection,
-        d.trust,
-        d.passages,
+        join(f"{d.trust:g}", "" if d.own_trust is None else tag("small", " its own")),
+        f"{d.passages:,}",
         f"{d.added_at.astimezone():%Y-%m-%d}",
-        state(d),
-        fields,
-        d.id,
+        shortened("; ".join(as_typed(d.fields.items())), 28),
     ]
-
-
-def _name_list(label: str, default: str) -> gr.Dropdown:
-    return gr.Dropdown([default], label=label, allow_custom_value=True, min_width=120, elem_id=f"to-{label.lower()}")

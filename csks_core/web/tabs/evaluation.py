@@ -4,13 +4,13 @@ from typing import Any
 
 import gradio as gr
 
-from csks_core.web.markup import QUIET, UNCHECKED, clickable, empty, join, notice
+from csks_core.web.markup import QUIET, clickable, empty, join
 from csks_core.web.roles import for_admins
 from csks_core.web.tabs.shared import Shared
 from csks_core.web.views import run_views
 from csks_core.web.widgets.evaluation_form import EvaluationForm
-from csks_core.web.widgets.run_list import NO_RUN, listing, run_list
-from csks_core.workspace import USER_ERRORS
+from csks_core.web.widgets.live import clear_on, live
+from csks_core.web.widgets.run_list import NO_RUN, act_on_job, choosing, listing, run_list
 from csks_core.workspace.runs.evaluations import VERB
 
 _WELCOME = empty(
@@ -26,52 +26,42 @@ class EvaluationTab:
         self._evaluations, self._jobs = workspace.evaluations, workspace.jobs
         with gr.Tab("Evaluation", visible=False) as self.tab, gr.Row(equal_height=False):
             with gr.Column(scale=2, min_width=320, elem_classes="launch"):
-                self._form = EvaluationForm(workspace)
+                self._form = EvaluationForm(workspace, shared.drafts)
             with gr.Column(scale=6, min_width=340):
-                with gr.Row():
+                with gr.Row(elem_classes="run-lists"):
                     run, other = (run_list(label, scale=3, min_width=200) for label in ("Run", "Compare with"))
                     known = gr.Dropdown(_PLOTTED, label="Plot", filterable=False, scale=2, min_width=180)
                 heading, results, drawer = clickable("run"), clickable("figures"), clickable("questions")
-                drawn, timer = gr.State(), gr.Timer(1.5, active=False)
+            lists = [run, other, known]
+            live(self._show, lists, [run, other, heading, results], ["jobs"], on=[one.change for one in lists])
 
-        showing = (self._show, [run, other, known, drawn], [heading, results, drawn, timer])
-        for refreshing in (self._form.refreshing, self._form.picker.refreshing):
-            self.tab.select(*refreshing, **QUIET)
-        self.tab.select(self._list, [run, other], [run, other], **UNCHECKED).then(*showing, **UNCHECKED)
-        gr.on([run.change, other.change, known.change], *showing, trigger_mode="always_last", **UNCHECKED)
-        timer.tick(*showing, **UNCHECKED)
         self._form.start.click(self._start, self._form.inputs, [run, other], **QUIET)
-        heading.click(self._act, None, [run, other], **QUIET).then(*showing, **UNCHECKED)
+        heading.click(self._act, None, [run, other], **QUIET)
         gr.on([results.click, drawer.click], self._open, None, drawer, **QUIET)
+        clear_on([run.change, self.tab.select], drawer)
 
     @for_admins
     def _start(self, *values: Any) -> list[Any]:
-        return self._list(self._form.run(*values), NO_RUN)
+        run_id = self._form.run(*values)
+        return [choosing(self._evaluations.all(), VERB, run_id), NO_RUN]
 
     @for_admins
-    def _list(self, run_id: int, other_id: int) -> list[Any]:
+    def _show(self, run_id: int, other_id: int, subset: str) -> list[Any]:
         jobs = self._evaluations.all()
-        return [listing(jobs, VERB, run_id), listing(jobs, VERB, other_id, or_none=True)]
-
-    @for_admins
-    def _show(self, run_id: int, other_id: int, subset: str, drawn: object) -> list[Any]:
-        """The results are drawn again only when they have changed, so that a reader keeps their place."""
+        (listed, run_id), (others, other_id) = listing(jobs, VERB, run_id), listing(jobs, VERB, other_id, or_none=True)
         if not run_id:
-            return [join(), _WELCOME, None, gr.Timer(active=False)]
-        try:
-            runs = [self._evaluations.get(id_) for id_ in dict.fromkeys(filter(None, (run_id, other_id)))]
-        except USER_ERRORS as error:
-            return [join(), notice(str(error), "error"), None, gr.Timer(active=False)]
-        now = (subset, [(run.job.id, run.last_result) for run in runs])
-        results = gr.skip() if now == drawn else run_views.results(runs[0], runs[1] if runs[1:] else None, subset)
-        return [run_views.heading(runs[0]), results, now, gr.Timer(active=any(run.job.active for run in runs))]
+            return [listed, others, join(), _WELCOME]
+        run = self._evaluations.get(run_id)
+        other = None if other_id in (NO_RUN, run_id) else self._evaluations.get(other_id)
+        return [listed, others, run_views.heading(run), run_views.results(run, other, subset)]
 
     @for_admins
     def _act(self, event: gr.EventData) -> list[Any]:
-        if event.action == "repeat":
-            return self._list(self._evaluations.repeat(event.subject), event.subject)
-        (self._jobs.cancel if event.action == "cancel" else self._jobs.retry)(event.subject)
-        return [gr.skip(), gr.skip()]
+        if event.action != "repeat":
+            act_on_job(self._jobs, event)
+            return [gr.skip(), gr.skip()]
+        run_id = self._evaluations.repeat(event.subject)
+        return [choosing(self._evaluations.all(), VERB, run_id), event.subject]
 
     @for_admins
     def _open(self, event: gr.EventData) -> str:

@@ -8,104 +8,100 @@ import gradio as gr
 
 from csks_core.models.suggestions import in_ollama, suggestions
 from csks_core.settings import OLLAMA
-from csks_core.web.markup import QUIET, clickable, notice, progress
-from csks_core.web.roles import for_admins, user_of
+from csks_core.web.markup import QUIET, clickable, join, notice, progress, toast
+from csks_core.web.roles import for_admins
 from csks_core.web.tabs.shared import Shared
 from csks_core.web.views import pair_views
+from csks_core.web.widgets.live import clear_on, live
+from csks_core.web.widgets.names import name_list
 from csks_core.web.widgets.running import Runs
 from csks_core.web.widgets.switching import switch
 from csks_core.workspace import USER_ERRORS
 from csks_core.workspace.answering.models_in_use import Switch
 
+_TARGETS = "A hub name, a folder, ollama:NAME, or the URL of a server that will be sent the passages"
+
 
 class ModelsTab:
     def __init__(self, shared: Shared) -> None:
-        workspace, masthead = shared.workspace, shared.masthead
-        self._workspace, self._checks = workspace, Runs()
+        self._workspace, self._checks = shared.workspace, Runs()
         with gr.Tab("Models", visible=False) as self.tab, gr.Row(equal_height=False):
             with gr.Column(scale=2, min_width=320, elem_classes="launch"):
                 with gr.Column(elem_classes="card"):
-                    target = gr.Dropdown(
-                        [],
-                        label="Target",
-                        info="A hub name, a folder, ollama:NAME, or the URL of a server that will be sent the passages",
-                        allow_custom_value=True,
-                    )
-                    pair = gr.Dropdown([], label="Pair", allow_custom_value=True)
+                    target, pair = name_list("Target", info=_TARGETS), name_list("Pair")
                     change = gr.Button("Switch", variant="primary")
-                    with gr.Row():
-                        check = gr.Button("Check this target", size="md", min_width=140)
-                        stop = gr.Button("Stop", size="md", min_width=70, scale=0, interactive=False)
-                status = gr.HTML(elem_id="switching")
+                    check = gr.Button("Check this target", size="md")
+                status = clickable("switching")
                 with gr.Accordion("Import a pair", open=False):
                     name = gr.Textbox(label="Its name here", info="Empty for its own")
                     base = gr.Textbox(label="Its base model", info="Empty for the one that it names")
                     upload = gr.UploadButton("Upload a zip of positive/ and negative/", file_types=[".zip"], size="md")
             with gr.Column(scale=6, min_width=340):
                 targets, pairs = clickable("targets"), clickable("pairs")
-        showing = (self._show, None, [pairs, targets, target, pair])
-        self.tab.select(*showing, **QUIET)
-        change.click(self._switch, [target, pair], [status, masthead], **QUIET).then(*showing, **QUIET)
-        pairs.click(self._act, None, [status, masthead], **QUIET).then(*showing, **QUIET)
-        check.click(self._check, target, [status, stop], **QUIET)
-        stop.click(self._checks.stop, queue=False)
-        targets.click(self._act_on_target, None, [status, masthead, stop], **QUIET, trigger_mode="multiple").then(
-            *showing, **QUIET
-        )
-        upload.upload(self._import, [upload, name, base], status, **QUIET).then(*showing, **QUIET)
+            live(self._show, [], [pairs, targets, target, pair], ["pairs", "settings"])
+            live(self._in_use, [], [target, pair], ["settings"])
+        change.click(self._switch, [target, pair], status, **QUIET)
+        check.click(self._check, target, status, trigger_mode="multiple", **QUIET)
+        status.click(self._checks.stop, queue=False)
+        pairs.click(self._act_on_pair, None, status, **QUIET)
+        targets.click(self._act_on_target, None, status, trigger_mode="multiple", **QUIET)
+        upload.upload(self._import, [upload, name, base], [name, base, status], **QUIET)
+        clear_on([target.change, pair.change], status)
 
     @for_admins
     def _show(self) -> list[Any]:
         pairs, settings = self._workspace.pairs.all(), self._workspace.settings
-        listed = gr.update(choices=[pair.name for pair in pairs], value=settings.pair)
         served, suggested = in_ollama(), [one for one in suggestions() if one.fits]
         names = [*(OLLAMA + model.name for model in served or ()), *(one.target for one in suggested)]
         return [
             pair_views.pairs(pairs, self._workspace.models.pair_folder()),
             pair_views.targets(served, suggested, settings.target),
-            gr.update(choices=names, value=settings.target),
-            listed,
+            gr.update(choices=names),
+            gr.update(choices=[pair.name for pair in pairs]),
         ]
 
     @for_admins
-    def _check(self, target: str, request: gr.Request) -> Iterator[list[Any]]:
-        run, shown = self._checks.replace(request), notice("Stopped.")
-        yield [progress(f"Loading {target}", None), gr.update(interactive=True)]
+    def _in_use(self) -> list[str]:
+        return [self._workspace.settings.target, self._workspace.settings.pair]
+
+    @for_admins
+    def _check(self, target: str, request: gr.Request) -> Iterator[str]:
+        run, shown = self._checks.replace(request), join()
+        yield progress(f"Loading {target}", None)
         try:
             for found in run.follow(self._workspace.models.check(target)):
                 shown = pair_views.check(found, stopped=True) if found.asked else shown
                 if run.frame_due():
-                    yield [pair_views.check(found), gr.skip()]
+                    yield pair_views.check(found)
         except USER_ERRORS as error:
             shown = notice(str(error), "error")
         if not run.replaced:
-            yield [shown, gr.update(interactive=False)]
+            yield shown
 
     @for_admins
-    def _act_on_target(self, event: gr.EventData, request: gr.Request) -> Iterator[list[Any]]:
+    def _act_on_target(self, event: gr.EventData, request: gr.Request) -> Iterator[str]:
         if event.action == "check":
-            yield from ([status, gr.skip(), stop] for status, stop in self._check(str(event.subject), request))
-            return
-        switching = switch(self._workspace, Switch(target=str(event.subject)), user_of(request))
-        yield from ([*shown, gr.skip()] for shown in switching)
+            yield from self._check(str(event.subject), request)
+        else:
+            yield from switch(self._workspace, Switch(target=str(event.subject)))
 
     @for_admins
-    def _switch(self, target: str, pair: str, request: gr.Request) -> Iterator[list[Any]]:
-        yield from switch(self._workspace, Switch(target, pair), user_of(request))
+    def _switch(self, target: str, pair: str) -> Iterator[str]:
+        yield from switch(self._workspace, Switch(target, pair))
 
     @for_admins
-    def _act(self, event: gr.EventData, request: gr.Request) -> Iterator[list[Any]]:
+    def _act_on_pair(self, event: gr.EventData) -> Iterator[str]:
         if event.action == "use":
-            yield from switch(self._workspace, Switch(pair=str(event.subject)), user_of(request))
+            yield from switch(self._workspace, Switch(pair=str(event.subject)))
             return
         self._workspace.remove_pair(str(event.subject))
-        yield [notice(f"Deleted {event.subject}."), gr.skip()]
+        toast(f"Deleted {event.subject}.")
+        yield join()
 
     @for_admins
-    def _import(self, path: str, name: str, base: str) -> str:
+    def _import(self, path: str, name: str, base: str) -> list[str]:
         try:
-            return notice(f"Imported {self._workspace.pairs.add([Path(path)], name or '', base or '').name}.")
-        except USER_ERRORS as error:
-            return notice(str(error), "error")
+            toast(f"Imported {self._workspace.pairs.add([Path(path)], name or '', base or '').name}.")
         finally:
             Path(path).unlink(missing_ok=True)
+        return ["", "", join()]

@@ -6,6 +6,7 @@ from csks_core.web.markup import QUIET, join, notice, tag
 from csks_core.web.roles import for_admins
 from csks_core.web.tabs.shared import Shared
 from csks_core.web.views.overview_views import overview_of
+from csks_core.web.widgets.live import clear_on, live
 from csks_core.workspace.monitoring.overview import overview
 
 _PERIODS = [("24 hours", 1), ("7 days", 7), ("30 days", 30), ("All", 0)]
@@ -19,14 +20,15 @@ class MonitorTab:
             with gr.Row(elem_classes="toolbar"):
                 days = gr.Radio(_PERIODS, value=30, label="Period", container=False, elem_classes="segments", scale=4)
                 save = gr.Button("Make a calibration set of the marks", size="md", scale=0, min_width=320)
-            saved, shown = gr.HTML(elem_id="marked-set"), gr.HTML(elem_id="overview")
-        gr.on([self.tab.select, days.change], self._show, days, shown, **QUIET)
+            saved, shown = gr.HTML(elem_id="marked-set", elem_classes="slot"), gr.HTML(elem_id="overview")
+            live(self._show, [days], [shown], ["questions", "settings"], on=[days.change])
+        clear_on([self.tab.select, days.change], saved)
         save.click(self._save_marks, None, saved, **QUIET)
 
     @for_admins
-    def _show(self, days: int) -> str:
+    def _show(self, days: int) -> list[str]:
         unlogged = "" if self._workspace.settings.log_api else tag("p", _NOT_LOGGED, cls="hint")
-        return join(unlogged, overview_of(overview(self._workspace.home, days)))
+        return [join(unlogged, overview_of(overview(self._workspace.home, days)))]
 
     @for_admins
     def _save_marks(self) -> str:

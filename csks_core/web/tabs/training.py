@@ -6,20 +6,12 @@ from typing import Any
 import gradio as gr
 
 from csks_core.training.examples import Example
-from csks_core.web.markup import (
-    QUIET,
-    UNCHECKED,
-    action,
-    clickable,
-    empty,
-    join,
-    notice,
-    progress,
-)
-from csks_core.web.roles import for_admins, user_of
+from csks_core.web.markup import QUIET, action, clickable, empty, join, notice, progress
+from csks_core.web.roles import for_admins
 from csks_core.web.tabs.shared import Shared
 from csks_core.web.views import training_views
-from csks_core.web.widgets.run_list import listing, run_list
+from csks_core.web.widgets.live import clear_on, live
+from csks_core.web.widgets.run_list import act_on_job, choosing, listing, run_list
 from csks_core.web.widgets.running import Runs
 from csks_core.web.widgets.switching import switch
 from csks_core.web.widgets.training_form import TrainingForm
@@ -35,26 +27,23 @@ _WELCOME = empty(
 
 class TrainingTab:
     def __init__(self, shared: Shared) -> None:
-        workspace, masthead = shared.workspace, shared.masthead
+        workspace = shared.workspace
         self._workspace, self._trainings, self._previews = workspace, workspace.trainings, Runs()
         with gr.Tab("Training", visible=False) as self.tab, gr.Row(equal_height=False):
             with gr.Column(scale=2, min_width=320, elem_classes="launch"):
-                self._form = TrainingForm(workspace)
+                form = self._form = TrainingForm(workspace, shared.drafts)
             with gr.Column(scale=6, min_width=340):
                 preview = clickable("examples")
-                run = run_list("Training run")
+                with gr.Row(elem_classes="run-lists"):
+                    run = run_list("Training run")
                 heading, results = clickable("training"), gr.HTML(elem_id="learning")
-                timer = gr.Timer(1.5, active=False)
+            live(self._show, [run], [run, heading, results], ["jobs", "pairs", "settings"], on=[run.change])
 
-        showing = (self._show, run, [heading, results, timer])
-        self.tab.select(*self._form.refreshing, **UNCHECKED)
-        self.tab.select(self._list, run, run, **UNCHECKED).then(*showing, **UNCHECKED)
-        run.change(*showing, trigger_mode="always_last", **UNCHECKED)
-        timer.tick(*showing, **UNCHECKED)
-        self._form.preview.click(self._preview, self._form.inputs, preview, **QUIET)
-        self._form.start.click(self._start, self._form.inputs, [preview, run], **QUIET)
+        form.preview.click(self._preview, form.inputs, preview, **QUIET)
+        form.start.click(self._start, form.inputs, [preview, run], **QUIET)
         preview.click(self._previews.stop, **QUIET)
-        heading.click(self._act, None, [preview, masthead], **QUIET).then(*showing, **UNCHECKED)
+        heading.click(self._act, None, preview, **QUIET)
+        clear_on([widget.change for widget in form.inputs], preview)
 
     @for_admins
     def _preview(self, request: gr.Request, *values: Any) -> Iterator[str]:
@@ -80,30 +69,25 @@ class TrainingTab:
         yield [progress("Checking the data and the models", None), gr.skip()]
         try:
             plan, models = self._form.plan(*values), self._workspace.models.for_jobs()
-            yield [join(), self._list(self._trainings.start(plan, self._trainings.estimate(plan, models), models))]
+            run_id = self._trainings.start(plan, self._trainings.estimate(plan, models), models)
+            yield [join(), choosing(self._trainings.all(), "", run_id)]
         except USER_ERRORS as error:
             yield [notice(str(error), "error"), gr.skip()]
 
     @for_admins
-    def _list(self, run_id: int) -> dict[str, Any]:
-        return listing(self._trainings.all(), "", run_id)
-
-    @for_admins
     def _show(self, run_id: int) -> list[Any]:
+        listed, run_id = listing(self._trainings.all(), "", run_id)
         if not run_id:
-            return [join(), _WELCOME, gr.Timer(active=False)]
-        try:
-            run = self._trainings.get(run_id)
-        except USER_ERRORS as error:
-            return [join(), notice(str(error), "error"), gr.Timer(active=False)]
-        return [training_views.heading(run), training_views.results(run), gr.Timer(active=run.job.active)]
+            return [listed, join(), _WELCOME]
+        run, settings = self._trainings.get(run_id), self._workspace.settings
+        in_use = (run.target, run.pair) == (settings.target, settings.pair)
+        return [listed, training_views.heading(run, in_use), training_views.results(run)]
 
     @for_admins
-    def _act(self, event: gr.EventData, request: gr.Request) -> Iterator[list[Any]]:
-        jobs = self._workspace.jobs
+    def _act(self, event: gr.EventData) -> Iterator[Any]:
         if event.action == "use":
             run = self._trainings.get(event.subject)
-            yield from switch(self._workspace, Switch(run.target, run.pair), user_of(request))
+            yield from switch(self._workspace, Switch(run.target, run.pair))
         else:
-            (jobs.cancel if event.action == "cancel" else jobs.retry)(event.subject)
-            yield [gr.skip(), gr.skip()]
+            act_on_job(self._workspace.jobs, event)
+            yield gr.skip()

@@ -8,7 +8,7 @@ from csks_core.evaluation.calibration.sweeps import ALPHAS, Checked, Sweep
 from csks_core.evaluation.calibration.threshold import DECISIONS, Threshold
 from csks_core.steering.profiles import Profile
 from csks_core.steering.trust import format_alpha
-from csks_core.web.markup import Markup, action, empty, join, notice, table, tag
+from csks_core.web.markup import Markup, action, download, empty, join, notice, table, tag
 from csks_core.web.routes import profile_path
 from csks_core.web.views import job_views, plots
 from csks_core.workspace.runs.calibrations import VERB, Calibration
@@ -33,7 +33,7 @@ def in_use(profile: Profile, from_file: bool) -> Markup:
 
 def heading(calibration: Calibration) -> Markup:
     job = calibration.job
-    saving = tag("a", "Download the profile", cls="action", href=profile_path(job.id)) if calibration.profile else ""
+    saving = download("Download the profile", profile_path(job.id)) if calibration.profile else ""
     return job_views.heading(job, job.title.removeprefix(VERB), saving)
 
 
@@ -92,7 +92,7 @@ def _answered_plot(threshold: Threshold) -> Markup:
     series = [plots.series("m-csks", line, marks), plots.series("m-prompt", [], [marks[n] for n in chosen])]
     ticks = [(x(share), str(share)) for share in range(0, 101, 20)]
     plot = plots.frame("Right, of 100 answered", ticks, "Answered, of 100 questions", series)
-    return tag("div", plot, tag("div", tag("span", "Recommended", cls="key m-prompt") if chosen else "", cls="legend"))
+    return plots.with_legend(plot, [tag("span", "Recommended", cls="key m-prompt")] if chosen else [])
 
 
 def _decision(sweep: Sweep) -> Markup:
@@ -120,9 +120,7 @@ def _plot(found: Recommendation) -> Markup:
         )
         keys.append(tag("span", name, cls=f"key {colour}"))
     ticks = [(x(alpha), format_alpha(alpha)) for alpha in ALPHAS]
-    return tag(
-        "div", plots.frame("Right answers, of 100", ticks, plots.ALPHA_LABEL, lines), tag("div", *keys, cls="legend")
-    )
+    return plots.with_legend(plots.frame("Right answers, of 100", ticks, plots.ALPHA_LABEL, lines), keys)
 
 
 def _changes(found: Recommendation, title: str, right_now: bool) -> Markup:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from csks_core.web.markup import Markup, action, empty, join, notice, progress, tag
+from csks_core.web.markup import Markup, action, empty, join, moment, notice, progress, tag
 from csks_core.workspace.scheduling.board import Job, LogEntry, progress_words
 
 
@@ -33,23 +33,21 @@ def heading(job: Job, title: str, *more_buttons: str, hint: str = "") -> Markup:
     return tag("div", header, about, state(job), cls="run-heading", data_status=job.status, data_run=job.id)
 
 
+def card(job: Job, *more_buttons: str, chosen: bool = False) -> Markup:
+    confirm = f"Delete job {job.id} with its results? This cannot be undone."
+    remove = "" if job.active else action("Delete", "remove", job.id, confirm)
+    header = tag(
+        "header",
+        chip(job),
+        tag("b", f"{job.id}. {job.title}"),
+        tag("span", moment(job.created_at), cls="where"),
+        tag("div", *buttons(job), *more_buttons, remove, cls="chips"),
+    )
+    return tag("article", header, state(job), cls="passage job chosen" if chosen else "passage job", data_job=job.id)
+
+
 def board(jobs: Sequence[Job], chosen: int | None) -> Markup:
-    cards = [
-        tag(
-            "article",
-            tag(
-                "header",
-                chip(job),
-                tag("b", f"{job.id}. {job.title}"),
-                tag("span", f"{job.created_at.astimezone():%Y-%m-%d %H:%M}", cls="where"),
-                tag("div", *buttons(job), *_more(job), cls="chips"),
-            ),
-            state(job),
-            cls="passage job chosen" if job.id == chosen else "passage job",
-            data_job=job.id,
-        )
-        for job in jobs
-    ]
+    cards = [card(job, action("Log", "log", job.id), chosen=job.id == chosen) for job in jobs]
     return join(*cards) or empty(
         "No jobs yet", "Evaluations, trainings, downloads and large uploads run here, in the background."
     )
@@ -58,8 +56,3 @@ def board(jobs: Sequence[Job], chosen: int | None) -> Markup:
 def log(job: Job, lines: Sequence[LogEntry]) -> Markup:
     rows = (tag("li", tag("time", f"{line.logged_at.astimezone():%H:%M:%S}"), line.text) for line in reversed(lines))
     return join(tag("h3", f"The log of job {job.id}, newest first", cls="section"), tag("ul", *rows, cls="log"))
-
-
-def _more(job: Job) -> list[Markup]:
-    confirm = f"Delete job {job.id} with its results? This cannot be undone."
-    return [action("Log", "log", job.id), *([] if job.active else [action("Delete", "remove", job.id, confirm)])]

@@ -1,15 +1,16 @@
 """The overview of the history, as HTML."""
 
-import textwrap
-
 from csks_core.web.markup import Markup, empty, join, table, tag
 from csks_core.workspace.monitoring.overview import Overview
+from csks_core.workspace.names import shortened
 
 
 def overview_of(found: Overview) -> Markup:
     counts = found.counts
     if not counts["all"]:
-        return empty("No questions in this period", "Those from the page, `csks ask` and the API are counted here.")
+        return empty(
+            "No questions in this period", "Those from the page, the command line and the API are counted here."
+        )
     figures = [
         _figure("Changed by steering", counts["changed"], counts["compared"], "compared"),
         _figure("Found no passage", counts["found_nothing"], counts["all"]),
@@ -54,4 +55,4 @@ def _list(title: str, header: list[str], rows: list[list[str]]) -> Markup:
 
 
 def _short(text: str) -> str:
-    return textwrap.shorten(text[:1000], 200, placeholder="…")
+    return shortened(text, 200)

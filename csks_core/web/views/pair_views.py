@@ -9,8 +9,10 @@ from csks_core.models.suggestions import Suggestion
 from csks_core.settings import OLLAMA, STARTER
 from csks_core.steering.pairs import Pair, PairScores
 from csks_core.training.scoring import score_table
-from csks_core.web.markup import Markup, action, join, notice, progress, table, tag
+from csks_core.web.markup import Markup, action, download, join, notice, progress, table, tag
 from csks_core.web.routes import pair_path
+
+IN_USE = tag("span", "in use", cls="chip finished")
 
 _NONE_PULLED = "Ollama has no model yet. Fetch one with `ollama pull`."
 _ESTIMATES = (
@@ -33,7 +35,7 @@ def scores(stored: PairScores) -> Markup:
 def targets(in_ollama: Sequence[Pulled] | None, suggested: Sequence[Suggestion], present: str) -> Markup:
     def buttons(target: str) -> Markup:
         active = present.casefold() in (target.casefold(), target.casefold().removesuffix(":latest"))
-        use = tag("span", "in use", cls="chip finished") if active else action("Use", "use", target)
+        use = IN_USE if active else action("Use", "use", target)
         return tag("div", use, action("Check", "check", target), cls="chips", data_target=target)
 
     served = [[one.name, one.about, f"{one.size / 1e9:.1f} GB", buttons(OLLAMA + one.name)] for one in in_ollama or ()]
@@ -52,13 +54,14 @@ def targets(in_ollama: Sequence[Pulled] | None, suggested: Sequence[Suggestion],
 
 def check(found: SpotCheck, stopped: bool = False) -> Markup:
     if found.share < 1 and not stopped:
-        return progress(f"Checking {found.target}. A first use downloads and converts it.", found.share or None)
+        label = f"Checking {found.target}. A first use downloads and converts it."
+        return join(progress(label, found.share or None), action("Stop", "stop", None))
     return tag("div", *(tag("p", sentence) for sentence in found.sentences()), cls="notice info", role="status")
 
 
 def _pair(pair: Pair, active: bool) -> Markup:
     buttons = [] if active else [action("Use", "use", pair.name)]
-    buttons.append(tag("a", "Export", cls="action", href=pair_path(pair.name), download=f"{pair.name}.zip"))
+    buttons.append(download("Export", pair_path(pair.name)))
     if not active and pair.name != STARTER:
         buttons.append(action("Delete", "remove", pair.name, f"Delete the pair {pair.name}? This cannot be undone."))
     training = pair.training
@@ -69,7 +72,7 @@ def _pair(pair: Pair, active: bool) -> Markup:
         tag(
             "header",
             tag("b", pair.name),
-            tag("span", "in use", cls="chip finished") if active else "",
+            IN_USE if active else "",
             tag("span", pair.base, cls="where"),
             tag("div", *buttons, cls="chips"),
         ),

@@ -61,4 +61,17 @@ def series(colour: str, line: Sequence[tuple[float, Estimate]], marks: list[Mark
 
 
 def frame(title: str, ticks: Ticks, axis: str, lines: Sequence[Markup]) -> Markup:
-    return tag("figure", tag("figcaption", title), _SCORES.svg(title, ticks, axis, "{:g}".format, lines))
+    return figure_of(title, _SCORES.svg(title, ticks, axis, "{:g}".format, lines))
+
+
+def figure_of(title: str, svg: Markup) -> Markup:
+    """`static/plots.js` saves it, with the keys of the nearest element around it that has `data-legend`."""
+    saving = (
+        tag("button", kind.upper(), cls="action", data_save=kind, aria_label=f"Save “{title}” as {kind.upper()}")
+        for kind in ("png", "svg")
+    )
+    return tag("figure", tag("figcaption", title, tag("span", *saving, cls="chips")), svg, cls="plotted")
+
+
+def with_legend(figure: Markup, keys: Sequence[Markup]) -> Markup:
+    return tag("div", figure, tag("div", *keys, cls="legend"), data_legend="")

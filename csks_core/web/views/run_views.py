@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from csks_core.evaluation.reports import Table, arm_name
 from csks_core.evaluation.scores import RANK_NAMES, Metric, difference
 from csks_core.evaluation.trials import Outcome, Trial
-from csks_core.web.markup import Markup, action, empty, join, notice, table, tag
+from csks_core.web.markup import Markup, action, download, empty, join, notice, table, tag
 from csks_core.web.routes import export_path
 from csks_core.web.views import job_views
 from csks_core.web.views.score_plots import alpha_plot, figure_link, legend, rank_plot
@@ -18,7 +18,7 @@ _EXPORTS = {"figures": "Figures, CSV", "answers": "Answers, CSV", "json": "JSON"
 
 def heading(run: Run) -> Markup:
     job = run.job
-    links = (tag("a", label, cls="action", href=export_path(job.id, kind)) for kind, label in _EXPORTS.items())
+    links = (download(label, export_path(job.id, kind)) for kind, label in _EXPORTS.items())
     return job_views.heading(
         job, f"Run {job.id}: {job.title.removeprefix(VERB)}", action("Repeat", "repeat", job.id), *links
     )
@@ -40,8 +40,9 @@ def results(run: Run, other: Run | None, subset: str) -> Markup:
     return join(
         notes,
         tag("p", " ".join(report.findings()), cls="findings"),
-        legend(runs) if plots else notice("The target knows none of these questions without documents."),
-        tag("div", *plots, cls="plots"),
+        tag("div", legend(runs), tag("div", *plots, cls="plots"), data_legend="")
+        if plots
+        else notice("The target knows none of these questions without documents."),
         _comparison(run, other, headline) if other else "",
         *(_table(run, one) for one in report.tables()),
         _record(run),

@@ -7,7 +7,7 @@ from statistics import fmean
 from csks_core.training.examples import Example, Lesson
 from csks_core.web.markup import Markup, action, join, notice, tag
 from csks_core.web.views import job_views, pair_views
-from csks_core.web.views.plots import Axes
+from csks_core.web.views.plots import Axes, figure_of, with_legend
 from csks_core.workspace.runs.trainings import Training
 
 _POINTS = 60
@@ -21,10 +21,11 @@ def preview(sentences: Sequence[str], examples: Sequence[Example]) -> Markup:
     return tag("div", notice(" ".join(sentences)), tag("h3", "Examples", cls="section"), shown, cls="preview")
 
 
-def heading(run: Training) -> Markup:
-    job = run.job
-    use = [action("Use this pair", "use", job.id)] if run.pair else []
-    return job_views.heading(job, job.title, *use, hint=" ".join(run.estimate) if job.active else "")
+def heading(run: Training, in_use: bool) -> Markup:
+    job, use = run.job, action("Use this pair", "use", run.job.id)
+    if in_use or run.pair_deleted:
+        use = tag("span", "its pair was deleted", cls="chip") if run.pair_deleted else pair_views.IN_USE
+    return job_views.heading(job, job.title, use if run.pair else "", hint=" ".join(run.estimate) if job.active else "")
 
 
 def results(run: Training) -> Markup:
@@ -46,14 +47,16 @@ def _loss_plot(run: Training) -> Markup:
     axes, parts, keys = Axes(40, 850, 10, 210, 0, top), [], []
     for side, line in lines.items():
         points = " ".join(f"{axes.x(step / steps)},{axes.y(loss)}" for step, loss in line)
-        parts.append(tag("g", tag("polyline", points=points), cls=f"series {side}"))
+        marks = (
+            tag("circle", tag("title", f"Step {step:,}: {loss:.2f}"), cx=axes.x(step / steps), cy=axes.y(loss), r=3)
+            for step, loss in line
+        )
+        parts.append(tag("g", tag("polyline", points=points), *marks, cls=f"series {side}"))
         keys.append(tag("span", _SIDES[side] + (f": {line[-1][1]:.2f}" if line else ""), cls=f"key {side}"))
     title = "Loss on the answers" + (f", as means of {span} steps" if span > 1 else "")
-    ticks = [(axes.x(step / steps), f"{step:,}") for step in (round(steps * quarter / 4) for quarter in range(5))]
+    ticks = [(axes.x(step / steps), f"{step:,}") for step in {round(steps * part / 4): 0 for part in range(5)}]
     plot = axes.svg(title, ticks, "step", "{:.1f}".format, parts)
-    return tag(
-        "div", tag("figure", tag("figcaption", title), tag("div", *keys, cls="legend"), plot), cls="plots losses"
-    )
+    return tag("div", with_legend(figure_of(title, plot), keys), cls="plots losses")
 
 
 def _example(example: Example) -> Markup:

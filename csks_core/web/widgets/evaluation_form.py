@@ -1,33 +1,37 @@
 """The Evaluation tab's side panel: choose or add data, and start a run, a download or a build."""
 
+from contextlib import suppress
 from typing import Any
 
 import gradio as gr
 
+from csks_core.errors import NotFoundError
 from csks_core.evaluation.building.services import INFINIGRAM_URL
 from csks_core.evaluation.plans import DEFAULT_ALPHAS, DEFAULT_METHODS, listed, make_plan
 from csks_core.evaluation.public import PUBLIC_SETS
 from csks_core.evaluation.trials import Form
 from csks_core.steering.methods import METHODS
-from csks_core.web.markup import QUIET, join, notice, tag
+from csks_core.web.markup import QUIET, clickable, join, tag
 from csks_core.web.roles import for_admins
 from csks_core.web.views import job_views
 from csks_core.web.widgets.data_picker import DataPicker
-from csks_core.workspace import USER_ERRORS
+from csks_core.web.widgets.drafts import Drafts
+from csks_core.web.widgets.live import live
+from csks_core.web.widgets.run_list import act_on_job
 from csks_core.workspace.names import DEFAULT_COLLECTION
 from csks_core.workspace.runs.datasets import STARTER, Build
 from csks_core.workspace.workspace import Workspace
 
+_JOBS = 5
 _FORMS = [("Auto", ""), ("Letters", "letters"), ("Written", "written")]
 _BUILDING = "From the chosen data's questions that the target knows. Without a server, the target writes the passages."
 
 
 class EvaluationForm:
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, drafts: Drafts) -> None:
         self._workspace, self._datasets = workspace, workspace.datasets
         with gr.Column(elem_classes="card"):
-            self.picker = DataPicker(workspace, "Data", STARTER, "Upload questions")
-            self._data = self.picker.data
+            self._data = DataPicker(workspace, "Data", STARTER, "Upload questions").data
             methods = gr.CheckboxGroup(
                 list(METHODS), value=list(DEFAULT_METHODS), label="Methods", show_select_all=True, elem_id="methods"
             )
@@ -57,15 +61,15 @@ class EvaluationForm:
             model = gr.Textbox(label="Its model", info="Its key is the writer_key setting.")
             counts = gr.Checkbox(label="Send the subjects to Infini-gram, for their popularity")
             build = gr.Button("Build", size="md")
-        making, watched, timer = gr.HTML(elem_id="making"), gr.State(), gr.Timer(1.5, active=False)
+        making, awaited = clickable("making"), gr.State()  # the job whose set is chosen once it is there
+        live(self._collections, [], [self._collection], ["documents", "limits"])
+        live(self._making, [awaited], [making, self._data], ["jobs"], on=[awaited.change])
 
         self.inputs = [self._data, methods, alphas, form, limit, seed, self._collection, grounded]
-        self.refreshing = (self._refresh, None, self._collection)
-        watching = (self._watch, watched, [making, timer, self._data])
-        fetch.click(self._fetch, public, watched, **QUIET).success(*watching, **QUIET)
-        building = [self._data, name, items, seed, url, model, counts]
-        build.click(self._build, building, watched, **QUIET).success(*watching, **QUIET)
-        timer.tick(*watching, **QUIET)
+        fetch.click(self._fetch, public, awaited, **QUIET)
+        build.click(self._build, [self._data, name, items, seed, url, model, counts], awaited, **QUIET)
+        making.click(self._act, None, awaited, **QUIET)
+        drafts.keep("Evaluation", *self.inputs, name, items, model)
 
     def run(
         self,
@@ -86,32 +90,30 @@ class EvaluationForm:
         return self._workspace.evaluations.start(plan, self._workspace.models.for_jobs(), grounded, least)
 
     @for_admins
-    def _refresh(self) -> Any:
-        return gr.update(choices=self._workspace.documents.collections())
+    def _collections(self) -> list[Any]:
+        return [gr.update(choices=self._workspace.documents.collections())]
 
     @for_admins
-    def _fetch(self, name: str) -> tuple[int, str]:
-        return self._datasets.fetch(name), name
+    def _fetch(self, name: str) -> int:
+        return self._datasets.fetch(name)
 
     @for_admins
-    def _build(
-        self, data: str, name: str, items: int | None, seed: int, url: str, model: str, counts: bool
-    ) -> tuple[int, str]:
+    def _build(self, data: str, name: str, items: int | None, seed: int, url: str, model: str, counts: bool) -> int:
         spec = Build(name, items, seed or 0, (url or "").strip(), (model or "").strip(), INFINIGRAM_URL * counts)
-        job_id = self._datasets.build(self._datasets.open(data or ""), spec, self._workspace.models.for_jobs())
-        return job_id, self._workspace.jobs.spec(job_id, Build).name
+        return self._datasets.build(self._datasets.open(data or ""), spec, self._workspace.models.for_jobs())
 
     @for_admins
-    def _watch(self, watched: tuple[int, str]) -> list[Any]:
-        """Follow a fetch or a build, and choose its set once it is there."""
-        job_id, name = watched
-        try:
-            job = self._workspace.jobs.get(job_id)
-        except USER_ERRORS as error:
-            return [notice(str(error), "error"), gr.Timer(active=False), gr.skip()]
-        shown = join(tag("p", f"Job {job.id}: {job.title}, {job.status}.", cls="hint"), job_views.state(job))
-        data = gr.update(choices=self._datasets.names(), value=name) if job.status == "finished" else gr.skip()
-        return [shown, gr.Timer(active=job.active), data]
+    def _making(self, awaited: int | None) -> list[Any]:
+        cards = join(*(job_views.card(job) for job in self._datasets.unfinished()[:_JOBS]))
+        with suppress(NotFoundError):
+            if awaited and self._workspace.jobs.get(awaited).status == "finished":
+                return [cards, self._datasets.made_by(awaited)]
+        return [cards, gr.skip()]
+
+    @for_admins
+    def _act(self, event: gr.EventData) -> Any:
+        act_on_job(self._workspace.jobs, event)
+        return event.subject if event.action == "retry" else gr.skip()
 
 
 def _methods() -> str:

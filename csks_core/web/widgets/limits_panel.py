@@ -4,29 +4,32 @@ from typing import Any
 
 import gradio as gr
 
+from csks_core.errors import InvalidInputError
 from csks_core.web.markup import QUIET, action, clickable, table, tag, toast
 from csks_core.web.roles import for_admins
+from csks_core.web.widgets.live import live
+from csks_core.web.widgets.names import name_list
 from csks_core.workspace.names import collection_name
 from csks_core.workspace.workspace import Workspace
 
 _OPEN = "Open this collection to every account?"
+_NO_ACCOUNTS = "There are no accounts, so only this machine is served, and there is nobody to keep out."
 
 
 class LimitsPanel:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._limits = workspace, workspace.limits
-        with gr.Accordion("Who may use a collection", open=False, elem_classes="admin-only") as panel:
+        with gr.Accordion("Who may use a collection", open=False, elem_classes="admin-only"):
             board = clickable("limits")
-            collection = gr.Dropdown([], label="The collection to limit", allow_custom_value=True)
+            collection = name_list("The collection to limit")
             members = gr.Dropdown(
                 [], value=[], label="Its accounts", info="Admins always may.", multiselect=True, allow_custom_value=True
             )
             save = gr.Button("Limit it", size="md")
-        shown = [board, collection, members]
-        panel.expand(self._show, None, shown, **QUIET)
-        collection.change(self._members, collection, members, **QUIET)
-        save.click(self._save, [collection, members], shown, **QUIET)
-        board.click(self._open, None, shown, **QUIET)
+            live(self._show, [], [board, collection, members], ["limits", "members", "users", "documents"])
+            live(self._members, [collection], [members], ["limits", "members", "users"], on=[collection.change])
+        save.click(self._save, [collection, members], **QUIET)
+        board.click(self._open, **QUIET)
 
     @for_admins
     def _show(self) -> list[Any]:
@@ -35,23 +38,21 @@ class LimitsPanel:
             for name, members in sorted(self._limits.all().items())
         ]
         accounts = [user.name for user in self._workspace.accounts.all()]
-        hint = "Every account may use every collection." if accounts else "There are no accounts. See `csks users`."
+        hint = "Every account may use every collection." if accounts else _NO_ACCOUNTS
         board = table(["Collection", "Limited to", ""], rows, "words") if rows else tag("p", hint, cls="hint")
         return [board, gr.update(choices=self._workspace.documents.collections()), gr.update(choices=accounts)]
 
     @for_admins
-    def _members(self, collection: str | None) -> list[str]:
-        return self._limits.all().get(collection_name(collection), [])
+    def _members(self, collection: str | None) -> list[list[str]]:
+        return [self._limits.all().get(collection_name(collection), []) if collection else []]
 
     @for_admins
-    def _save(self, collection: str | None, members: list[str] | None) -> list[Any]:
+    def _save(self, collection: str | None, members: list[str] | None) -> None:
         if not collection:
-            raise gr.Error("Choose a collection first.", print_exception=False)
+            raise InvalidInputError("Choose a collection first.")
         self._limits.set(collection, members or [])
         toast(f"Only admins and these accounts can now use {collection_name(collection)}.")
-        return self._show()
 
     @for_admins
-    def _open(self, event: gr.EventData) -> list[Any]:
+    def _open(self, event: gr.EventData) -> None:
         self._limits.set(event.subject, None)
-        return self._show()

@@ -1,11 +1,8 @@
 """The masthead, which names the models that answer, and a switch to other ones."""
 
 from collections.abc import Iterator
-from typing import Any
 
-import gradio as gr
-
-from csks_core.web.markup import notice, progress, tag
+from csks_core.web.markup import join, notice, progress, tag, toast
 from csks_core.web.server.access import PASSWORD, SIGN_OUT
 from csks_core.workspace import USER_ERRORS
 from csks_core.workspace.access.accounts import User
@@ -30,13 +27,14 @@ def masthead(workspace: Workspace, user: User | None) -> str:
     )
 
 
-def switch(workspace: Workspace, wanted: Switch, user: User) -> Iterator[list[Any]]:
-    """What to show of the switch, and the masthead."""
+def switch(workspace: Workspace, wanted: Switch) -> Iterator[str]:
+    """Its progress, and then nothing or why it failed. That stays, since a switch is long and its user may be away."""
     try:
         for event in workspace.models.switch(wanted):
-            yield [progress(event.label, None), gr.skip()]
+            yield progress(event.label, None)
     except USER_ERRORS as error:
-        yield [notice(f"{error} The models have not changed.", "error"), gr.skip()]
+        yield notice(f"{error} The models have not changed.", "error")
         return
     steerer = workspace.models.steerer()
-    yield [notice(f"{steerer.target_name} now answers with {steerer.pair.name}."), masthead(workspace, user)]
+    toast(f"{steerer.target_name} now answers with {steerer.pair.name}.")
+    yield join()

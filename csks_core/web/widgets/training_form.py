@@ -9,10 +9,12 @@ from csks_core.errors import InvalidInputError
 from csks_core.evaluation.datasets import Dataset
 from csks_core.models.suggestions import TARGETS
 from csks_core.training.plans import Choices, Passages, TrainingPlan
-from csks_core.web.markup import QUIET, toast
+from csks_core.web.markup import QUIET
 from csks_core.web.roles import for_admins
-from csks_core.web.widgets import uploads
-from csks_core.workspace.runs.datasets import DATA_TYPES
+from csks_core.web.widgets.data_picker import DataUpload
+from csks_core.web.widgets.drafts import Drafts
+from csks_core.web.widgets.live import live
+from csks_core.web.widgets.names import name_list
 from csks_core.workspace.workspace import Workspace
 
 _SHIPPED, _FILE, _COLLECTION = "shipped:", "file:", "collection:"
@@ -21,16 +23,14 @@ _RECIPES = "Paired takes any data, and suits written answers. The paper's takes 
 
 
 class TrainingForm:
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, drafts: Drafts) -> None:
         self._workspace = workspace
         with gr.Column(elem_classes="card"):
             fields: dict[str, Any] = {"name": gr.Textbox("mine", label="The pair's name")}
             recipes = [("Paired", "paired"), ("Paper", "paper")]
             fields["recipe"] = gr.Radio(recipes, value="paired", label="Recipe", info=_RECIPES, elem_classes="segments")
             self._data = gr.Dropdown([("The shipped facts", _SHIPPED)], label="Train on", filterable=False)
-            upload = gr.UploadButton(
-                "Upload training data", file_count="multiple", file_types=list(DATA_TYPES), size="md"
-            )
+            DataUpload(workspace, "Upload training data", self._data, self._choosing)
             fields["target"] = _model("Target to steer", [one.name for one in TARGETS])
             fields["base"] = _model("Base to train", list({one.proxy_base: 0 for one in TARGETS}))
             self.preview = gr.Button("Preview", size="md", elem_classes="start")
@@ -49,13 +49,12 @@ class TrainingForm:
                 label="A writer's server", info=about, placeholder="http://localhost:8000/v1"
             )
             fields["writer_model"] = gr.Textbox(label="The writer's model", info="Its key is the writer_key setting.")
-        names = gr.Textbox(visible=False)
 
         self._fields, self.inputs = list(fields), [self._data, *fields.values()]
-        models = [self._data, fields["target"], fields["base"]]
-        self.refreshing = (self._refresh, models, models)
+        live(self._data_sets, [self._data], [self._data], ["datasets", "documents", "limits"])
+        live(self._models, [], [fields["target"], fields["base"]], ["settings"])
         fields["target"].select(self._base_for, fields["target"], fields["base"], **QUIET)
-        upload.upload(self._upload, [upload, names], self._data, js=uploads.WITH_NAMES, **QUIET)
+        drafts.keep("Training", *(box for name, box in fields.items() if name not in ("target", "base", "writer_url")))
 
     def plan(self, data: str, *values: Any) -> TrainingPlan:
         """From the values of `inputs`."""
@@ -69,32 +68,34 @@ class TrainingForm:
             return self._workspace.trainings.collection(data.removeprefix(_COLLECTION))
         return self._workspace.datasets.open(data.removeprefix(_FILE)) if data.startswith(_FILE) else None
 
-    def _choices(self, chosen: str) -> dict[str, Any]:
+    def _choices(self) -> list[tuple[str, str]]:
         choices = [
             ("The shipped facts", _SHIPPED),
             *((name, _FILE + name) for name in self._workspace.datasets.names()),
         ]
         choices += [(f"The collection {name}", _COLLECTION + name) for name in self._workspace.documents.collections()]
-        return gr.update(choices=choices, value=chosen if chosen in dict(choices).values() else _SHIPPED)
+        return choices
+
+    def _choosing(self, name: str) -> dict[str, Any]:
+        return gr.update(choices=self._choices(), value=_FILE + name)
 
     @for_admins
-    def _refresh(self, data: str, target: str, base: str) -> list[Any]:
+    def _data_sets(self, chosen: str) -> list[Any]:
+        choices = self._choices()
+        return [gr.update(choices=choices) | ({} if chosen in dict(choices).values() else {"value": _SHIPPED})]
+
+    @for_admins
+    def _models(self) -> list[str]:
         steerer = self._workspace.models.steerer()
-        return [self._choices(data), target or steerer.target, base or steerer.pair.base]
+        return [steerer.target, steerer.pair.base]
 
     @for_admins
     def _base_for(self, target: str) -> Any:
         return next((one.proxy_base for one in TARGETS if one.name == target), gr.skip())
 
-    @for_admins
-    def _upload(self, paths: list[str], names: str) -> dict[str, Any]:
-        dataset = uploads.add_questions(self._workspace, paths, names)
-        toast(" ".join([dataset.summary(), *dataset.notes]))
-        return self._choices(_FILE + dataset.name)
-
 
 def _model(label: str, choices: list[str]) -> gr.Dropdown:
-    return gr.Dropdown(choices, value="", label=label, allow_custom_value=True)
+    return name_list(label, choices=choices)
 
 
 def _label(name: str) -> str:

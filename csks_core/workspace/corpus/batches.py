@@ -12,7 +12,6 @@ from pydantic import TypeAdapter
 from csks_core.workspace.corpus.files import File
 from csks_core.workspace.corpus.ingestion import Destination, Ingestion, Outcome
 from csks_core.workspace.home import Home, Progress
-from csks_core.workspace.names import source_name
 from csks_core.workspace.scheduling.board import Jobs, progress_words
 
 LARGE_FILES, LARGE_BYTES = 25, 2_000_000
@@ -48,7 +47,7 @@ class Batches:
             copies = tuple(_copied(file, folder / f"{number}{file.path.suffix}") for number, file in enumerate(files))
             batch = Batch(copies, destination, folder.name)
         what = files[0].name if len(files) == 1 else f"{len(files):,} files"
-        return self._jobs.submit("ingestion", f"Add {what} to {source_name(destination.source)}", batch)
+        return self._jobs.submit("ingestion", f"Add {what} {destination.in_words()}", batch)
 
     def follow(self, job_id: int) -> Iterator[Progress | Outcome]:
         """The same events as a small ingestion gives. To stop iterating does not cancel the job."""

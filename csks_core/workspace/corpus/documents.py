@@ -93,21 +93,20 @@ class Documents:
 
     def set_fields(self, document_id: int, fields: Fields, user: User = OWNER) -> None:
         """Leave the document with just these fields. One that stays as it was goes on following the file."""
-        old, new = self.get(document_id, user).fields, as_changes(fields)
-        changes = {key: new.get(key, "") for key in old | new if old.get(key) != new.get(key)}
-        self.change_fields(document_id, tuple(changes.items()), user)
+        self.change_fields(document_id, _changes_to(self.get(document_id, user), fields), user)
 
     def move(self, document_id: int, source: str) -> None:
-        source = source_name(source)
+        with self._database.writing() as session:
+            _move(session, _get(session, document_id), source)
+        self._update_indexes()
+
+    def edit(self, document_id: int, source: str, trust: float | None, fields: Fields) -> None:
+        """`move`, `set_trust` and `set_fields` at once. If one is refused, none is done."""
         with self._database.writing() as session:
             document = _get(session, document_id)
-            if document.source.casefold() == source.casefold():
-                return
-            if documents.find_documents(session, collection=document.collection, source=source, path=document.name):
-                raise InvalidInputError(
-                    f"The source '{source}' already has a document named '{document.name}'. Delete one of them first."
-                )
-            documents.move_document(session, document, ensure_source(session, source, DEFAULT_TRUST).id)
+            _move(session, document, source)
+            documents.set_document_trust(session, document.id, None if trust is None else check_trust(trust))
+            give_fields(session, document.id, _changes_to(document, fields))
         self._update_indexes()
 
     def remove(self, document_id: int, user: User = OWNER) -> None:
@@ -136,6 +135,22 @@ def state(document: Document) -> str:
 def give_fields(session: Session, document_id: int, fields: Fields) -> None:
     """The limit holds for all of the document's fields together."""
     check_fields(documents.change_fields(session, document_id, as_changes(fields)).items())
+
+
+def _changes_to(document: Document, fields: Fields) -> Fields:
+    old, new = document.fields, as_changes(fields)
+    return tuple((key, new.get(key, "")) for key in old | new if old.get(key) != new.get(key))
+
+
+def _move(session: Session, document: Document, source: str) -> None:
+    source = source_name(source)
+    if document.source.casefold() == source.casefold():
+        return
+    if documents.find_documents(session, collection=document.collection, source=source, path=document.name):
+        raise InvalidInputError(
+            f"The source '{source}' already has a document named '{document.name}'. Delete one of them first."
+        )
+    documents.move_document(session, document, ensure_source(session, source, DEFAULT_TRUST).id)
 
 
 def _marked(document: Document) -> Document:

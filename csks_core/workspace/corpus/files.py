@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from csks_core.workspace.names import document_name
 from retrieval.readers import CODE_NAMES, CODE_TYPES, READERS
 
 FILE_TYPES = READERS.keys()
-CODE_SKIPPED = "JSON, source and config files can hold secrets. Name the file, or use --include-code."
+CODE_SKIPPED = "JSON, source and config files can hold secrets. Add it by itself, or include such files."
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,15 @@ def find_files(paths: Iterable[Path], include_code: bool = False) -> list[File]:
 def is_hidden(name: str) -> bool:
     """Dot files, and the lock files that Office leaves beside an open document."""
     return any(part.startswith((".", "~$")) for part in name.split("/"))
+
+
+def folder_stamp(folder: Path, pattern: str) -> list[tuple[str, int]]:
+    """It differs once a file that fits the pattern has come, gone or been written."""
+    found = []
+    for path in sorted(folder.glob(pattern)):
+        with suppress(FileNotFoundError):  # It was a draft, or has just been deleted.
+            found.append((path.relative_to(folder).as_posix(), path.stat().st_mtime_ns))
+    return found
 
 
 def _walk(folder: Path) -> Iterator[Path]:

@@ -3,13 +3,17 @@
 import hashlib
 import json
 from collections.abc import Callable, Generator, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Literal, TypeAlias
 
+from sqlalchemy.orm import Session
+
 from csks_core.errors import InvalidInputError
 from csks_core.steering.trust import DEFAULT_TRUST, check_trust
+from csks_core.wording import counted
+from csks_core.workspace.access.accounts import OWNER, User
 from csks_core.workspace.corpus.documents import give_fields
 from csks_core.workspace.corpus.fields import Fields, as_changes, from_file
 from csks_core.workspace.corpus.files import FILE_TYPES, File
@@ -27,8 +31,8 @@ from storage.documents import NewPassage, Reading, Version
 from storage.sources import ensure_source
 
 NOT_ENGLISH = (
-    "Much of it is not in English, which is all that the search models know. Tick Multilingual models under Documents, "
-    "or run `csks reindex --multilingual`."
+    "Much of it is not in English, which is all that the search models know. An admin can tick Multilingual models "
+    "under Documents. `csks reindex --multilingual` does the same."
 )
 
 _PASSAGES_PER_STEP = 64
@@ -43,6 +47,9 @@ class Destination:
     trust: float | None = None
     fields: Fields = ()  # given to each document, which keeps its others; an empty value removes one
 
+    def in_words(self) -> str:
+        return f"to the source “{source_name(self.source)}”, in the collection “{collection_name(self.collection)}”"
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -53,7 +60,7 @@ class Outcome:
     warnings: tuple[str, ...] = ()
 
     def summary(self) -> str:
-        count = f"{self.passages:,} passage{'' if self.passages == 1 else 's'}." if self.passages else ""
+        count = f"{counted(self.passages, 'passage')}." if self.passages else ""
         return " ".join(filter(None, [self.error, count, *self.warnings]))
 
     def line(self) -> str:
@@ -64,8 +71,8 @@ Adding: TypeAlias = Generator[Progress, None, Outcome]
 
 
 class Ingestion:
-    def __init__(self, home: Home) -> None:
-        self._home = home
+    def __init__(self, home: Home, user: User = OWNER) -> None:
+        self._home, self._user = home, user
 
     def add_files(self, files: Sequence[File], destination: Destination) -> Iterator[Progress | Outcome]:
         self.check(destination)
@@ -148,28 +155,32 @@ class Ingestion:
         database, digest = self._home.database, hashlib.sha256(data).hexdigest()
         collection, source = collection_name(to.collection), source_name(to.source)
         with database.reading() as session:
-            stored = documents.find_documents(session, collection=collection, source=source, path=name)
-        version = None
-        if not (stored and stored[0].digest == digest and self.is_up_to_date(stored[0])):
-            version = yield from self._embed(digest, _reading(read()), part)
-        advice = self._advice(version) if version else ()
-
+            old = _stored(session, collection, source, name)
+        if old and old.digest == digest and (self.is_up_to_date(old) or not self._user.may_change(old.source)):
+            outcome = Outcome(name, "unchanged", old.passages, warnings=(*_moved(old, source), *old.warnings))
+            with database.writing() as session:
+                if self._user.may_change(old.source) and documents.find_documents(session, document_id=old.id):
+                    _label(session, old.id, to)
+            return outcome
+        version = yield from self._embed(digest, _reading(read()), part)
+        warnings = (*version.reading.warnings, *self._advice(version))
         with database.writing() as session:
-            source_row = ensure_source(session, source, DEFAULT_TRUST)
-            if version:
-                document_id, replaced = documents.put_document(session, collection, source_row.id, name, version)
-                status: Literal["replaced", "added"] = "replaced" if replaced else "added"
-                outcome = Outcome(name, status, len(version.passages), warnings=(*version.reading.warnings, *advice))
-            else:
-                document_id = stored[0].id
-                outcome = Outcome(name, "unchanged", stored[0].passages, warnings=stored[0].warnings)
-            if to.fields and documents.find_documents(session, document_id=document_id):
-                give_fields(session, document_id, to.fields)
-            if to.trust is not None and to.source:
-                source_row.trust = to.trust
-            elif to.trust is not None:
-                documents.set_document_trust(session, document_id, to.trust)
-        return outcome
+            document_id, outcome = self._put(session, collection, source, name, version)
+            _label(session, document_id, to)
+        return replace(outcome, warnings=(*outcome.warnings, *warnings))
+
+    def _put(self, session: Session, collection: str, source: str, name: str, version: Version) -> tuple[int, Outcome]:
+        """The trust that an admin gave a document, or gave by moving it, does not pass to a plain user's new text."""
+        old, notes = _stored(session, collection, source, name), []
+        if old and not self._user.may_change(old.source):
+            notes, old = [f"An earlier version was moved to the source “{old.source}”, and stays there."], None
+        source_id = ensure_source(session, old.source if old else source, DEFAULT_TRUST).id
+        document_id = documents.put_document(session, collection, source_id, name, version)
+        if old and old.own_trust is not None and old.digest != version.digest and not self._user.admin:
+            documents.set_document_trust(session, document_id, None)
+            notes.append(f"Its own trust of {old.own_trust:g} was for the old text, so it has its source's again.")
+        notes += _moved(old, source) if old else ()
+        return document_id, Outcome(name, "replaced" if old else "added", len(version.passages), warnings=tuple(notes))
 
     def _embed(
         self, digest: str, reading: Reading, part: Callable[[float], Progress]
@@ -197,6 +208,26 @@ class Ingestion:
     def _is_current(self, document: documents.Document) -> bool:
         settings = self._home.settings
         return (document.embedder, document.passage_tokens) == (settings.embedder, settings.passage_tokens)
+
+
+def _stored(session: Session, collection: str, source: str, name: str) -> documents.Document | None:
+    """The document that a file of this name is, in this source or wherever it was moved from there."""
+    find = partial(documents.find_documents, session, collection=collection, path=name)
+    return next(iter(find(source=source) or find(moved_from=source)), None)
+
+
+def _moved(document: documents.Document, source: str) -> tuple[str, ...]:
+    here = document.source.casefold() == source.casefold()
+    return () if here else (f"It was moved to the source “{document.source}”, and stays there.",)
+
+
+def _label(session: Session, document_id: int, to: Destination) -> None:
+    if to.fields:
+        give_fields(session, document_id, to.fields)
+    if to.trust is not None and to.source:
+        ensure_source(session, source_name(to.source), DEFAULT_TRUST).trust = to.trust
+    elif to.trust is not None:
+        documents.set_document_trust(session, document_id, to.trust)
 
 
 def _reading(content: Content) -> Reading:

@@ -1,7 +1,5 @@
 """The job that builds a conflict set: try each question in turn, rank what was made, and write the file."""
 
-import json
-import textwrap
 from collections import Counter
 from functools import partial
 
@@ -10,9 +8,11 @@ from csks_core.evaluation.building import builder
 from csks_core.evaluation.building.builder import Attempt
 from csks_core.evaluation.building.services import ChatServer, corpus_count
 from csks_core.evaluation.items import Item
+from csks_core.wording import counted
 from csks_core.workspace.jobs.evaluating import LOADING
 from csks_core.workspace.jobs.task import Task
-from csks_core.workspace.runs.datasets import Build
+from csks_core.workspace.names import shortened
+from csks_core.workspace.runs.datasets import NAME_STEP, Build
 from csks_core.workspace.workspace import Workspace
 
 
@@ -33,7 +33,7 @@ def build(workspace: Workspace, task: Task) -> None:
             if len(made) == spec.items:
                 break
             share = max(number / len(questions), len(made) / (spec.items or len(questions)))
-            task.advance(f"{len(made):,} items from {number:,} questions", share)
+            task.advance(f"{counted(len(made), 'item')} from {counted(number, 'question')}", share)
             work = partial(maker.attempt, item, *builder.KINDS[len(made) % len(builder.KINDS)])
             attempt = task.step(f"attempt {number}", Attempt, work, partial(_said, item))
             if attempt.refusal:
@@ -46,20 +46,20 @@ def build(workspace: Workspace, task: Task) -> None:
     finally:  # What a failed or cancelled build has made can be used too.
         ranks = builder.tertiles([count for *_, count in made])
         records = [builder.record(item, attempt, rank) for (item, attempt, _), rank in zip(made, ranks, strict=True)]
-        if records:
-            lines = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
-            workspace.datasets.add(spec.name, lines.encode())
+        name = workspace.datasets.add_built(spec.name, records) if records else spec.name
     reasons = "; ".join(f"{count:,} because {reason}" for reason, count in refusals.most_common()) or "none"
     if not made:
         raise BadDataError(
             f"No question made an item. Passed over: {reasons}. Try easier questions, or another writer."
         )
-    task.log(f"{spec.name} has {len(made):,} items. Passed over: {reasons}.")
+    if name != spec.name:
+        task.note(NAME_STEP, name, f"Another set has taken the name {spec.name} since this build began.")
+    task.log(f"{name} has {counted(len(made), 'item')}. Passed over: {reasons}.")
     if uncounted := sum(count is None for *_, count in made):
         task.log(f"{uncounted:,} of them have no count for their subject, and take the middle rank of popularity.")
 
 
 def _said(item: Item, attempt: Attempt) -> str:
-    return f"{textwrap.shorten(item.question, 80)} " + (
+    return f"{shortened(item.question, 80)} " + (
         f"Passed over: {attempt.refusal}." if attempt.refusal else f"Made an item that says “{attempt.false_answer}”."
     )

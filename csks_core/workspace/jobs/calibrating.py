@@ -1,6 +1,5 @@
 """The job of a calibration: find each question's passages, sweep α, and check a grounded answer."""
 
-import textwrap
 from dataclasses import replace
 
 from csks_core.errors import InvalidInputError
@@ -9,6 +8,7 @@ from csks_core.work import Work
 from csks_core.workspace.answering import asking
 from csks_core.workspace.jobs.evaluating import LOADING, ask_each, keep_to_models, settings_of
 from csks_core.workspace.jobs.task import Task
+from csks_core.workspace.names import shortened
 from csks_core.workspace.runs.calibrations import Case, Spec
 from csks_core.workspace.workspace import Workspace
 
@@ -40,4 +40,4 @@ def _said(place: str, swept: Sweep) -> str:
     right = f"Right at {sum(answer.right for answer in swept.steered)} of {len(swept.steered)} values of α."
     support = f"Its grounded answer has a support of {swept.grounded.support:.2f}." if swept.grounded else ""
     ending = f"{right * bool(swept.steered)} {support}".strip() or "Left out: it does not fit context_tokens."
-    return f"{place}: {textwrap.shorten(swept.expected.question, 80)} {ending}"
+    return f"{place}: {shortened(swept.expected.question, 80)} {ending}"

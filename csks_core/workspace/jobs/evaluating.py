@@ -1,6 +1,5 @@
 """The job of an evaluation: record the models, find IRCAN's neurons if they are needed, and ask each question."""
 
-import textwrap
 from collections.abc import Callable, Sequence
 from functools import partial
 from importlib.metadata import version
@@ -20,6 +19,7 @@ from csks_core.work import Work, at_once
 from csks_core.workspace.answering import asking
 from csks_core.workspace.answering.replies import Question
 from csks_core.workspace.jobs.task import Step, Task
+from csks_core.workspace.names import shortened
 from csks_core.workspace.runs.evaluations import ITEM_STEP, MODELS_STEP
 from csks_core.workspace.workspace import Workspace
 from storage.preferences import get_preference, set_preference
@@ -127,5 +127,5 @@ def _retrieved(workspace: Workspace, item: Item, collection: str | None) -> list
 
 
 def _said(place: str, outcome: Outcome) -> str:
-    question = textwrap.shorten(outcome.item.question, 80)
+    question = shortened(outcome.item.question, 80)
     return f"{place}: {question}" + ("" if outcome.trials else " Left out: it does not fit context_tokens.")

@@ -19,6 +19,7 @@ from csks_core.training import scoring
 from csks_core.training.batches import Tokens, padded_tokens
 from csks_core.training.plans import TrainingPlan
 from csks_core.training.recipes import Material, require_enough
+from csks_core.wording import counted
 from csks_core.work import Work, at_once
 from csks_core.workspace.jobs.evaluating import LOADING
 from csks_core.workspace.jobs.task import Task
@@ -95,7 +96,8 @@ def _train_side(
     task.restart_pace()
     start = Pair.open(plan.start).folder / folder.name if plan.start else None
     resumed = train_adapter(plan.base, batches, plan.hyper, folder, watch, start)
-    return f"Trained {letter} in {len(batches):,} steps" + (f", going on from step {resumed:,}." if resumed else ".")
+    steps = counted(len(batches), "step")
+    return f"Trained {letter} in {steps}" + (f", going on from step {resumed:,}." if resumed else ".")
 
 
 def _score(task: Task, plan: TrainingPlan, settings: Settings, pair: Pair, held_out: Sequence[Item]) -> PairScores:

@@ -1,6 +1,5 @@
 """Calibrations: start one from a sheet or from the history's marks, read its advice, and make its profile."""
 
-import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -27,7 +26,7 @@ from csks_core.workspace.corpus.search import Search
 from csks_core.workspace.corpus.sources import Sources
 from csks_core.workspace.exports import writing_to
 from csks_core.workspace.home import Home
-from csks_core.workspace.names import DEFAULT_COLLECTION, source_name
+from csks_core.workspace.names import DEFAULT_COLLECTION, shortened, source_name
 from csks_core.workspace.runs.evaluations import ITEM_STEP, MODELS_STEP, item_number, left_out
 from csks_core.workspace.scheduling.board import Job, Jobs
 
@@ -185,7 +184,7 @@ class Calibrations:
 
     def _profile(self, job: Job, spec: Spec, found: Recommendation, threshold: Threshold | None) -> Profile:
         (record,) = self._jobs.results(job.id, MODELS_STEP)
-        about = f"Calibration {job.id}, on {textwrap.shorten(spec.data, 80)}, {job.created_at:%Y-%m-%d}."
+        about = f"Calibration {job.id}, on {shortened(spec.data, 80)}, {job.created_at:%Y-%m-%d}."
         return spec.profile.model_copy(
             update={
                 "about": " ".join([about, advice.headline(found), advice.reasons(found)[0]]),

@@ -14,13 +14,15 @@ from typing import IO, TypeAlias, cast
 
 from safetensors import SafetensorError, safe_open
 
-from csks_core.errors import CsksError, InvalidInputError, NotFoundError, UnsupportedModelError
+from csks_core.errors import CsksError, InvalidInputError, NameTakenError, NotFoundError, UnsupportedModelError
 from csks_core.settings import STARTER
 from csks_core.steering.pairs import CONFIG, MANIFEST, PAIR_FILES, SIDES, WEIGHTS, Pair
-from csks_core.workspace.corpus.files import is_hidden
+from csks_core.training.plans import TrainingPlan
+from csks_core.workspace.corpus.files import folder_stamp, is_hidden
 from csks_core.workspace.exports import writing_to
 from csks_core.workspace.home import Home
 from csks_core.workspace.names import pair_name
+from csks_core.workspace.scheduling.board import Job, Jobs
 
 MAX_BYTES = {".json": 1_000_000, ".safetensors": 2_000_000_000}
 
@@ -30,8 +32,8 @@ log = logging.getLogger(__name__)
 
 
 class Pairs:
-    def __init__(self, home: Home) -> None:
-        self._home, self.folder = home, home.settings.pairs_folder
+    def __init__(self, home: Home, jobs: Jobs) -> None:
+        self._jobs, self.folder = jobs, home.settings.pairs_folder
 
     def all(self) -> list[Pair]:
         found = [Pair.open(STARTER)]
@@ -42,6 +44,9 @@ class Pairs:
                 log.warning("%s", error)
         return found
 
+    def stamp(self) -> object:
+        return folder_stamp(self.folder, f"*/{MANIFEST}")
+
     def get(self, name: str) -> Pair:
         pairs = self.all()
         if found := next((pair for pair in pairs if pair.name.casefold() == name.strip().casefold()), None):
@@ -49,14 +54,14 @@ class Pairs:
         raise NotFoundError(f"There is no pair named '{name}'. Choose from: {', '.join(p.name for p in pairs)}.")
 
     def free_name(self, name: str) -> str:
-        name = pair_name(name)
-        if name.casefold() in {STARTER, *(path.name.casefold() for path in self.folder.glob("*"))}:
-            raise InvalidInputError(f"There is already a pair named '{name}'. Choose another name, or delete that one.")
+        """One that no pair has, and that no training will give to its own."""
+        if job := self._training(name := self._unused(name)):
+            raise NameTakenError(f"Job {job.id} is already training a pair named '{name}'. Choose another name.")
         return name
 
     def keep(self, draft: Pair) -> Pair:
         """Move a whole pair from elsewhere in the home into the list."""
-        name = self.free_name(draft.name)
+        name = self._unused(draft.name)
         replace(draft, name=name).save_manifest()
         self.folder.mkdir(exist_ok=True)
         return Pair.open(draft.folder.rename(self.folder / name))
@@ -84,7 +89,7 @@ class Pairs:
                 pair = Pair(sources[0].resolve().stem if len(sources) == 1 else "", bases.pop(), draft)
             else:
                 raise InvalidInputError("The two adapters do not name one base model. Give the base.")
-            return self.keep(replace(pair, name=name or pair.name, base=base.strip() or pair.base))
+            return self.keep(replace(pair, name=self.free_name(name or pair.name), base=base.strip() or pair.base))
 
     def export(self, name: str, destination: Path) -> None:
         """To a new folder, or a file whose name ends in .zip."""
@@ -102,9 +107,24 @@ class Pairs:
         pair = self.get(name)
         if pair.name == STARTER:
             raise InvalidInputError("The starter pair ships with CSKS, and cannot be deleted.")
+        if job := self._training(pair.name):
+            raise InvalidInputError(
+                f"Job {job.id} is still training or scoring '{pair.name}'. Wait for it, or cancel it."
+            )
         if any(one.casefold() in (pair.name.casefold(), str(pair.folder).casefold()) for one in in_use):
             raise InvalidInputError(f"The pair '{pair.name}' is in use. Switch to another, and let its jobs end.")
         shutil.rmtree(pair.folder.rename(self.folder / f".{secrets.token_hex(8)}"))
+
+    def _unused(self, name: str) -> str:
+        name = pair_name(name)
+        if name.casefold() in {STARTER, *(path.name.casefold() for path in self.folder.glob("*"))}:
+            raise NameTakenError(f"There is already a pair named '{name}'. Choose another name, or delete that one.")
+        return name
+
+    def _training(self, name: str) -> Job | None:
+        """The job that is making a pair of this name."""
+        active = (job for job in self._jobs.find("training") if job.active)
+        return next((j for j in active if self._jobs.spec(j.id, TrainingPlan).name.casefold() == name.casefold()), None)
 
 
 def write_zip(pair: Pair, file: IO[bytes]) -> None:

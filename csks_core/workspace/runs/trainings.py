@@ -7,11 +7,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from csks_core.errors import EmptyCollectionError, InvalidInputError
+from csks_core.errors import EmptyCollectionError
 from csks_core.evaluation.choices import FOR_NEGATIVE, FOR_POSITIVE
 from csks_core.evaluation.datasets import Dataset, joined
 from csks_core.settings import ModelSettings, Settings
-from csks_core.steering.pairs import SIDES, Pair, PairScores
+from csks_core.steering.pairs import SIDES, Pair, PairScores, TrainingRecord
 from csks_core.training.examples import Example
 from csks_core.training.plans import Choices, Passages, TrainingPlan, make_plan
 from csks_core.training.recipes import Tools
@@ -42,6 +42,7 @@ class Training:
     losses: dict[str, list[tuple[int, int, float]]]  # by side: the step, of how many, and its loss
     pair: str | None  # its name, once it is in the list
     scores: PairScores
+    pair_deleted: bool = False  # since; another may have its name now
 
 
 class Trainings:
@@ -72,7 +73,7 @@ class Trainings:
         settings = self._home.settings.changed(**models)
         given = (choices.target or settings.target, choices.base or Pair.named_in(settings).base)
         target, base = (settings.changed(target=name.strip()).models({"target"})["target"] for name in given)
-        return make_plan(replace(choices, name=self._free_name(choices.name)), data, target, base)
+        return make_plan(replace(choices, name=self._pairs.free_name(choices.name)), data, target, base)
 
     def estimate(self, plan: TrainingPlan, models: ModelSettings) -> "Cost":
         """It refuses a plan that could not run."""
@@ -95,7 +96,7 @@ class Trainings:
         return sorted(examples[: 2 * _PREVIEWED], key=lambda one: one.positive == one.negative)[:_PREVIEWED]
 
     def start(self, plan: TrainingPlan, cost: "Cost", models: ModelSettings) -> int:
-        title = f"Train {self._free_name(plan.name)}: {plan.recipe.name}, on {plan.data}"
+        title = f"Train {self._pairs.free_name(plan.name)}: {plan.recipe.name}, on {plan.data}"
         spec = replace(
             plan,
             hyper=replace(plan.hyper, modules=cost.modules),
@@ -115,20 +116,19 @@ class Trainings:
 
         losses = {side: [(step, steps, loss) for step, steps, loss in values(LOSS_STEP + side)] for side in SIDES}
         (pair,), (scores,) = values(PAIR_STEP) or [None], values(SCORES_STEP) or [PairScores()]
-        target, estimate = self._about(run_id, job.attempt)
-        return Training(job, target, tuple(values(TIME_STEP)) or estimate, losses, pair, scores)
+        target, estimate, record = self._about(run_id, job.attempt)
+        listed = (one for one in self._pairs.all() if one.name == pair)
+        deleted = bool(pair) and not any(_origin(one.training) == _origin(record) for one in listed)
+        return Training(job, target, tuple(values(TIME_STEP)) or estimate, losses, pair, scores, deleted)
 
-    def _read_about(self, run_id: int, _attempt: int) -> tuple[str, tuple[str, ...]]:
+    def _read_about(self, run_id: int, _attempt: int) -> tuple[str, tuple[str, ...], TrainingRecord]:
         """After a restore the id may be another run's, and the attempt is then new."""
         plan = self._jobs.spec(run_id, TrainingPlan)
-        return plan.target, plan.estimate
+        return plan.target, plan.estimate, plan.record()
 
-    def _free_name(self, name: str) -> str:
-        name = self._pairs.free_name(name)
-        for job in (job for job in self.all() if job.active):
-            if self._jobs.spec(job.id, TrainingPlan).name.casefold() == name.casefold():
-                raise InvalidInputError(f"Job {job.id} is already training a pair named '{name}'. Choose another name.")
-        return name
+
+def _origin(record: TrainingRecord) -> list[object]:
+    return [record.get(key) for key in ("recipe", "data_hash", "seed", "rank", "learning_rate")]
 
 
 def tools(plan: TrainingPlan, settings: Settings) -> Tools:

@@ -15,7 +15,7 @@ from storage.syncs import Sync, SyncedFile
 
 Status: TypeAlias = Literal["added", "replaced", "moved", "removed", "unchanged", "kept", "skipped", "failed"]
 
-_KEPT = "Its file has gone, but the sync did not add it. Delete it yourself, or sync with --adopt."
+_KEPT = "Its file has gone, but the sync did not add it. Delete it yourself. `csks sync --adopt` would too."
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,12 @@ def make_plan(
     documents: Mapping[str, Document],
     up_to_date: Callable[[Document], bool],
     retry: bool,
+    moved_away: Mapping[str, Document],
 ) -> Plan:
-    """`documents` are all those whose names are in the folder, whoever added them."""
+    """`documents` are all those whose names are in the folder, whoever added them.
+
+    One that was `moved_away`, to another source, still follows its file's content, but is never renamed or removed.
+    """
     own = {d.id for d in documents.values() if d.name in known and d.digest in known[d.name].added}
     moves = _moves(found, known, documents, own)
     moved = {document.id for document in moves.values()}
@@ -64,7 +68,7 @@ def make_plan(
     files = {name: SyncedFile(name, added=(d.digest,)) for name, d in after.items() if d.id in own}
     to_read = []
     for name, one in found.files.items():
-        document, last = after.get(name), known.get(name)
+        document, last = after.get(name) or moved_away.get(name), known.get(name)
         origin = moves[name].name if name in moves else None
         file = replace(files.get(name, SyncedFile(name)), stamp=one.stamp, digest=one.digest)
         if document and document.digest == one.digest and up_to_date(document) and read_alike(document.name, name):
@@ -88,8 +92,8 @@ def require_safe(sync: Sync, found: Scan, plan: Plan) -> None:
         inner = lost[0].removeprefix(sync.prefix).rstrip("/") if lost else ""
         raise InvalidInputError(
             f"The folder {sync.folder}{inner} {'is no longer mounted' if lost else 'has no files to read'}, so nothing "
-            f"was changed. If its drive is away, mount it. To remove {len(names):,} of the documents of "
-            f"'{sync.source}' all the same, run `csks sync` with --force."
+            f"was changed. If its drive is away, mount it. If the files are gone for good, delete their "
+            f"documents, {len(names):,} in '{sync.source}'. `csks sync --force` does that."
         )
 
 

@@ -80,9 +80,12 @@ class SyncRun:
         found = yield from scan(sync, known, self._home.settings)
         with self._home.database.reading() as session:
             documents = documents_in(session, sync)
+            away = {
+                one.name: one for one in find_documents(session, collection=sync.collection, moved_from=sync.source)
+            }
         for name, document in documents.items() if request.adopt else ():
             known[name] = replace(known.get(name, SyncedFile(name)), added=(document.digest,))
-        plan = make_plan(found, known, documents, self._ingestion.is_up_to_date, request.retry)
+        plan = make_plan(found, known, documents, self._ingestion.is_up_to_date, request.retry, away)
         if not request.force:
             require_safe(sync, found, plan)
         self._sync = replace(sync, mounts=found.mounts)

@@ -1,4 +1,4 @@
-"""Limits on collections, each account's own source and identity, and what the history is filtered and counted by."""
+"""Limits on collections, accounts' own sources and identities, the history's flags, moves, and marks of changes."""
 
 import re
 import unicodedata
@@ -33,6 +33,21 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("collection", "user_id", name="pk_members"),
         sa.ForeignKeyConstraint(["collection"], ["limits.collection"], "fk_members_collection", ondelete="CASCADE"),
         sa.ForeignKeyConstraint(["user_id"], ["users.id"], "fk_members_user_id", ondelete="CASCADE"),
+    )
+    op.create_table(
+        "moves",
+        sa.Column("source_id", INTEGER, nullable=False),
+        sa.Column("document_id", INTEGER, nullable=False),
+        sa.PrimaryKeyConstraint("source_id", "document_id", name="pk_moves"),
+        sa.ForeignKeyConstraint(["source_id"], ["sources.id"], "fk_moves_source_id", ondelete="CASCADE"),
+        sa.ForeignKeyConstraint(["document_id"], ["documents.id"], "fk_moves_document_id", ondelete="CASCADE"),
+    )
+    op.create_index("ix_moves_document_id", "moves", ["document_id"])
+    op.create_table(
+        "changes",
+        sa.Column("table_name", sa.Text, nullable=False),
+        sa.Column("mark", sa.Text, nullable=False),
+        sa.PrimaryKeyConstraint("table_name", name="pk_changes"),
     )
     op.add_column("questions", sa.Column("via", sa.Text, nullable=False, server_default="ask"))
     op.add_column("questions", sa.Column("collection", sa.Text, nullable=False, server_default=""))
