@@ -18,6 +18,7 @@ from csks_core import Steerer
 from csks_core.errors import NotEnoughMemoryError, UnsupportedModelError
 from csks_core.models.backends import BACKENDS, Weights
 from csks_core.models.eager import EagerModel, gpu_precision
+from csks_core.models.onnx import kernel
 from csks_core.models.onnx.architecture import FAMILIES, Family, architecture_of
 from csks_core.models.onnx.convert import convert
 from csks_core.models.onnx.runtime import GraphModel
@@ -28,6 +29,7 @@ from csks_core.training.hardware import Hardware
 from tests import tiny
 
 TOKENS = random.Random(0).choices(range(600), k=70)
+GRAPHS = ["onnx", "kernels"]  # with ONNX Runtime's kernels, and with ours
 
 
 @cache
@@ -45,8 +47,11 @@ def reference(folder, adapters, tokens):
 def load(backend, folder, adapters, scratch, bits=32, cache_tokens=300):
     if backend == "transformers":
         return EagerModel.load(folder, AutoConfig.from_pretrained(folder), adapters, four_bit=bits == 4)
-    convert([folder / "model.safetensors"], list(adapters), bits, scratch)
-    return GraphModel(scratch / GRAPH_FILE, tiny.CONTEXT_TOKENS, cache_tokens)
+    if backend == "kernels" and kernel.objection():
+        pytest.skip(kernel.objection())
+    library = kernel.library(scratch.parent) if backend == "kernels" else None
+    convert([folder / "model.safetensors"], list(adapters), bits, scratch, bool(library))
+    return GraphModel(scratch / GRAPH_FILE, tiny.CONTEXT_TOKENS, cache_tokens, kernel=library)
 
 
 def parts(models, role):
@@ -56,13 +61,14 @@ def parts(models, role):
 
 @pytest.mark.parametrize("role", ["target", "proxies"])
 @pytest.mark.parametrize(
-    ("backend", "family"), [*product(["onnx", "transformers"], tiny.FAMILIES), *product(["onnx"], tiny.NEWER_FAMILIES)]
+    ("backend", "family"), [*product([*GRAPHS, "transformers"], tiny.FAMILIES), *product(GRAPHS, tiny.NEWER_FAMILIES)]
 )
 def test_any_run_of_forks_crops_and_steps_gives_the_plain_models_logits(tiny_models, tmp_path, backend, family, role):
     folder, adapters = parts(tiny_models(family), role)
     model, rng = load(backend, folder, adapters, tmp_path), random.Random(family)
+    error = 2e-2 if backend == "kernels" else 2e-4  # Their caches have 16 bits.
     first, logits = model.prefill(TOKENS[:40])  # longer than Gemma-2's window
-    np.testing.assert_allclose(logits, reference(folder, adapters, TOKENS[:40]), atol=2e-4)
+    np.testing.assert_allclose(logits, reference(folder, adapters, TOKENS[:40]), atol=error)
     rows = [(first, TOKENS[:40])]
     for _ in range(60):
         row, tokens = rng.choice(rows)
@@ -82,7 +88,7 @@ def test_any_run_of_forks_crops_and_steps_gives_the_plain_models_logits(tiny_mod
             added = [rng.sample(TOKENS, 1 if action == "step" else rng.randint(1, 5)) for _ in chosen]
             for (_, own), new, logits in zip(chosen, added, model.extend([r for r, _ in chosen], added), strict=True):
                 own += new
-                np.testing.assert_allclose(logits, reference(folder, adapters, own), atol=2e-4)
+                np.testing.assert_allclose(logits, reference(folder, adapters, own), atol=error)
 
 
 @pytest.mark.parametrize(
@@ -118,7 +124,7 @@ def test_a_graph_follows_the_config_as_transformers_does(tmp_path, family, chang
 @pytest.mark.parametrize("family", tiny.FAMILIES)
 @pytest.mark.parametrize(
     ("backend", "role", "bits", "error"),
-    [("onnx", "target", 4, 0.45), ("onnx", "proxies", 8, 0.08), ("transformers", "target", 4, 0.45)],
+    [*((one, "target", 4, 0.45) for one in [*GRAPHS, "transformers"]), *((one, "proxies", 8, 0.08) for one in GRAPHS)],
 )
 def test_quantised_logits_are_near_the_exact_ones(tiny_models, tmp_path, family, backend, role, bits, error):
     folder, adapters = parts(tiny_models(family), role)
@@ -136,8 +142,11 @@ def test_the_transformers_target_is_nf4(tiny_models, tmp_path):
 
 @pytest.mark.parametrize("family", [*tiny.FAMILIES, "smollm3", "granitemoehybrid", "gemma3_text"])
 @pytest.mark.parametrize(("role", "bits"), [("target", 4), ("proxies", 8), ("proxies", 4)])
-def test_a_graphs_logits_are_the_same_to_the_bit_however_tokens_are_grouped(tiny_models, tmp_path, family, role, bits):
-    model, rng = load("onnx", *parts(tiny_models(family), role), tmp_path, bits), random.Random(family)
+@pytest.mark.parametrize("graph", GRAPHS)
+def test_a_graphs_logits_are_the_same_to_the_bit_however_tokens_are_grouped(
+    tiny_models, tmp_path, family, role, bits, graph
+):
+    model, rng = load(graph, *parts(tiny_models(family), role), tmp_path, bits), random.Random(family)
     texts = [rng.sample(TOKENS, 60) for _ in range(6)]  # more than there are slots: prompts of 30, and answers
     rows, plain = [], []
     for text in texts:

@@ -33,6 +33,7 @@ class Shape(NamedTuple):
     head_size: int
     least: int
     capacity: int
+    dtype: type[np.floating]
 
 
 @dataclass(eq=False)
@@ -41,7 +42,7 @@ class Span:
 
     start: int
     stop: int
-    saved: NDArray[np.float32] | None = None
+    saved: NDArray[np.floating] | None = None
 
 
 @dataclass(eq=False)
@@ -86,7 +87,7 @@ class Slot:
     def resting(self) -> bool:
         return self.rested >= _RESTING_AFTER or not self.live()
 
-    def hold(self, span: Span, cache: NDArray[np.float32] | None = None) -> None:
+    def hold(self, span: Span, cache: NDArray[np.floating] | None = None) -> None:
         """Without a cache, the graph has written it."""
         if cache is not None:
             self.reserve(span.stop)
@@ -150,12 +151,12 @@ class Slots:
         sequence.spans = [span for span in sequence.spans if span.stop <= length]
         sequence.spans += [self._save(Span(s.start, length), self._read(s)[:, :, : length - s.start]) for s in cut]
 
-    def _save(self, span: Span, cache: NDArray[np.float32]) -> Span:
+    def _save(self, span: Span, cache: NDArray[np.floating]) -> Span:
         span.saved = cache.copy()
         self._saved.add(span)
         return span
 
-    def _read(self, span: Span) -> NDArray[np.float32]:
+    def _read(self, span: Span) -> NDArray[np.floating]:
         if span.saved is not None:
             return span.saved
         return next(slot for slot in self.all if span in slot.live()).buffer[:, :, span.start : span.stop]
@@ -171,15 +172,15 @@ class Slots:
         return trimmed
 
 
-def _buffer(shape: Shape, positions: int) -> NDArray[np.float32]:
+def _buffer(shape: Shape, positions: int) -> NDArray[np.floating]:
     sizes = (shape.caches, shape.heads, min(positions, shape.capacity), shape.head_size)
     if COMMITS_AT_ONCE:
-        return np.zeros(sizes, np.float32)
+        return np.zeros(sizes, shape.dtype)
     # Pages take memory only once written. Huge pages would make the first token take nearly all of it.
-    memory = mmap.mmap(-1, 4 * math.prod(sizes), access=mmap.ACCESS_COPY)
+    memory = mmap.mmap(-1, np.dtype(shape.dtype).itemsize * math.prod(sizes), access=mmap.ACCESS_COPY)
     if hasattr(mmap, "MADV_NOHUGEPAGE"):
         memory.madvise(mmap.MADV_NOHUGEPAGE)
-    return np.frombuffer(memory, np.float32).reshape(sizes)
+    return np.frombuffer(memory, shape.dtype).reshape(sizes)
 
 
 def _cheapest(slots: Sequence[Slot], sequence: GraphSequence) -> Slot:

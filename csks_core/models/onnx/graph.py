@@ -1,10 +1,9 @@
 """A Llama-like decoder as one ONNX graph.
 
-The tokens of several sequences go through the weights as one list. Attention alone keeps them apart: it has a few
-lanes, and each is given some of a sequence's tokens, with that sequence's cache.
+The tokens of several sequences go through the weights as one list. Attention alone keeps them apart.
 
 Adapters are not merged. Each token is carried once per adapter, as activations [tokens, adapters, hidden], so P and N
-read the shared base weights in one pass and meet the same rounding. To attention, the adapters are just more heads.
+read the shared base weights in one pass and meet the same rounding.
 """
 
 from collections.abc import Callable
@@ -18,7 +17,7 @@ from transformers.modeling_rope_utils import ROPE_INIT_FUNCTIONS
 from csks_core.errors import UnsupportedModelError
 from csks_core.models.onnx import kernel
 from csks_core.models.onnx.architecture import architecture_of
-from csks_core.models.onnx.cache import SLOTS
+from csks_core.models.onnx.attention import OwnAttention, PortableAttention
 from csks_core.models.onnx.quantise import BLOCK, in_panels, quantise
 from csks_core.models.onnx.weights import Checkpoint, Update, side_by_side
 from csks_core.models.onnx.writer import CONTRIB, GraphWriter
@@ -27,14 +26,8 @@ _INT8_ARITHMETIC = 4  # MatMulNBits' accuracy level
 
 
 class DecoderGraph:
-    """Its inputs are input_ids [tokens], and for each lane L:
-
-    - tokens_L [1, new], the places in input_ids of its tokens;
-    - last_L [1] and length_L [], the sequence's last position and its length, with those tokens;
-    - past_L_N [1, heads, capacity, size], the keys or the values of a layer.
-
-    order [tokens] says where each token is among the lanes' tokens, end to end, and kept [some] which tokens' logits
-    are wanted. Its outputs are logits [some, adapters, vocabulary], and present_L_N, in past_L_N's memory.
+    """Its inputs are input_ids [tokens]; order [tokens], their numbers; kept [some], those whose logits are wanted; and
+    attention's own. Its last output is logits [some, adapters, vocabulary].
     """
 
     def __init__(
@@ -57,22 +50,17 @@ class DecoderGraph:
         writer, layers = self._writer, len(self._model.layers)
         ids, order = (writer.input(name, TensorProto.INT64, ["tokens"]) for name in ("input_ids", "order"))
         kept = writer.input("kept", TensorProto.INT64, ["some"])
-        self._lanes = [
-            (
-                writer.input(f"tokens_{lane}", TensorProto.INT64, [1, f"new_{lane}"]),
-                writer.input(f"last_{lane}", TensorProto.INT32, [1]),
-                writer.input(f"length_{lane}", TensorProto.INT32, []),
-            )
-            for lane in range(SLOTS)
-        ]
+        self._attend = (OwnAttention if self._own_kernel else PortableAttention)(writer, self._model, self._adapters)
         self._rotary = {kind: [*map(writer.weight, self._rotary_tables(kind))] for kind in self._model.ropes}
 
         hidden = self._embed(ids)
         for index in range(layers):
-            attended = self._attention(self._norm(hidden, f"model.layers.{index}.input_layernorm"), index)
+            packed = self._projected(self._norm(hidden, f"model.layers.{index}.input_layernorm"), index)
             if index == layers - 1:  # From here on, the other tokens change nothing.
                 hidden, order = self._op("Gather", hidden, kept), self._op("Gather", order, kept)
-            hidden = self._after_attention(hidden, self._op("Gather", attended, order, axis=1), index)
+            rope = self._model.layers[index].rope
+            attended = self._attend(packed, order, index, [] if rope is None else self._rotary[rope])
+            hidden = self._after_attention(hidden, attended, index)
             layer_done()
         self._head(hidden)
         if unread := [*self._checkpoint.unread(), *self._updates]:
@@ -87,13 +75,12 @@ class DecoderGraph:
         hidden = self._op("Cast", self._op("Gather", table, copies), to=TensorProto.FLOAT)
         return self._scaled(hidden, self._model.embedding_scale)
 
-    def _attention(self, hidden: str, index: int) -> str:
-        """[tokens, adapters, hidden] to [1, the lanes' tokens, adapters · heads · size]."""
+    def _projected(self, hidden: str, index: int) -> str:
+        """[tokens, adapters, hidden] to [tokens, their queries, keys and values]."""
         model, constant = self._model, self._writer.constant
         heads, cached_heads = model.heads, model.kv_heads
         packed = self._linear(hidden, *(f"model.layers.{index}.self_attn.{part}_proj" for part in "qkv"))
         parts: tuple[str, ...] = (packed,)
-        rope = model.layers[index].rope
         if self._adapters > 1 or self._family.qk_norm:
             # Attention wants all of the queries, then all of the keys, then all of the values.
             sizes = constant([count * self._model.head_size for count in (heads, cached_heads, cached_heads)])
@@ -103,28 +90,8 @@ class DecoderGraph:
             by_head = (self._op("Reshape", part, constant([0, -1, model.head_size])) for part in parts[:2])
             names = (f"model.layers.{index}.self_attn.{part}_norm" for part in "qk")
             parts = (*map(self._norm, by_head, names), parts[2])
-        packed = self._op("Concat", *(self._op("Flatten", part) for part in parts), axis=1)
-
-        def in_lane(lane: int, tokens: str, *lengths: str) -> str:
-            shape: list[int | str] = [1, cached_heads * self._adapters, "capacity", self._model.head_size]
-            caches = (f"{lane}_{2 * index}", f"{lane}_{2 * index + 1}")  # keys, values
-            return self._op(
-                "GroupQueryAttention",
-                *(self._op("Gather", packed, tokens), "", ""),
-                *(self._writer.input(f"past_{cache}", TensorProto.FLOAT, shape) for cache in caches),
-                *lengths,
-                *(() if rope is None else self._rotary[rope]),
-                also=tuple(self._writer.output(f"present_{cache}", shape) for cache in caches),
-                domain=CONTRIB,
-                num_heads=heads * self._adapters,
-                kv_num_heads=cached_heads * self._adapters,
-                do_rotary=int(rope is not None),
-                scale=float(model.attention_scale),
-                softcap=float(model.attention_cap),
-                local_window_size=model.layers[index].window,
-            )
-
-        return self._op("Concat", *(in_lane(lane, *inputs) for lane, inputs in enumerate(self._lanes)), axis=1)
+        flat = [self._op("Flatten", part) for part in parts]
+        return self._op("Concat", *flat, axis=1) if flat[1:] else flat[0]
 
     def _after_attention(self, hidden: str, attended: str, index: int) -> str:
         layer = f"model.layers.{index}"

@@ -1,6 +1,6 @@
-"""Our own kernel for quantised products, which on x86 is much faster than ONNX Runtime's.
+"""Our own kernels for quantised products and attention, which on x86 are much faster than ONNX Runtime's.
 
-It is compiled for this CPU when it is first needed. Without Linux, AVX2 and a C compiler, graphs use MatMulNBits.
+They are compiled for this CPU when first needed. Without Linux, AVX2 and a C compiler, graphs use ONNX Runtime's.
 """
 
 import hashlib
@@ -18,7 +18,7 @@ from csks_core.errors import ConversionError
 DOMAIN = "csks"
 PANEL = 16  # columns
 
-SOURCES = (Path(__file__).with_name("operator.c"), Path(__file__).with_name("product.h"))
+_SOURCE = Path(__file__).with_name("operators.c")
 
 
 def compiler() -> list[str]:
@@ -31,14 +31,15 @@ def objection() -> str:
         return "it needs Linux"
     if not (macros := _macros(*compiler())):
         return "there is no C compiler"
-    return "" if "__AVX2__" in macros and "__FMA__" in macros else "the CPU has no AVX2"
+    return "" if all(f"__{one}__" in macros for one in ("AVX2", "FMA", "F16C")) else "the CPU has no AVX2"
 
 
 def library(cache: Path) -> Path | None:
     """The compiled kernel, or None where it cannot be used."""
     if objection():
         return None
-    digest = hashlib.sha256(b"".join([_macros(*compiler()).encode(), *map(Path.read_bytes, SOURCES)]))
+    sources = map(Path.read_bytes, sorted(_SOURCE.parent.glob("*.[ch]")))
+    digest = hashlib.sha256(b"".join([_macros(*compiler()).encode(), *sources]))
     path = cache / "kernels" / f"{digest.hexdigest()[:16]}.so"
     if not path.is_file():
         with FileLock(path.with_suffix(".lock")):
@@ -60,7 +61,7 @@ def _macros(*command: str) -> str:
 def _compile(path: Path) -> None:
     partial = path.with_suffix(".partial")
     # It stays loaded after its last session, since ONNX Runtime keeps pointers into it.
-    command = [*compiler(), "-shared", "-fPIC", "-Wl,-z,nodelete", str(SOURCES[0]), "-o", str(partial)]
+    command = [*compiler(), "-shared", "-fPIC", "-Wl,-z,nodelete", str(_SOURCE), "-lm", "-o", str(partial)]
     if (done := subprocess.run(command, capture_output=True, text=True)).returncode:
         raise ConversionError(
             f"The fast kernel could not be compiled: {done.stderr.strip()[-300:]}. Set CC to another C compiler, or "

@@ -1,15 +1,14 @@
-/* Activations times block-quantised weights, in 8-bit integers, for x86 with AVX2.
+/* PanelProduct: activations [..., inputs] times quantised weights [panels, blocks, bytes], in 8-bit integers.
  *
  * A block's sum is an exact integer, and a row's blocks are added in order. So a row's result is the same to the bit
  * whatever rows are beside it, however many threads there are, and with or without VNNI.
  */
 
-#include <immintrin.h>
-#include <stddef.h>
-#include <stdint.h>
-#include <string.h>
+#include "onnxruntime.h"
+#include "vectors.h"
 
 enum { BLOCK = 64, PANEL = 16, TILE = 4 }; /* inputs that share a scale; columns and rows that are done at once */
+enum { PANELS_A_TASK = 4 }; /* They stay in a core's cache while all of the rows pass. */
 
 /* One block of one row of activations. */
 typedef struct {
@@ -23,9 +22,6 @@ typedef struct {
   uint32_t scales[PANEL]; /* floats, whose last byte is the zero point */
   uint8_t planes[][BLOCK / 4][32]; /* 4 bits of 4 inputs of columns 0 to 7, under those of columns 8 to 15 */
 } Weights;
-
-#define INLINE static inline __attribute__((always_inline))
-#define UNROLLED _Pragma("GCC unroll 16")
 
 /* Each 32 bits of `sums` gain four products. Sums start from -8 times the activations' own, which makes the codes
  * -8 to 7. Without VNNI they are two sums of 16 bits, which then just hold a block: 32 * 8 * 127 < 32,768. */
@@ -53,9 +49,7 @@ static void quantise_block(const float *values, size_t count, Block *block) {
   __m256 wide = _mm256_setzero_ps();
   for (int at = 0; at < BLOCK; at += 8)
     wide = _mm256_max_ps(wide, _mm256_andnot_ps(_mm256_set1_ps(-0.0f), _mm256_loadu_ps(values + at)));
-  __m128 most = _mm_max_ps(_mm256_castps256_ps128(wide), _mm256_extractf128_ps(wide, 1));
-  most = _mm_max_ps(most, _mm_movehl_ps(most, most));
-  float largest = _mm_cvtss_f32(_mm_max_ss(most, _mm_movehdup_ps(most)));
+  float largest = largest_of(wide);
   __m256 gain = _mm256_set1_ps(largest > 1e-30f ? 127 / largest : 0);
   __m256i pairs = _mm256_setzero_si256();
   for (int half = 0; half < BLOCK; half += 32) {
@@ -127,3 +121,65 @@ static void multiply_tile(const uint8_t *panel, int planes, const Block *inputs,
     if (rows == known && planes == 2) multiply(panel, 2, inputs, blocks, known, out);
   }
 }
+
+typedef struct {
+  const float *values;
+  const uint8_t *weights;
+  float *out;
+  Block *inputs; /* [tiles, blocks, TILE] */
+  size_t rows, width, blocks, columns, panel_bytes;
+  int planes;
+} Product;
+
+static void quantise_tile(void *shared, size_t tile) {
+  const Product *p = shared;
+  for (size_t row = tile * TILE; row < least(p->rows, (tile + 1) * TILE); row++)
+    for (size_t block = 0; block < p->blocks; block++)
+      quantise_block(p->values + row * p->width + block * BLOCK, p->width - block * BLOCK,
+                     p->inputs + (tile * p->blocks + block) * TILE + row % TILE);
+}
+
+static void multiply_panels(void *shared, size_t task) {
+  const Product *p = shared;
+  size_t first = task * PANELS_A_TASK * PANEL, stop = least(p->columns, first + PANELS_A_TASK * PANEL);
+  for (size_t top = 0; top < p->rows; top += TILE)
+    for (size_t column = first; column < stop; column += PANEL) {
+      _Alignas(64) float out[TILE][PANEL];
+      size_t rows = least(TILE, p->rows - top);
+      const uint8_t *panel = p->weights + column / PANEL * p->panel_bytes;
+      multiply_tile(panel, p->planes, p->inputs + top * p->blocks, p->blocks, rows, out);
+      for (size_t row = 0; row < rows; row++) {
+        float *place = p->out + (top + row) * p->columns + column;
+        if (stop - column >= PANEL) memcpy(place, out[row], sizeof out[row]);
+        else memcpy(place, out[row], (stop - column) * sizeof(float));
+      }
+    }
+}
+
+static Status compute_product(const int64_t *columns, void *context) {
+  Tensor given[2];
+  TRY(read_inputs(context, 2, given));
+  Tensor values = given[0], weights = given[1];
+  size_t last = values.axes - 1, bytes = weights.shape[2], plane = BLOCK * PANEL / 2;
+  Product p = {values.data, weights.data, .rows = 1, .width = values.shape[last], .blocks = weights.shape[1],
+               .columns = *columns, .panel_bytes = weights.shape[1] * bytes, .planes = 1 + (bytes > 2 * plane)};
+  if (p.blocks != parts(p.width, BLOCK) || (size_t)weights.shape[0] != parts(p.columns, PANEL) ||
+      bytes != sizeof(Weights) + p.planes * plane)
+    REFUSE("the weights do not fit the activations");
+  for (size_t axis = 0; axis < last; axis++) p.rows *= values.shape[axis];
+  values.shape[last] = p.columns;
+  TRY(make_output(context, values.shape, values.axes, &p.out));
+  if (!p.rows) return NULL;
+  if (!(p.inputs = malloc(parts(p.rows, TILE) * TILE * p.blocks * sizeof(Block)))) REFUSE("out of memory");
+  Status failure = in_parallel(context, quantise_tile, parts(p.rows, TILE), &p);
+  if (!failure) failure = in_parallel(context, multiply_panels, parts(p.columns, PANELS_A_TASK * PANEL), &p);
+  free(p.inputs);
+  return failure;
+}
+
+static Status create_product(const void *op, const void *table, const void *node, int64_t **columns) {
+  if (!(*columns = malloc(sizeof **columns))) REFUSE("out of memory");
+  return read_int(node, "columns", *columns);
+}
+
+static const Operator panel_product = OPERATOR("PanelProduct", create_product, compute_product, FLOAT, UINT8);
