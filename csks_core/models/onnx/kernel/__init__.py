@@ -22,7 +22,7 @@ _SOURCE = Path(__file__).with_name("operators.c")
 
 
 def compiler() -> list[str]:
-    return [*shlex.split(os.environ.get("CC") or "cc"), "-march=native", "-O3", "-ffp-contract=off"]
+    return [*shlex.split(os.environ.get("CC") or "cc"), "-march=native", "-O2", "-ffp-contract=off"]
 
 
 def objection() -> str:

@@ -35,7 +35,9 @@ INLINE int32_t start_from(int16_t first, int16_t second) { return -8 * (first + 
 INLINE __m256i finished(__m256i sums) { return sums; }
 #else
 INLINE __m256i add_products(__m256i sums, __m256i codes, __m256i inputs) {
-  return _mm256_add_epi16(sums, _mm256_maddubs_epi16(codes, inputs));
+  __m256i pairs; /* Given intrinsics, a compiler regroups the sums and runs out of registers. */
+  __asm__ volatile("vpmaddubsw %3, %2, %1; vpaddw %1, %0, %0" : "+x"(sums), "=&x"(pairs) : "x"(codes), "x"(inputs));
+  return sums;
 }
 INLINE int32_t start_from(int16_t first, int16_t second) {
   return (int32_t)((uint16_t)(-8 * first) | (uint32_t)(uint16_t)(-8 * second) << 16);
@@ -72,18 +74,17 @@ static void quantise_block(const float *values, size_t count, Block *block) {
 /* The sums of one plane of a block, for each row and each half of the panel. */
 INLINE void sum_plane(const uint8_t (*plane)[32], const Block *inputs, int rows, __m256i sums[TILE][2]) {
   const __m256i low = _mm256_set1_epi8(15);
+  __asm__ volatile("" : "+r"(inputs)); /* Reading them again is quicker than keeping them from the other plane. */
   UNROLLED for (int row = 0; row < rows; row++) sums[row][0] = sums[row][1] = _mm256_set1_epi32(inputs[row].start);
   UNROLLED for (int four = 0; four < BLOCK / 4; four++) {
-    if (four % 2 == 0) __builtin_prefetch(plane[four] + 2048);
+    if (four % 2 == 0) __builtin_prefetch(plane[four] + 3072);
     __m256i both = _mm256_loadu_si256((const __m256i *)plane[four]);
     __m256i codes[2] = {_mm256_and_si256(both, low), _mm256_and_si256(_mm256_srli_epi16(both, 4), low)};
     UNROLLED for (int row = 0; row < rows; row++) {
       int32_t input;
       memcpy(&input, inputs[row].codes + 4 * four, 4);
-      UNROLLED for (int half = 0; half < 2; half++) {
+      UNROLLED for (int half = 0; half < 2; half++)
         sums[row][half] = add_products(sums[row][half], codes[half], _mm256_set1_epi32(input));
-        __asm__ volatile("" : "+x"(sums[row][half])); /* A compiler would regroup the sums, and run out of registers. */
-      }
     }
   }
   UNROLLED for (int row = 0; row < rows; row++)
