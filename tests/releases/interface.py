@@ -1,4 +1,4 @@
-"""What programs can rely on: names, arguments, flags, settings, routes and JSON fields, a line each."""
+"""What programs can rely on: names, arguments, flags, settings, routes, metrics and JSON fields, a line each."""
 
 import dataclasses
 import inspect
@@ -22,6 +22,11 @@ COMMANDS = [
     "ingest docs/ceo.txt",
     "search Acme",
     "ask Who? --context Ada. --sweep --max-new-tokens 1",
+    "sync docs --source synced",
+    "syncs list",
+    "collections list",
+    "grounding",
+    "history list",
     "reindex",
     "datasets list",
     "eval starter --detach",
@@ -35,7 +40,7 @@ COMMANDS = [
 
 
 def names(workspace, csks):
-    return sorted({*_library(), *_flags(), *_routes(workspace), *_json(workspace, csks)})
+    return sorted({*_library(), *_flags(), *_routes(workspace), *_metrics(workspace), *_json(workspace, csks)})
 
 
 def _library():
@@ -97,6 +102,10 @@ def _routes(workspace):
                     yield from fields(content["schema"], f"{route} {label}")
 
 
+def _metrics(workspace):
+    yield from (f"metric {one.name}" for one in workspace.metrics.registry.collect() if one.name.startswith("csks_"))
+
+
 def _json(workspace, csks):
     for command in COMMANDS:
         yield from _keys(csks(*command.split(), "--json"), f"json csks {command.split(' --')[0]} ")
@@ -105,13 +114,14 @@ def _json(workspace, csks):
     with api_in_thread(workspace) as url:
         for path, body in (bodies | {"compare": asked | {"question": "Who?"}}).items():
             yield from _keys(httpx.post(f"{url}/{path}", json=body, timeout=60).json(), f"json /v1/{path} ")
-        for path in ("models", "jobs", "jobs/1/log", "evaluations/1"):
+        for path in ("models", "jobs", "jobs/1/log", "evaluations/1", "history", "history/overview"):
             yield from _keys(httpx.get(f"{url}/{path}").json(), f"json /v1/{path} ")
 
 
 def _keys(value, path):
     for key, inner in value.items() if isinstance(value, dict) else ():
         yield path + key
-        yield from _keys(inner, f"{path}{key}.")
+        if not key.endswith("citations"):  # A random model's answer may have none, and `Citation` pins their fields.
+            yield from _keys(inner, f"{path}{key}.")
     for inner in value if isinstance(value, list) else ():
         yield from _keys(inner, path)

@@ -2,9 +2,12 @@
 
 import json
 import shutil
+import sqlite3
 import warnings
+from contextlib import closing
 from pathlib import Path
 
+import httpx
 import pytest
 
 from csks_core import Profile, ProfileWarning, Steerer
@@ -12,7 +15,7 @@ from csks_core.settings import Settings
 from csks_core.workspace.workspace import Workspace
 from tests.releases import interface
 from tests.releases.freeze import PASSWORD
-from tests.using import finish, found
+from tests.using import api_in_thread, finish, found, write
 
 WORDING = {"advice", "notes"}  # Sentences that are made as they are printed may be improved.
 
@@ -58,17 +61,50 @@ def test_its_data_opens_whole(release, stored, csks, tmp_path, monkeypatch):
         workspace.accounts.sign_in("ada", PASSWORD, "")
     )
     assert list(workspace.trainings.get(3).losses) == ["positive", "negative"]
+    with api_in_thread(workspace) as url:
+        client = httpx.Client(base_url=url, headers={"Authorization": f"Bearer {printed['key']}"})
+        for route, then in printed.get("routes", {}).items():
+            assert kept(client.get(route).json(), then) == then, route
+        (entry,) = client.get("history", params={"flag": "marked", "via": "ask"}).json()["history"]
+        assert (entry["collection"], entry["wrong"], entry["passages"][0]["document"]) == (
+            "default",
+            False,
+            "handbook.md",
+        )
+    assert workspace.accounts.get("ada").own_source == "ada's uploads"
+    if identity := printed.get("identity"):
+        assert (
+            workspace.accounts.signed_in(workspace.accounts.sign_in_as(identity, None, False)).name == "cy@example.org"
+        )
+    if synced := printed.get("synced"):
+        write(tmp_path, synced | {"manuals/old.md": None})
+        changes = csks("sync", "manuals", "--source", "manuals", "--collection", "manuals", "--dry-run", "--json")
+        assert {one["name"]: one["status"] for one in changes["documents"]}["manuals/old.md"] == "removed"
 
 
 def test_its_profile_opens(release, tmp_path):
     shutil.unpack_archive(release / "home.zip", tmp_path)
     profile = Profile.read(tmp_path / "profiles" / "calibration-2.toml")
     assert (profile.alpha, profile.curve, profile.models["pair"]) == (0, ((0, -1), (1, 2)), "starter")
+    assert profile.method == ("csks" if release.name == "0.1.0" else "csks-gated")
+
+
+def interrupt(home):
+    """Take the calibration and the training back to before their last question, as a kill there would leave them."""
+    with closing(sqlite3.connect(home / "csks.db")) as database, database:
+        database.executescript("""
+            DELETE FROM job_results WHERE job_id = 2 AND step = 'item 1';
+            DELETE FROM job_results WHERE job_id = 3 AND (step LIKE 'held out 3 %' OR step = 'scores');
+            UPDATE jobs SET status = 'running', ended_at = NULL WHERE id IN (2, 3);
+            UPDATE workflow_status SET status = 'PENDING', completed_at = NULL;
+            DELETE FROM workflow_output;
+        """)
 
 
 @pytest.mark.full
-def test_its_pair_and_profile_answer_and_its_waiting_job_runs(release, tmp_path):
+def test_its_pair_and_profile_answer_and_its_unfinished_jobs_go_on(release, tmp_path):
     shutil.unpack_archive(release / "home.zip", tmp_path)
+    interrupt(tmp_path)
     with warnings.catch_warnings(action="ignore", category=ProfileWarning):
         steerer = Steerer.load(profile=tmp_path / "profiles" / "calibration-2.toml", pair="mine", home=tmp_path)
     asked = ("What is the capital of France?", ["The capital of France is Paris."])
@@ -77,6 +113,17 @@ def test_its_pair_and_profile_answer_and_its_waiting_job_runs(release, tmp_path)
     assert ends[-100].tokens != ends[100].tokens  # The pair has had two steps, so only a large α shows it.
     workspace = Workspace(Settings.load(home=tmp_path))
     assert "Leeds" in found(workspace, "Which city has the factory?", mode="dense")[0]
-    finish(workspace, 4)
+    stored = {job: workspace.jobs.results(job, "") for job in (2, 3, 4)}
+    assert [workspace.jobs.get(job).status for job in stored] == ["interrupted", "interrupted", "queued"]
+    for job in stored:
+        finish(workspace, job)
     workspace.jobs.supervisor.stop()
+    added = {}
+    for job, before in stored.items():
+        assert workspace.jobs.get(job).status == "finished"
+        now = workspace.jobs.results(job, "")
+        assert now[: len(before)] == before
+        added[job] = [result.step for result in now[len(before) :]]
+    assert added == {2: ["item 1"], 3: ["held out 3 mine", "held out 3 starter", "scores"], 4: ["models", "item 0"]}
+    assert "held-out questions" in workspace.pairs.get("mine").scores["verdict"]
     assert len(workspace.evaluations.get(4).report.outcomes) == 1
