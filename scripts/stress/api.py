@@ -15,7 +15,10 @@ CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,re
 # Most random values are refused at the first check. These take a request further in.
 LIKELY: dict[str, list[object]] = {
     "path.job_id": [1, 2, 3],
-    "path.name": ["uploads"],
+    "path.entry_id": [1, 2, 3],
+    "path.document_id": [1, 2, 3],
+    "path.name": ["uploads", "default"],
+    "body.model": ["csks", "csks:1.5", "csks:grounded@default"],
     "body.data": ["starter"],
     "body.collection": ["default"],
     "body.sources[*]": ["uploads"],
@@ -42,6 +45,7 @@ def configuration() -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--examples", type=int, default=50, help="for each route")
+    parser.add_argument("--only", default=".", help="a regular expression for the routes' paths")
     parser.add_argument("--seed", type=int, default=0)
     arguments, folder = parser.parse_args(), Path(tempfile.mkdtemp(prefix="csks-api-"))
     # Its jobs only wait, and a short window keeps its answers short.
@@ -51,12 +55,14 @@ def main() -> None:
         api = f"{server.url}/v1"
         for name in ("a.txt", "b.txt", "c.txt"):
             httpx.post(f"{api}/documents", files={"files": (name, f"Ada runs {name}.")}, timeout=60).raise_for_status()
+            httpx.post(f"{api}/compare", json={"question": "Who?", "max_tokens": 1}, timeout=60).raise_for_status()
         for kind in ("evaluations", "calibrations"):
             httpx.post(f"{api}/{kind}", json={"data": "starter"}, timeout=60).raise_for_status()
         (folder / "schemathesis.toml").write_text(configuration(), encoding="utf-8")
         command = [str(Path(sys.executable).with_name("schemathesis")), "run", f"{api}/openapi.json", "--url", api]
         command += ["--checks", CHECKS, "--max-examples", str(arguments.examples), "--seed", str(arguments.seed)]
         command += ["--phases", "coverage,fuzzing", "--request-timeout", "120", "--continue-on-failure"]
+        command += ["--include-path-regex", arguments.only]
         failed = subprocess.run(command, cwd=folder, check=False).returncode
         finish([*server.complaints(), *["schemathesis found faults."] * bool(failed)])
 

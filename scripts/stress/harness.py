@@ -10,9 +10,12 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import psutil
+
+if TYPE_CHECKING:
+    from csks_core.workspace.workspace import Workspace
 
 CSKS = [sys.executable, "-m", "csks_core"]
 
@@ -69,6 +72,20 @@ def until(condition: Callable[[], Any], process: subprocess.Popen[bytes], pause:
     while not (found := condition()) and process.poll() is None:
         time.sleep(pause)
     return found
+
+
+def stored_texts(workspace: "Workspace", source: str) -> dict[str, str]:
+    """Each of a source's documents, by its name."""
+    documents = workspace.documents
+    return {
+        one.name: "\n".join(passage.text for passage in documents.passages(one.id, 0, one.passages))
+        for one in documents.find(source=source)
+    }
+
+
+def file_texts(folder: Path) -> dict[str, str]:
+    """The same, of the documents that a sync should make of a folder's short text files."""
+    return {path.relative_to(folder.parent).as_posix(): path.read_text("utf-8") for path in folder.glob("*.txt")}
 
 
 def print_rows(header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:

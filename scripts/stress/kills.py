@@ -12,6 +12,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,7 @@ from csks_core.workspace.corpus.batches import FILE_STEP
 from csks_core.workspace.corpus.files import find_files
 from csks_core.workspace.corpus.ingestion import Destination
 from csks_core.workspace.workspace import Workspace
-from scripts.stress.harness import CSKS, csks, environment, finish, print_rows, started, until
+from scripts.stress.harness import CSKS, csks, environment, file_texts, finish, print_rows, started, stored_texts, until
 
 FILES, ROWS, OLD_QUESTIONS = 120, 12, 300_000
 
@@ -73,6 +74,42 @@ class Trial:
             yield "A file was not reported exactly once."
         if "P77-3" not in csks(self.home, "search", "P77-3", "--mode", "keyword")["passages"][0]["text"]:
             yield "A passage is not found."
+
+    def sync(self) -> Iterator[str]:
+        """Files are added, edited, renamed and deleted between the kills."""
+        (files := self.folder / "files").mkdir()
+        syncing, workspace = ("sync", files, "--source", "stock"), Workspace(Settings.load(home=self.home))
+
+        def stored() -> set[tuple[str, str]]:
+            return set(stored_texts(workspace, "stock").items())
+
+        def changed_since(before: set[tuple[str, str]]) -> bool:
+            return stored() != before
+
+        def write(path: Path) -> None:
+            path.write_text(f"Crate {self._rng.getrandbits(40)} is in bay {path.stem}.", encoding="utf-8")
+
+        for turn in range(3 * self.wanted):
+            if self.kills == self.wanted:
+                break
+            present, before = sorted(files.iterdir()), stored()
+            for number, path in enumerate(self._rng.sample(present, len(present) // 2)):
+                (write, Path.unlink, lambda one: one.rename(one.with_stem(f"{one.stem}-moved")))[number % 3](path)
+            for number in range(FILES // 3):
+                write(files / f"{turn}-{number}.txt")
+            yield from self.kill(partial(changed_since, before), 1.0, *syncing)
+            if not before & set(file_texts(files).items()) <= stored():
+                yield "A document was lost, though its file had not changed."
+        csks(self.home, *syncing)
+        if stored_texts(workspace, "stock") != file_texts(files):
+            yield "The documents differ from the files."
+        kept, *others = files.iterdir()
+        for path in others:
+            path.unlink()
+        csks(self.home, *syncing)
+        found = csks(self.home, "search", "crate", "--mode", "keyword")["passages"]
+        if [passage["text"] for passage in found] != [kept.read_text(encoding="utf-8")]:
+            yield "A document outlived its file, or the last one is not found."
 
     def conversion(self) -> Iterator[str]:
         asking, graphs = (
@@ -151,7 +188,7 @@ def _first_format(path: Path) -> Path:
 
 
 def main() -> None:
-    kinds = ("ingestion", "conversion", "evaluation", "training", "migration")
+    kinds = ("ingestion", "sync", "conversion", "evaluation", "training", "migration")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=kinds, nargs="*", default=kinds)
     parser.add_argument("--kills", type=int, default=6, help="of each kind")

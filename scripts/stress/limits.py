@@ -3,7 +3,9 @@
 import argparse
 import ctypes
 import io
+import json
 import resource
+import subprocess
 import tempfile
 import time
 import zipfile
@@ -23,11 +25,12 @@ import pypdfium2
 from csks_core.settings import Settings
 from csks_core.steering.request import MAX_PASSAGES
 from csks_core.web.server.limits import JSON_MB
+from csks_core.workspace.names import MAX_NAME
 from retrieval import readers
 from retrieval.errors import UnreadableFileError
 from retrieval.readers import html, json_files, office, pdf
 from retrieval.sections import MAX_CELLS, MAX_SECTIONS
-from scripts.stress.harness import finish, print_rows, serving
+from scripts.stress.harness import CSKS, environment, finish, print_rows, serving
 
 CAP_SECONDS, CAP_MB = 30, 1500
 MOST_GROWTH = 15  # for ten times the input, with room for noise
@@ -190,23 +193,40 @@ def growth(folder: Path) -> Iterator[str]:
 
 
 def requests(folder: Path) -> Iterator[str]:
+    # Imported above, these would count toward the readers' memory.
+    from csks_core.steering.decoding.constraint import MAX_SCHEMA
+    from csks_core.workspace.answering.history import MAX_RIGHT_ANSWER
+    from csks_core.workspace.corpus.fields import MAX_FIELDS
+
     def chat(question: str = "Who?", **more: object) -> dict[str, object]:
         return {"messages": [{"role": "user", "content": question}], **more}
 
     with serving(folder / "home", folder / "log", requests_per_minute=RATE) as server:
         http, rows = httpx.Client(base_url=server.url, timeout=CAP_SECONDS), []
-        asked = {
-            "Question length": ("/v1/chat/completions", chat("why " * 3_000_000)),
-            "Answer length": ("/v1/chat/completions", chat(max_tokens=10**9)),
-            "Passages": ("/v1/chat/completions", chat(documents=["a"] * (MAX_PASSAGES + 1))),
-            "Request size, API": ("/v1/search", {"query": "a" * JSON_MB * 10**6}),
-            "Request size, page": ("/gradio_api/queue/join", {"data": ["a" * JSON_MB * 10**6]}),
-            "Request rate": ("/v1/search", {"query": ""}),
+        chats, source = "POST /v1/chat/completions", '<source id="1">a</source>'
+        http.post("/v1/documents", files={"files": ("a.txt", "Ada runs Acme.")}).raise_for_status()
+        http.post("/v1/compare", json={"question": "Who?", "documents": ["Ada."], "max_tokens": 1}).raise_for_status()
+        schema = {"type": "json_schema", "json_schema": {"schema": {"description": "a" * MAX_SCHEMA}}}
+        asked: dict[str, tuple[str, object]] = {
+            "Question length": (chats, chat("why " * 3_000_000)),
+            "Question length, wrapped": (chats, chat(f"<context>{source * 200_000}</context>{'why ' * 1_000_000}")),
+            "Answer length": (chats, chat(max_tokens=10**9)),
+            "Passages": (chats, chat(documents=["a"] * (MAX_PASSAGES + 1))),
+            "JSON schema": (chats, chat(response_format=schema)),
+            "Fields": ("PATCH /v1/documents/1/fields", {f"key{number}": "a" for number in range(MAX_FIELDS + 1)}),
+            "A source's name": ("POST /v1/sources", {"name": "a" * (MAX_NAME + 1)}),
+            "A collection's name": (f"PATCH /v1/collections/{'a' * (MAX_NAME + 1)}", {"members": []}),
+            "A page of the history": ("GET /v1/history?limit=501", None),
+            "A right answer": ("POST /v1/history/1/feedback", {"right_answer": "a" * (MAX_RIGHT_ANSWER + 1)}),
+            "Request size, API": ("POST /v1/search", {"query": "a" * JSON_MB * 10**6}),
+            "Request size, page": ("POST /gradio_api/queue/join", {"data": ["a" * JSON_MB * 10**6]}),
+            "Request rate": ("POST /v1/search", {"query": ""}),
         }
-        for limit, (path, body) in asked.items():
+        for limit, (route, body) in asked.items():
+            method, path = route.split()
             before = server.process.memory_info().rss
             for _ in range(2 * RATE if limit == "Request rate" else 1):
-                reply = http.post(path, json=body)
+                reply = http.request(method, path, json=body)
             grown, seconds = (server.process.memory_info().rss - before) / 1e6, reply.elapsed.total_seconds()
             said = reply.json().get("error", {}).get("message", "")
             rows.append([limit, f"{seconds:.2f}", f"{grown:+.0f}", f"{reply.status_code}: {said}"])
@@ -216,8 +236,25 @@ def requests(folder: Path) -> Iterator[str]:
     print_rows(["Past the limit on", "Seconds", "The server's memory, MB", "It says"], rows)
 
 
+def sync(folder: Path) -> Iterator[str]:
+    """One file that is past a limit must not hold up the others, and neither must a link that leads back."""
+    (deep := folder.joinpath("files", *["a" * 200] * 11)).mkdir(parents=True)
+    for path in (deep / "deep.txt", folder / "files" / "fine.txt"):
+        path.write_text(_SENTENCE.format(1), encoding="utf-8")
+    with (folder / "files" / "large.txt").open("wb") as large:
+        large.truncate(FILE_BYTES + 1)
+    (folder / "files" / "loop").symlink_to(folder / "files")
+    command = [*CSKS, "sync", str(folder / "files"), "--source", "stock", "--json"]
+    printed = subprocess.run(command, env=environment(folder / "synced"), stdout=subprocess.PIPE, check=False).stdout
+    found = {Path(one["name"]).name: one for one in json.loads(printed)["documents"]}
+    print_rows(["File", "Status", "It says"], ([name, one["status"], one["error"]] for name, one in found.items()))
+    expected = {"deep.txt": "failed", "large.txt": "failed", "fine.txt": "added"}
+    if {name: one["status"] for name, one in found.items()} != expected:
+        yield "A sync did not refuse just the files that are past a limit."
+
+
 def main() -> None:
-    parts = {part.__name__: part for part in (files, growth, requests)}
+    parts = {part.__name__: part for part in (files, growth, requests, sync)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, nargs="*", default=list(parts))
     set_forkserver_preload(["docx", "httpx", "openpyxl", "pptx", "csks_core.web.server.limits", "retrieval.readers"])
