@@ -8,6 +8,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from csks_core.steering.checking.wording import FUNCTION_WORDS, SMALL_NUMBERS
+
 # An answer is known when the target gives each of its telling words at least this probability.
 CONFIDENT = 0.5
 # The opening of an answer is enough to judge it.
@@ -20,12 +22,10 @@ _HEDGE = re.compile(
     r"|(not|n't|no) (\w+ )?(know|known|sure|have|able|access|information|specified|mentioned|provided|available))\b",
     re.IGNORECASE,
 )
-_FILLER = frozenset(
-    "a an the of in on at to for from by with as and or but is are was were be been has have had do does did it its "
-    "this that these those there which who what he she they his her their i you we can will would also not answer "
-    "known called named located found used typically usually approximately about primarily mainly".split()
+_FILLER = FUNCTION_WORDS.union(
+    "a an the i you we can will would not answer known called named located found used typically usually primarily "
+    "mainly".split()
 )
-_NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve".split()
 
 
 def confidence(asked: str, pieces: Sequence[str], log_probs: Sequence[float]) -> float:
@@ -39,7 +39,7 @@ def confidence(asked: str, pieces: Sequence[str], log_probs: Sequence[float]) ->
     words = [word for word in _WORD.finditer(sentence) if terms(word[0]) - said]
     if not words or _HEDGE.search(sentence.replace("n't", " not")):
         return 0.0
-    telling = [word for word in words if not word[0].islower() or word[0] in _NUMBERS]
+    telling = [word for word in words if not word[0].islower() or word[0] in SMALL_NUMBERS]
     if not telling and (_names(sentence) - _names(asked)) & _names(asked):
         return 0.0  # It goes round in a circle: "The capital of Nordhaven is the city of Nordhaven."
     telling = telling or words
@@ -66,4 +66,4 @@ def _names(text: str) -> Counter[str]:
 def terms(text: str) -> set[str]:
     """Its words, without filler, in a form that is the same for “3 years” and “three year”."""
     words = {re.sub("['’]s$", "", word) for word in _WORD.findall(text.casefold())} - _FILLER
-    return {str(_NUMBERS.index(word)) if word in _NUMBERS else word.removesuffix("s") for word in words}
+    return {str(SMALL_NUMBERS.index(word)) if word in SMALL_NUMBERS else word.removesuffix("s") for word in words}

@@ -9,14 +9,10 @@ from collections import Counter
 from collections.abc import Iterable
 
 from csks_core.evaluation.matching import words
+from csks_core.steering.checking.wording import FUNCTION_WORDS, SMALL_NUMBERS
 
 _SPARE_WORDS = 6  # that may come before the reference's own
-_FILLER = frozenset(
-    "of in on at to for from by with as and or but is are was were be been has have had do does did it its this that "
-    "these those there which who what he she they his her their s also "
-    "about around approximately over nearly since".split()
-)
-_NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve".split()
+_FILLER = FUNCTION_WORDS.union("s around over nearly since".split())
 
 
 def is_right(question: str, answer: str, references: Iterable[str]) -> bool:
@@ -49,7 +45,7 @@ def _gives(asked: list[str], said: list[str], reference: list[str]) -> bool:
 
 def _terms(text: str) -> list[str]:
     found = (word for word in words(text) if word not in _FILLER)
-    return [str(_NUMBERS.index(word)) if word in _NUMBERS else _stem(word) for word in found]
+    return [str(SMALL_NUMBERS.index(word)) if word in SMALL_NUMBERS else _stem(word) for word in found]
 
 
 def _stem(word: str) -> str:

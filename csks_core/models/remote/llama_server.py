@@ -20,9 +20,8 @@ class LlamaServer(RemoteModel):
         body |= {"temperature": 0, "repeat_penalty": 1, "post_sampling_probs": False, "cache_prompt": True}
         body |= {"n_predict": count, "return_tokens": True, "grammar": _WHOLE_CHARACTERS}
         steps = self.server.call("/completion", body, self._read)
-        if (
-            not steps
-        ):  # It tells nothing of a place where it wrote part of a character, so it is made to write a letter.
+        if not steps:
+            # It tells nothing of a place where it wrote part of a character, so it is made to write a letter.
             forced = {"n_predict": 1, "logit_bias": [[self.tokenizer.encode_text("a")[0], 1000]]}
             steps = self.server.call("/completion", body | forced, self._read)
         if not steps:

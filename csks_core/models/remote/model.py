@@ -105,12 +105,20 @@ class RemoteModel(LanguageModel):
         )
 
 
+@dataclass
+class _Stream:
+    """A request on which the server is still writing."""
+
+    steps: Generator[Step, None, None]
+    sequence: SequenceId  # that its next step follows
+
+
 class RemoteSequences:
     def __init__(self, model: RemoteModel, chats: Mapping[Any, Chat]) -> None:
         self._model, self._chats = model, chats
         self.log_probs: dict[SequenceId, TopLogprobs] = {}
         self._ahead: dict[SequenceId, int] = {}  # for those at which a request's text ran out
-        self._stream: tuple[SequenceId, Generator[Step, None, None]] | None = None  # and where its next step belongs
+        self._stream: _Stream | None = None
 
     def prefill(self) -> Iterator[float]:
         """The server reads a prompt with its first step."""
@@ -122,8 +130,8 @@ class RemoteSequences:
                 self.log_probs.setdefault((name, tokens), told)
         if not (missing := [sequence for sequence in wanted if sequence not in self.log_probs]):
             return
-        if self._stream and missing == [self._stream[0]] and (step := next(self._stream[1], None)):
-            self._stream = self._add(self._stream[0], step), self._stream[1]
+        if (stream := self._stream) and missing == [stream.sequence] and (step := next(stream.steps, None)):
+            stream.sequence = self._add(stream.sequence, step)
             return
         self.close()
         # The longest prompt goes last, so that it is the one that stays in a server's only cache.
@@ -133,7 +141,7 @@ class RemoteSequences:
             list(pool.map(lambda sequence: self._fetch(sequence, wanted[sequence]), missing))
         if streamed:
             steps = self._write(streamed, min(wanted[streamed] + 1, _STREAMED))
-            self._stream = self._add(streamed, next(steps)), steps
+            self._stream = _Stream(steps, self._add(streamed, next(steps)))
 
     def _fetch(self, sequence: SequenceId, room: int) -> None:
         # Where a server caches one prompt, a second request would cost the reading of both again.
@@ -144,13 +152,15 @@ class RemoteSequences:
         self._ahead[sequence] = min(2 * count, MOST_AHEAD)
 
     def _write(self, sequence: SequenceId, count: int) -> Generator[Step, None, None]:
-        return self._model.write_ahead(self._chats[sequence[0]], sequence[1], count)
+        view, tokens = sequence
+        return self._model.write_ahead(self._chats[view], tokens, count)
 
     def _add(self, sequence: SequenceId, step: Step) -> SequenceId:
-        self.log_probs.setdefault(sequence, self._model.remember(self._chats[sequence[0]], sequence[1], step.top))
-        return sequence[0], (*sequence[1], step.token)
+        view, tokens = sequence
+        self.log_probs.setdefault(sequence, self._model.remember(self._chats[view], tokens, step.top))
+        return view, (*tokens, step.token)
 
     def close(self) -> None:
         if self._stream:
-            self._stream[1].close()
+            self._stream.steps.close()
         self._stream = None

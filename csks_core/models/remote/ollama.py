@@ -18,7 +18,7 @@ from csks_core.models.interface import Tokens
 from csks_core.models.language_model import Abilities, TopLogprobs
 from csks_core.models.remote.model import RemoteModel, Step
 from csks_core.models.remote.ollama_server import explained, not_pulled, ollama_server, pulled, too_long
-from csks_core.models.remote.tokenizer import as_text
+from csks_core.models.remote.tokenizer import BROKEN, as_text
 from csks_core.models.tokenizer import Tokenizer, piece_of
 from csks_core.servers import Server
 from csks_core.settings import OLLAMA, Settings
@@ -27,7 +27,6 @@ _FIRST_VERSION = (0, 12, 11)  # with log-probabilities
 _MOST_LOGPROBS = 20
 _CONTROL = 3  # GGUF's type of token
 _END = 0
-_BROKEN = "\ufffd"  # how it spells a part of a character
 _LONGEST_PIECE = 24
 _ENDED = Step(TopLogprobs({_END: 0.0}, -100.0), _END)  # It tells nothing of the place where it ends a turn.
 
@@ -93,7 +92,7 @@ class Ollama(RemoteModel):
             text, places = event.get("response", ""), event.get("logprobs") or []
             if text and not places:
                 raise _too_old(self.server, "This version")
-            if any(_BROKEN in place["token"] for place in places):
+            if any(BROKEN in place["token"] for place in places):
                 # The tokens of a character come together, and are one piece. It may have run out before the last.
                 yield self._step(places[0], None if text.isascii() else text)
                 if text.isascii():
@@ -105,7 +104,7 @@ class Ollama(RemoteModel):
 
     def _step(self, place: Any, text: str | None) -> Step:
         listed, top = place.get("top_logprobs") or [], dict[int, float]()
-        for one in (one for one in listed if _BROKEN not in one["token"]):
+        for one in (one for one in listed if BROKEN not in one["token"]):
             token = self.tokenizer.token(one["token"])
             top[token] = float(np.logaddexp(top.get(token, -math.inf), one["logprob"]))
         written = -1 if text is None else self.tokenizer.token(text)

@@ -9,6 +9,8 @@ from csks_core.models.chat_template import ChatTemplate
 from csks_core.models.tokenizer import Tokenizer
 from csks_core.servers import Server
 
+BROKEN = "\ufffd"  # how a server spells a part of a character
+
 # How tokenizers spell their control tokens, as in <|im_end|>, <end_of_turn> and [INST].
 _LIKE_A_CONTROL = re.compile(r"<[^\s<>]{1,40}>|\[/?[A-Z_]{2,40}\]")
 

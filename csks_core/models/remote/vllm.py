@@ -9,9 +9,7 @@ from csks_core.models.chat_template import Chat
 from csks_core.models.interface import Tokens
 from csks_core.models.language_model import TopLogprobs
 from csks_core.models.remote.model import RemoteModel, Step
-from csks_core.models.remote.tokenizer import ServerTokenizer
-
-_BROKEN = "\ufffd".encode()  # how it spells a part of a character
+from csks_core.models.remote.tokenizer import BROKEN, ServerTokenizer
 
 
 class Vllm(RemoteModel):
@@ -56,14 +54,14 @@ class VllmTokenizer(ServerTokenizer):
     def spell(self, tokens: Iterable[int]) -> bytes:
         """The server joins the parts of characters. One that is not yet whole is left out."""
         spelled = b""
-        for broken, run in groupby(tokens, lambda token: _BROKEN in self.piece(token)):
+        for broken, run in groupby(tokens, lambda token: BROKEN.encode() in self.piece(token)):
             own = tuple(run)
             spelled += self._joined(own) if broken else b"".join(map(self.piece, own))
         return spelled
 
     def _joined(self, tokens: Tokens) -> bytes:
         mark = min(self.end_ids)
-        return self._text((mark, *tokens)).removeprefix(self._text((mark,))).rstrip("\ufffd").encode()
+        return self._text((mark, *tokens)).removeprefix(self._text((mark,))).rstrip(BROKEN).encode()
 
     def _ids(self, asked: dict[str, Any]) -> list[int]:
         body = {"model": self.model, "add_special_tokens": False} | asked

@@ -8,7 +8,7 @@ from csks_core.steering.checking.citations import Source
 from csks_core.steering.checking.editions import Named, is_later
 from csks_core.steering.checking.findings import Citation, Claim, Quote
 from csks_core.steering.checking.questions import Asked
-from csks_core.steering.checking.wording import stems, words
+from csks_core.steering.checking.wording import initials, stems, words
 from csks_core.steering.trust import Passage
 
 _QUOTED = [*Quote.__dataclass_fields__]
@@ -32,7 +32,7 @@ def agree(one: str, other: str, asked: Asked) -> bool:
         return numbers[0] <= numbers[1] or numbers[1] <= numbers[0]
     if 2 * len(ours & theirs) > min(len(ours), len(theirs)):
         return True
-    return _initials(one) == other.lower().replace(".", "") or _initials(other) == one.lower().replace(".", "")
+    return _acronym(one) == other.lower().replace(".", "") or _acronym(other) == one.lower().replace(".", "")
 
 
 def own_words(answer: str, asked: Asked) -> set[str]:
@@ -88,5 +88,5 @@ def side_by_side(claims: Sequence[Claim]) -> tuple[str, tuple[Citation, ...]]:
     return text, tuple(Citation(start=0, end=len(text), supported=True, **quote) for quote in quotes)
 
 
-def _initials(name: str) -> str:
-    return "".join(word.plain[0] for word in words(name) if word.tells)
+def _acronym(name: str) -> str:
+    return initials(word for word in words(name) if word.tells)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from csks_core.steering.checking.literals import Date, dates
-from csks_core.steering.checking.wording import stems
+from csks_core.steering.checking.wording import ORDINALS, stems
 
 Fields: TypeAlias = Mapping[str, str]
 Version: TypeAlias = tuple[int, ...]
@@ -117,8 +117,7 @@ def _periods(text: str) -> list[Period]:
     def months(year: int, first: int, last: int) -> Period:
         return Date(year, first, 1), Date(year, last, 31)
 
-    ordinals = ("first", "second", "third", "fourth")
-    text = _SPELLED_PART.sub(lambda found: f"{found[2][0]}{ordinals.index(found[1].lower()) + 1} ", text)
+    text = _SPELLED_PART.sub(lambda found: f"{found[2][0]}{ORDINALS.index(found[1].lower()) + 1} ", text)
     periods = []
     for found, date in dates(text):
         if date.year:

@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Literal as Kind
 from typing import NamedTuple
 
-from csks_core.steering.checking.wording import FILLER, NEGATIONS, Word, words
+from csks_core.steering.checking.wording import FILLER, NEGATIONS, Word, initials, words
 
 MONTHS = "january february march april may june july august september october november december".split()
 _MONTH = rf"(?P<month>{'|'.join(f'{name[:3].title()}(?:{name[3:]})?' for name in MONTHS)}|Sept)\b\.?"
@@ -122,10 +122,6 @@ def _runs(name: Sequence[Word]) -> Iterator[Sequence[Word]]:
     return (name[start : start + size] for size in range(2, 6) for start in range(len(name) - size + 1))
 
 
-def _initials(name: Sequence[Word]) -> str:
-    return "".join(word.plain[0] for word in name)
-
-
 class Lexicon:
     """All that one text has."""
 
@@ -146,7 +142,7 @@ class Lexicon:
             return first.stem in self.stems or first.plain in self._other_numbers
         if literal.kind == "opening":
             return first.stem in self.stems
-        spelled_out = {word for run in _runs(literal.words) if _initials(run) in self._acronyms for word in run}
+        spelled_out = {word for run in _runs(literal.words) if initials(run) in self._acronyms for word in run}
         known = all(word in spelled_out or self._has_name(word) for word in literal.words)
         return known and not any(self._of_two_names(*pair) for pair in pairwise(literal.words))
 
@@ -200,7 +196,7 @@ class Lexicon:
     def _initials(self) -> set[str]:
         """Those of its names, for which an acronym may stand."""
         names = re.findall(r"[A-Z]\w+(?: (?:of |and )?[A-Z]\w+){1,5}", self.text)
-        return {_initials(run) for name in names for run in _runs(list(filter(_is_name, words(name))))}
+        return {initials(run) for name in names for run in _runs(list(filter(_is_name, words(name))))}
 
     @cached_property
     def _dates(self) -> set[Date]:

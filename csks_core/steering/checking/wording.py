@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple, TypeAlias
@@ -11,23 +11,27 @@ from tantivy import Filter, TextAnalyzerBuilder, Tokenizer
 
 Span: TypeAlias = tuple[int, int]
 
-FILLER = frozenset(
-    "a an the of in on at to for from by with as and or but so if then than into onto about over under up out is are "
-    "was were be been being am has have had having do does did it its this that these those there here which who whom "
-    "whose what when where why how he she they him his her hers their them i me my you your we us our can could will "
-    "would shall should may might must also both each any some such very just s t d ll re ve many much "
+FUNCTION_WORDS = frozenset(
+    "of in on at to for from by with as and or but about is are was were be been has have had do does did it its this "
+    "that these those there which who what he she they his her their also approximately".split()
+)
+FILLER = FUNCTION_WORDS.union(
+    "a an the so if then than into onto over under up out being am having here whom whose when where why how him hers "
+    "them i me my you your we us our can could will would shall should may might must both each any some such very "
+    "just s t d ll re ve many much "
     "answer question context passage passages document documents text according based provided given mentioned stated "
-    "states says called named known located approximately around including include includes included following "
+    "states says called named known located around including include includes included following "
     "however therefore thus because while use uses used using need yes sure ones make makes made come comes came "
     "believed considered referred".split()
 )
 NEGATIONS = frozenset("no not never neither nor none cannot without".split())
+SMALL_NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve".split()
 NUMBER_WORDS = {
-    **dict(zip("zero one two three four five six seven eight nine ten eleven twelve".split(), range(13), strict=True)),
+    **dict(zip(SMALL_NUMBERS, range(13), strict=True)),
     **dict(zip("thirteen fourteen fifteen sixteen seventeen eighteen nineteen".split(), range(13, 20), strict=True)),
     **dict(zip("twenty thirty forty fifty sixty seventy eighty ninety".split(), range(20, 100, 10), strict=True)),
 }
-_ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth".split()
+ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth".split()
 
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Each character of these scripts counts as a word.
 _LETTER = rf"(?:(?![{_UNSPACED}])[\w\u0300-\u036f\u0900-\u0963])"
@@ -76,6 +80,10 @@ def stems(text: str) -> set[str]:
     return {word.stem for word in words(text) if word.tells}
 
 
+def initials(name: Iterable[Word]) -> str:
+    return "".join(word.plain[0] for word in name)
+
+
 def sentences(text: str) -> list[Span]:
     """A row, an item of a list without its bullet, and a whole block of code are each a sentence too."""
     edges = [0, *_breaks(text), len(text)]
@@ -112,6 +120,6 @@ def _forms(word: str) -> tuple[str, str]:
         return "not", "not"
     if all(part in NUMBER_WORDS for part in re.split("[- ]", plain)):
         return (number := str(sum(map(NUMBER_WORDS.__getitem__, re.split("[- ]", plain))))), number
-    if plain in _ORDINALS:
-        return plain, str(_ORDINALS.index(plain) + 1)
+    if plain in ORDINALS:
+        return plain, str(ORDINALS.index(plain) + 1)
     return plain, "".join(_STEMMER.analyze(plain)) or plain

@@ -73,7 +73,7 @@ class ResponseFormat(Body):
 
 
 @dataclass(frozen=True)
-class Asked:
+class ChatQuestion:
     question: Question
     notes: tuple[str, ...]  # on how the request was read
     chore: bool  # An app asks it for itself.
@@ -100,7 +100,7 @@ class ChatRequest(Steering):
     def _listed(cls, stop: Any) -> Any:
         return [stop] if isinstance(stop, str) else stop
 
-    def asked(self, workspace: Workspace) -> Asked:
+    def asked(self, workspace: Workspace) -> ChatQuestion:
         """A field of the request comes before what the model's name says."""
         self._check_options()
         named, schema = parse_model(self.model), self.response_format.definition()
@@ -135,7 +135,7 @@ class ChatRequest(Steering):
             _TOO_MANY: wrapped[MAX_PASSAGES:],
         }
         question = self.as_question(workspace, text, **more, max_new_tokens=length)
-        return Asked(question, tuple(note for note, due in notes.items() if due), chore)
+        return ChatQuestion(question, tuple(note for note, due in notes.items() if due), chore)
 
     def _check_options(self) -> None:
         for name, value in (self.model_extra or {}).items():

@@ -14,7 +14,7 @@ _ALPHAS = ("auto", "source", "-1.5", "-0.5", "0", "0.5", "1.5")
 
 
 @dataclass(frozen=True)
-class Named:
+class ModelName:
     """None is what the name leaves open."""
 
     alpha: Alpha | None = None
@@ -29,17 +29,17 @@ def listed(collections: Sequence[str]) -> list[str]:
     return [MODEL, *(f"{MODEL}:{option}" for option in (*_ALPHAS, _GROUNDED)), *searching]
 
 
-def parse_model(model: str) -> Named:
+def parse_model(model: str) -> ModelName:
     """A name that is not ours is taken as it is, since many clients insist on their own."""
     start, at, collection = model.strip().lower().partition("@")
     if not start.startswith(MODEL):
-        return Named()
+        return ModelName()
     name, *options = start.split(":")
     alphas = [option for option in options if option != _GROUNDED]
     try:
         if name != MODEL or alphas[1:] or (at and not collection.strip()):
             raise InvalidInputError
-        return Named(parse_alpha(alphas[0]) if alphas else None, _GROUNDED in options or None, collection or None)
+        return ModelName(parse_alpha(alphas[0]) if alphas else None, _GROUNDED in options or None, collection or None)
     except InvalidInputError as error:
         examples = "csks:auto, csks:1.5, csks:grounded or csks:-1@COLLECTION"
         message = f"There is no model named '{model}'. Use csks, or a name such as {examples}."

@@ -94,6 +94,7 @@ _OPTIONS: dict[str, Any] = {
 
 class Steering(create_model("Options", __base__=Body, **_OPTIONS)):  # type: ignore[misc]
     alpha: Annotated[Alpha, BeforeValidator(parse_alpha)] | None = Field(None, description="Above 0 trusts passages.")
+    # The validator only tells the OpenAPI spec that a string will do.
     documents: list[Annotated[Document, BeforeValidator(lambda given: given, str | Document)]] | None = Field(
         None, max_length=MAX_PASSAGES, description="Your own passages, the best first. All are read."
     )

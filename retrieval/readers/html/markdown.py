@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from html import escape
+from itertools import islice
 from typing import Any
 
 import yaml
@@ -44,9 +45,7 @@ def _front_matter(text: str) -> tuple[dict[str, str], str]:
             is_toml = found[1] == "+++"
             matter = tomllib.loads(found[2], parse_float=str) if is_toml else yaml.load(found[2], yaml.BaseLoader)
             if isinstance(matter, dict):
-                return dict(field for field, _ in zip(_fields(matter), range(_MAX_FIELDS), strict=False)), text[
-                    found.end() :
-                ]
+                return dict(islice(_fields(matter), _MAX_FIELDS)), text[found.end() :]
     return {}, text
 
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 from math import inf
 from statistics import median
 
-from retrieval.readers.pdf.geometry import LIST_MARK, UNSPACED, Line, Word, lines_of, usual_size
+from retrieval.readers.pdf.geometry import LIST_MARK, RIGHT_TO_LEFT, UNSPACED, Line, Word, lines_of, usual_size
 
 _GUTTER = 0.75  # times the size of the type, at least
 _MAX_DEPTH = 12
@@ -49,7 +49,7 @@ def _cut(words: list[Word], depth: int) -> Iterator[list[Word]]:
             parts = [[word for strip in strips[:first] for word in strip]]
             for band in bands:
                 sides = [[word for word in band if (word.left < middle) is is_left] for is_left in (True, False)]
-                is_right_to_left = 2 * sum("\u0590" <= word.text[:1] <= "\u08ff" for word in band) > len(band)
+                is_right_to_left = 2 * sum(bool(RIGHT_TO_LEFT.match(word.text)) for word in band) > len(band)
                 parts += sides[::-1] if is_right_to_left else sides
             for part in [*parts, [word for strip in strips[last:] for word in strip]]:
                 yield from _cut(part, depth + 1)

@@ -10,7 +10,7 @@ from retrieval.readers.pdf.geometry import BROKEN, LIST_MARK, Page, Table, run_o
 from retrieval.readers.pdf.margins import without_margins
 from retrieval.readers.pdf.paragraphs import ENDS_SENTENCE, Paragraph, blocks
 from retrieval.readers.tables import Merge
-from retrieval.readers.tables.cells import AMOUNTS, kind, names_property
+from retrieval.readers.tables.cells import AMOUNTS, kind, mostly_properties
 from retrieval.sections import MAX_HEADING, Content
 
 _SENTENCE = re.compile(r".*?(?:(?<!\b[A-Z])(?<!\b[A-Z][a-z])[.!?][\"'”’)]*(?= [^a-z]|$)|[。！？]|$)", re.DOTALL)
@@ -140,8 +140,7 @@ def _extends_table(placed: list[Placed], table: Table, page: int) -> bool:
 def _is_header(row: Sequence[str], below: Sequence[str]) -> bool:
     """Whether the first row on a page heads a table of its own."""
     has_amounts = [any(kind(cell) in AMOUNTS for cell in own) for own in (row, below)]
-    is_worded = 2 * sum(map(names_property, row)) > len(row)
-    return not has_amounts[0] and (is_worded or (has_amounts[1] and all(row[1:])))
+    return not has_amounts[0] and (mostly_properties(row) or (has_amounts[1] and all(row[1:])))
 
 
 def _apart(one: tuple[float, float], other: tuple[float, float]) -> float:

@@ -14,7 +14,7 @@ UNSPACED = "\u3000-\u30ff\u3400-\u9fff\uff00-\uffef"  # scripts that put no spac
 LIST_MARK = re.compile(r"[-–—•◦▪■□●○‣·*➢✓]|\(?(?:\d{1,3}(?:\.\d+)*|[a-zA-Z]|[ivx]{2,5})[.)]")
 CELL_GAP = 0.9  # times the size of the type; words further apart may be in different cells
 
-_RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff]")
+RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff]")
 _BETWEEN_UNSPACED = re.compile(f"(?<=[{UNSPACED}])\n(?=[{UNSPACED}])|(?<=\xad)\n")
 
 
@@ -82,7 +82,7 @@ class Line:
     @property
     def text(self) -> str:
         texts = [word.text for word in self.words]
-        if 2 * sum(bool(_RIGHT_TO_LEFT.search(text)) for text in texts) > len(texts):
+        if 2 * sum(bool(RIGHT_TO_LEFT.search(text)) for text in texts) > len(texts):
             texts.reverse()
         return " ".join(texts)
 

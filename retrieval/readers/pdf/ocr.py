@@ -27,10 +27,8 @@ def recognised(picture: Image.Image, number: int, drawn: Page | None = None) -> 
     if not result.txts:
         return page
     page.is_doubtful = _sureness(result) < _SURE
-    boxes = np.asarray(result.boxes, float) * [
-        scale,
-        scale * stretch,
-    ]  # each box's corners, clockwise from its top left
+    # Each box has its four corners, clockwise from the top left.
+    boxes = np.asarray(result.boxes, float) * [scale, scale * stretch]
     slant = float(median((box[1, 1] - box[0, 1]) / max(box[1, 0] - box[0, 0], 1) for box in boxes))
     size = round(float(0.8 * median(box[3, 1] - box[0, 1] for box in boxes)), 1)  # A box's height tells no heading.
     for text, box in zip(result.txts, boxes, strict=True):

@@ -1,6 +1,7 @@
 """What kind of thing a cell holds, which is most of what tells a header from a row of data."""
 
 import re
+from collections.abc import Collection
 from enum import Enum, auto
 from functools import lru_cache
 
@@ -91,3 +92,7 @@ def names_property(cell: str) -> bool:
     if not 0 < len(words) <= 3 or any(map(str.isdigit, cell.partition("(")[0])):
         return False
     return words[-1] in _PROPERTIES or words[-1].removesuffix("s") in _PROPERTIES
+
+
+def mostly_properties(cells: Collection[str]) -> bool:
+    return 2 * sum(map(names_property, cells)) > len(cells)

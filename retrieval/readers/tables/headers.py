@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from retrieval.readers.tables.cells import AMOUNTS, Kind, kind, names_property, states_unit
+from retrieval.readers.tables.cells import AMOUNTS, Kind, kind, mostly_properties, names_property, states_unit
 from retrieval.readers.tables.grid import SAMPLE_ROWS, Grid, Row
 
 _HEADER_ROWS = 6
@@ -94,7 +94,7 @@ def starts_table(rows: Sequence[Row], index: int, head: Head) -> bool:
             if dated or named or all(cell in " ".join(head.names.values()) for cell in over_amounts):
                 return True
         looks_like_header = first.is_marked and not below[0].is_marked
-        worded = 2 * sum(map(names_property, first.own().values())) > first.width
+        worded = mostly_properties(first.own().values())
         if (apart or at > index) and (looks_like_header or worded or _contrast(first, below, head) > 1):
             return True
         if looks_like_header and worded:
@@ -234,7 +234,7 @@ def _continues_header(rows: Sequence[Row], top: int, head: Head) -> bool:
     over_amounts = sum(head.kinds.get(column) in AMOUNTS for column in values)
     if kinds == {Kind.UNIT}:
         return bool(over_amounts)
-    is_worded = 2 * sum(map(names_property, values.values())) > len(values) or names_property(label or "")
+    is_worded = mostly_properties(values.values()) or names_property(label or "")
     if above.spanned & values.keys() and (unlabelled or is_worded or head.stub + 1 in above.spanned):
         return True
     if 2 * over_amounts < len(values):
