@@ -1,7 +1,10 @@
+import os
 import subprocess
 import sys
 
 import pytest
+
+from tests.using import CSKS, HEAVY, LISTING_IMPORTS, imported
 
 HELP = "from csks_core.cli.main import app; app(['--help'], standalone_mode=False)"
 
@@ -9,7 +12,7 @@ HELP = "from csks_core.cli.main import app; app(['--help'], standalone_mode=Fals
 @pytest.mark.parametrize(
     ("code", "unwanted"),
     [
-        ("from csks_core import Steerer", ["gradio", "chromadb", "sqlalchemy"]),
+        ("from csks_core import Steerer", ["gradio", "chromadb", "sqlalchemy", "torch", "transformers"]),
         (HELP, ["torch", "gradio", "sqlalchemy"]),
     ],
     ids=["library", "help"],
@@ -19,6 +22,13 @@ def test_nothing_heavy_is_loaded_without_need(code, unwanted):
     loaded = subprocess.check_output([sys.executable, "-c", listing], text=True).split()
     assert "csks_core.errors" in loaded
     assert not set(unwanted) & set(loaded)
+
+
+@pytest.mark.parametrize("command", ["ingest docs", "search Acme"])
+def test_a_command_that_embeds_loads_no_torch(csks, command):
+    csks("ingest", "docs/ceo.txt")
+    log = subprocess.run([*CSKS, *command.split()], env=os.environ | LISTING_IMPORTS, capture_output=True, check=True)
+    assert "onnxruntime" in (loaded := imported(log.stderr.decode())) and not {*HEAVY, "gradio"} & loaded
 
 
 def test_the_transformers_backend_asks_the_hub_for_no_kernel():

@@ -20,6 +20,13 @@ from csks_core.workspace.corpus.search import Query
 from csks_core.workspace.server_link import ServerLink
 
 CSKS = [sys.executable, "-m", "csks_core"]
+HEAVY = {"torch", "transformers", "sentence_transformers", "peft", "onnx", "scipy"}  # for converting, not for use
+LISTING_IMPORTS = {"PYTHONPROFILEIMPORTTIME": "1"}
+
+
+def imported(log):
+    """The modules that a process with `LISTING_IMPORTS` has listed."""
+    return set(re.findall(r"^import time:.*\| +(\S+)$", log, re.MULTILINE))
 
 
 def files(folder, contents):

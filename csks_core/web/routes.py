@@ -64,7 +64,7 @@ def routes(workspace: Workspace) -> APIRouter:
 
     @router.get("/healthz", dependencies=[Depends(anyone)])
     async def health() -> dict[str, str]:
-        return {"status": "ok"}  # The server listens only once its models are loaded.
+        return {"status": "ok"}  # Until the models are loaded, `server/starting.py` answers.
 
     @router.get(METRICS, dependencies=[Depends(admin)])
     def metrics(accept: Annotated[str, Header()] = "") -> Response:

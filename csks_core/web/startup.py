@@ -1,24 +1,31 @@
-"""Starts the server: take the port and the home, load the models, then listen."""
+"""Starts the server: take the home and the port, show what is loading, then serve.
+
+The web's libraries are imported where they are needed, since the page that shows the loading does without them.
+"""
 
 import gc
 import os
 import shutil
 import socket
 from collections.abc import AsyncIterator, Callable, Iterator
+from concurrent.futures import Future
 from contextlib import ExitStack, asynccontextmanager, contextmanager
-
-import uvicorn
-from fastapi import FastAPI
+from importlib import import_module
+from threading import Thread
+from typing import TYPE_CHECKING
 
 from csks_core.errors import HomeInUseError, InvalidInputError
 from csks_core.servers import is_loopback
-from csks_core.web.server.access import API, Gate
-from csks_core.web.server.counting import Counting
+from csks_core.web.server.gradio_import import import_gradio
 from csks_core.web.server.heap import share_heaps, trimming
-from csks_core.web.server.limits import Limits
+from csks_core.web.server.starting import Starting, starting_page
+from csks_core.web.server.stopping import Server, ending_on_signals
 from csks_core.workspace.server_link import ServerLink
 from csks_core.workspace.upkeep.keeping_up import keeping_up
 from csks_core.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from fastapi import FastAPI
 
 _EVERY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}  # and how this machine reaches it
 
@@ -28,7 +35,7 @@ def run_server(workspace: Workspace, announce: Callable[[str], None]) -> None:
     settings = workspace.settings
     if settings.oidc_issuer and not settings.oidc_client_id:
         raise InvalidInputError("oidc_issuer is set, and oidc_client_id is not. Register CSKS there, and give its id.")
-    with workspace.indexer.owner() as other:
+    with ending_on_signals(), workspace.indexer.owner() as other:
         if other:
             raise HomeInUseError(f"A server already runs on {settings.home}, at {other.url}. Open that, or stop it.")
         if not (is_loopback(settings.host) or workspace.accounts.exist()):
@@ -37,16 +44,44 @@ def run_server(workspace: Workspace, announce: Callable[[str], None]) -> None:
                 "reached it could read and delete your documents. Run `csks users add NAME` first, or use 127.0.0.1."
             )
         with _bind(settings.host, settings.port) as listener:
-            announce(f"Loading {settings.target}. The first start downloads and converts models.")
             host = _EVERY_ADDRESS.get(settings.host, f"[{settings.host}]" if ":" in settings.host else settings.host)
-            with _collecting_no_garbage():
-                workspace.models.load()
+            port = listener.getsockname()[1]
+            with starting_page(listener) as starting, _collecting_no_garbage():
+                announce(
+                    f"Loading {settings.target} at http://{host}:{port}. The first start downloads and converts models."
+                )
+                models_loaded = _load_models(workspace, starting)
+                with starting.loading("search"):
+                    workspace.models.load_encoders()
+                    import_module("chromadb")
+                with starting.loading("page"):
+                    app = _app(workspace, host, port, announce)
+                models_loaded.result()
                 for caution in workspace.models.cautions():
                     announce(caution)
-                app = _app(workspace, host, listener.getsockname()[1], announce)
-            listener.listen()
-            config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=2, proxy_headers=False)
-            uvicorn.Server(config).run([listener])
+            Server(app).run([listener])
+
+
+def _load_models(workspace: Workspace, starting: Starting) -> Future[None]:
+    """Graphs load in a thread, beside the imports. torch's libraries do not: two threads' imports can deadlock."""
+    starting.states["models"] = "loading"
+    steerer, loaded = workspace.models.steerer(), Future[None]()
+
+    def load() -> None:
+        try:
+            with starting.loading("models"):
+                steerer.preload()
+            loaded.set_result(None)
+        except Exception as error:  # `result` raises it in the main thread.
+            loaded.set_exception(error)
+
+    if steerer.loaded_with["backend"] == "onnx":
+        import_module("csks_core.models.onnx.runtime")
+        Thread(target=load, daemon=True).start()
+    else:
+        load()
+        loaded.result()
+    return loaded
 
 
 @contextmanager
@@ -73,15 +108,21 @@ def _bind(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _app(workspace: Workspace, host: str, port: int, announce: Callable[[str], None]) -> FastAPI:
+def _app(workspace: Workspace, host: str, port: int, announce: Callable[[str], None]) -> "FastAPI":
     settings, link = workspace.settings, ServerLink(f"http://{host}:{port}", {})
     # Uploads wait in the home, which only its user can read, and are deleted once they have been read.
     incoming = workspace.home.incoming / f"{socket.gethostname()}-{port}"
     os.environ["GRADIO_TEMP_DIR"] = str(incoming)
     shutil.rmtree(incoming if settings.chroma_url else incoming.parent, ignore_errors=True)
-    from csks_core.web.api.app import api  # Gradio reads that variable as it is imported.
+    import_gradio()  # It reads that variable as it is imported.
+    from fastapi import FastAPI
+
+    from csks_core.web.api.app import api
     from csks_core.web.page import mount_page
     from csks_core.web.routes import routes
+    from csks_core.web.server.access import API, Gate
+    from csks_core.web.server.counting import Counting
+    from csks_core.web.server.limits import Limits
     from csks_core.web.server.sign_in import sign_in_routes
 
     @asynccontextmanager

@@ -40,13 +40,16 @@ class ModelsInUse:
         self._switching = Lock()
 
     def steerer(self) -> "Steerer":
-        from csks_core.steering.steerer import Steerer  # loads torch, which managing documents does not need
+        from csks_core.steering.steerer import Steerer  # Managing documents does not need its libraries.
 
         self._steerer = self._steerer or Steerer(self._home.settings)
         return self._steerer
 
     def load(self) -> None:
         self.steerer().preload()
+        self.load_encoders()
+
+    def load_encoders(self) -> None:
         load_embedder(self._home.settings)
         load_reranker(self._home.settings)
 
