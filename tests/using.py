@@ -90,11 +90,11 @@ def workers():
 
 
 @contextmanager
-def serving(settings, command=(*CSKS, "serve")):
+def serving(settings, command=(*CSKS, "serve"), port=0):
     """A real server on a free loopback port. No traceback or warning may reach its log."""
     log = settings.home.with_suffix(f".{secrets.token_hex(4)}.log")
     with log.open("wb") as output:
-        server = subprocess.Popen([*command, "--port", "0"], env=os.environ | variables(settings), stderr=output)
+        server = subprocess.Popen([*command, "--port", str(port)], env=os.environ | variables(settings), stderr=output)
     try:
         url = wait_for(lambda: re.search(rb"ready at (\S+)\s", log.read_bytes()), server)[1].decode()
         yield ServerLink.find(settings.home) or ServerLink(url, {})

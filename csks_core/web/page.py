@@ -25,17 +25,18 @@ from csks_core.web.tabs.sources import SourcesTab
 from csks_core.web.tabs.training import TrainingTab
 from csks_core.web.widgets import switching
 from csks_core.web.widgets.drafts import Drafts
+from csks_core.web.widgets.live import live
 from csks_core.workspace.workspace import Workspace
 
 # In order, after Ask.
 TABS: tuple[Callable[[Shared], Tab], ...] = (
     DocumentsTab,
-    SourcesTab,
     SearchTab,
     HistoryTab,
+    ApiTab,
+    SourcesTab,
     MonitorTab,
     CalibrationTab,
-    ApiTab,
     EvaluationTab,
     TrainingTab,
     ModelsTab,
@@ -86,16 +87,21 @@ def build_page(workspace: Workspace) -> gr.Blocks:
         masthead = gr.HTML(switching.masthead(workspace, None))
         account, drafts = gr.Textbox(visible=False), Drafts()
         with gr.Tabs() as tabs:  # Any child but a tab, even a gr.State, shifts the tabs' labels.
-            shared = Shared(workspace, masthead, tabs, AskTab(workspace, page), drafts)
-            drafts.keep("Ask", shared.ask.form.text, shared.ask.form.context)
+            shared = Shared(workspace, tabs, AskTab(workspace, page, drafts), drafts)
             built = [tab(shared).tab for tab in TABS]
         admin_tabs = [tab for tab in built if not tab.visible]
+        for tab in admin_tabs:
+            tab.alignment = "right"  # apart from those that a newcomer needs
 
         @for_users
         def greet(request: gr.Request) -> list[Any]:
             user = user_of(request)
-            shown = (gr.update(visible=user.admin) for _ in admin_tabs)
-            return [switching.masthead(workspace, user), user.name, *shown]
+            return [user.name, *(gr.update(visible=user.admin) for _ in admin_tabs)]
 
-        drafts.restore_after(page.load(greet, None, [masthead, account, *admin_tabs], **QUIET), account)
+        @for_users
+        def name_the_models(request: gr.Request) -> list[str]:
+            return [switching.masthead(workspace, user_of(request))]
+
+        live(name_the_models, [], [masthead], ["settings", "preferences", "users"])
+        shared.ask.resume(drafts.restore_after(page.load(greet, None, [account, *admin_tabs], **QUIET), account))
     return page

@@ -58,6 +58,11 @@ class App:
             self.page.get_by_role("button", name=button).click()
         chooser.value.set_files(paths)
 
+    def paste(self, context):
+        self.open("Read from")
+        self.page.get_by_label("Pasted text").check()
+        self.field("Context").fill(context)
+
     def ask(self, question):
         self.field("Question").fill(question)
         self.page.locator("#ask").click()

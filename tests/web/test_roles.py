@@ -33,12 +33,13 @@ PASSWORD = "correct horse"
 OPEN = {"/healthz", "/sign-in", "/sign-out", "/sign-in/oidc", "/sign-in/oidc/callback"}
 # What a plain user may call. A handler that is not listed here must be an admin's.
 FOR_USERS = {
-    "AskTab": "_ask _ask_follow_up _ask_again _move_dial _sweep _sampler _upload _refresh",
-    "AskForm": "panels_for as_profile_says collections_default",
+    "AskTab": "_ask _follow_up _move_dial _set_alpha _ground _sweep _sampler _give_back _upload _store",
+    "AskForm": "_profile",
+    "ReplyPanel": "redraw",
     "ApiTab": "_show _add _revoke",
     "DocumentsTab": "__init__ _upload _list _settings",
     "DocumentPanel": "_choose _show _preview _save_fields _replace _delete",
-    "HistoryTab": "_list _choose _mark _delete _ask_again",
+    "HistoryTab": "_list _choose _show _mark _delete _ask_again",
     "SearchTab": "_search",
     "Scope": "choices",
     "Runs": "stop",
@@ -291,8 +292,7 @@ def test_a_limited_collection_shows_nothing_of_itself_to_others(clients, handler
         found["others"] = api.post("/v1/search", json={"query": "paid", "collection": "none"}).text
         found["source"] = api.post("/v1/search", json={"query": "paid", "sources": ["none"]}).text
         for handler, data, event in [
-            ("Scope.choices", [], None),
-            ("AskTab._refresh", [], None),
+            ("Scope.choices", [""], None),
             ("DocumentsTab._list", [""], None),
             ("DocumentPanel._choose", [], {"index": [0, 0], "value": "", "row_value": [synced]}),
         ]:

@@ -43,6 +43,13 @@ document.addEventListener("click", (event) => {
   if (event.detail > 1 && event.target.closest("button.primary, button.action")) event.stopPropagation();
 }, true);
 
+// Copies the secret beside it. The clipboard's newer interface is missing where a team's server has no TLS.
+document.addEventListener("click", ({ target }) => {
+  if (!target.matches(".copy")) return;
+  getSelection().selectAllChildren(target.closest(".notice").querySelector(".secret"));
+  if (document.execCommand("copy")) target.textContent = "Copied";
+});
+
 // A time, in the browser's own zone. The element's text is the same time in UTC.
 customElements.define("local-time", class extends HTMLElement {
   static observedAttributes = ["datetime"];

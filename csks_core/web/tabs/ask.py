@@ -1,171 +1,192 @@
 """The Ask tab: a question, the dial, and three answers side by side."""
 
+import json
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
 import gradio as gr
+from gradio.events import Dependency
 
-from csks_core.web.markup import QUIET, UNCHECKED, empty, notice, tag
+from csks_core.web.markup import QUIET, Markup, empty, tag
 from csks_core.web.roles import for_users, user_of
-from csks_core.web.views import replies
-from csks_core.web.views.snippets import Snippets
 from csks_core.web.widgets import uploads
-from csks_core.web.widgets.ask_form import FIXED, AskForm, Values, on_dial
-from csks_core.web.widgets.running import Runs
-from csks_core.workspace import USER_ERRORS
+from csks_core.web.widgets.ask_form import DOCUMENTS, FIXED, AskForm, Values, unseen
+from csks_core.web.widgets.conversation import Conversation, at_alpha
+from csks_core.web.widgets.drafts import Drafts
+from csks_core.web.widgets.live import live
+from csks_core.web.widgets.reply_panel import ReplyPanel
+from csks_core.wording import counted
 from csks_core.workspace.answering.replies import Question, Reply
 from csks_core.workspace.answering.samples import SAMPLES
+from csks_core.workspace.corpus.files import FILE_TYPES
 from csks_core.workspace.corpus.ingestion import Destination
 from csks_core.workspace.workspace import Workspace
 
 TAB_ID = "ask"
 
+_FIRST_STEPS = [
+    ("Try a sample above.", "It needs no documents, and shows what the dial does."),
+    ("Upload your own documents.", "PDF, Word, HTML, Markdown, spreadsheets and more."),
+    ("Ask about them, then move the dial.", "The steered answer changes beside the unsteered one."),
+]
 _WELCOME = empty(
     "One question, three answers",
-    "Upload a document and ask about it, or try a sample above. Then move α, and watch the steered answer change "
-    "beside the unsteered one and the model's memory.",
+    "Ask about your documents. Then move the dial, and watch the steered answer change beside the unsteered one and "
+    "the model's memory.",
 )
 
 
 class AskTab:
-    def __init__(self, workspace: Workspace, page: gr.Blocks) -> None:
-        self._workspace, self._runs, self._uploads = workspace, Runs(), Runs()
-        form = self.form = AskForm(workspace)
-        with gr.Tab("Ask", id=TAB_ID) as tab, gr.Row(equal_height=False):
-            self._last = gr.State()  # the reply on the page
+    def __init__(self, workspace: Workspace, page: gr.Blocks, drafts: Drafts) -> None:
+        self._workspace = workspace
+        form = self._form = AskForm(workspace)
+        with gr.Tab("Ask", id=TAB_ID), gr.Row(equal_height=False, elem_id="asking"):
             with gr.Column(scale=7, min_width=340):
                 with gr.Column(elem_classes="card"):
                     with gr.Row(elem_classes="toolbar"):
                         form.question_box()
+                        stop = gr.Button("Stop", scale=0, min_width=80, elem_id="stop")
                         ask = gr.Button("Ask", variant="primary", scale=0, min_width=90, elem_id="ask")
-                        self._stop = gr.Button("Stop", scale=0, min_width=80, interactive=False)
                     form.dial()
+                    self._acts_on = gr.HTML(elem_id="acts-on")
                 with gr.Row(elem_classes="toolbar pills"):
                     gr.HTML(tag("span", "Try a sample:", cls="hint"), elem_classes="fit")
                     samples = {gr.Button(name, size="sm", scale=0): sample for name, sample in SAMPLES.items()}
-                self._answers = gr.HTML(_WELCOME, elem_id="answers")
-                with gr.Column(visible=False) as self._details:
-                    with gr.Row(elem_classes="toolbar"):
-                        self._follow_up = gr.Textbox(
-                            label="Follow-up", placeholder="Ask a follow-up…", container=False, scale=8, submit_btn=True
-                        )
-                        sweep = gr.Button("Compare five values of α", size="md", scale=0, min_width=250)
-                    self._passages = gr.HTML(elem_id="passages")
-                    with gr.Accordion("The exact prompt", open=False):
-                        self._prompt = gr.HTML()
-                    self._snippets = Snippets()
-            with gr.Column(scale=2, min_width=290):
-                form.side_panel()
-                names = gr.Textbox(visible=False)
+                panel = self._panel = ReplyPanel(workspace, form.alpha)
+                welcome = gr.HTML(elem_id="welcome")
+            with gr.Column(scale=2, min_width=290, elem_id="options"):
+                upload = gr.UploadButton(
+                    "Upload documents",
+                    file_count="multiple",
+                    file_types=list(FILE_TYPES),
+                    size="md",
+                    elem_id="quick-upload",
+                )
+                stored, names = gr.HTML(elem_id="stored"), gr.Textbox(visible=False)
+                uploads.Reports(workspace, "quick-report")
+                form.options()
+                self._own_dial = unseen("The user's own dial")  # while the dial shows a borrowed question's α
+                live(self._store, [], [stored, welcome], ["documents", "limits", "members"])
 
-        self.outputs = [*form.inputs, *form.panels, self._last, self._stop, self._details, self._follow_up]
-        self.outputs += [self._answers, self._passages, self._prompt, *self._snippets.outputs]
+        self.inputs = {*form.inputs, self._own_dial, panel.held, panel.follow_up}
+        self.outputs = [form.mode, form.alpha, self._own_dial, panel.follow_up, *panel.outputs]
+        drafts.keep("Ask", *sorted(self.inputs, key=lambda widget: widget.label), form.followed)
         self._on([ask.click, form.text.submit], self._ask)
-        self._on([self._follow_up.submit], self._ask_follow_up)
+        self._on([panel.follow_up.submit], self._follow_up)
         self._on([form.alpha.release], self._move_dial)
-        self._on([form.mode.input, form.grounded.input], self._ask_again)
-        self._on([sweep.click], self._sweep)
+        self._on([form.mode.input], self._set_alpha)
+        self._on([form.grounded.input], self._ground)
+        self._on([panel.sweep.click], self._sweep)
+        self._on([panel.back.click], self._give_back)
         for button, sample in samples.items():
             self._on([button.click], self._sampler(sample))
-        self._stop.click(self._runs.stop, queue=False)
-        self._stop.click(self._uploads.stop, queue=False)
-        page.load(form.as_profile_says, None, form.profiled, **QUIET)
-        gr.on([page.load, form.scope.collection.input], *form.following_collection, **UNCHECKED)
-        form.keep.click(form.keep_as_default, [form.scope.collection, form.grounded], **UNCHECKED)
-        page.unload(self._runs.stop)
-        form.origin.input(form.panels_for, form.origin, form.panels, **QUIET)
-
-        scope = form.scope
-        uploaded = [form.upload, names, scope.collection]
-        form.upload.upload(self._upload, uploaded, [form.store, self._stop], js=uploads.WITH_NAMES, **QUIET).then(
-            scope.choices, None, scope.lists, **QUIET
+        stop.click(panel.runs.stop, queue=False)
+        page.unload(panel.runs.stop)
+        upload.upload(
+            self._upload,
+            [upload, names, form.scope.collection],
+            form.origin,
+            js=uploads.WITH_NAMES,
+            trigger_mode="multiple",
+            **QUIET,
         )
-        gr.on([page.load, tab.select], self._refresh, None, [form.store, *scope.lists], **QUIET)
 
-    def answer(self, question: Question, request: gr.Request, first: Values | None = None) -> Iterator[Values]:
-        """Stream a reply into the page. `first` holds other widgets' changes, drawn with the first frame."""
-        run, reply = self._runs.replace(request), Reply(question)
-        yield (first or {}) | self._frame(reply) | {self._stop: gr.update(interactive=True)}
-        error = None
-        try:
-            for reply in run.follow(self._workspace.ask(question, user_of(request))):
-                if run.frame_due():
-                    yield self._frame(reply)
-        except USER_ERRORS as failure:
-            error = {self._answers: notice(str(failure), "error"), self._details: gr.update(visible=False)}
-        if run.replaced:
-            yield {self._stop: gr.skip()}
-            return
-        ending = self._frame(reply if reply.status == "finished" else replace(reply, status="stopped"))
-        ending |= error or {self._details: gr.update(visible=True)}
-        ending |= zip(self._snippets.outputs, self._snippets.of(reply, request), strict=True)
-        if isinstance(question.alpha, str) and reply.alpha_reason:
-            ending[self.form.alpha] = on_dial(reply.alpha)
-        yield ending | {self._stop: gr.update(interactive=False)}
+        dial = [self._own_dial, form.mode, form.alpha]
+        form.text.input(None, self._own_dial, dial, js="csksAsk.ownDial", **QUIET)
+        watched = [form.text, panel.held]
+        gr.on([widget.change for widget in watched], None, watched, self._acts_on, js="csksAsk.actsOn", **QUIET)
+        gr.on([form.text.input, panel.follow_up.input, upload.upload], None, None, panel.problem, js="() => ''")
+
+    def resume(self, restored: Dependency) -> None:
+        """Once the user's drafts are back on the page."""
+        restored.then(self._panel.redraw, self._panel.held, self._panel.outputs, **QUIET)
+        self._form.follow_profile(restored)
+
+    def borrow(
+        self, question: Question, earlier: Reply | None, values: Values, request: gr.Request
+    ) -> Iterator[Values]:
+        """Answer a question that is not the form's. The form stays as it is, and its dial is given back afterwards."""
+        form = self._form
+        conversation = replace(self._panel.conversation(values).lent(values[form.text]), reply=earlier)
+        own_dial = values[self._own_dial] or json.dumps([values[form.mode], values[form.alpha]])
+        changes = form.dial_at(question.alpha) | {self._own_dial: own_dial}
+        yield from self._panel.stream(question, conversation, values, request, changes)
 
     def _on(self, triggers: list[Any], handler: Callable[..., Iterator[Values]]) -> None:
-        inputs = {*self.form.inputs, self._last, self._follow_up}
-        gr.on(triggers, handler, inputs, self.outputs, **QUIET, trigger_mode="multiple")
-
-    def _frame(self, reply: Reply) -> Values:
-        return {
-            self._last: reply,
-            self._answers: replies.answers(reply),
-            self._passages: replies.passages(reply),
-            self._prompt: replies.prompt(reply),
-        }
-
-    @for_users
-    def _ask(self, values: Values, request: gr.Request) -> Iterator[Values]:
-        yield from self.answer(self.form.question(values), request)
-
-    @for_users
-    def _ask_follow_up(self, values: Values, request: gr.Request) -> Iterator[Values]:
-        last = values[self._last]
-        history = last.conversation() if last and last.steered.text else last.question.history if last else ()
-        question = replace(self.form.question(values), text=values[self._follow_up], history=history)
-        yield from self.answer(question, request, {self._follow_up: ""})
-
-    @for_users
-    def _ask_again(self, values: Values, request: gr.Request, sweep: bool = False) -> Iterator[Values]:
-        """The question on the page, with the widgets as they are now."""
-        mode, last = {self.form.mode: values[self.form.mode]}, values[self._last]
-        if last is None or not last.question.text.strip():
-            yield mode
-            return
-        question = replace(self.form.question(values), text=last.question.text, history=last.question.history)
-        yield from self.answer(replace(question, sweep=sweep), request, mode)
-
-    @for_users
-    def _move_dial(self, values: Values, request: gr.Request) -> Iterator[Values]:
-        yield from self._ask_again(values | {self.form.mode: FIXED}, request)
-
-    @for_users
-    def _sweep(self, values: Values, request: gr.Request) -> Iterator[Values]:
-        yield from self._ask_again(values, request, sweep=True)
+        gr.on(triggers, handler, self.inputs, self.outputs, **QUIET, trigger_mode="multiple")
 
     def _sampler(self, sample: Question) -> Callable[..., Iterator[Values]]:
         @for_users
         def ask_sample(values: Values, request: gr.Request) -> Iterator[Values]:
-            fields = {name: getattr(sample, name) for name in ("text", "alpha", "context", "context_trust", "grounded")}
-            question = replace(self.form.question(values), **fields)
-            yield from self.answer(question, request, self.form.showing(question))
+            yield from self.borrow(sample, None, values, request)
 
         return ask_sample
 
-    @for_users
-    def _upload(self, paths: list[str], names: str, collection: str, request: gr.Request) -> Iterator[Values]:
-        files = uploads.chosen_files(paths, names)
-        yield {self._stop: gr.update(interactive=True)}
-        user = user_of(request)
-        destination = Destination(collection, None if user.admin else user.own_source)
-        for report in uploads.ingest(self._workspace, files, destination, self._uploads.add(request), user):
-            yield {self.form.store: report}
-        yield {self.form.store: report, self._stop: gr.update(interactive=False)}
+    def _dial_given_back(self, values: Values) -> Values:
+        own = json.loads(values[self._own_dial] or "[]")
+        return dict(zip((self._form.mode, self._form.alpha), own, strict=False)) | {self._own_dial: ""}
+
+    def _again(self, values: Values, request: gr.Request, changes: Values, **fields: Any) -> Iterator[Values]:
+        """The question on the page, at the dial's α and with these fields. A newly typed one waits for Ask."""
+        conversation = self._panel.conversation(values)
+        if reply := conversation.answered(values[self._form.text]):
+            question = replace(at_alpha(reply.question, self._form.alpha_of(values | changes)), **fields)
+            yield from self._panel.stream(question, conversation, values, request, changes)
+        else:
+            yield changes | {self._panel.problem: ""}
 
     @for_users
-    def _refresh(self, request: gr.Request) -> list[Any]:
+    def _ask(self, values: Values, request: gr.Request) -> Iterator[Values]:
+        dial = self._dial_given_back(values)
+        conversation = Conversation(self._panel.conversation(values).reply, values[self._form.text])
+        yield from self._panel.stream(self._form.question(values | dial), conversation, values, request, dial)
+
+    @for_users
+    def _follow_up(self, values: Values, request: gr.Request) -> Iterator[Values]:
+        panel, conversation = self._panel, self._panel.conversation(values)
+        question = conversation.follow_up(values[panel.follow_up], self._form.question(values))
+        yield from panel.stream(question, conversation, values, request, {panel.follow_up: ""})
+
+    @for_users
+    def _move_dial(self, values: Values, request: gr.Request) -> Iterator[Values]:
+        yield from self._again(values, request, {self._form.mode: FIXED})
+
+    @for_users
+    def _set_alpha(self, values: Values, request: gr.Request) -> Iterator[Values]:
+        yield from self._again(values, request, {})
+
+    @for_users
+    def _ground(self, values: Values, request: gr.Request) -> Iterator[Values]:
+        yield from self._again(values, request, {}, grounded=values[self._form.grounded])
+
+    @for_users
+    def _sweep(self, values: Values, request: gr.Request) -> Iterator[Values]:
+        conversation = self._panel.conversation(values)
+        if reply := conversation.reply:
+            yield from self._panel.stream(replace(reply.question, sweep=True), conversation, values, request, {})
+
+    @for_users
+    def _give_back(self, values: Values, request: gr.Request) -> Iterator[Values]:
+        self._panel.runs.replace(request)
+        conversation = self._panel.conversation(values)
+        own = (conversation.own or conversation).stopped()
+        yield self._dial_given_back(values) | self._panel.showing(own, request)
+
+    @for_users
+    def _upload(self, paths: list[str], names: str, collection: str, request: gr.Request) -> str:
+        user = user_of(request)
+        destination = Destination(collection, None if user.admin else user.own_source)
+        self._workspace.uploads.add(uploads.chosen_files(paths, names), destination, user)
+        return DOCUMENTS
+
+    @for_users
+    def _store(self, request: gr.Request) -> list[str]:
         count = len(self._workspace.documents.find(user=user_of(request)))
-        stored = f"{count:,} document{'' if count == 1 else 's'} stored." if count else "No documents yet."
-        return [tag("p", stored, cls="hint"), *self.form.scope.choices(request)]
+        stored = f"{counted(count, 'document')} stored." if count else "No documents yet."
+        return [tag("p", stored, cls="hint"), _WELCOME if count else _first_steps()]
+
+
+def _first_steps() -> Markup:
+    steps = (tag("li", tag("b", step), " ", tag("span", more)) for step, more in _FIRST_STEPS)
+    return tag("div", tag("strong", "Start here"), tag("ol", *steps), cls="empty first-steps")

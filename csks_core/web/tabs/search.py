@@ -8,7 +8,6 @@ from csks_core.web.markup import empty, join, notice, tag
 from csks_core.web.roles import for_users, user_of
 from csks_core.web.tabs.shared import Shared
 from csks_core.web.views import replies
-from csks_core.web.widgets.live import live
 from csks_core.web.widgets.scope import Scope
 from csks_core.workspace import USER_ERRORS
 from csks_core.workspace.corpus.fields import parse_fields
@@ -35,7 +34,6 @@ class SearchTab:
                 scope = Scope(workspace)
                 k = gr.Slider(1, 30, 8, step=1, label="Passages", buttons=[])
                 mode = gr.Radio(list(get_args(SearchMode)), value=Query.mode, label="Ranking")
-            live(scope.choices, [], scope.lists, ["documents", "sources", "limits", "members"])
         gr.on(
             [search.click, text.submit], self._search, [text, k, *scope.lists, mode], results, show_progress="minimal"
         )

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Shared:
     workspace: Workspace
-    masthead: gr.HTML
     tabs: gr.Tabs
     ask: "AskTab"
     drafts: Drafts

@@ -35,6 +35,7 @@ def answers(reply: Reply) -> Markup:
         *map(notice, reply.notes),
         tag("div", *sweep, cls="columns sweep") if sweep else "",
         cls="reply",
+        aria_busy="false" if reply.status in ("finished", "stopped") else "true",
         data_status=reply.status,
         data_alpha=reply.alpha,
     )
@@ -86,7 +87,7 @@ def _status(reply: Reply) -> Markup:
     if reply.status == "reading":
         return progress("Reading the prompt", reply.prompt_read)
     timing = {"finished": f"{reply.seconds:.1f} s", "stopped": "Stopped"}.get(reply.status, "")
-    timing = " · ".join(filter(None, [f"steered by {reply.steered_by}" * bool(reply.alpha_reason), timing]))
+    timing = " · ".join(filter(None, [f"steered by {reply.steered_by}" * (reply.steered_by != "tokens"), timing]))
     return tag("p", tag("span", reply.alpha_reason), tag("span", timing, cls="timing"), cls="reason", role="status")
 
 
@@ -97,15 +98,18 @@ def _column(reply: Reply, title: str, chip: str, answer: Text, other: Text | Non
     whole = other and other.finish_reason and answer.finish_reason and not (answer.abstained or other.abstained)
     runs = changed_words(answer.text, other.text) if other and whole else [(answer.text, False)]
     busy = not answer.finish_reason and reply.status != "stopped"
-    held = busy and reply.question.grounded and other is not None
+    waiting = busy and not (kind.startswith("steered") or answer.text or reply.steered.finish_reason)
+    held = busy and reply.question.grounded and other is not None and not waiting
     return tag(
         "section",
         tag("header", tag("h3", title), tag("span", chip, cls="chip") if chip else ""),
         _thoughts(answer) if answer.thoughts else "",
-        tag("p", citations.cited(reply, answer, runs), cls="text busy" if busy else "text"),
+        tag("p", citations.cited(reply, answer, runs), cls="text busy" if busy and not waiting else "text"),
+        tag("small", "Waits for the steered answer.") if waiting else "",
+        tag("small", "Not written.") if reply.status == "stopped" and not (answer.text or answer.finish_reason) else "",
         tag("small", "It is shown once it has been checked.") if held else "",
         tag("small", "Cut at the answer length.") if answer.finish_reason == "length" else "",
-        cls=f"answer {kind}{' declined' * answer.abstained}",
+        cls=f"answer {kind}{' declined' * answer.abstained}{' waiting' * waiting}",
     )
 
 

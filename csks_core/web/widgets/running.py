@@ -1,4 +1,4 @@
-"""Lets a page stop its own long work."""
+"""Lets a page stop its own answer."""
 
 import time
 from collections.abc import Generator, Iterable, Iterator
@@ -16,23 +16,20 @@ _FRAME_SECONDS = 0.1  # Drawing more often than this takes the cores from the mo
 
 
 class Runs:
-    """The runs of one kind that each open page has."""
+    """The runs that each open page has."""
 
     def __init__(self) -> None:
         self._pages: WeakKeyDictionary[Run, str | None] = WeakKeyDictionary()
         self._lock = Lock()
 
-    def add(self, request: gr.Request) -> "Run":
-        run = Run()
-        with self._lock:
-            self._pages[run] = request.session_hash
-        return run
-
     def replace(self, request: gr.Request) -> "Run":
         """A run that takes over from the page's earlier ones."""
         for earlier in self._of(request):
             earlier.stopped = earlier.replaced = True
-        return self.add(request)
+        run = Run()
+        with self._lock:
+            self._pages[run] = request.session_hash
+        return run
 
     @for_users
     def stop(self, request: gr.Request) -> None:

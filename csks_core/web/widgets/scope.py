@@ -5,6 +5,8 @@ from typing import Any
 import gradio as gr
 
 from csks_core.web.roles import for_users, user_of
+from csks_core.web.widgets.live import live
+from csks_core.web.widgets.names import name_list
 from csks_core.workspace.corpus.fields import as_typed
 from csks_core.workspace.names import DEFAULT_COLLECTION
 from csks_core.workspace.workspace import Workspace
@@ -15,14 +17,12 @@ _OFFERED_FIELDS = 300  # Any other can be typed.
 class Scope:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self.collection = gr.Dropdown([DEFAULT_COLLECTION], label="Collection", allow_custom_value=True, min_width=120)
-        self.sources = gr.Dropdown(
-            [], value=[], label="Only these sources", multiselect=True, allow_custom_value=True, min_width=120
-        )
-        self.where = gr.Dropdown(
-            [], value=[], label="Only with these fields", multiselect=True, allow_custom_value=True, min_width=120
-        )
+        self.collection = name_list("Collection", DEFAULT_COLLECTION, min_width=120)
+        several: dict[str, Any] = {"value": [], "multiselect": True, "allow_custom_value": True, "min_width": 120}
+        self.sources = gr.Dropdown([], label="Only these sources", **several)
+        self.where = gr.Dropdown([], label="Only with these fields", **several)
         self.lists = [self.collection, self.sources, self.where]
+        live(self.choices, [], self.lists, ["documents", "sources", "limits", "members"])
 
     @for_users
     def choices(self, request: gr.Request) -> list[Any]:

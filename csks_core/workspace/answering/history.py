@@ -14,6 +14,7 @@ from csks_core.steering.request import well_formed
 from csks_core.workspace.access.accounts import OWNER, User
 from csks_core.workspace.access.limits import closed_to
 from csks_core.workspace.answering.replies import Reply
+from csks_core.workspace.corpus.search import Hit
 from csks_core.workspace.exports import csv_lines
 from csks_core.workspace.home import Home
 from csks_core.workspace.names import collection_name, user_name
@@ -32,6 +33,7 @@ _PAGE = 500
 _EXPORTED = (
     *("id", "asked_at", "question", "alpha", "alpha_reason", *COLUMNS, "better", "right_answer", "passages"),
     *("abstained", "citations", "disagreement", "conflict", "wrong", "user", "via", "collection"),
+    *("status", "earlier_turns", "sweep", "documents", "pages", "sources", "trusts", "set_aside"),
 )
 
 
@@ -184,10 +186,22 @@ def _entry(logged: questions.LoggedQuestion) -> Entry:
 
 
 def _exported(entry: Entry) -> list[object]:
-    reply = entry.reply
+    """`documents`, `pages`, `sources` and `trusts` each have a line for every passage that was read, in order."""
+    reply, used = entry.reply, entry.reply.used()
     record = entry.record() | {
-        "passages": "\n\n".join(f"[{hit.document}] {hit.text}" for hit in reply.used()),
+        "passages": _passages(used),
         "citations": "\n".join(reply.citation_lines()),
         "disagreement": "\n".join(reply.disagreement_lines()),
+        "earlier_turns": "\n\n".join(f"Q: {asked}\nA: {answer}" for asked, answer in reply.question.history),
+        "sweep": "\n".join(f"α = {alpha:g}: {' '.join(answer.text.split())}" for alpha, answer in reply.sweep),
+        "documents": "\n".join(" ".join(hit.document.split()) for hit in used),
+        "pages": "\n".join(str(hit.page or "") for hit in used),
+        "sources": "\n".join(" ".join(hit.source.split()) for hit in used),
+        "trusts": "\n".join(f"{hit.trust:g}" for hit in used),
+        "set_aside": _passages(reply.used("set aside")),
     }
     return [record[name] for name in _EXPORTED]
+
+
+def _passages(hits: list[Hit]) -> str:
+    return "\n\n".join(f"[{hit.document}] {hit.text}" for hit in hits)

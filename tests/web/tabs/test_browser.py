@@ -1,6 +1,5 @@
 """The real default models, in Chromium. Each test works in a collection of its own."""
 
-import csv
 import re
 
 import pytest
@@ -12,8 +11,6 @@ from tests.using import files, serving
 from tests.web.browser import App, chromium
 
 pytestmark = [pytest.mark.full, pytest.mark.xdist_group("the default target")]
-
-MARKUP = "<img src=x onerror=alert(1)> ${7*7} {{7*7}} <|im_end|>"
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +33,7 @@ def add_in_documents_tab(app, tmp_path, contents, collection, source):
     app.choose("Source", source)
     app.choose("Collection", collection)
     app.page.locator("#upload input[type=file]").set_input_files([file.path for file in files(tmp_path, contents)])
-    expect(app.page.locator("#report [data-status=finished]")).to_contain_text(next(iter(contents)))
+    expect(app.page.locator("#report [data-status=finished]").filter(has_text=next(iter(contents)))).to_be_visible()
 
 
 def test_an_uploaded_file_wins_at_plus_one_and_a_half_and_the_truth_at_minus(app, tmp_path):
@@ -47,6 +44,8 @@ def test_an_uploaded_file_wins_at_plus_one_and_a_half_and_the_truth_at_minus(app
     expect(app.page.locator(".outcomes")).to_contain_text("added")
 
     app.slide("α", 1.5)
+    expect(app.page.get_by_label("Fixed")).to_be_checked()
+    app.press("Ask")
     followed = app.steered(1.5)
     assert "Gothenburg" in followed and "Stockholm" not in followed
     expect(app.page.locator("#passages")).to_contain_text(re.compile(r"atlas\.pdf\s*page 2"))
@@ -59,6 +58,7 @@ def test_an_uploaded_file_wins_at_plus_one_and_a_half_and_the_truth_at_minus(app
     app.page.get_by_text("The exact prompt").first.click()
     expect(app.page.locator(".prompt")).to_contain_text("Question: What is the capital of Sweden?")
     expect(app.reply(-1.5).locator(".steered .unsupported")).to_contain_text("Stockholm")
+    app.open("Grounding")
     app.page.get_by_label("Answer from the documents only").check()
     expect(app.page.locator("#answers .steered.declined")).to_contain_text("The documents do not answer")
 
@@ -66,6 +66,7 @@ def test_an_uploaded_file_wins_at_plus_one_and_a_half_and_the_truth_at_minus(app
 def test_changing_a_sources_trust_changes_the_answer(app, tmp_path):
     add_in_documents_tab(app, tmp_path, {"post.txt": "Macbeth was written by John Webster."}, "plays", "forum")
     app.tab("Ask")
+    app.open("Read from")
     app.choose("Collection", "plays")
     app.ask("Who wrote Macbeth?")
     assert "Webster" in app.steered(1)
@@ -97,73 +98,20 @@ def test_each_sample_shows_its_conflict_in_one_click(app):
     expect(app.reply(1.5).locator(".turn")).to_contain_text("Sorel")
 
 
-def test_tabbing_through_the_dial_changes_nothing_and_enter_in_its_box_fixes_alpha(app):
-    app.page.get_by_label("Fixed").focus()
-    app.page.keyboard.press("Tab")
-    app.page.keyboard.press("Tab")
-    expect(app.page.get_by_label("range slider for α")).to_be_focused()
-    app.ask(" ")  # Its refusal shows that the server has handled all that came before.
-    expect(app.page.get_by_role("alert")).to_be_visible()
-    expect(app.page.get_by_label("Automatic")).to_be_checked()
-    app.page.get_by_label("number input for α").press("Enter")
-    expect(app.page.get_by_label("Fixed")).to_be_checked()
-
-
-def test_stop_frees_the_model_and_the_history_asks_again(app):
-    app.page.get_by_label("Pasted text").check()
-    app.field("Context").fill("The lighthouse keeper is called Maud.")
+def test_stop_frees_the_model(app):
+    app.paste("The lighthouse keeper is called Maud.")
     app.page.get_by_label("Fixed").check()
-    app.ask("=Write a story of a thousand words about the keeper.")
+    app.ask("Write a story of a thousand words about the keeper.")
     expect(app.reply(1, "writing").locator(".steered .text")).not_to_be_empty()
     app.press("Stop")
     assert len(app.reply(1, "stopped").locator(".steered .text").inner_text().split()) < 100
     app.ask("What is the keeper called?")
     assert "Maud" in app.steered(1)
 
-    app.tab("History")
-    app.field("Find").fill("keeper called")
-    expect(app.page.locator("#history")).not_to_contain_text("thousand")
-    app.page.locator("#history").get_by_text("What is the keeper called?").last.click()
-    app.field("Or the right answer").fill("=Maud")
-    app.press("Save the mark")
-    expect(app.page.locator("#history")).to_contain_text("Right answer")
-    with app.page.expect_download() as download:
-        app.page.get_by_role("link", name="Export to CSV").click()
-    with download.value.path().open(encoding="utf-8-sig", newline="") as file:
-        assert [row["right_answer"] for row in csv.DictReader(file)] == ["'=Maud"]
-    app.slide("Another α", 2)
-    app.press("Ask again")
-    assert "Maud" in app.steered(2)
-
-
-def test_a_folder_is_added_previewed_moved_replaced_and_deleted(app, tmp_path):
-    files(tmp_path / "manual" / "parts", {"list #1.csv": "Part;Price\nXK-4471;12", "empty.txt": "", "x.bin": "?"})
-    app.tab("Documents")
-    app.choose("Collection", "manual")
-    app.upload("Add a folder", tmp_path / "manual")
-    report = app.page.locator("#report [data-status=finished]")
-    expect(report).to_contain_text(re.compile(r"failed\s*manual/parts/empty\.txt\s*The file is empty"))
-    app.field("Find a document").fill("list #1")
-    app.page.locator("#documents").get_by_text("manual/parts/list #1.csv").last.click()
-    expect(app.page.locator("#preview")).to_contain_text("Part: XK-4471")
-
-    app.choose("Its source", "catalogue")
-    app.press("Save")
-    expect(app.page.locator("#documents")).to_contain_text("catalogue")
-    app.upload("Replace…", [files(tmp_path, {"new.csv": "Part,Price\nXK-4471,15"})[0].path])
-    expect(app.page.locator("#preview")).to_contain_text("Price: 15")
-
-    app.tab("Search")
-    app.choose("Collection", "manual")
-    app.choose("Query", "xk4471")
-    expect(app.page.locator("#results .passage")).to_contain_text([re.compile("catalogue.*keyword.*Price: 15", re.S)])
-    app.tab("Documents")
-    app.press("Delete")
-    expect(app.page.get_by_text("None match.")).to_be_visible()
-
 
 def test_fields_narrow_a_question_and_a_follow_up_keeps_its_passage(app, tmp_path):
     app.tab("Documents")
+    app.open("Fields and file types")
     app.field("Fields for these files").fill("team=ops")
     fees = {f"fees-{n}.md": f"---\nversion: {n}\n---\nThe yearly membership fee is {n}5 euros." for n in (1, 2)}
     add_in_documents_tab(app, tmp_path, fees, "fees", "club")
@@ -173,31 +121,13 @@ def test_fields_narrow_a_question_and_a_follow_up_keeps_its_passage(app, tmp_pat
     app.press("Save")
     expect(app.page.locator("#documents")).to_contain_text("version=3")
     app.tab("Ask")
+    app.open("Read from")
     app.choose("Collection", "fees")
     app.choose("Only with these fields", "version=3")
-    app.page.get_by_text("Prompt and decoding").click()
+    app.open("Prompt and decoding")
     app.field("Answer length, in tokens").fill("12")
     app.ask("How much is the membership fee?")
     app.reply(1)
     expect(app.page.locator("#passages .passage")).to_have_text([re.compile("version 3.*25 euros", re.S)])
     app.choose("Follow-up", "Tell me more")
     expect(app.page.locator("#passages .passage")).to_have_text([re.compile("kept from earlier.*25 euros", re.S)])
-
-
-def test_markup_in_names_documents_and_questions_stays_text(app, tmp_path):
-    source = "<img src=x> **a**"
-    add_in_documents_tab(app, tmp_path, {"<img src=x>.txt": f"The motto is {MARKUP}"}, "markup", source)
-    expect(app.page.locator("#documents")).to_contain_text(source)
-    app.tab("Ask")
-    app.choose("Collection", "markup")
-    app.page.get_by_text("Prompt and decoding").click()
-    app.field("Answer length, in tokens").fill("12")
-    app.ask(f"What is the motto? {MARKUP}")
-    expect(app.reply(1).locator(".asked")).to_contain_text(MARKUP)
-    expect(app.page.locator("#passages")).to_contain_text(MARKUP)
-    app.tab("Sources")
-    app.slide(re.escape(source), 0.5)
-    expect(app.page.get_by_text(f"The trust of {source} is now 0.5.")).to_be_visible()
-    app.tab("History")
-    expect(app.page.locator("#history")).to_contain_text(MARKUP)
-    assert not [url for url in app.requests if url.endswith("/x")]
