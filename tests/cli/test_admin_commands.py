@@ -125,3 +125,11 @@ def test_a_key_is_shown_once_and_stored_hashed(csks, workspace):
     assert not any(secret.encode() in path.read_bytes() for path in workspace.settings.home.glob("csks.db*"))
     csks("keys", "revoke", str(listed["id"]))
     assert workspace.keys.owner(secret) is None
+
+
+def test_a_data_set_is_exported_without_overwriting_and_removed(csks, workspace, tmp_path):
+    workspace.datasets.add("mine.csv", content := b"question,answer\nWho?,Ada\n")
+    csks("datasets", "export", "mine")
+    assert "File exists" in csks("datasets", "export", "mine", status=1)
+    csks("datasets", "remove", "mine")
+    assert ((tmp_path / "mine.csv").read_bytes(), workspace.datasets.names()) == (content, ["starter"])

@@ -1,5 +1,6 @@
 """`csks datasets`."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -11,7 +12,9 @@ from csks_core.cli.terminal import print_json, print_table, say
 if TYPE_CHECKING:
     from csks_core.workspace.workspace import Workspace
 
-app = typer.Typer(help="List, fetch and build sets of questions.", no_args_is_help=True)
+app = typer.Typer(help="List, fetch, build, export and remove sets of questions.", no_args_is_help=True)
+
+Name = Annotated[str, typer.Argument(help="As `csks datasets list` shows it.")]
 
 
 @app.command("list")
@@ -44,14 +47,14 @@ def show(data: Data, home: Home = None, as_json: Json = False) -> None:
 
 @app.command()
 def fetch(
-    name: Annotated[str, typer.Argument(help="As `csks datasets list` shows it.")],
+    name: Name,
     detach: Detach = False,
     home: Home = None,
     as_json: Json = False,
 ) -> None:
     """Download a public set from its publisher."""
     workspace = open_workspace(home)
-    _see_through(workspace, workspace.datasets.fetch(name), name, detach, as_json)
+    _see_through(workspace, workspace.datasets.fetch(name), detach, as_json)
 
 
 @app.command()
@@ -79,13 +82,36 @@ def build(
     workspace = open_workspace(home, target=target, pair=pair, backend=backend)
     spec = Build(name, items, seed, writer_url, writer_model, infinigram_url or (INFINIGRAM_URL if infinigram else ""))
     job_id = workspace.datasets.build(workspace.datasets.find(data), spec, workspace.models.for_jobs(), limit)
-    _see_through(workspace, job_id, workspace.jobs.spec(job_id, Build).name, detach, as_json)
+    _see_through(workspace, job_id, detach, as_json)
 
 
-def _see_through(workspace: "Workspace", job_id: int, name: str, detach: bool, as_json: bool) -> None:
+@app.command()
+def export(
+    name: Name,
+    folder: Annotated[Path, typer.Argument(help="Where to put it.", exists=True, file_okay=False)] = Path(),
+    home: Home = None,
+) -> None:
+    """Copy a set out of the home: its file, or a zip if it is several."""
+    from csks_core.workspace.exports import writing_to
+
+    file_name, content = open_workspace(home).datasets.export(name)
+    with writing_to(path := folder / file_name), path.open("xb") as file:
+        file.write(content)
+    say(f"Wrote {path}.")
+
+
+@app.command()
+def remove(name: Name, home: Home = None) -> None:
+    """Delete a set. Runs that used it keep their results."""
+    datasets = open_workspace(home).datasets
+    datasets.remove(found := datasets.named(name))
+    say(f"Removed {found}.")
+
+
+def _see_through(workspace: "Workspace", job_id: int, detach: bool, as_json: bool) -> None:
     if not following.see_through(workspace, job_id, detach, as_json, "job"):
         return
-    dataset = workspace.datasets.open(name)
+    dataset = workspace.datasets.open(workspace.datasets.made_by(job_id))
     if as_json:
         path = workspace.datasets.folder / dataset.name
         print_json(job=job_id, dataset=dataset.name, path=path, questions=len(dataset.items))

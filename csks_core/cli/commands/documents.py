@@ -1,6 +1,9 @@
 """`csks documents`."""
 
 import textwrap
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -9,7 +12,7 @@ from csks_core.cli.options import Home, Json, OnlyCollection, OnlySource, open_w
 from csks_core.cli.terminal import listed_fields, print_json, print_table, say
 
 if TYPE_CHECKING:
-    from csks_core.workspace.corpus.documents import Document
+    from csks_core.workspace.corpus.documents import Document, Documents
 
 app = typer.Typer(help="List, read, move and remove documents, and set their fields.", no_args_is_help=True)
 
@@ -56,10 +59,8 @@ def move(
     as_json: Json = False,
 ) -> None:
     """Move a document to another source."""
-    documents = open_workspace(home).documents
-    document = documents.named(name, collection, source)
-    documents.move(document.id, to)
-    _print([documents.get(document.id)], as_json)
+    with _changing(name, collection, source, home, as_json) as (documents, document_id):
+        documents.move(document_id, to)
 
 
 @app.command()
@@ -72,10 +73,8 @@ def trust(
     as_json: Json = False,
 ) -> None:
     """Give a document a trust of its own."""
-    documents = open_workspace(home).documents
-    document = documents.named(name, collection, source)
-    documents.set_trust(document.id, value)
-    _print([documents.get(document.id)], as_json)
+    with _changing(name, collection, source, home, as_json) as (documents, document_id):
+        documents.set_trust(document_id, value)
 
 
 @app.command()
@@ -90,10 +89,8 @@ def fields(
     """Give a document fields. It keeps its others."""
     from csks_core.workspace.corpus.fields import parse_fields
 
-    documents = open_workspace(home).documents
-    document = documents.named(name, collection, source)
-    documents.change_fields(document.id, parse_fields(changes))
-    _print([documents.get(document.id)], as_json)
+    with _changing(name, collection, source, home, as_json) as (documents, document_id):
+        documents.change_fields(document_id, parse_fields(changes))
 
 
 @app.command()
@@ -108,6 +105,17 @@ def remove(
         _print([document], as_json)
     else:
         say(f"Removed {document.name} from the source {document.source}.")
+
+
+@contextmanager
+def _changing(
+    name: str, collection: str | None, source: str | None, home: Path | None, as_json: bool
+) -> Iterator[tuple["Documents", int]]:
+    """Find the document, and print it as the change has left it."""
+    documents = open_workspace(home).documents
+    document = documents.named(name, collection, source)
+    yield documents, document.id
+    _print([documents.get(document.id)], as_json)
 
 
 def _print(documents: list["Document"], as_json: bool) -> None:

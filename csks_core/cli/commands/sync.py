@@ -26,7 +26,6 @@ app = typer.Typer(help="List and remove the folders that sources follow.", no_ar
 SyncId = Annotated[int, typer.Argument(metavar="ID", help="As `csks syncs list` shows it.")]
 
 _CODE = "Also read JSON, source and config files, which can hold secrets. [default: as last time, or not]"
-_FIELDS = ("id", "folder", "source", "collection", "watched", "include_code", "fields", "synced_at", "error", "notes")
 
 
 def sync(
@@ -127,9 +126,11 @@ def _report(changes: "Iterable[Change]", as_json: bool, dry_run: bool = False) -
 
 
 def _print(syncs: "Syncs", as_json: bool) -> None:
+    from csks_core.workspace.syncing.syncs import sync_record
+
     found = syncs.all()
     if as_json:
-        print_json(syncs=[{name: getattr(one, name) for name in _FIELDS} for one in found])
+        print_json(syncs=list(map(sync_record, found)))
     elif found:
         rows = [
             [
@@ -139,6 +140,6 @@ def _print(syncs: "Syncs", as_json: bool) -> None:
             ]
             for one in found
         ]
-        print_table([*_FIELDS[:5], "synced", ""], rows)
+        print_table(["id", "folder", "source", "collection", "watched", "synced", ""], rows)
     else:
         say("No folders are synced. `csks sync FOLDER --source NAME` syncs one.")

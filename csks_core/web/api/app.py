@@ -13,6 +13,7 @@ from csks_core.web.api.documents import document_routes
 from csks_core.web.api.history import history_routes
 from csks_core.web.api.jobs import job_routes
 from csks_core.web.api.queue import RequestQueue
+from csks_core.web.api.syncs import sync_routes
 from csks_core.web.server.access import API, API_DOCS
 from csks_core.web.server.errors import HANDLED, respond
 from csks_core.workspace.workspace import Workspace
@@ -29,6 +30,7 @@ def api_routes(workspace: Workspace) -> list[APIRouter]:
         collection_routes(workspace),
         history_routes(workspace),
         job_routes(workspace),
+        sync_routes(workspace),
     ]
 
 

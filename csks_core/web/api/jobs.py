@@ -1,8 +1,8 @@
 """REST routes that start, watch and end jobs. All are for admins."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, UploadFile
+from fastapi import APIRouter, Depends, Form, Response, UploadFile
 from pydantic import Field
 
 from csks_core.evaluation.datasets import Dataset
@@ -11,9 +11,10 @@ from csks_core.evaluation.trials import Form as AnswerForm
 from csks_core.web.api.documents import saved
 from csks_core.web.api.questions import Body
 from csks_core.web.roles import admin
-from csks_core.web.routes import Id
+from csks_core.web.routes import Id, attachment
 from csks_core.workspace.names import DEFAULT_COLLECTION
 from csks_core.workspace.runs.calibrations import ANSWER_TOKENS, Asking
+from csks_core.workspace.runs.datasets import IfTaken
 from csks_core.workspace.scheduling.board import job_record
 from csks_core.workspace.workspace import Workspace
 
@@ -71,11 +72,24 @@ def job_routes(workspace: Workspace) -> APIRouter:
     def delete_job(job_id: Id) -> None:
         jobs.remove(job_id)
 
+    @router.get("/datasets")
+    def list_datasets() -> dict[str, Any]:
+        return {"datasets": [{"name": name} for name in workspace.datasets.names()]}
+
     @router.post("/datasets")
-    def add_dataset(files: list[UploadFile]) -> dict[str, Any]:
+    def add_dataset(files: list[UploadFile], if_taken: Annotated[IfTaken, Form()] = "replace") -> dict[str, Any]:
         """Keep a file of questions, under the `name` that is returned."""
         with saved(files, workspace) as own:
-            return dataset_record(workspace.datasets.add_files(own))
+            return dataset_record(workspace.datasets.add_files(own, if_taken))
+
+    @router.get("/datasets/{name}/file")
+    def download_dataset(name: str) -> Response:
+        """As it was given, or a zip if it is several files."""
+        return attachment(*workspace.datasets.export(name))
+
+    @router.delete("/datasets/{name}", status_code=204)
+    def delete_dataset(name: str) -> None:
+        workspace.datasets.remove(name)
 
     @router.post("/evaluations", status_code=202)
     def start_evaluation(body: EvaluationRequest) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from threading import Event
+from typing import Any
 
 from csks_core.errors import CsksError, InvalidInputError, NotFoundError
 from csks_core.steering.trust import DEFAULT_TRUST
@@ -26,6 +27,7 @@ from storage.sources import ensure_source
 from storage.syncs import Sync as Sync
 
 _AFTER_A_FAILURE = timedelta(minutes=10)
+_FIELDS = ("id", "folder", "source", "collection", "watched", "include_code", "fields", "synced_at", "error", "notes")
 
 log = logging.getLogger(__name__)
 
@@ -146,3 +148,8 @@ class Syncs:
             return not job or job.status == "finished"
 
         return [sync for sync in self.all() if sync.watched and free(self.job_of(sync))]
+
+
+def sync_record(sync: Sync) -> dict[str, Any]:
+    """For JSON."""
+    return {name: getattr(sync, name) for name in _FIELDS}

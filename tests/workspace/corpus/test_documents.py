@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 
 from csks_core import errors
+from csks_core.workspace.access.accounts import OWNER, User
 from csks_core.workspace.corpus.files import find_files
 from csks_core.workspace.corpus.ingestion import Destination, Outcome
 from csks_core.workspace.home import Progress
@@ -226,3 +227,42 @@ def test_a_document_of_an_older_reader_is_marked_until_its_file_is_added_again(w
     assert (new.outdated, new.warnings, new.trust, new.fields) == (False, (), 0.2, {"version": "2"})
     assert found(workspace, "bolt") == ["One bolt."]
     assert add(workspace, {"a.txt": "One bolt."})["a.txt"].status == "unchanged"
+
+
+def test_a_moved_document_is_found_again_by_its_file(workspace):
+    add(workspace, {"a.txt": "One bolt."}, source="inbox")
+    for source in ("drafts", "manual"):
+        workspace.documents.move(workspace.documents.named("a.txt").id, source)
+    for source, text, status in (("inbox", "One bolt.", "unchanged"), ("drafts", "Two bolts.", "replaced")):
+        outcome = add(workspace, {"a.txt": text}, source=source)["a.txt"]
+        assert (outcome.status, outcome.warnings) == (
+            status,
+            ("It was moved to the source “manual”, and stays there.",),
+        )
+    assert (workspace.documents.named("a.txt").source, found(workspace, "bolt")) == ("manual", ["Two bolts."])
+    assert add(workspace, {"a.txt": "Another."}, source="wiki")["a.txt"].status == "added"
+
+
+def test_a_plain_user_gets_no_trust_that_an_admin_gave_to_other_text(workspace, tmp_path):
+    documents, bo = workspace.documents, User(2, "bo", admin=False, own_source="bo's")
+
+    def upload(text, user=bo):
+        to = Destination(source="bo's", fields=(("by", user.name),))
+        events = workspace.ingest(files(tmp_path, {"a.txt": text}), to, user)
+        return next(event.status for event in events if isinstance(event, Outcome))
+
+    upload("One.")
+    documents.set_trust(first := documents.named("a.txt").id, 1)
+    assert (upload("One."), upload("Two.", OWNER), documents.get(first).own_trust) == ("unchanged", "replaced", 1)
+    assert (upload("Three."), documents.get(first).own_trust) == ("replaced", None)
+    documents.edit(first, "handbook", None, ())
+    assert (upload("Three."), upload("Four.")) == ("unchanged", "added")
+    assert (documents.passages(first)[0].text, documents.get(first).fields) == ("Three.", {})
+
+
+def test_an_edit_that_is_refused_changes_nothing(workspace):
+    add(workspace, {"a.txt": "One bolt."})
+    before = workspace.documents.named("a.txt")
+    with pytest.raises(errors.InvalidInputError, match="trust"):
+        workspace.documents.edit(before.id, "wiki", 5, (("version", "2"),))
+    assert workspace.documents.get(before.id) == before and len(workspace.sources.all()) == 1

@@ -2,6 +2,7 @@ import json
 import shutil
 import zipfile
 from collections import deque
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -149,3 +150,17 @@ def test_a_manifest_with_half_of_a_character_is_refused(workspace, tmp_path):
     (tmp_path / "pair" / "pair.json").write_text(r'{"format": 1, "name": "a", "base": "\ud800"}')
     with pytest.raises(CsksError, match="must be a JSON object"):
         workspace.pairs.add([tmp_path / "pair"])
+
+
+def test_a_pair_that_is_still_training_keeps_its_name_and_cannot_be_deleted(workspace, outside):
+    trainings, models = workspace.trainings, workspace.models.for_jobs()
+    plan = trainings.plan(Choices("mine", examples=40), None, models)
+    job = workspace.jobs.submit("training", "Train mine", plan, models)
+    with pytest.raises(CsksError, match=f"Job {job} is already training"):
+        workspace.pairs.add([outside], "Mine")
+    workspace.pairs.keep(replace(Pair.open(outside), name="mine"))  # as the job does, before it scores the pair
+    with pytest.raises(CsksError, match=f"Job {job} is still training or scoring"):
+        workspace.remove_pair("mine")
+    workspace.jobs.cancel(job)
+    workspace.remove_pair("mine")
+    assert names(workspace) == ["starter"]

@@ -283,3 +283,11 @@ def test_after_any_changes_and_any_stops_a_whole_run_leaves_the_source_as_the_fo
         list(run)
         stored = {name: workspace.documents.passages(one.id)[0].text for name, one in documents(workspace).items()}
         assert stored == {path.relative_to(folder).as_posix(): path.read_text() for path in folder.rglob("*.*")}
+
+
+def test_a_document_that_was_moved_to_another_source_follows_its_file_and_is_not_added_again(workspace, folder):
+    sync(workspace, folder)
+    workspace.documents.move(documents(workspace)["a.txt"].id, "other")
+    assert sync(workspace, folder) == {}
+    assert sync(workspace, write(folder, {"a.txt": "Five bolts."})) == {"a.txt": "replaced"}
+    assert (documents(workspace)["a.txt"].source, found(workspace, "bolt")) == ("other", ["Five bolts."])
