@@ -1,6 +1,3 @@
-import pytest
-
-from csks_core.errors import InvalidInputError
 from csks_core.workspace.changes import stamps
 from csks_core.workspace.workspace import Workspace
 from tests.using import add
@@ -22,4 +19,4 @@ def test_a_change_by_another_process_changes_its_own_stamps_and_no_others(worksp
     assert changed(lambda: other.pairs.add([other.models.pair_folder()])) == {"pairs"}
     assert changed(lambda: other.datasets.fetch("popqa")) == {"jobs", "job_log"}
     assert changed(lambda: other.documents.remove(1)) == {"documents"}
-    assert changed(lambda: pytest.raises(InvalidInputError, other.sources.add, "new", 5)) == set()
+    assert changed(other.documents.find) == set()

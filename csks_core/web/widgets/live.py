@@ -28,7 +28,7 @@ def live(
     sent only if it differs from the last one, so a reader keeps their place and a form keeps what is being typed.
     """
     watching = f"csksWatch(element, {json.dumps(list(topics))}, () => trigger('input'))"
-    drawn = gr.HTML("", html_template="", js_on_load=watching, elem_classes="hidden")  # It holds the outputs' digests.
+    drawn = gr.HTML("", html_template="", js_on_load=watching, elem_classes="watcher")  # It holds the outputs' digests.
     wants_request = "request" in inspect.signature(draw).parameters
 
     def redraw(request: gr.Request, *values: Any) -> list[Any]:

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.full
 
 
 @pytest.fixture(scope="module")
-def workspace(tmp_path_factory, tiny_models, tiny_encoders, _servers):
+def workspace(tmp_path_factory, tiny_models, tiny_encoders, encoder_settings, _servers):
     (database, chroma), name = _servers, f"test_{secrets.token_hex(6)}"
     servers.execute(f"{database}/postgres", f"CREATE DATABASE {name}")
     own = {"home": tmp_path_factory.mktemp("team") / "home", "database_url": f"{database}/{name}", "chroma_url": chroma}

@@ -31,7 +31,7 @@ LONG = 900_000  # milliseconds, for a job
 
 
 @pytest.fixture(scope="module")
-def workspace(tmp_path_factory, tiny_models, tiny_encoders):
+def workspace(tmp_path_factory, tiny_models, tiny_encoders, encoder_settings):
     home = tmp_path_factory.mktemp("runs") / "home"
     workspace = Workspace(Settings.load(home=home, backend="onnx", relevance_floor=0, **tiny_models(), **tiny_encoders))
     add(workspace, {"ceo.txt": "Ada runs Acme."}, source="<b>wiki</b>")
