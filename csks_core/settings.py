@@ -86,6 +86,7 @@ class Settings(BaseSettings):
     reader: str = Field("deepset/roberta-base-squad2", description="Finds each passage's answer, to check answers.")
     passage_tokens: int = Field(160, ge=32, le=8192, description="The longest passage, in the embedder's tokens.")
     relevance_floor: float = Field(0.05, ge=0, le=1, description="The least score of a relevant passage.")
+    compress: bool = Field(True, description="Read only the sentences of found passages that bear on the question.")
     max_file_mb: int = Field(100, ge=1, description="The largest file that is read.")
 
     writer_key: str = Field("", repr=False, description="The key of the server that writes passages and examples.")

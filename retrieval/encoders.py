@@ -1,6 +1,7 @@
 """The embedder and the reranker, over a network that the caller has loaded."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Protocol
 
 import numpy as np
@@ -51,9 +52,9 @@ class Embedder:
 
 class Reranker:
     def __init__(self, network: Network) -> None:
-        self._network = network
         self.english_only = not any(map(network.has_word, _FOREIGN_WORDS))
+        self._recent = lru_cache(16)(network.score)  # A question is searched for as it is typed, and at each α.
 
     def log_odds(self, query: str, texts: Sequence[str]) -> list[float]:
         """For each text, the log-odds that it answers the query."""
-        return [float(value) for value in self._network.score(query, texts)]
+        return [float(value) for value in self._recent(query, tuple(texts))]

@@ -38,13 +38,19 @@ class Sequences(Protocol):
     # Of the token after each sequence: [adapters, vocabulary], or the `TopLogprobs` of a model with a top k.
     log_probs: dict[SequenceId, Any]
 
-    def prefill(self) -> Iterator[float]:
-        """Read the prompts, yielding after each pass the share that is done."""
+    def prefill(self, names: Collection[Any] = ()) -> Iterator[float]:
+        """Read these prompts, or else all, yielding after each pass the share that is done."""
 
-    def step(self, wanted: Mapping[SequenceId, int], drafts: Mapping[SequenceId, Callable[[], Tokens]]) -> None:
-        """One pass toward these, each with the most tokens that could follow it. Others may be forgotten.
+    def step(
+        self,
+        wanted: Mapping[SequenceId, int],
+        drafts: Mapping[SequenceId, Callable[[], Tokens]],
+        waiting: Collection[SequenceId] = (),
+    ) -> None:
+        """One pass toward these, each with the most tokens that could follow it.
 
-        A model that speculates calls a sequence's draft, if it is given one.
+        Those that are `waiting` will be wanted later, and others may be forgotten. A model that speculates calls a
+        sequence's draft, if it is given one.
         """
 
     def close(self) -> None: ...

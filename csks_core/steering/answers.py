@@ -33,6 +33,8 @@ class Answer:
     disagreement: tuple[Claim, ...] = ()  # the different answers that the passages give, or none if they agree
     support: float | None = None  # grounded: from 0 to 1, how sure the check is that the passages give this answer
     draft: str = ""  # grounded: what the model wrote, where `text` is not just that
+    # For each passage that was given, the spans of it that the models read. It is None for one that was not cut.
+    read: tuple[tuple[tuple[int, int], ...] | None, ...] = ()
 
 
 @dataclass(frozen=True)

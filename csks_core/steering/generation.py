@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from csks_core.errors import PromptTooLongError
 from csks_core.steering import knowledge
 from csks_core.steering.answers import Answer, Comparison, PassageUse
+from csks_core.steering.compression import Compressor
 from csks_core.steering.decoding.constraint import Constraint
 from csks_core.steering.decoding.decoder import Decoder
 from csks_core.steering.decoding.loop import Completion
@@ -61,6 +62,7 @@ class Generation:
     def __init__(
         self,
         decoder: Decoder,
+        compressor: Compressor,
         question: str,
         passages: Passages,
         alphas: Sequence[Alpha],
@@ -91,7 +93,10 @@ class Generation:
         self.question, self.given = bare.question, tuple(as_passages(passages))
         self._room = decoder.room(self._length, [self._rule(1)])
         budget = self._room - thinking_tokens
-        self._selection = select(decoder.count, bare, self.given, weigh_trust, options.k, budget, among)
+        compress = (
+            partial(compressor, bare.question, [asked for asked, _ in bare.history]) if options.compress else None
+        )
+        self._selection = select(decoder.count, bare, self.given, weigh_trust, options.k, budget, among, compress)
         self._prompt = self._selection.prompt
         self._rendered = decoder.target.render(self._prompt.chat())
         self._prompt_tokens = decoder.count(self._prompt)
@@ -114,7 +119,10 @@ class Generation:
             self._on_proxies.append(_EXCERPT)
 
     def run(self, closed_book: bool) -> Iterator[Comparison]:
-        """Yield the comparison after every pass of the models. The last one is complete."""
+        """Yield the comparison after every pass of the models. The last one is complete.
+
+        The answer at the first α is written first. The others gain only the tokens that they share with it meanwhile.
+        """
         decoder, opening = self._decoder, min(knowledge.OPENING_TOKENS, self._length)
         automatic = self._automatic if self._prompt.passages else []
         if self._thoughts:
@@ -135,9 +143,14 @@ class Generation:
             # These two openings tell of a conflict. They share their sequences with any completion that says the same.
             remembered, read = (self._completion(alpha, Sampling(), opening) for alpha in (None, FOLLOWING_ALPHA))
             openings = [remembered, read]
+        first, *others = (*shown, *openings)
+        for completion in others:
+            completion.waits = True
         yield self._comparison(0.0)
-        for prompt_read in decoder.decode(self._prompt, [*shown, *openings]):
+        for prompt_read in decoder.decode(self._prompt, [first, *others]):
             yield self._comparison(prompt_read)
+            if self._stops and self._written(first).finish_reason:  # The loop would go on with it.
+                first.waits = True
             stopped = self._stops and all(self._written(completion).finish_reason for completion in shown)
             if stopped and all(completion.finish_reason for completion in openings):
                 break
@@ -147,6 +160,11 @@ class Generation:
                 self._asked(), self.remembered, decoder.text(read), self._prompt.passages
             )
         yield self._comparison(1.0)
+
+    def prefill(self) -> Iterator[float]:
+        """Read the prompt of the first answer, so that it starts at once when it is run."""
+        first = next(iter(self._choices.values()))
+        return self._decoder.prefill(self._prompt, [self._completion(first.alpha, self._sampling, self._length)])
 
     def waiting(self) -> Comparison:
         """Before it is run: what will be read, and at which α."""
@@ -204,6 +222,7 @@ class Generation:
                 alpha=choice.alpha,
                 alpha_reason=choice.reason if completion or alpha not in undecided else _CHECKING,
                 passage_uses=self._selection.uses,
+                read=self._selection.read,
                 notes=(*self._notes, *(self._on_proxies if proxied else ())),
                 low_trust=choice.low_trust,
                 conflict=self._conflict and alpha in self._automatic,

@@ -11,6 +11,7 @@ from csks_core.steering.answers import Answer, Comparison
 from csks_core.steering.checking.checker import Checker
 from csks_core.steering.checking.disagreement import side_by_side
 from csks_core.steering.checking.findings import Citation, Claim
+from csks_core.steering.compression import Compressor
 from csks_core.steering.decoding.decoder import Decoder
 from csks_core.steering.generation import Generation
 from csks_core.steering.request import Passages, RequestOptions
@@ -28,20 +29,25 @@ class CheckedGeneration:
         self,
         decoder: Decoder,
         checker: Checker,
+        compressor: Compressor,
         question: str,
         passages: Passages,
         alphas: Sequence[Alpha],
         options: RequestOptions,
     ) -> None:
-        self._plain = Generation(decoder, question, passages, alphas, options)
+        self._plain = Generation(decoder, compressor, question, passages, alphas, options)
         self._options, self._given, self._main = self._plain.options, self._plain.given, alphas[0]
-        self._among = partial(Generation, decoder, question, self._given, alphas, self._options)
+        self._among = partial(Generation, decoder, compressor, question, self._given, alphas, self._options)
         earlier = [asked for asked, _ in self._options.history]
         self._check = checker.of(self._plain.question, self._given, earlier, self._options.grounded)
 
     def run(self, closed_book: bool) -> Iterator[Comparison]:
         """The last comparison has the checks' findings. Until then, a grounded answer has no text."""
         return self._grounded(closed_book) if self._options.grounded else self._cited(closed_book)
+
+    def prefill(self) -> Iterator[float]:
+        """Read the prompt that it is likeliest to answer from."""
+        return (self._among(among=self._check.rounds()[0]) if self._options.grounded else self._plain).prefill()
 
     def _cited(self, closed_book: bool) -> Iterator[Comparison]:
         for comparison in self._plain.run(closed_book):

@@ -52,7 +52,9 @@ METHODS = {
     ),
     "csks-paper": Method("the paper's formula", _reading(rules.csks_paper, *_STEERED), "dial"),
     "csks": Method("the formula with guards, at every token", Rule(rules.csks, _anchored), "dial"),
-    DEFAULT_METHOD: Method("the same, only at tokens in conflict", Rule(rules.csks_gated, _anchored), "dial"),
+    DEFAULT_METHOD: Method(
+        "the same, only at tokens in conflict", Rule(rules.csks_gated, _anchored, at_rest=rules.gate_is_shut), "dial"
+    ),
 }
 
 

@@ -44,6 +44,7 @@ class Profile(BaseModel):
     grounded: bool = False
     decline: str = RequestOptions.decline
     min_support: float = Field(default=RequestOptions.min_support, ge=0, le=1)
+    compress: bool | None = None  # whether found passages were cut where it was calibrated
     models: dict[str, str | bool | int] = {}  # the settings that load them
     measured_with: dict[str, str] = {}  # `Steerer.record`
 
@@ -108,7 +109,7 @@ class Profile(BaseModel):
             raise InvalidInputError(f"In the profile {path}, {problem['loc'][0]} cannot be used: {cause}.") from error
 
     def text(self) -> str:
-        fields = {name: value for name, value in self.model_dump(mode="json").items() if value != {}}
+        fields = {name: value for name, value in self.model_dump(mode="json").items() if value not in ({}, None)}
         return f"# A CSKS profile, for Steerer.load(profile=...) and `csks serve --profile`.\n{tomlkit.dumps(fields)}"
 
     def write(self, path: Path) -> None:
@@ -122,6 +123,11 @@ class Profile(BaseModel):
     @property
     def calibrated(self) -> Calibrated | None:
         return None if isinstance(self.alpha, str) else Calibrated(self.alpha, tuple(self.sources.items()))
+
+    @property
+    def compresses(self) -> bool:
+        """Whether found passages may be cut. One that was calibrated without saying so had them whole."""
+        return not self.measured_with if self.compress is None else self.compress
 
     def options(self) -> dict[str, Any]:
         """As keyword arguments of `Steerer.answer`."""

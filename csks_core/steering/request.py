@@ -48,6 +48,9 @@ class RequestOptions:
     min_support: float = _offered(
         DEFAULT_MIN_SUPPORT, f"The support, from 0 to 1, that a grounded answer needs. [default: {DEFAULT_MIN_SUPPORT}]"
     )
+    compress: bool | None = _offered(
+        None, "Read only the sentences that bear on the question. [default: on for passages from a search]"
+    )
     history: tuple[tuple[str, str], ...] = ()  # Chat messages with `role` and `content` will do too.
     stop: tuple[str, ...] = ()  # An answer ends before the first of these.
     json_schema: dict[str, Any] | None = field(default=None, hash=False)  # The answer is JSON that fits it.
@@ -74,6 +77,8 @@ class RequestOptions:
             raise InvalidInputError(f"The seed is {self.seed}. Give a whole number from 0 up.")
         if not isinstance(self.grounded, bool):
             raise InvalidInputError(f"grounded is {self.grounded!r}. Give True or False.")
+        if not isinstance(self.compress, bool | None):
+            raise InvalidInputError(f"compress is {self.compress!r}. Give True or False.")
         if self.grounded and self.json_schema is not None:
             raise InvalidInputError("A grounded answer is checked sentence by sentence, so it cannot be JSON.")
         check_min_support(self.min_support)

@@ -74,6 +74,8 @@ class Rule:
     scores: Callable[[Evidence, float], Scores]
     views: Callable[[float], tuple[View, ...]]
     neurons: Neurons = ()  # those that the amplified view scales
+    # From the target's views alone: whether the scores are sure to be the plain target's, whatever the proxies say.
+    at_rest: Callable[[Evidence, float], bool] | None = None
 
 
 def csks_paper(e: Evidence, alpha: float) -> Scores:
@@ -102,8 +104,16 @@ def csks_gated(e: Evidence, alpha: float) -> Scores:
         return _toward_passages(e, alpha, _gate(n - p, *_REJECTED) * at_odds)
     # A small N often copies the passage as P does, so the target's own memory sets the least that the answer moves.
     least = e.c + min(alpha / _MEMORY_ALPHA, 1) * (e.u - e.c)
-    displaced = xp.max(xp.exp(e.u) - xp.exp(e.c), keepdims=True)
-    return e.c + _gate(displaced, *_DISPLACED) * (_toward_memory(e, alpha, least) - e.c)
+    return e.c + _memory_gate(e) * (_toward_memory(e, alpha, least) - e.c)
+
+
+def gate_is_shut(e: Evidence, alpha: float) -> bool:
+    """Toward the passages it is the proxies that open it, so only they can say."""
+    return alpha < 0 and not _memory_gate(e).any()
+
+
+def _memory_gate(e: Evidence) -> Array:
+    return _gate(e.xp.max(e.xp.exp(e.u) - e.xp.exp(e.c), keepdims=True), *_DISPLACED)
 
 
 def _toward_passages(e: Evidence, alpha: float, weight: Array) -> Scores:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from csks_core.errors import PromptTooLongError
 from csks_core.steering.answers import PassageUse
+from csks_core.steering.compression import Spans, joined
 from csks_core.steering.prompts import Prompt, Turn, fit
 from csks_core.steering.trust import TRUST_GAP, Passage, trusted_enough
 
@@ -21,6 +22,7 @@ class Selection:
     passages: tuple[Passage, ...]  # those in the prompt
     uses: tuple[PassageUse, ...]  # of those given
     notes: tuple[str, ...]
+    read: tuple[Spans | None, ...]  # of each of those given that was cut
 
 
 def select(
@@ -31,6 +33,7 @@ def select(
     k: int,
     budget: int,
     among: Collection[int] | None = None,
+    compress: Callable[[list[str]], list[Spans | None]] | None = None,
 ) -> Selection:
     """Put the passages that are trusted enough, and fit, into a prompt that has none yet.
 
@@ -56,6 +59,8 @@ def select(
         uses[index] = "beyond k"
 
     texts = [passages[index].text[:longest] for index in offered]  # what is cut here could not have fitted
+    spans = dict(zip(offered, compress(texts), strict=True)) if compress else {}
+    texts = [joined(text, spans.get(index)) for index, text in zip(offered, texts, strict=True)]
     history = tuple(Turn(q[:longest], a[:longest]) for q, a in bare.history[-MAX_TURNS:])
     prompt = fit(replace(bare, passages=tuple(texts), history=history), budget, count)
     left = list(prompt.passages)
@@ -73,7 +78,8 @@ def select(
     if forgotten := len(bare.history) - len(prompt.history):
         notes.append(f"{_were(forgotten, 'earlier turn')} dropped to fit the prompt into {budget:,} tokens.")
     used = tuple(passage for passage, use in zip(passages, uses, strict=True) if use == "used")
-    return Selection(prompt, used, tuple(uses), tuple(notes))
+    read = tuple(spans.get(index) if use == "used" else None for index, use in enumerate(uses))
+    return Selection(prompt, used, tuple(uses), tuple(notes), read)
 
 
 def _were(number: int, noun: str) -> str:

@@ -12,6 +12,7 @@ from csks_core.settings import Settings
 from csks_core.steering.answers import Answer, Comparison, Piece
 from csks_core.steering.baselines import ircan
 from csks_core.steering.checking.checker import Checker
+from csks_core.steering.compression import Compressor
 from csks_core.steering.decoding.decoder import Decoder
 from csks_core.steering.engine import Engine
 from csks_core.steering.grounding import CheckedGeneration
@@ -34,7 +35,7 @@ class Steerer:
     def __init__(self, settings: Settings, profile: Profile | None = None) -> None:
         self.pair, self.profile = Pair.named_in(settings), profile
         self._engine, self._decoder = Engine(settings, self.pair), Decoder.load(settings, self.pair)
-        self._checker = Checker(settings)
+        self._checker, self._compressor = Checker(settings), Compressor(settings)
         models, self.record = self._decoder.models, self._decoder.record
         self.target, self.backend, self.remote = settings.target, models.backend, models.remote
         self.loaded_with = settings.portable_models()
@@ -101,7 +102,16 @@ class Steerer:
         self, question: str, passages: Passages, alphas: Sequence[Alpha], options: RequestOptions, closed_book: bool
     ) -> Iterator[Comparison]:
         """As `stream_comparison`, with the options as one value, to which the profile adds nothing."""
-        return CheckedGeneration(self._decoder, self._checker, question, passages, alphas, options).run(closed_book)
+        return self._generation(question, passages, alphas, options).run(closed_book)
+
+    def prefill(self, question: str, passages: Passages, alpha: Alpha, options: RequestOptions) -> Iterator[float]:
+        """Read a prompt into the prefix cache ahead of its question, yielding after each pass."""
+        return self._generation(question, passages, [alpha], options).prefill()
+
+    def _generation(
+        self, question: str, passages: Passages, alphas: Sequence[Alpha], options: RequestOptions
+    ) -> CheckedGeneration:
+        return CheckedGeneration(self._decoder, self._checker, self._compressor, question, passages, alphas, options)
 
     def cautions(self) -> list[str]:
         """What everyone who uses these models should know of them."""

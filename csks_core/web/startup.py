@@ -70,7 +70,7 @@ def _load_models(workspace: Workspace, starting: Starting) -> Future[None]:
     def load() -> None:
         try:
             with starting.loading("models"):
-                steerer.preload()
+                workspace.models.load_steerer()
             loaded.set_result(None)
         except Exception as error:  # `result` raises it in the main thread.
             loaded.set_exception(error)

@@ -13,6 +13,7 @@ from csks_core.workspace.access.limits import Limits
 from csks_core.workspace.answering import asking
 from csks_core.workspace.answering.history import History, Via
 from csks_core.workspace.answering.models_in_use import ModelsInUse
+from csks_core.workspace.answering.preparing import Preparer
 from csks_core.workspace.answering.profiles import Profiles
 from csks_core.workspace.answering.replies import Question, Reply
 from csks_core.workspace.corpus.batches import Batches
@@ -45,6 +46,7 @@ class Workspace:
         self.sources = Sources(self.home)
         self.profiles = Profiles(self.home, self.indexer)
         self.models = ModelsInUse(self.home, self.indexer, self.profiles)
+        self._preparer = Preparer(self._prefill)
         self.history = History(self.home)
         self._ingestion = Ingestion(self.home)
         self.accounts = Accounts(self.home)
@@ -94,6 +96,19 @@ class Workspace:
         replies = self._replies(asking.checked(question), user, began, "chat" if logged else None, beside, notes)
         return self.metrics.watch(replies, "chat", began)
 
+    def prepare(self, question: Question, user: User = OWNER) -> None:
+        """Search and read for a question that is still being typed, so that its answer starts sooner.
+
+        It returns at once, and the work gives way to any real question. Nothing is logged, or sent to a remote target.
+        """
+        self._preparer.submit(question, user)
+
+    def _prefill(self, question: Question, user: User) -> Iterator[object]:
+        question = self.profiles.settled(asking.checked(question))
+        yield (hits := asking.gather(question, self.search.of(user)))
+        options = asking.under(question, self.profiles.current())
+        yield from self.models.steerer().prefill(question.text, asking.relevant(hits), question.alpha, options)
+
     def _replies(
         self,
         question: Question,
@@ -103,14 +118,16 @@ class Workspace:
         beside: bool,
         notes: tuple[str, ...] = (),
     ) -> Generator[Reply, None, None]:
+        question = self.profiles.settled(question)
         history, reply = self.history.of(user), Reply(question)
         try:
-            hits = asking.gather(question, self.search.of(user))
-            for reply in asking.write(question, hits, self.models.steerer(), self.profiles.current(), began, beside):
-                reply = replace(reply, notes=(*reply.notes, *notes))
-                if logged_as and reply.status == "finished":
-                    reply = replace(reply, history_id=history.log(reply, logged_as))
-                yield reply
+            with self._preparer.paused():
+                hits, steerer = asking.gather(question, self.search.of(user)), self.models.steerer()
+                for reply in asking.write(question, hits, steerer, self.profiles.current(), began, beside):
+                    reply = replace(reply, notes=(*reply.notes, *notes))
+                    if logged_as and reply.status == "finished":
+                        reply = replace(reply, history_id=history.log(reply, logged_as))
+                    yield reply
         finally:
             if logged_as and reply.status == "writing" and reply.steered.text:
                 history.log(replace(reply, status="stopped"), logged_as)

@@ -25,7 +25,9 @@ def _with_request_options(command: Callable[..., None]) -> Callable[..., None]:
     first, *others, _ = inspect.signature(command).parameters.values()
     for name, option in OFFERED.items():
         word = name.replace("_", "-")
-        names = ["-k"] * (name == "k") + [f"--{word}/--no-{word}" if option.type is bool else f"--{word}"]
+        names = ["-k"] * (name == "k") + [
+            f"--{word}/--no-{word}" if option.type in (bool, bool | None) else f"--{word}"
+        ]
         flag = Annotated[option.type | None, typer.Option(*names, help=option.metadata["about"])]  # type: ignore[name-defined]
         others.append(first.replace(name=name, default=None, annotation=flag))
     command.__signature__ = inspect.Signature([first, *others])  # type: ignore[attr-defined]

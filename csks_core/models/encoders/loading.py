@@ -2,17 +2,35 @@
 
 import hashlib
 from pathlib import Path
+from threading import Lock
 from typing import TYPE_CHECKING, Any, Literal
+from weakref import WeakValueDictionary
 
 from tokenizers import Tokenizer
 
 from csks_core.models.encoders.runtime import GRAPH_FILE, TOKENIZER_FILE, Encoder, GraphEncoder
+from csks_core.models.gpu import has_gpu
 from csks_core.models.preparing import prepared, stamps
+from csks_core.settings import Settings
 
 if TYPE_CHECKING:
     from csks_core.models.encoders.sentence import TorchEncoder
 
 ENCODER_FORMAT = 1  # part of a converted encoder's name: raise it when its graph or its files change
+
+
+_loaded: WeakValueDictionary[tuple[object, ...], "GraphEncoder | TorchEncoder"] = WeakValueDictionary()
+_loading = {"embedder": Lock(), "reranker": Lock()}
+
+
+def encoder_for(settings: Settings, role: Literal["embedder", "reranker"]) -> "GraphEncoder | TorchEncoder":
+    """The one that the settings name. All who ask for it share it."""
+    gpu = settings.backend != "onnx" and has_gpu()
+    choice = (getattr(settings, role), role, settings.cache, settings.threads, settings.quantise, gpu)
+    with _loading[role]:
+        if (encoder := _loaded.get(choice)) is None:
+            encoder = _loaded[choice] = load_encoder(*choice)
+        return encoder
 
 
 def load_encoder(

@@ -26,18 +26,24 @@ class LocalSequences:
         self._caches: dict[SequenceId, Any] = {}
         self.log_probs: dict[SequenceId, Logits] = {}
 
-    def prefill(self) -> Iterator[float]:
-        done, total = 0, sum(len(tokens) for tokens, _ in self._prompts.values())
-        for name, (tokens, has_passages) in self._prompts.items():
+    def prefill(self, names: Collection[Any] = ()) -> Iterator[float]:
+        prompts = {name: self._prompts[name] for name in names or self._prompts}
+        done, total = 0, sum(len(tokens) for tokens, _ in prompts.values())
+        for name, (tokens, has_passages) in prompts.items():
             for read, cache, logits in self._model.prefixes(has_passages).prefill(tokens):
                 self._add((name, ()), cache, logits)
                 yield (done + read) / total
             done += len(tokens)
 
-    def step(self, wanted: Mapping[SequenceId, int], drafts: Mapping[SequenceId, Callable[[], Tokens]]) -> None:
+    def step(
+        self,
+        wanted: Mapping[SequenceId, int],
+        drafts: Mapping[SequenceId, Callable[[], Tokens]],
+        waiting: Collection[SequenceId] = (),
+    ) -> None:
         missing = [sequence for sequence in wanted if sequence not in self.log_probs]
         self._fork(missing)
-        self.retain(wanted)
+        self.retain([*wanted, *waiting])
         self._run({one: self._draft(one, drafts.get(one))[: wanted[one]] for one in missing})
 
     def compute(self, sequences: Sequence[SequenceId]) -> list[Logits]:

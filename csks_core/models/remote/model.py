@@ -120,11 +120,16 @@ class RemoteSequences:
         self._ahead: dict[SequenceId, int] = {}  # for those at which a request's text ran out
         self._stream: _Stream | None = None
 
-    def prefill(self) -> Iterator[float]:
+    def prefill(self, names: Collection[Any] = ()) -> Iterator[float]:
         """The server reads a prompt with its first step."""
         yield 0.0
 
-    def step(self, wanted: Mapping[SequenceId, int], drafts: Mapping[SequenceId, Callable[[], Tokens]]) -> None:
+    def step(
+        self,
+        wanted: Mapping[SequenceId, int],
+        drafts: Mapping[SequenceId, Callable[[], Tokens]],
+        waiting: Collection[SequenceId] = (),
+    ) -> None:
         for name, tokens in wanted:
             if told := self._model.remembered(self._chats[name], tokens):
                 self.log_probs.setdefault((name, tokens), told)

@@ -37,5 +37,6 @@ class Asked:
         self.times = [literal for literal in self.literals if literal.kind == "date" or is_year(literal.text)]
         self.yes_or_no = bool(_YES_OR_NO.match(last)) and " or " not in last
         self.open = bool(_OPEN.search(last))  # Two answers to it can differ and both be right.
+        self.english = bool(_ENGLISH.search(self.text))
         # It was trained on English questions whose answer is a few of the passage's words.
-        self.suits_the_reader = bool(_ENGLISH.search(self.text)) and not (self.open or self.yes_or_no)
+        self.suits_the_reader = self.english and not (self.open or self.yes_or_no)

@@ -1,6 +1,6 @@
 """A target and a pair behind prompts and text. One decoder serves every caller that has the same models."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from threading import Lock
@@ -63,22 +63,28 @@ class Decoder:
 
     def decode(self, prompt: Prompt, completions: Sequence[Completion]) -> Iterator[float]:
         """Grow the completions to their ends, yielding the share of the prompt that has been read."""
-        length = max((one.max_new_tokens for one in completions), default=0)
-
-        def chat(view: View) -> Chat:
-            return self.for_proxies(prompt, length).chat() if view in SMALL else _chat(prompt, view)
-
         try:
             if self.target.abilities.continues or all(one.choices for one in completions):
-                views = {view for one in completions for view in one.views()}
-                yield from Loop(self.models, completions).run({view: chat(view) for view in views})
+                yield from self._loop(prompt, completions).run()
             else:
-                yield from rerank(self.models, chat, completions)
+                yield from rerank(self.models, self._chats(prompt, completions), completions)
         except NotEnoughMemoryError:
             self.forget()  # The cached prefixes may be what took the room.
             raise
         with self._finished_lock:
             self._finished.update({_key(prompt, one): one for one in completions})
+
+    def prefill(self, prompt: Prompt, completions: Sequence[Completion]) -> Iterator[float]:
+        """Read what they will need, and write nothing. Nothing is sent to a server."""
+        return self._loop(prompt, completions).prefill() if self.target.abilities.continues else iter(())
+
+    def _loop(self, prompt: Prompt, completions: Sequence[Completion]) -> Loop:
+        chat, views = self._chats(prompt, completions), {view for one in completions for view in one.views()}
+        return Loop(self.models, completions, {view: chat(view) for view in views})
+
+    def _chats(self, prompt: Prompt, completions: Sequence[Completion]) -> Callable[[View], Chat]:
+        length = max((one.max_new_tokens for one in completions), default=0)
+        return lambda view: self.for_proxies(prompt, length).chat() if view in SMALL else _chat(prompt, view)
 
     def for_proxies(self, prompt: Prompt, answer_tokens: int) -> Prompt:
         """They never see thoughts. With another tokenizer, a prompt that fits the target may be too long for them."""

@@ -1,6 +1,6 @@
 """The one decoding loop. It writes several answers at once, and runs a model once for all that have not diverged."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
@@ -8,7 +8,7 @@ from typing import Any, Literal, SupportsFloat, cast
 
 from csks_core.models.chat_template import Chat
 from csks_core.models.interface import Tokens
-from csks_core.models.language_model import LanguageModel, SequenceId, Sequences, TopLogprobs
+from csks_core.models.language_model import LanguageModel, Sequences, TopLogprobs
 from csks_core.models.loading import Models
 from csks_core.models.local.sequences import LocalSequences, log_softmax
 from csks_core.models.local.speculation import likely_draft
@@ -16,7 +16,7 @@ from csks_core.steering.decoding.alignment import Alignment, candidates
 from csks_core.steering.decoding.constraint import Constraint
 from csks_core.steering.decoding.sampling import Sampling
 from csks_core.steering.decoding.top_k import on_host, spread, steer_top_k
-from csks_core.steering.rules import SMALL, Evidence, Rule, Scores, View, among
+from csks_core.steering.rules import SMALL, UNSTEERED, Evidence, Rule, Scores, View, among
 
 _PROXIES_WORK = 0.2  # beside the target's, on the same prompt
 _NEARLY = 0.99  # The prompts are read once there is a first token, since a server reads them with its first step.
@@ -38,6 +38,7 @@ class Completion:
     finish_reason: Literal["stop", "length"] | None = None
     thoughts: str = ""  # from a target that writes them with its answer
     constraint: Constraint | None = None  # It is JSON that fits a schema.
+    waits: bool = False  # No pass is made for it while one that does not wait is being written.
 
     def views(self) -> tuple[View, ...]:
         return () if self.finish_reason else self.rule.views(self.alpha)
@@ -46,37 +47,50 @@ class Completion:
 class Loop:
     """The models are held for one pass at a time, so a caller that stops iterating holds nothing."""
 
-    def __init__(self, models: Models, completions: Sequence[Completion]) -> None:
-        self._models, self._target, self._completions = models, models.target, completions
-        self._sequences: dict[View, Sequences] = {}  # Views of one model share theirs, and so its passes.
+    def __init__(self, models: Models, completions: Sequence[Completion], chats: Mapping[View, Chat]) -> None:
+        self._models, self._target, self._completions, self._chats = models, models.target, completions, chats
+        self._opened: dict[LanguageModel, Sequences] = {}  # Views of one model share these, and so its passes.
+        self._sequences: dict[View, Sequences] = {}  # of the views whose prompts have been read
         self._alignments: dict[View, Alignment] = {}  # for the proxies, where they do not read the target's tokens
+        self._view_models = {view: self._model(view) for view in View if view in chats}
 
-    def run(self, chats: Mapping[View, Chat]) -> Iterator[float]:
-        """Grow the completions to their ends, yielding after each pass the share of the prompts that is read."""
+    def run(self) -> Iterator[float]:
+        """Grow the completions to their ends, yielding after each pass the share of the prompts that is read.
+
+        A prompt is read when a step first needs it, so that share is of those that the first token needs.
+        """
         with ExitStack() as releases:
-            yield from self._prefill(chats, releases)
+            begun = False
             while any(one.views() for one in self._completions):
-                if self._grow():
+                if unread := {view for one in self._leading() for view in self._needed(one)} - self._sequences.keys():
+                    yield from (1.0 if begun else min(share, _NEARLY) for share in self._prefill(unread, releases))
+                elif self._grow():
+                    begun = True
                     yield 1.0
-                if wanted := self._wanted():
-                    self._step(wanted)
+                else:
+                    self._step()
 
-    def _prefill(self, chats: Mapping[View, Chat], releases: ExitStack) -> Iterator[float]:
-        by_model: dict[LanguageModel, dict[View, Chat]] = {}
-        for view in (view for view in View if view in chats):
-            by_model.setdefault(self._model(view), {})[view] = chats[view]
-        work = {v: len(str(chat.messages)) * (_PROXIES_WORK if v in SMALL else 1) for v, chat in chats.items()}
+    def prefill(self) -> Iterator[float]:
+        """Only read the prompts, so that the models' prefix caches have them."""
+        with ExitStack() as releases:
+            yield from self._prefill(self._chats, releases)
+
+    def _prefill(self, views: Collection[View], releases: ExitStack) -> Iterator[float]:
+        work = {v: len(str(self._chats[v].messages)) * (_PROXIES_WORK if v in SMALL else 1) for v in views}
         done = 0.0
-        for model, own in by_model.items():
-            sequences, size = model.open(own, self), sum(work[view] for view in own)
-            releases.callback(sequences.close)
-            self._sequences |= dict.fromkeys(own, sequences)
-            yield from (min((done + share * size) / sum(work.values()), _NEARLY) for share in sequences.prefill())
-            done += size
-            if not self._models.same_tokens:
-                self._alignments |= {
-                    view: Alignment(cast(LocalSequences, sequences), view) for view in own if view in SMALL
-                }
+        for view, model in ((view, model) for view, model in self._view_models.items() if view in views):
+            if model not in self._opened:
+                own = {other: self._chats[other] for other, reader in self._view_models.items() if reader is model}
+                self._opened[model] = model.open(own, self)
+                releases.callback(self._opened[model].close)
+            sequences = self._opened[model]
+            yield from ((done + share * work[view]) / sum(work.values()) for share in sequences.prefill([view]))
+            self._sequences[view], done = sequences, done + work[view]
+            if view in SMALL and not self._models.same_tokens:
+                self._alignments[view] = Alignment(cast(LocalSequences, sequences), view)
+            elif view in SMALL:  # Answers may have begun without them.
+                behind = {(view, one.tokens) for one in self._completions if view in one.views()}
+                cast(LocalSequences, sequences).compute(list(behind))
 
     def _model(self, view: View) -> LanguageModel:
         if view is View.AMPLIFIED:
@@ -84,28 +98,49 @@ class Loop:
             return self._target.amplified(neurons)
         return {View.PROXIES: self._models.proxies, View.BASE: self._models.proxy_base}.get(view, self._target)
 
-    def _wanted(self) -> dict[SequenceId, int]:
-        """The sequences that the next tokens are chosen from, each with the most tokens that could follow it."""
+    def _leading(self) -> list[Completion]:
+        """Those that the next pass is for."""
         growing = [one for one in self._completions if one.views()]
+        growing = [one for one in growing if not one.waits] or growing
         if not self._target.abilities.batches:  # One at a time, and first those that read the long prompt.
-            growing = sorted(growing, key=lambda one: View.CONTEXT not in one.views())[:1]
-        by_room = sorted(growing, key=lambda one: one.max_new_tokens)
-        return {(view, c.tokens): c.max_new_tokens - len(c.tokens) - 1 for c in by_room for view in self._stepped(c)}
+            return sorted(growing, key=lambda one: View.CONTEXT not in one.views())[:1]
+        return growing
+
+    def _needed(self, completion: Completion) -> list[View]:
+        """The views that its next token needs, as far as is known. A rule at rest needs no proxies."""
+        views, at_rest, tokens = completion.views(), completion.rule.at_rest, completion.tokens
+        if not (at_rest and self._may_rest(completion)):
+            return list(views)
+        own = [view for view in views if view not in SMALL]
+        if not all(self._known(view, tokens) for view in own):
+            return own
+        evidence = Evidence({view: self._sequences[view].log_probs[view, tokens] for view in own})
+        return own if at_rest(evidence, completion.alpha) else list(views)
+
+    def _may_rest(self, completion: Completion) -> bool:
+        """On a GPU, asking would cost a transfer at each token, and the proxies cost little."""
+        plain = self._models.same_tokens and not (completion.constraint or self._target.abilities.top_k)
+        return plain and self._models.backend == "onnx" and View.PROXIES not in self._sequences
 
     def _stepped(self, completion: Completion) -> list[View]:
-        """Its views that read the target's tokens. An alignment runs its model as it needs to."""
-        return [view for view in completion.views() if view not in self._alignments]
+        """The views that it needs and that read the target's tokens. An alignment runs its model as it needs to."""
+        return [view for view in self._needed(completion) if view not in self._alignments]
 
     def _known(self, view: View, tokens: Tokens) -> bool:
-        return (view, tokens) in self._sequences[view].log_probs
+        return view in self._sequences and (view, tokens) in self._sequences[view].log_probs
 
-    def _step(self, wanted: Mapping[SequenceId, int]) -> None:
+    def _step(self) -> None:
         """One pass of one model. The proxies go first, so that P can draft tokens for the target."""
+        by_room = sorted(self._leading(), key=lambda one: one.max_new_tokens)
+        wanted = {(view, c.tokens): c.max_new_tokens - len(c.tokens) - 1 for c in by_room for view in self._stepped(c)}
         first = max((view for view, tokens in wanted if not self._known(view, tokens)), key=lambda view: view in SMALL)
         sequences = self._sequences[first]
-        own = {one: room for one, room in wanted.items() if self._sequences[one[0]] is sequences}
+        views = {view for view, own in self._sequences.items() if own is sequences}
+        own = {one: room for one, room in wanted.items() if one[0] in views}
+        waiting = [(view, one.tokens) for one in self._completions for view in one.views() if view in views]
         drafted = [one for one in own if first not in SMALL and self._p_after(one[1]) is not None]
-        sequences.step(own, {one: partial(likely_draft, self._p_after, one[1], _WORTH_DRAFTING) for one in drafted})
+        drafts = {one: partial(likely_draft, self._p_after, one[1], _WORTH_DRAFTING) for one in drafted}
+        sequences.step(own, drafts, waiting)
 
     def _p_after(self, tokens: Tokens) -> Scores | None:
         proxies = None if self._alignments else self._sequences.get(View.PROXIES)
@@ -153,7 +188,9 @@ class Loop:
     def _scores(self, completion: Completion, told: Mapping[View, Any]) -> tuple[Sequence[int], Scores, Evidence]:
         """The tokens that may come next, their scores under the rule, and the evidence for those."""
         rule, alpha, tokenizer = completion.rule, completion.alpha, self._target.tokenizer
-        if aligned := {view: self._alignments[view] for view in completion.views() if view not in told}:
+        if len(told) < len(completion.views()) and self._may_rest(completion):
+            rule = UNSTEERED
+        elif aligned := {view: self._alignments[view] for view in completion.views() if view not in told}:
             tokens, evidence = candidates(told, aligned, tokenizer, completion.tokens, alpha, completion.choices)
             return tokens, rule.scores(evidence, alpha), evidence
         size = tokenizer.size

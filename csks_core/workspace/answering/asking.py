@@ -120,7 +120,7 @@ def relevant(hits: list[Hit]) -> list[Passage]:
 
 def under(question: Question, profile: Profile) -> Question:
     """With the profile's ways to α. Passages that came with the question are all read."""
-    k = question.k if question.context is None and question.documents is None else MAX_PASSAGES
+    k = question.k if question.searches else MAX_PASSAGES
     return replace(question, k=k, curve=TrustCurve(profile.curve), calibrated=profile.calibrated)
 
 
@@ -141,7 +141,7 @@ def write(
 
 def _reply(question: Question, hits: list[Hit], comparison: Comparison) -> Reply:
     steered = comparison.answers[question.alpha]
-    cited = [Cited(hit, use) for hit, use in zip(hits, steered.passage_uses, strict=False)]
+    cited = list(map(Cited, hits, steered.passage_uses, steered.read))
     cited = cited or [Cited(hit, "not relevant") for hit in hits]
     shown = [position for position, one in enumerate(cited) if one.use != "beyond k"]
     shown.sort(key=lambda position: (cited[position].use != "used", cited[position].use != "set aside"))

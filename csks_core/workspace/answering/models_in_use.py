@@ -1,5 +1,6 @@
 """The target and pair that answer on a home: loading them, switching them, and telling commands and jobs of them."""
 
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
@@ -12,6 +13,7 @@ from csks_core.evaluation.spot_check import SpotCheck, spot_check
 from csks_core.models.backends import check_backend
 from csks_core.settings import ModelSettings
 from csks_core.steering.pairs import Pair
+from csks_core.steering.request import RequestOptions
 from csks_core.workspace.answering.profiles import Profiles
 from csks_core.workspace.corpus.indexing import Indexer
 from csks_core.workspace.encoders import load_embedder, load_reranker
@@ -46,8 +48,13 @@ class ModelsInUse:
         return self._steerer
 
     def load(self) -> None:
-        self.steerer().preload()
+        self.load_steerer()
         self.load_encoders()
+
+    def load_steerer(self) -> None:
+        """With the system prompt in its prefix cache."""
+        self.steerer().preload()
+        deque(self.steerer().prefill("?", ["?"], 1, RequestOptions(**self._profiles.current().options())), maxlen=0)
 
     def load_encoders(self) -> None:
         load_embedder(self._home.settings)

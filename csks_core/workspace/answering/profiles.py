@@ -1,5 +1,6 @@
 """The profile in force, which gives a question its defaults, and the trust curve that is a part of it."""
 
+from dataclasses import replace
 from typing import Any
 
 from csks_core.errors import InvalidInputError
@@ -19,7 +20,7 @@ class Profiles:
     """A file that this process or the running server was started with comes first, and then the applied profile."""
 
     def __init__(self, home: Home, indexer: Indexer) -> None:
-        self._database, self._indexer = home.database, indexer
+        self._home, self._database, self._indexer = home, home.database, indexer
         self.own_file = Profile.read(home.settings.profile) if home.settings.profile else None
 
     def from_file(self) -> Profile | None:
@@ -40,6 +41,16 @@ class Profiles:
         if not given.keys() & {"context", "documents"}:
             defaults["grounded"] = self.grounded(given.get("collection", DEFAULT_COLLECTION))
         return Question(text, **defaults | given)
+
+    def compresses(self) -> bool:
+        """Whether the passages that a search finds are cut, unless a question says otherwise."""
+        return self._home.settings.compress and self.current().compresses
+
+    def settled(self, question: Question) -> Question:
+        """With `compress` decided. Passages that came with the question are read whole unless it asks."""
+        if question.compress is not None:
+            return question
+        return replace(question, compress=question.searches and self.compresses())
 
     def grounded(self, collection: str) -> bool:
         """Whether a question to this collection is grounded, unless it says otherwise."""

@@ -10,6 +10,7 @@ from typing import Any, Literal
 from csks_core.settings import ModelSettings
 from csks_core.steering.answers import PassageUse, SteeredBy
 from csks_core.steering.checking.findings import Citation, Claim, Quote
+from csks_core.steering.compression import Spans
 from csks_core.steering.request import DEFAULT_K, RequestOptions
 from csks_core.steering.trust import DEFAULT_TRUST, Alpha, Passage
 from csks_core.workspace.corpus.fields import Fields, as_typed
@@ -34,11 +35,16 @@ class Question(RequestOptions):
     where: Fields = ()  # Only documents with these fields are searched.
     k: int = field(default=DEFAULT_K, kw_only=True)  # of those that a search finds
 
+    @property
+    def searches(self) -> bool:
+        return self.context is None and self.documents is None
+
 
 @dataclass(frozen=True)
 class Cited:
     hit: Hit
     use: PassageUse | Literal["not relevant"]
+    read: Spans | None = None  # the parts of its text that the models read, where that was not all of it
 
 
 @dataclass(frozen=True)
@@ -148,7 +154,10 @@ class Reply:
         passages = {"passages": self.used(), "set_aside": self.used("set aside"), "nearest": self.nearest()}
         flags = {name: getattr(self, name) for name in ("alpha", "alpha_reason", "notes", "low_trust", "conflict")}
         flags["steered_by"] = self.steered_by
-        return flags | self.checks() | {name: list(map(asdict, hits)) for name, hits in passages.items()}
+        listed = {name: list(map(asdict, hits)) for name, hits in passages.items()}
+        for passage, cited in zip(listed["passages"], self.passages, strict=False):
+            passage["read"] = cited.read
+        return flags | self.checks() | listed
 
     def checks(self) -> dict[str, Any]:
         """For JSON: what was found by checking the steered answer."""

@@ -22,7 +22,8 @@ def calibrate(workspace: Workspace, task: Task) -> None:
     keep_to_models(task, steerer.record)
 
     def swept(case: Case) -> Work[Sweep]:
-        options, found = asking.under(case.question, spec.profile), Sweep(case.expected)
+        compress = case.question.searches and bool(spec.profile.compress)
+        options, found = asking.under(replace(case.question, compress=compress), spec.profile), Sweep(case.expected)
         if case.expected.answers:
             passages = asking.relevant(asking.gather(replace(case.question, grounded=False), workspace.search))
             found = yield from sweep(steerer, case.expected, passages, options)

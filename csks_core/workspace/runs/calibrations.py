@@ -169,15 +169,15 @@ class Calibrations:
         template = self._template(how)
         if not any(case.expected.answers for case in cases):
             raise BadDataError(f"No question of {data} has an answer. Add some that the documents do answer.")
-        questions = (case.question for case in cases)
-        searched = (question for question in questions if question.context is None and question.documents is None)
+        searched = [case.question for case in cases if case.question.searches]
         for collection, sources in {(question.collection, question.sources) for question in searched}:
             self._search.scope(collection, sources)
         curve = self._profiles.curve().points
         # A collection's own default says that a threshold is wanted, but is not the profile's.
         grounded = self._profiles.current().grounded if how.grounded is None else how.grounded
+        compress = bool(searched) and self._home.settings.compress
         options = {name: getattr(template, name) for name in AS_OPTIONS}
-        profile = Profile.model_validate(options | {"grounded": grounded, "curve": curve})
+        profile = Profile.model_validate(options | {"grounded": grounded, "curve": curve, "compress": compress})
         threshold = template.grounded or not all(case.expected.answers for case in cases)
         spec = Spec(data, tuple(cases), profile, tuple(notes), threshold)
         return self._jobs.submit("calibration", f"{VERB}{data}, n = {len(cases):,}", spec, models)

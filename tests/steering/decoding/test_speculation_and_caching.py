@@ -3,6 +3,7 @@
 import random
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from threading import Barrier
 
 import numpy as np
@@ -14,10 +15,12 @@ from csks_core.errors import NotEnoughMemoryError
 from csks_core.models.local import batching
 from csks_core.models.local.sequences import LocalSequences
 from csks_core.models.local.speculation import likely_draft, prompt_lookup
+from csks_core.steering import rules
 from csks_core.steering.decoding.loop import Completion
 from csks_core.steering.decoding.sampling import Sampling
 from csks_core.steering.methods import rule_for
 from csks_core.steering.prompts import Prompt
+from csks_core.steering.request import RequestOptions
 
 QUESTION = "Who runs Acme?"
 PASSAGES = ["Acme's CEO is Ada Obi. She joined the company from a shipyard.", "Acme makes anvils in Leeds."]
@@ -239,3 +242,46 @@ def test_only_the_chosen_id_is_taken_out_of_a_tensor(tiny_models, alpha, tempera
     with Watching():
         answer = steerer.answer(QUESTION, PASSAGES, alpha, temperature=temperature, seed=0, **SHORT)
     assert taken == ["__int__"] * len(answer.tokens) and len(taken) == 12
+
+
+@pytest.mark.parametrize("stop", [False, True])
+def test_the_first_answer_is_written_first_and_all_are_what_they_are_alone(steerer, chunks, stop):
+    options = {"method": "csks", "temperature": 1.0, "seed": 1, **SHORT}
+    if stop:
+        options["stop"] = (steerer.answer(QUESTION, PASSAGES, 2, **options).text[6:12],)
+    alone = {alpha: steerer.answer(QUESTION, PASSAGES, alpha, **options).tokens for alpha in (2, 0, -2)}
+    steerer.forget()
+    chunks.clear()
+    for comparison in steerer.stream_comparison(QUESTION, PASSAGES, list(alone), **options):
+        first, unsteered = comparison.answers[2], comparison.answers[0]
+        if not first.finish_reason:
+            assert total(chunks) <= comparison.prompt_tokens and not comparison.closed_book.tokens
+            assert unsteered.tokens[:-1] == alone[2][: max(len(unsteered.tokens) - 1, 0)]
+    assert {alpha: answer.tokens for alpha, answer in comparison.answers.items()} == alone
+    assert alone[0][:-2] != alone[2][:-2] and comparison.closed_book.finish_reason
+
+
+@pytest.mark.parametrize("shut_for", [0, 5, 12])
+def test_the_proxies_are_read_only_once_a_gate_opens_and_the_answer_is_the_same(steerer, monkeypatch, shut_for):
+    prompt, gated = Prompt(QUESTION, tuple(PASSAGES)), rule_for("csks-gated", -2)
+    read = watch(monkeypatch, steerer._decoder.models.proxies.weights, "extend")
+
+    def written(rule):
+        steerer.forget()
+        read.clear()
+        completion = Completion(rule, -2, Sampling(), 12)
+        opened = lambda e: e.c[:1] * 0 + (len(completion.tokens) >= shut_for)  # noqa: E731
+        monkeypatch.setattr(rules, "_memory_gate", opened)
+        before = [len(completion.tokens) for _ in steerer._decoder.decode(prompt, [completion]) if not read]
+        return completion.tokens, completion.log_probs, max(before, default=0)
+
+    lazy, eager = written(gated), written(replace(gated, at_rest=None))
+    assert lazy[:2] == eager[:2] and (lazy[2], eager[2]) == (shut_for, 0)
+
+
+def test_a_prompt_that_was_prefilled_is_not_read_again(steerer, chunks, steps):
+    deque(steerer.prefill(QUESTION, PASSAGES, 1, RequestOptions()), maxlen=0)
+    assert total(chunks) == steerer._decoder.count(Prompt(QUESTION, tuple(PASSAGES))) and not steps
+    chunks.clear()
+    steerer.answer(QUESTION, PASSAGES, 1, **SHORT)
+    assert not chunks

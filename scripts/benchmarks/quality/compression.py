@@ -1,0 +1,61 @@
+"""What it costs to read only the sentences that bear on a question: the default method, on whole and on cut passages.
+
+A question whose passages are left whole has the same prompt both ways, so it is not asked.
+"""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from csks_core.evaluation.calibration.recommendation import paired_gain
+from csks_core.settings import Settings
+from csks_core.steering.compression import Compressor, joined
+from csks_core.steering.methods import DEFAULT_METHOD
+from scripts.benchmarks.judging import is_right
+from scripts.benchmarks.measuring import RESULTS, default_engine, print_table, recorded, written
+from scripts.benchmarks.quality.real_passages import ARMS, SHORT, SHORT_TOKENS, sampled
+from scripts.benchmarks.rag_sets import SetQuestion, load_set, part_of
+
+
+def measure(question: SetQuestion, compressor: Compressor, show: bool) -> dict[str, Any]:
+    whole = [f"{passage.title}\n{passage.text}".strip() for passage in question.passages]
+    cut = list(map(joined, whole, compressor(question.text, (), whole)))
+    record: dict[str, Any] = {"characters": [sum(map(len, own)) for own in (whole, cut)]}
+    if cut != whole:
+        arms = [ARMS[DEFAULT_METHOD]]
+        answers = [
+            [*written(default_engine(), question.text, own, arms, SHORT_TOKENS).values()] for own in (whole, cut)
+        ]
+        record["right"] = [int(is_right(question.text, answer, question.answers)) for (answer,) in answers]
+        if show and len(set(record["right"])) > 1:
+            print(question.text, question.answers, *answers, *cut, "", sep="\n", flush=True)
+    return record
+
+
+def row(name: str, records: list[dict[str, Any]]) -> list[object]:
+    gains = [own["right"][1] - own["right"][0] for own in records if "right" in own]
+    whole, cut = map(sum, zip(*(own["characters"] for own in records), strict=True))
+    gain = "{:+.1f} ({:+.1f} to {:+.1f})".format(*paired_gain(gains.count(1), gains.count(-1), len(records))[:3])
+    return [name, len(records), len(gains), f"{100 * cut / whole:.0f}", gains.count(1), gains.count(-1), gain]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder of the sets' .jsonl files")
+    parser.add_argument("--part", choices=["development", "test"], default="test")
+    parser.add_argument("--questions", type=int, help="of each set, at most")
+    parser.add_argument("--show", action="store_true", help="print the questions on which the two disagree")
+    given, compressor, found = parser.parse_args(), Compressor(Settings.load()), {}
+    for name in SHORT:
+        questions = sampled(part_of(load_set(given.data / f"{name}.jsonl"), given.part))[: given.questions]
+        by_id, path = {one.id: one for one in questions}, RESULTS / "compression" / f"{name}-{given.part}.jsonl"
+        found[name] = [
+            *recorded(path, by_id, lambda key, own=by_id: measure(own[key], compressor, given.show)).values()
+        ]  # type: ignore[misc]
+    found["All three"] = [one for own in found.values() for one in own]
+    header = ["Set", "Questions", "Cut", "Text read, %", "Fixed", "Broken", "Gain, points"]
+    print_table(header, [row(name, own) for name, own in found.items()])
+
+
+if __name__ == "__main__":
+    main()
