@@ -4,15 +4,12 @@ It needs `pip install llama-cpp-python`, which compiles for this CPU, and the sa
 """
 
 import argparse
-import os
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
 from typing import Any
-
-from llama_cpp import Llama
 
 from csks_core.steering.prompts import Prompt
 from csks_core.steering.trust import format_alpha
@@ -24,6 +21,7 @@ from scripts.benchmarks.speed.timing import (
     counts,
     encoded,
     interleaved,
+    load_peer,
     prompt_of,
     steerer,
     timed,
@@ -34,7 +32,7 @@ COPY = "Copy out the context word for word."
 USERS = 4
 
 
-def by_peer(peer: Llama, prompt: Prompt) -> Timed:
+def by_peer(peer: Any, prompt: Prompt) -> Timed:
     tokens = encoded(prompt)
     written = islice(peer.generate(tokens, temp=0.0), ANSWER_TOKENS)
     return timed((count for count, _ in enumerate(written, 1)), ANSWER_TOKENS)
@@ -50,7 +48,7 @@ def three_columns(prompt: Prompt) -> Iterator[int]:
         yield min(len(answer.tokens) for answer in (*both.answers.values(), both.closed_book))
 
 
-def one_user(peer: Llama) -> dict[str, float]:
+def one_user(peer: Any) -> dict[str, float]:
     story, quoting = prompt_of(PROMPT_TOKENS), prompt_of(PROMPT_TOKENS, COPY)
     peer.reset()
     theirs, their_quote = by_peer(peer, story), by_peer(peer, quoting)
@@ -61,6 +59,8 @@ def one_user(peer: Llama) -> dict[str, float]:
     steerer().forget()
     columns = timed(three_columns(story), ANSWER_TOKENS)
     return {
+        "llama.cpp: prompt tokens a second": PROMPT_TOKENS / theirs.first,
+        "Prefill with the proxies, of its rate": theirs.first / ours.first,
         "llama.cpp: tokens a second": theirs.rate,
         "llama.cpp: seconds for a whole answer": theirs.whole,
         **{f"Free prose at α = {format_alpha(a)}, of its rate": own.rate / theirs.rate for a, own in prose.items()},
@@ -92,10 +92,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("gguf", type=Path)
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--users", action="store_true", help=f"also time {USERS} users at once")
     arguments = parser.parse_args()
-    cores = os.cpu_count()
-    peer = Llama(str(arguments.gguf), n_ctx=1024, n_threads=cores, n_threads_batch=cores, verbose=False)
-    rows = interleaved(lambda: one_user(peer) | several_users(), arguments.rounds)
+    peer = load_peer(arguments.gguf)
+    for warming in (peer.generate([1, 2]), counts(Prompt("?", ("?",)), 1, 2)):  # Both map their weights on first use.
+        next(warming)
+    rows = interleaved(lambda: one_user(peer) | (several_users() if arguments.users else {}), arguments.rounds)
     print(f"{machine()}. {PROMPT_TOKENS} tokens in and {ANSWER_TOKENS} out.\n")
     print_table(["", "Median (range)"], rows)
 

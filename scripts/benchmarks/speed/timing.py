@@ -5,8 +5,10 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import cycle, islice
+from pathlib import Path
 from typing import Any, NamedTuple
 
+import psutil
 from tqdm import trange
 
 from csks_core import Steerer
@@ -35,6 +37,14 @@ def steerer() -> Steerer:
 @cache
 def _target() -> tuple[Any, LocalTokenizer, ChatTemplate]:
     return describe(Settings.load().target)
+
+
+def load_peer(gguf: Path) -> Any:
+    """It needs `pip install llama-cpp-python`, which compiles llama.cpp for this CPU."""
+    from llama_cpp import Llama
+
+    cores = psutil.cpu_count(logical=False)
+    return Llama(str(gguf), n_ctx=2048, n_threads=cores, n_threads_batch=cores, verbose=False)
 
 
 def encoded(prompt: Prompt) -> list[int]:
@@ -69,8 +79,8 @@ def timed(growing: Iterable[int], length: int) -> Timed:
 def interleaved(one_round: Callable[[], Mapping[str, float]], rounds: int) -> list[list[str]]:
     """Each of a round's figures, with its median and range over the rounds."""
     found = [one_round() for _ in trange(rounds, desc="Rounds")]
-    return [[name, _spread([one[name] for one in found])] for name in found[0]]
+    return [[name, spread([one[name] for one in found])] for name in found[0]]
 
 
-def _spread(values: Sequence[float]) -> str:
+def spread(values: Sequence[float]) -> str:
     return f"{statistics.median(values):.3g} ({min(values):.3g}–{max(values):.3g})"
