@@ -31,7 +31,7 @@ _REVOKE = "Revoke this key? Programs that use it will be refused."
 _HOW = "Say what a key is for, and press Make a key. Send it as the header "
 _NO_ACCOUNTS = (
     "There are no accounts, so the API serves only this machine, and needs no key: give a client any word as one. "
-    "Keys are made here once there are accounts. Whoever runs the server makes the first with "
+    "Once there are accounts, each user makes their own keys here. Whoever runs the server adds an account with "
 )
 
 

@@ -55,7 +55,7 @@ class AskTab:
                     samples = {gr.Button(name, size="sm", scale=0): sample for name, sample in SAMPLES.items()}
                 panel = self._panel = ReplyPanel(workspace, form.alpha)
                 welcome = gr.HTML(elem_id="welcome")
-            with gr.Column(scale=2, min_width=290, elem_id="options"):
+            with gr.Column(scale=2, min_width=290, elem_id="options", elem_classes="flat"):
                 upload = gr.UploadButton(
                     "Upload documents",
                     file_count="multiple",
@@ -119,7 +119,8 @@ class AskTab:
     def _sampler(self, sample: Question) -> Callable[..., Iterator[Values]]:
         @for_users
         def ask_sample(values: Values, request: gr.Request) -> Iterator[Values]:
-            yield from self.borrow(sample, None, values, request)
+            question = replace(sample, max_new_tokens=values[self._form.max_new_tokens])
+            yield from self.borrow(question, None, values, request)
 
         return ask_sample
 

@@ -61,14 +61,14 @@ class HistoryTab:
             with gr.Column(scale=5, min_width=340, elem_id="reading-history"):
                 answers = clickable("entry")
                 with gr.Column(elem_classes="of-entry"):
-                    with gr.Row(equal_height=True):
-                        with gr.Column(scale=3, min_width=300, elem_classes="card marking"):
+                    with gr.Row(equal_height=False):
+                        with gr.Column(scale=3, min_width=300, elem_classes="card flat"):
                             marks = [(label, key) for key, label in history_views.MARKS.items()]
                             better = gr.Radio(marks, label="The better answer", elem_classes="segments")
                             right = gr.Textbox(label="Or the right answer", placeholder=f"or “{NO_ANSWER}”")
                             with gr.Row(elem_classes="toolbar"):
                                 wrong = gr.Checkbox(label="The steered answer is wrong", container=False, min_width=220)
-                                save = gr.Button("Save the mark", variant="primary", size="md", scale=0, min_width=140)
+                                save = gr.Button("Save the mark", variant="primary", size="md", scale=0, min_width=150)
                         with gr.Column(scale=2, min_width=300, elem_classes="card"):
                             self._alpha = alpha_slider("Another α")
                             again = gr.Button("Ask again", size="md")

@@ -73,10 +73,10 @@ class AskForm:
             self.grounded = gr.Checkbox(Question.grounded, label="Answer from the documents only", elem_id="grounded")
             self.decline = gr.Textbox(Question.decline, label="When the documents do not answer, say", max_lines=3)
             self.min_support = gr.Slider(0, 1, Question.min_support, step=0.01, label="Least support", buttons=[])
-            keep = gr.Button("Save the switch as this collection's default", size="sm", elem_classes="admin-only")
+            keep = gr.Button("Make it this collection's default", size="sm", elem_classes="admin-only")
         with gr.Accordion("Prompt and decoding", open=False):
             self.system = gr.Textbox(Question.system, label="System prompt", lines=3)
-            self.method = gr.Radio(dials(), value=Question.method, label="Method")
+            self.method = gr.Radio(dials(), value=Question.method, label="Method", elem_classes="segments")
             longest = min(DEFAULT_ANSWER_TOKENS, self._workspace.settings.context_tokens // 2)
             self.max_new_tokens = gr.Number(longest, label="Answer length, in tokens", precision=0)
             self.temperature = gr.Slider(0, 1.5, Question.temperature, step=0.05, label="Temperature", buttons=[])
