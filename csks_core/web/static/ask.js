@@ -28,6 +28,16 @@
     },
   };
 
+  // The server searches and reads ahead for a question that is being typed: after each whole word, and at a pause.
+  let resting;
+  document.addEventListener("input", ({ target }) => {
+    const box = target.closest("#question, #follow-up");
+    if (!box) return;
+    clearTimeout(resting);
+    const midWord = /[\p{L}\p{N}]$/u.test(target.value);
+    resting = setTimeout(() => document.getElementById(`${box.id}-rested`).click(), midWord ? 500 : 30);
+  });
+
   // A refused follow-up may have been typed a screen below its message.
   document.addEventListener("animationstart", ({ target }) => {
     if (target.matches("#problem .notice")) target.scrollIntoView({ block: "nearest" });

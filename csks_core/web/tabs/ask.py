@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import gradio as gr
 from gradio.events import Dependency
 
-from csks_core.web.markup import QUIET, Markup, empty, tag
+from csks_core.web.markup import QUIET, UNCHECKED, Markup, empty, tag
 from csks_core.web.roles import for_users, user_of
 from csks_core.web.widgets import uploads
 from csks_core.web.widgets.ask_form import DOCUMENTS, FIXED, AskForm, Values, unseen
@@ -17,6 +18,7 @@ from csks_core.web.widgets.drafts import Drafts
 from csks_core.web.widgets.live import live
 from csks_core.web.widgets.reply_panel import ReplyPanel
 from csks_core.wording import counted
+from csks_core.workspace import USER_ERRORS
 from csks_core.workspace.answering.replies import Question, Reply
 from csks_core.workspace.answering.samples import SAMPLES
 from csks_core.workspace.corpus.files import FILE_TYPES
@@ -81,6 +83,9 @@ class AskTab:
         self._on([panel.back.click], self._give_back)
         for button, sample in samples.items():
             self._on([button.click], self._sampler(sample))
+        for box, prepare in ((form.text, self._prepare), (panel.follow_up, self._prepare_follow_up)):
+            rested = gr.Button(elem_id=f"{box.elem_id}-rested", visible="hidden")  # `static/ask.js` presses it.
+            rested.click(prepare, self.inputs, queue=False, trigger_mode="always_last", **UNCHECKED)
         stop.click(panel.runs.stop, queue=False)
         page.unload(panel.runs.stop)
         upload.upload(
@@ -128,6 +133,9 @@ class AskTab:
         own = json.loads(values[self._own_dial] or "[]")
         return dict(zip((self._form.mode, self._form.alpha), own, strict=False)) | {self._own_dial: ""}
 
+    def _next_turn(self, values: Values) -> Question:
+        return self._panel.conversation(values).follow_up(values[self._panel.follow_up], self._form.question(values))
+
     def _again(self, values: Values, request: gr.Request, changes: Values, **fields: Any) -> Iterator[Values]:
         """The question on the page, at the dial's α and with these fields. A newly typed one waits for Ask."""
         conversation = self._panel.conversation(values)
@@ -144,10 +152,19 @@ class AskTab:
         yield from self._panel.stream(self._form.question(values | dial), conversation, values, request, dial)
 
     @for_users
+    def _prepare(self, values: Values, request: gr.Request) -> None:
+        with suppress(*USER_ERRORS):  # Asking will tell of it.
+            self._workspace.prepare(self._form.question(values), user_of(request))
+
+    @for_users
+    def _prepare_follow_up(self, values: Values, request: gr.Request) -> None:
+        with suppress(*USER_ERRORS):
+            self._workspace.prepare(self._next_turn(values), user_of(request))
+
+    @for_users
     def _follow_up(self, values: Values, request: gr.Request) -> Iterator[Values]:
         panel, conversation = self._panel, self._panel.conversation(values)
-        question = conversation.follow_up(values[panel.follow_up], self._form.question(values))
-        yield from panel.stream(question, conversation, values, request, {panel.follow_up: ""})
+        yield from panel.stream(self._next_turn(values), conversation, values, request, {panel.follow_up: ""})
 
     @for_users
     def _move_dial(self, values: Values, request: gr.Request) -> Iterator[Values]:

@@ -1,7 +1,7 @@
 """An answer's citations as HTML: its marks, the quotes in its passages, and the documents that disagree."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby, pairwise
+from itertools import chain, groupby, pairwise, starmap
 
 from csks_core.steering.checking.findings import Citation, Quote
 from csks_core.web.markup import Markup, join, table, tag
@@ -24,13 +24,21 @@ def cited(reply: Reply, answer: Text, runs: Runs) -> Markup:
 
 
 def quoted(reply: Reply, position: int) -> Markup:
-    """A passage's text, cut wherever a quote begins or ends, so that any of them can be highlighted."""
+    """A passage's text, cut wherever a quote begins or ends, so that any of them can be highlighted.
+
+    What compression left out is dimmed.
+    """
     columns = [reply.steered, reply.unsteered, *(answer for _, answer in reply.sweep)]
     quotes: list[Quote] = [*reply.disagreement, *(one for column in columns for one in column.citations)]
     text = reply.passages[position].hit.text
+    read = reply.passages[position].read or ((0, len(text)),)
     edges = {edge for one in quotes if one.passage == position for edge in (one.quote_start, one.quote_end)}
-    pieces = pairwise(sorted({0, *edges, len(text)}))
-    return join(*(tag("span", text[start:end], data_at=start) for start, end in pieces)) if edges else join(text)
+
+    def piece(start: int, end: int) -> Markup:
+        left_out = not any(first <= start < last for first, last in read)
+        return tag("span", text[start:end], cls="left-out" * left_out, data_at=start)
+
+    return join(*starmap(piece, pairwise(sorted({0, *edges, *chain(*read), len(text)}))))
 
 
 def legend(reply: Reply) -> Markup:

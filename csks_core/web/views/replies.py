@@ -9,6 +9,8 @@ from csks_core.web.views import citations
 from csks_core.workspace.answering.replies import Reply, Text
 from csks_core.workspace.corpus.search import Hit
 
+_LEFT_OUT = "Dimmed text does not bear on the question, so the models did not read it."
+
 
 def answers(reply: Reply) -> Markup:
     """The conversation so far, the reason for α, and the columns."""
@@ -49,7 +51,8 @@ def passages(reply: Reply) -> Markup:
         for position, cited in enumerate(reply.passages)
     )
     title = "Passages" if reply.used() and not reply.abstained else "Nearest passages"
-    return tag("div", tag("h3", title, cls="section"), *cards, cls="numbered")
+    cut = tag("p", _LEFT_OUT, cls="hint") if any(cited.read for cited in reply.passages) else ""
+    return tag("div", tag("h3", title, cls="section"), cut, *cards, cls="numbered")
 
 
 def prompt(reply: Reply) -> Markup:

@@ -66,6 +66,7 @@ class AskForm:
             with gr.Column(elem_classes="from-documents"):
                 self.scope = Scope(self._workspace)
                 self.k = gr.Slider(1, 12, Question.k, step=1, label="Passages to read (k)", buttons=[])
+                self.whole = gr.Checkbox(False, label="Read whole passages, without compression")
             with gr.Column(elem_classes="from-pasted"):
                 self.context = gr.Textbox(label="Context", placeholder="Paste any text.", lines=7, max_lines=14)
                 self.trust = gr.Slider(0, 1, Question.context_trust, step=0.05, label="Its trust", buttons=[])
@@ -89,9 +90,10 @@ class AskForm:
             "text": self.text,
             "context_trust": self.trust,
             "collection": self.scope.collection,
-            **{name: getattr(self, name) for name in OFFERED},
+            **{name: getattr(self, name) for name in OFFERED if name != "compress"},
         }
-        self.inputs = {*self._plain.values(), self.mode, self.alpha, self.origin, self.context, *self.scope.lists}
+        self.inputs = {*self._plain.values(), self.mode, self.alpha, self.origin, self.context, self.whole}
+        self.inputs |= {*self.scope.lists}
 
         # A widget follows the profile when the profile's value changes. At other times it keeps the user's.
         self._profiled = [self.mode, self.k, self.system, self.method, self.decline, self.min_support, self.grounded]
@@ -117,6 +119,7 @@ class AskForm:
             **fields,
             alpha=self.alpha_of(values),
             context=(values[self.context] or "") if values[self.origin] == PASTED else None,
+            compress=False if values[self.whole] else None,
             sources=tuple(values[self.scope.sources] or ()),
             where=parse_fields(values[self.scope.where]) if values[self.origin] == DOCUMENTS else (),
         )
