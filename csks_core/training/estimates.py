@@ -17,6 +17,7 @@ from csks_core.training.examples import Example
 from csks_core.training.hardware import Hardware
 from csks_core.training.plans import TrainingPlan
 from csks_core.training.recipes import MIN_QUESTIONS
+from csks_core.wording import counted
 
 _CHARACTERS_PER_TOKEN = 4.5
 _WRITING_SECONDS = {False: 7e-11, True: 1e-12}  # a token and weight, with its share of the prompt: on a CPU, on CUDA
@@ -36,9 +37,9 @@ class Cost:
 
     def sentences(self) -> list[str]:
         said = [
-            f"P and N each take {self.steps:,} steps over {self.examples:,} examples. On {self.hardware}, that needs "
-            f"{self.memory / 1e9:.1f} GB of memory, and at least {_duration(self.seconds)}. "
-            "Its first steps will tell how long."
+            f"P and N each take {counted(self.steps, 'step')} over {counted(self.examples, 'example')}. "
+            f"On {self.hardware}, that needs {self.memory / 1e9:.1f} GB of memory, and at least "
+            f"{_duration(self.seconds)}. Its first steps will tell how long."
         ]
         if self.start:
             said.insert(0, f"It goes on from the shipped pair, {self.start}.")
