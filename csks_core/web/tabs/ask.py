@@ -69,6 +69,8 @@ class AskTab:
                 uploads.Reports(workspace, "quick-report")
                 form.options()
                 self._own_dial = unseen("The user's own dial")  # while the dial shows a borrowed question's α
+                # `static/ask.js` presses one of these when the typing in its box rests.
+                rested = [gr.Button(elem_id=f"{box}-rested", visible="hidden") for box in ("question", "follow-up")]
                 live(self._store, [], [stored, welcome], ["documents", "limits", "members"])
 
         self.inputs = {*form.inputs, self._own_dial, panel.held, panel.follow_up}
@@ -83,9 +85,8 @@ class AskTab:
         self._on([panel.back.click], self._give_back)
         for button, sample in samples.items():
             self._on([button.click], self._sampler(sample))
-        for box, prepare in ((form.text, self._prepare), (panel.follow_up, self._prepare_follow_up)):
-            rested = gr.Button(elem_id=f"{box.elem_id}-rested", visible="hidden")  # `static/ask.js` presses it.
-            rested.click(prepare, self.inputs, queue=False, trigger_mode="always_last", **UNCHECKED)
+        for button, prepare in zip(rested, (self._prepare, self._prepare_follow_up), strict=True):
+            button.click(prepare, self.inputs, queue=False, trigger_mode="always_last", **UNCHECKED)
         stop.click(panel.runs.stop, queue=False)
         page.unload(panel.runs.stop)
         upload.upload(

@@ -72,7 +72,8 @@ def _options(reply: Reply) -> dict[str, Any]:
     sampling = {name: getattr(question, name) for name in ("temperature", "top_p", "seed") if question.temperature}
     thinking = {name: getattr(question, name) for name in ("thinking", "max_thinking_tokens") if question.thinking}
     grounded = {name: getattr(question, name) for name in ("grounded", "decline", "min_support") if question.grounded}
-    return {"alpha": reply.alpha, "method": question.method, **sampling, **thinking, **grounded}
+    compress = {"compress": True} if any(cited.read for cited in reply.passages) else {}
+    return {"alpha": reply.alpha, "method": question.method, **sampling, **thinking, **grounded, **compress}
 
 
 def _documents(reply: Reply) -> list[Any]:

@@ -65,10 +65,14 @@ def with_differences(reply: Reply, earlier: Reply | None) -> Reply:
     asked = (reply.question.text, reply.question.history)
     if not (earlier and earlier.prompt and reply.prompt and asked == (earlier.question.text, earlier.question.history)):
         return reply
-    now, then = ({hit.text for hit in one.used()} for one in (reply, earlier))
+    read, was_read = ({c.hit.text: c.read for c in one.passages if c.use == "used"} for one in (reply, earlier))
+    now, then = read.keys(), was_read.keys()
     counts = [f"{len(texts)} {word}" for texts, word in ((now - then, "more"), (then - now, "left out")) if texts]
     notes = {
         f"The passages differ from last time ({', '.join(counts)}), so the unsteered answer may too.": now != then,
+        "Other parts of the passages were read last time, so the unsteered answer may differ too.": (
+            now == then and read != was_read
+        ),
         f"Last time, other models answered: {earlier.models}.": reply.models != earlier.models,
     }
     return replace(reply, notes=(*reply.notes, *(note for note, applies in notes.items() if applies)))

@@ -98,8 +98,8 @@ class Server:
         page.keyboard.press("Enter")
         page.wait_for_function(_WRITTEN, polling=50)
         waited = time.perf_counter() - began
-        page.get_by_role("button", name="Stop").locator("visible=true").click(force=True)
-        page.locator("#answers .reply[aria-busy=false]").wait_for()
+        page.locator("button", has_text="Stop").first.dispatch_event("click")  # It is hidden once all is written.
+        page.locator("#answers .reply:is([data-status=stopped], [data-status=finished])").wait_for()
         return waited
 
     def peak_gb(self) -> float:
