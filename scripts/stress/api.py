@@ -15,6 +15,7 @@ CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,re
 # Most random values are refused at the first check. These take a request further in.
 LIKELY: dict[str, list[object]] = {
     "path.job_id": [1, 2, 3],
+    "path.sync_id": [1],
     "path.entry_id": [1, 2, 3],
     "path.document_id": [1, 2, 3],
     "path.name": ["uploads", "default"],
@@ -56,6 +57,8 @@ def main() -> None:
         for name in ("a.txt", "b.txt", "c.txt"):
             httpx.post(f"{api}/documents", files={"files": (name, f"Ada runs {name}.")}, timeout=60).raise_for_status()
             httpx.post(f"{api}/compare", json={"question": "Who?", "max_tokens": 1}, timeout=60).raise_for_status()
+        (folder / "files").mkdir()
+        httpx.post(f"{api}/syncs", json={"folder": str(folder / "files"), "source": "s"}, timeout=60).raise_for_status()
         for kind in ("evaluations", "calibrations"):
             httpx.post(f"{api}/{kind}", json={"data": "starter"}, timeout=60).raise_for_status()
         (folder / "schemathesis.toml").write_text(configuration(), encoding="utf-8")

@@ -14,6 +14,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import psutil
 
+from csks_core.errors import NotFoundError
+
 if TYPE_CHECKING:
     from csks_core.workspace.workspace import Workspace
 
@@ -76,11 +78,11 @@ def until(condition: Callable[[], Any], process: subprocess.Popen[bytes], pause:
 
 def stored_texts(workspace: "Workspace", source: str) -> dict[str, str]:
     """Each of a source's documents, by its name."""
-    documents = workspace.documents
-    return {
-        one.name: "\n".join(passage.text for passage in documents.passages(one.id, 0, one.passages))
-        for one in documents.find(source=source)
-    }
+    texts, documents = {}, workspace.documents
+    for one in documents.find(source=source):
+        with suppress(NotFoundError):  # A sync has just replaced or removed it.
+            texts[one.name] = "\n".join(passage.text for passage in documents.passages(one.id, 0, one.passages))
+    return texts
 
 
 def file_texts(folder: Path) -> dict[str, str]:

@@ -216,6 +216,7 @@ def requests(folder: Path) -> Iterator[str]:
             "Fields": ("PATCH /v1/documents/1/fields", {f"key{number}": "a" for number in range(MAX_FIELDS + 1)}),
             "A source's name": ("POST /v1/sources", {"name": "a" * (MAX_NAME + 1)}),
             "A collection's name": (f"PATCH /v1/collections/{'a' * (MAX_NAME + 1)}", {"members": []}),
+            "A sync's path": ("POST /v1/syncs", {"folder": "/a" * 100_000, "source": "stock"}),
             "A page of the history": ("GET /v1/history?limit=501", None),
             "A right answer": ("POST /v1/history/1/feedback", {"right_answer": "a" * (MAX_RIGHT_ANSWER + 1)}),
             "Request size, API": ("POST /v1/search", {"query": "a" * JSON_MB * 10**6}),

@@ -182,9 +182,11 @@ def watch(
         admin.get(f"{server.url}/metrics").raise_for_status()
         admin.get("/history/overview").raise_for_status()
         if not cores:
-            folder = Path(workspace.syncs.all()[0].folder)
+            folder = Path(admin.get("/syncs/1").raise_for_status().json()["folder"])
             (folder / f"{len(memory) % 7}.txt").write_text(f"Crate {len(memory)} has come.", encoding="utf-8")
             (folder / f"{(len(memory) + 2) % 7}.txt").unlink(missing_ok=True)
+            if len(memory) % 10 == 0:  # beside the watch's own runs
+                admin.post("/syncs/1/run").raise_for_status()
         if not cores and not any(job.active for job in workspace.evaluations.all()):
             admin.post("/evaluations", json={"data": "starter", "methods": ["csks"]}).raise_for_status()
         memory.append(server.process.memory_info().rss / 1e6)

@@ -25,8 +25,9 @@ from tests.using import CSKS, api_in_thread, write
 SETTINGS = 'target = "HuggingFaceTB/SmolLM2-135M-Instruct"\nlog_api = true\nlog_api_days = 36500\n'
 PASSWORD = "correct horse"
 IDENTITY = "https://login.example.org 4471"  # cy's, at an OpenID Connect provider
+_CARE = "Descale it with citric acid every month. Rinse the filter under the tap. Keep the base dry at all times. "
 SYNCED = {
-    "manuals/new.md": "---\nversion: 2\n---\n# Kestrel\n\nThe warranty on the Kestrel lasts five years.\n",
+    "manuals/new.md": f"---\nversion: 2\n---\n# Kestrel\n\n{_CARE * 3}The warranty on the Kestrel lasts five years.\n",
     "manuals/old.md": "---\nversion: 1\n---\n# Kestrel\n\nThe warranty on the Kestrel lasts two years.\n",
 }
 _SHEET = "question,answer\nWho runs Acme?,Ada\nWhere is Acme's plant?,Leeds\nWho audits Acme?,no answer\n"
@@ -41,6 +42,7 @@ FILES = {
 }
 WRITING = """
     ingest handbook.md tour.html --source handbook --trust 0.9 --meta team=service
+    documents move tour.html brochures
     ingest parts.csv --collection parts --trust 0.4
     sync manuals --collection manuals --source manuals --meta product=kestrel
     syncs watch 1
@@ -76,7 +78,13 @@ READING = """
     pairs show mine
     datasets show sheet.csv
 """
-ROUTES = ("collections", "documents/1/passages", "history?via=chat&flag=abstained&flag=wrong", "history/overview")
+ROUTES = (
+    "collections",
+    "syncs",
+    "documents/1/passages",
+    "history?via=chat&flag=abstained&flag=wrong",
+    "history/overview",
+)
 
 
 def through_the_api(home, key):
