@@ -29,10 +29,14 @@ class Network(Protocol):
     def score(self, query: str, texts: Sequence[str]) -> NDArray[np.float32]: ...
 
 
+def _is_english_only(network: Network) -> bool:
+    return not any(map(network.has_word, _FOREIGN_WORDS))
+
+
 class Embedder:
     def __init__(self, network: Network) -> None:
         self._network, self.max_tokens = network, network.max_tokens
-        self.english_only = not any(map(network.has_word, _FOREIGN_WORDS))
+        self.english_only = _is_english_only(network)
         self._splitters: dict[int, TextSplitter] = {}
 
     def splitter(self, passage_tokens: int) -> TextSplitter:
@@ -52,7 +56,7 @@ class Embedder:
 
 class Reranker:
     def __init__(self, network: Network) -> None:
-        self.english_only = not any(map(network.has_word, _FOREIGN_WORDS))
+        self.english_only = _is_english_only(network)
         self._recent = lru_cache(16)(network.score)  # A question is searched for as it is typed, and at each α.
 
     def log_odds(self, query: str, texts: Sequence[str]) -> list[float]:

@@ -75,12 +75,10 @@ class Vectors:
         if within is None:
             return self._nearest(vector, count, None)
         found: dict[int, float] = {}
-        for start in range(
-            0, len(within.ids), self._batch
-        ):  # Each id is a variable of Chroma's SQL, which has a limit.
-            found |= self._nearest(
-                vector, count, {within.field: {"$in": list(within.ids[start : start + self._batch])}}
-            )
+        # Each id is a variable of Chroma's SQL, which has a limit.
+        for start in range(0, len(within.ids), self._batch):
+            ids = list(within.ids[start : start + self._batch])
+            found |= self._nearest(vector, count, {within.field: {"$in": ids}})
         return dict(sorted(found.items(), key=lambda item: -item[1])[:count])
 
     def _nearest(self, vector: Vector, count: int, where: object) -> dict[int, float]:

@@ -1,4 +1,4 @@
-"""`csks ask` and `csks search`."""
+"""`csks ask`, `csks grounding` and `csks search`."""
 
 import inspect
 from collections import deque
@@ -25,9 +25,8 @@ def _with_request_options(command: Callable[..., None]) -> Callable[..., None]:
     first, *others, _ = inspect.signature(command).parameters.values()
     for name, option in OFFERED.items():
         word = name.replace("_", "-")
-        names = ["-k"] * (name == "k") + [
-            f"--{word}/--no-{word}" if option.type in (bool, bool | None) else f"--{word}"
-        ]
+        long = f"--{word}/--no-{word}" if option.type in (bool, bool | None) else f"--{word}"
+        names = ["-k", long] if name == "k" else [long]
         flag = Annotated[option.type | None, typer.Option(*names, help=option.metadata["about"])]  # type: ignore[name-defined]
         others.append(first.replace(name=name, default=None, annotation=flag))
     command.__signature__ = inspect.Signature([first, *others])  # type: ignore[attr-defined]
@@ -180,11 +179,8 @@ def _print_reply(reply: "Reply", show_prompt: bool) -> None:
     if reply.steered.thoughts:
         say("\nThoughts, unsteered", bold=True)
         say(reply.steered.thoughts)
-    say(
-        "\n"
-        + "\n".join([f"{reply.alpha_reason} It was steered by {reply.steered_by}.", *reply.warnings(), *reply.notes])
-        + "\n"
-    )
+    how = f"{reply.alpha_reason} It was steered by {reply.steered_by}."
+    say("\n".join(["", how, *reply.warnings(), *reply.notes, ""]))
     if reply.abstained and reply.passages:
         say("Nearest passages", bold=True)
     for cited in reply.passages:

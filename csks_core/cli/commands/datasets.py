@@ -46,12 +46,7 @@ def show(data: Data, home: Home = None, as_json: Json = False) -> None:
 
 
 @app.command()
-def fetch(
-    name: Name,
-    detach: Detach = False,
-    home: Home = None,
-    as_json: Json = False,
-) -> None:
+def fetch(name: Name, detach: Detach = False, home: Home = None, as_json: Json = False) -> None:
     """Download a public set from its publisher."""
     workspace = open_workspace(home)
     _see_through(workspace, workspace.datasets.fetch(name), detach, as_json)

@@ -1,9 +1,8 @@
 """`csks documents`."""
 
+import inspect
 import textwrap
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -49,48 +48,54 @@ def show(name: Name, collection: OnlyCollection = None, source: OnlySource = Non
         say(textwrap.indent(passage.text, "    "))
 
 
-@app.command()
-def move(
-    name: Name,
-    to: Annotated[str, typer.Argument(help="The new source.")],
-    collection: OnlyCollection = None,
-    source: OnlySource = None,
-    home: Home = None,
-    as_json: Json = False,
-) -> None:
+def _changing(change: Callable[..., None]) -> None:
+    """Add a command that finds a document, makes this change with its own arguments, and prints the result."""
+
+    def command(
+        name: Name,
+        collection: OnlyCollection = None,
+        source: OnlySource = None,
+        home: Home = None,
+        as_json: Json = False,
+        **arguments: object,
+    ) -> None:
+        documents = open_workspace(home).documents
+        document = documents.named(name, collection, source)
+        change(documents, document.id, **arguments)
+        _print([documents.get(document.id)], as_json)
+
+    name, *flags, _ = inspect.signature(command).parameters.values()
+    _, _, *own = inspect.signature(change).parameters.values()
+    command.__signature__ = inspect.Signature([name, *own, *flags])  # type: ignore[attr-defined]
+    app.command(change.__name__, help=change.__doc__)(command)
+
+
+@_changing
+def move(documents: "Documents", document_id: int, to: Annotated[str, typer.Argument(help="The new source.")]) -> None:
     """Move a document to another source."""
-    with _changing(name, collection, source, home, as_json) as (documents, document_id):
-        documents.move(document_id, to)
+    documents.move(document_id, to)
 
 
-@app.command()
+@_changing
 def trust(
-    name: Name,
+    documents: "Documents",
+    document_id: int,
     value: Annotated[float | None, typer.Argument(help="From 0 to 1. Without it, the source's trust applies.")] = None,
-    collection: OnlyCollection = None,
-    source: OnlySource = None,
-    home: Home = None,
-    as_json: Json = False,
 ) -> None:
     """Give a document a trust of its own."""
-    with _changing(name, collection, source, home, as_json) as (documents, document_id):
-        documents.set_trust(document_id, value)
+    documents.set_trust(document_id, value)
 
 
-@app.command()
+@_changing
 def fields(
-    name: Name,
+    documents: "Documents",
+    document_id: int,
     changes: Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="KEY= removes one.")] = None,
-    collection: OnlyCollection = None,
-    source: OnlySource = None,
-    home: Home = None,
-    as_json: Json = False,
 ) -> None:
     """Give a document fields. It keeps its others."""
     from csks_core.workspace.corpus.fields import parse_fields
 
-    with _changing(name, collection, source, home, as_json) as (documents, document_id):
-        documents.change_fields(document_id, parse_fields(changes))
+    documents.change_fields(document_id, parse_fields(changes))
 
 
 @app.command()
@@ -105,17 +110,6 @@ def remove(
         _print([document], as_json)
     else:
         say(f"Removed {document.name} from the source {document.source}.")
-
-
-@contextmanager
-def _changing(
-    name: str, collection: str | None, source: str | None, home: Path | None, as_json: bool
-) -> Iterator[tuple["Documents", int]]:
-    """Find the document, and print it as the change has left it."""
-    documents = open_workspace(home).documents
-    document = documents.named(name, collection, source)
-    yield documents, document.id
-    _print([documents.get(document.id)], as_json)
 
 
 def _print(documents: list["Document"], as_json: bool) -> None:
