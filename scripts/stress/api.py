@@ -18,7 +18,7 @@ LIKELY: dict[str, list[object]] = {
     "path.sync_id": [1],
     "path.entry_id": [1, 2, 3],
     "path.document_id": [1, 2, 3],
-    "path.name": ["uploads", "default"],
+    "path.name": ["uploads", "default", "starter", "depots.csv"],
     "body.model": ["csks", "csks:1.5", "csks:grounded@default"],
     "body.data": ["starter"],
     "body.collection": ["default"],
@@ -59,6 +59,8 @@ def main() -> None:
             httpx.post(f"{api}/compare", json={"question": "Who?", "max_tokens": 1}, timeout=60).raise_for_status()
         (folder / "files").mkdir()
         httpx.post(f"{api}/syncs", json={"folder": str(folder / "files"), "source": "s"}, timeout=60).raise_for_status()
+        sheet = {"files": ("depots.csv", "question,answer\nWho runs it?,Ada\n")}
+        httpx.post(f"{api}/datasets", files=sheet, timeout=60).raise_for_status()
         for kind in ("evaluations", "calibrations"):
             httpx.post(f"{api}/{kind}", json={"data": "starter"}, timeout=60).raise_for_status()
         (folder / "schemathesis.toml").write_text(configuration(), encoding="utf-8")
@@ -66,6 +68,7 @@ def main() -> None:
         command += ["--checks", CHECKS, "--max-examples", str(arguments.examples), "--seed", str(arguments.seed)]
         command += ["--phases", "coverage,fuzzing", "--request-timeout", "120", "--continue-on-failure"]
         command += ["--include-path-regex", arguments.only]
+        command += ["--exclude-name", "POST /syncs"]  # A random path can name any folder of this machine.
         failed = subprocess.run(command, cwd=folder, check=False).returncode
         finish([*server.complaints(), *["schemathesis found faults."] * bool(failed)])
 

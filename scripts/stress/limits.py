@@ -194,6 +194,7 @@ def growth(folder: Path) -> Iterator[str]:
 
 def requests(folder: Path) -> Iterator[str]:
     # Imported above, these would count toward the readers' memory.
+    from csks_core.evaluation.rows import MAX_CELL
     from csks_core.steering.decoding.constraint import MAX_SCHEMA
     from csks_core.workspace.answering.history import MAX_RIGHT_ANSWER
     from csks_core.workspace.corpus.fields import MAX_FIELDS
@@ -216,7 +217,9 @@ def requests(folder: Path) -> Iterator[str]:
             "Fields": ("PATCH /v1/documents/1/fields", {f"key{number}": "a" for number in range(MAX_FIELDS + 1)}),
             "A source's name": ("POST /v1/sources", {"name": "a" * (MAX_NAME + 1)}),
             "A collection's name": (f"PATCH /v1/collections/{'a' * (MAX_NAME + 1)}", {"members": []}),
-            "A sync's path": ("POST /v1/syncs", {"folder": "/a" * 100_000, "source": "stock"}),
+            "A sync's path": ("POST /v1/syncs", {"folder": f"{folder}{'/a' * 100_000}", "source": "stock"}),
+            "A data set's name": ("POST /v1/datasets", (f"{'a' * MAX_NAME}.csv", "question,answer\nWho?,Ada")),
+            "A data set's cell": ("POST /v1/datasets", ("a.csv", f"question,answer\nWho?,{'a' * (MAX_CELL + 1)}")),
             "A page of the history": ("GET /v1/history?limit=501", None),
             "A right answer": ("POST /v1/history/1/feedback", {"right_answer": "a" * (MAX_RIGHT_ANSWER + 1)}),
             "Request size, API": ("POST /v1/search", {"query": "a" * JSON_MB * 10**6}),
@@ -225,9 +228,10 @@ def requests(folder: Path) -> Iterator[str]:
         }
         for limit, (route, body) in asked.items():
             method, path = route.split()
+            sent: dict[str, Any] = {"files": {"files": body}} if isinstance(body, tuple) else {"json": body}
             before = server.process.memory_info().rss
             for _ in range(2 * RATE if limit == "Request rate" else 1):
-                reply = http.request(method, path, json=body)
+                reply = http.request(method, path, **sent)
             grown, seconds = (server.process.memory_info().rss - before) / 1e6, reply.elapsed.total_seconds()
             said = reply.json().get("error", {}).get("message", "")
             rows.append([limit, f"{seconds:.2f}", f"{grown:+.0f}", f"{reply.status_code}: {said}"])
@@ -260,9 +264,8 @@ def main() -> None:
     parser.add_argument("--only", choices=parts, nargs="*", default=list(parts))
     set_forkserver_preload(["docx", "httpx", "openpyxl", "pptx", "csks_core.web.server.limits", "retrieval.readers"])
     with tempfile.TemporaryDirectory() as folder:
-        read_alone(
-            ".txt", b"a", Path(folder)
-        )  # The readers' processes are forked from one that starts now, and is small.
+        # The readers' processes are forked from one that starts now, and is small.
+        read_alone(".txt", b"a", Path(folder))
         finish([fault for name in parser.parse_args().only for fault in parts[name](Path(folder))])
 
 

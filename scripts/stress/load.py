@@ -181,6 +181,12 @@ def watch(
         (working.set if rested else working.clear)()
         admin.get(f"{server.url}/metrics").raise_for_status()
         admin.get("/history/overview").raise_for_status()
+        sheet = f"question,answer\nWho runs depot {len(memory)}?,Ada\n"
+        admin.post("/datasets", files={"files": ("depots.csv", sheet)}).raise_for_status()
+        if admin.get("/datasets/depots.csv/file").text != sheet:
+            raise SystemExit("A data set did not come back as it was uploaded.")
+        if len(memory) % 2:
+            admin.delete("/datasets/depots.csv").raise_for_status()
         if not cores:
             folder = Path(admin.get("/syncs/1").raise_for_status().json()["folder"])
             (folder / f"{len(memory) % 7}.txt").write_text(f"Crate {len(memory)} has come.", encoding="utf-8")
