@@ -1,9 +1,11 @@
 """Each release's folder holds what it stored and the names that it offered. Nothing in one is ever changed."""
 
 import json
+import re
 import shutil
 import sqlite3
 import warnings
+import zipfile
 from contextlib import closing
 from pathlib import Path
 
@@ -17,6 +19,7 @@ from tests.releases import interface
 from tests.releases.freeze import PASSWORD
 from tests.using import api_in_thread, finish, found, write
 
+PROFILE = "profiles/calibration-2.toml"
 WORDING = {"advice", "notes"}  # Sentences that are made as they are printed may be improved.
 
 pytestmark = pytest.mark.parametrize(
@@ -52,9 +55,16 @@ def test_its_data_opens_whole(release, stored, csks, tmp_path, monkeypatch):
     else:
         csks("restore", str(release / stored))
         printed["commands"]["jobs list"]["jobs"][0] = {"status": "cancelled"}  # It had not ended.
+    with zipfile.ZipFile(release / "home.zip") as archive:
+        files = [one for one in archive.namelist() if re.match(r"(pairs|profiles|datasets)/.*[^/]$", one)]
+        assert len(files) == 7
+        assert [one for one in files if (home / one).read_bytes() != archive.read(one)] == []
+    profile = Profile.read(home / PROFILE)
     for line, then in printed["commands"].items():
         now = json.loads(json.dumps(csks(*line.split(), "--json")).replace(str(home), "HOME"))
         assert kept(now, then) == then, line
+    rewritten = Profile.read(home / PROFILE)  # by `calibrations show`
+    assert (rewritten.options(), rewritten.compresses) == (profile.options(), profile.compresses)
     workspace = Workspace(Settings.load())
     assert found(workspace, "xk4471", collection="parts") == ["Part: XK-4471\nPrice: 12,50"]
     assert workspace.keys.owner(printed["key"]) == workspace.accounts.signed_in(
@@ -84,9 +94,11 @@ def test_its_data_opens_whole(release, stored, csks, tmp_path, monkeypatch):
 
 def test_its_profile_opens(release, tmp_path):
     shutil.unpack_archive(release / "home.zip", tmp_path)
-    profile = Profile.read(tmp_path / "profiles" / "calibration-2.toml")
+    profile = Profile.read(tmp_path / PROFILE)
     assert (profile.alpha, profile.curve, profile.models["pair"]) == (0, ((0, -1), (1, 2)), "starter")
-    assert profile.method == ("csks" if release.name == "0.1.0" else "csks-gated")
+    assert (profile.method, profile.compresses) == (
+        ("csks", False) if release.name == "0.1.0" else ("csks-gated", True)
+    )
 
 
 def interrupt(home):
@@ -106,7 +118,7 @@ def test_its_pair_and_profile_answer_and_its_unfinished_jobs_go_on(release, tmp_
     shutil.unpack_archive(release / "home.zip", tmp_path)
     interrupt(tmp_path)
     with warnings.catch_warnings(action="ignore", category=ProfileWarning):
-        steerer = Steerer.load(profile=tmp_path / "profiles" / "calibration-2.toml", pair="mine", home=tmp_path)
+        steerer = Steerer.load(profile=tmp_path / PROFILE, pair="mine", home=tmp_path)
     asked = ("What is the capital of France?", ["The capital of France is Paris."])
     assert "Paris" in steerer.answer(*asked, 1, max_new_tokens=16).text
     ends = steerer.compare(*asked, [-100, 100], method="csks-paper", max_new_tokens=16).answers
