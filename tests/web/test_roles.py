@@ -33,7 +33,8 @@ PASSWORD = "correct horse"
 OPEN = {"/healthz", "/sign-in", "/sign-out", "/sign-in/oidc", "/sign-in/oidc/callback"}
 # What a plain user may call. A handler that is not listed here must be an admin's.
 FOR_USERS = {
-    "AskTab": "_ask _follow_up _move_dial _set_alpha _ground _sweep _sampler _give_back _upload _store",
+    "AskTab": "_ask _follow_up _move_dial _set_alpha _ground _sweep _sampler _give_back _upload _store"
+    " _prepare _prepare_follow_up",
     "AskForm": "_profile",
     "ReplyPanel": "redraw",
     "ApiTab": "_show _add _revoke",
