@@ -60,8 +60,8 @@ class Pair:
         folder = STARTER_PAIR if pair == STARTER else Path(pair).expanduser().resolve()
         if missing := [name for name in PAIR_FILES if not (folder / name).is_file()]:
             raise ModelNotFoundError(
-                f"No proxy pair at {folder}: {missing[0]} is missing. Give a name from `csks pairs list`, or a pair's "
-                "folder."
+                f"No proxy pair at {folder}: {missing[0]} is missing. Give a pair's name or its folder. "
+                "`csks pairs list` shows the names."
             )
         try:
             manifest = json.loads((folder / MANIFEST).read_bytes())

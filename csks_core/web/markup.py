@@ -33,7 +33,7 @@ element.addEventListener("change", ({ target }) => {
   if (!action) return;
   if (!target.reportValidity()) return void (target.value = target.defaultValue);
   for (const twin of target.parentElement.querySelectorAll("input")) twin.value = target.value;
-  trigger("change", { action, subject: JSON.parse(subject), value: target.value });
+  trigger("submit", { action, subject: JSON.parse(subject), value: target.value });
 });"""
 
 
@@ -87,7 +87,7 @@ def table(header: Iterable[str], rows: Iterable[Iterable[str]], cls: str = "") -
 def clickable(elem_id: str | None = None, elem_classes: str = "") -> gr.HTML:
     """HTML whose `click` comes only from what has `acting`'s attributes, with its `action` and its `subject`.
 
-    An input that has them gives a `change` instead, with its `value` too.
+    An input that has them gives a `submit` instead, with its `value` too. Gradio's own `change` is any redrawing.
     """
     return gr.HTML(elem_id=elem_id, js_on_load=_ON_CLICK, elem_classes=["slot", *elem_classes.split()])
 

@@ -11,6 +11,7 @@ from csks_core.web.tabs.shared import Shared
 from csks_core.web.views import calibration_views
 from csks_core.web.widgets.data_picker import DataPicker
 from csks_core.web.widgets.live import live
+from csks_core.web.widgets.names import name_list
 from csks_core.web.widgets.run_list import act_on_job, choosing, listing, run_list
 from csks_core.workspace.names import DEFAULT_COLLECTION
 from csks_core.workspace.runs.calibrations import ANSWER_TOKENS, VERB, Asking
@@ -36,7 +37,7 @@ class CalibrationTab:
                     origin = gr.Radio(origins, value=_SHEET, label="Right answers from", elem_classes="segments")
                     with gr.Column() as sheet:
                         picker = DataPicker(workspace, "Sheet", None, "Upload a sheet")
-                        collection = gr.Dropdown([DEFAULT_COLLECTION], label="Collection", allow_custom_value=True)
+                        collection = name_list("Collection", DEFAULT_COLLECTION)
                     marks = gr.HTML(elem_classes="slot")
                     grounded = gr.Checkbox(label="Make answers grounded", info="And find the support that they need")
                     start = gr.Button("Calibrate", variant="primary", elem_classes="start")
@@ -83,10 +84,8 @@ class CalibrationTab:
         length: int,
         grounded: bool,
     ) -> Any:
-        workspace, how = (
-            self._workspace,
-            Asking(collection, method, system, k, length or ANSWER_TOKENS, grounded or None),
-        )
+        workspace = self._workspace
+        how = Asking(collection, method, system, k, length or ANSWER_TOKENS, grounded or None)
         if origin == _MARKS:
             run_id = self._calibrations.start_from_marks(workspace.history.marked(), how, workspace.models.for_jobs())
         else:

@@ -71,7 +71,7 @@ class DocumentsTab:
         files.upload(self._upload, [files, names, *to, code], **uploaded).then(None, None, files, js="() => null")
         folder.upload(self._upload, [folder, names, *to, code], **uploaded)
         start_import.click(self._import, [chroma, chroma_name, *to], **QUIET)
-        shared.drafts.keep("Documents", collection, words, chroma, chroma_name)
+        shared.drafts.keep("Documents", source, collection, words, chroma, chroma_name)
 
     def _passage_settings(self) -> None:
         with gr.Accordion("Passage size, embedder and languages", open=False, elem_classes="admin-only"):

@@ -34,10 +34,12 @@ class SearchTab:
                 scope = Scope(workspace)
                 k = gr.Slider(1, 30, 8, step=1, label="Passages", buttons=[])
                 mode = gr.Radio(list(get_args(SearchMode)), value=Query.mode, label="Ranking")
-        gr.on(
-            [search.click, text.submit], self._search, [text, k, *scope.lists, mode], results, show_progress="minimal"
-        )
-        shared.drafts.keep("Search", text, k, *scope.lists, mode)
+        inputs = [text, k, *scope.lists, mode]
+        # The results follow the controls beside them, and what was done to the documents in another tab.
+        again = [self.tab.select, k.release, mode.input, *(one.change for one in scope.lists)]
+        asking = [search.click, text.submit, *again]
+        gr.on(asking, self._search, inputs, results, trigger_mode="always_last", show_progress="minimal")
+        shared.drafts.keep("Search", *inputs)
 
     @for_users
     def _search(
@@ -50,6 +52,8 @@ class SearchTab:
         mode: SearchMode,
         request: gr.Request,
     ) -> str:
+        if not (text or "").strip():
+            return _WELCOME
         try:
             hits = self._workspace.search.of(user_of(request))(
                 Query(text, k, collection, tuple(sources or ()), mode=mode, where=parse_fields(where))

@@ -46,7 +46,7 @@ class SourcesTab:
             live(self._show, [], [board, plot, points], ["sources", "documents", "preferences"])
 
         in_order = {"trigger_mode": "multiple", "concurrency_limit": 1, **QUIET}
-        board.change(self._set_trust, **in_order).failure(None, js=_AS_SAVED)
+        board.submit(self._set_trust, **in_order).failure(None, js=_AS_SAVED)
         board.click(self._remove, **QUIET)
         gr.on([add.click, name.submit], self._add, name, name, **QUIET)
         save.click(self._save, points, points, **QUIET)

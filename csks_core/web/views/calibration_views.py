@@ -8,7 +8,7 @@ from csks_core.evaluation.calibration.sweeps import ALPHAS, Checked, Sweep
 from csks_core.evaluation.calibration.threshold import DECISIONS, Threshold
 from csks_core.steering.profiles import Profile
 from csks_core.steering.trust import format_alpha
-from csks_core.web.markup import Markup, action, download, empty, join, notice, table, tag
+from csks_core.web.markup import Markup, action, download, join, notice, table, tag
 from csks_core.web.routes import profile_path
 from csks_core.web.views import job_views, plots
 from csks_core.workspace.runs.calibrations import VERB, Calibration
@@ -40,7 +40,7 @@ def heading(calibration: Calibration) -> Markup:
 def results(calibration: Calibration, applied: bool) -> Markup:
     notes = join(*(notice(note, "warning") for note in calibration.notes))
     if not (found := calibration.found):
-        return join(notes, empty("No results yet", "They fill in as questions are answered. You can close this page."))
+        return join(notes, job_views.NO_RESULTS if calibration.job.active else "")
     tables = [table(advice.COMPARED, advice.compared(found)), table(advice.BY_SOURCE, advice.by_source(found), "names")]
     return join(
         notes,

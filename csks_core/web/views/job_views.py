@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from csks_core.web.markup import Markup, action, empty, join, moment, notice, progress, tag
 from csks_core.workspace.scheduling.board import Job, LogEntry, progress_words
 
+NO_RESULTS = empty("No results yet", "They fill in as questions are answered. You can close this page.")
+
 
 def state(job: Job) -> Markup:
     if job.active:

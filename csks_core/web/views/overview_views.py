@@ -1,6 +1,7 @@
 """The overview of the history, as HTML."""
 
 from csks_core.web.markup import Markup, empty, join, table, tag
+from csks_core.workspace.answering.history import Entry
 from csks_core.workspace.monitoring.overview import Overview
 from csks_core.workspace.names import shortened
 
@@ -21,26 +22,18 @@ def overview_of(found: Overview) -> Markup:
     ]
     unanswered = [[f"{one.times:,}", _short(one.question), one.collection] for one in found.unanswered]
     disputed = [[one.document, one.source, f"{one.with_memory:,}", f"{one.with_documents:,}"] for one in found.disputed]
-    wrong = [
-        [
-            str(one.id),
-            *map(
-                _short,
-                (
-                    one.reply.question.text,
-                    one.reply.steered.text,
-                    " | ".join(one.right_answers()) or one.right_answer or "",
-                ),
-            ),
-        ]
-        for one in found.wrong
-    ]
+    wrong = list(map(_marked_wrong, found.wrong))
     return join(
         tag("div", *figures, cls="columns sweep"),
         _list("Questions that found nothing, or were declined", ["Times", "Question", "Collection"], unanswered),
         _list("Documents most often in conflict", ["Document", "Source", "With memory", "With others"], disputed),
         _list("Answers marked wrong", ["Id", "Question", "Steered answer", "Right answer"], wrong),
     )
+
+
+def _marked_wrong(entry: Entry) -> list[str]:
+    right = " | ".join(entry.right_answers()) or entry.right_answer or ""
+    return [str(entry.id), *map(_short, (entry.reply.question.text, entry.reply.steered.text, right))]
 
 
 def _figure(title: str, count: int, among: int, which: str = "questions") -> Markup:

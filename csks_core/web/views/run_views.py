@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from csks_core.evaluation.reports import Table, arm_name
 from csks_core.evaluation.scores import RANK_NAMES, Metric, difference
 from csks_core.evaluation.trials import Outcome, Trial
-from csks_core.web.markup import Markup, action, download, empty, join, notice, table, tag
+from csks_core.web.markup import Markup, action, download, join, notice, table, tag
 from csks_core.web.routes import export_path
 from csks_core.web.views import job_views
 from csks_core.web.views.score_plots import alpha_plot, figure_link, legend, rank_plot
@@ -28,7 +28,7 @@ def results(run: Run, other: Run | None, subset: str) -> Markup:
     report, runs = run.report, [run, *([other] if other else [])]
     notes = join(*(notice(note, "warning") for note in run.notes()))
     if not report.outcomes:
-        return join(notes, empty("No results yet", "They fill in as questions are answered. You can close this page."))
+        return join(notes, job_views.NO_RESULTS if run.job.active else "")
     headline = report.headline(subset)
     plots = [alpha_plot(runs, metric.name) for metric in _plotted(headline)]
     if not subset:

@@ -11,6 +11,7 @@ from csks_core.web.roles import for_admins
 from csks_core.web.routes import dataset_path
 from csks_core.web.widgets import uploads
 from csks_core.web.widgets.live import live
+from csks_core.web.widgets.names import name_list
 from csks_core.workspace import USER_ERRORS
 from csks_core.workspace.corpus.uploads import discard
 from csks_core.workspace.runs.datasets import DATA_TYPES, STARTER, IfTaken
@@ -61,7 +62,7 @@ class DataUpload:
 class DataPicker:
     def __init__(self, workspace: Workspace, label: str, first: str | None, button: str) -> None:
         self._datasets, self._first = workspace.datasets, first
-        self.data = gr.Dropdown([first] if first else [], value=first, label=label, allow_custom_value=True)
+        self.data = name_list(label, first)
         about = clickable(elem_classes="data-about")
         DataUpload(workspace, button, self.data, lambda name: name)
         live(self._show, [self.data], [self.data, about], ["datasets"], on=[self.data.change])

@@ -17,6 +17,7 @@ from csks_core.web.views import job_views
 from csks_core.web.widgets.data_picker import DataPicker
 from csks_core.web.widgets.drafts import Drafts
 from csks_core.web.widgets.live import live
+from csks_core.web.widgets.names import name_list
 from csks_core.web.widgets.run_list import act_on_job
 from csks_core.workspace.names import DEFAULT_COLLECTION
 from csks_core.workspace.runs.datasets import STARTER, Build
@@ -37,18 +38,13 @@ class EvaluationForm:
             )
             gr.HTML(_methods())
             alphas = gr.Textbox(", ".join(f"{alpha:g}" for alpha in DEFAULT_ALPHAS), label="Values of α")
+            limit = gr.Number(30, label="Questions", info="A sample of this many. Leave it empty for all.", precision=0)
+            self.start = gr.Button("Start the run", variant="primary", elem_classes="start")
+        with gr.Accordion("Answers, seed and collection", open=False):
             form = gr.Radio(_FORMS, value="", label="Answers", elem_classes="segments")
             grounded = gr.Checkbox(label="Score declining", info="Always done where a question has no answer")
-            with gr.Row():
-                limit = gr.Number(30, label="Questions", info="Empty for all", precision=0, min_width=90)
-                seed = gr.Number(0, label="Seed", info="Of the sample", precision=0, min_width=90)
-            self._collection = gr.Dropdown(
-                [DEFAULT_COLLECTION],
-                label="Collection",
-                info="Searched for questions without passages",
-                allow_custom_value=True,
-            )
-            self.start = gr.Button("Start the run", variant="primary", elem_classes="start")
+            seed = gr.Number(0, label="Seed", info="Of the sample", precision=0)
+            self._collection = name_list("Collection", DEFAULT_COLLECTION, info="For questions without passages")
         with gr.Accordion("Fetch a public set", open=False):
             choices = [(f"{name}: {public.about}", name) for name, public in PUBLIC_SETS.items()]
             public = gr.Radio(choices, value=choices[0][1], label="From its publisher, over the internet")

@@ -31,8 +31,8 @@ class TrainingForm:
             fields["recipe"] = gr.Radio(recipes, value="paired", label="Recipe", info=_RECIPES, elem_classes="segments")
             self._data = gr.Dropdown([("The shipped facts", _SHIPPED)], label="Train on", filterable=False)
             DataUpload(workspace, "Upload training data", self._data, self._choosing)
-            fields["target"] = _model("Target to steer", [one.name for one in TARGETS])
-            fields["base"] = _model("Base to train", list({one.proxy_base: 0 for one in TARGETS}))
+            fields["target"] = name_list("Target to steer", choices=[one.name for one in TARGETS])
+            fields["base"] = name_list("Base to train", choices=sorted({one.proxy_base for one in TARGETS}))
             self.preview = gr.Button("Preview", size="md", elem_classes="start")
             self.start = gr.Button("Start training", variant="primary", elem_classes="start")
         with gr.Accordion("Settings", open=False):
@@ -92,10 +92,6 @@ class TrainingForm:
     @for_admins
     def _base_for(self, target: str) -> Any:
         return next((one.proxy_base for one in TARGETS if one.name == target), gr.skip())
-
-
-def _model(label: str, choices: list[str]) -> gr.Dropdown:
-    return name_list(label, choices=choices)
 
 
 def _label(name: str) -> str:

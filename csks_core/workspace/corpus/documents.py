@@ -7,6 +7,7 @@ from sqlalchemy.orm import Session
 
 from csks_core.errors import AmbiguousNameError, InvalidInputError, NotFoundError
 from csks_core.steering.trust import DEFAULT_TRUST, check_trust
+from csks_core.wording import counted
 from csks_core.workspace.access.accounts import OWNER, User
 from csks_core.workspace.access.limits import closed_to
 from csks_core.workspace.corpus.fields import Fields, as_changes, as_typed, check_fields
@@ -129,7 +130,7 @@ def cautions(document: Document) -> list[str]:
 def state(document: Document) -> str:
     """The same in a few words, for a list."""
     count = len(document.warnings)
-    return ", ".join(["older reader"] * document.outdated + [f"{count} warning{'s' * (count > 1)}"] * bool(count))
+    return ", ".join(["older reader"] * document.outdated + [counted(count, "warning")] * bool(count))
 
 
 def give_fields(session: Session, document_id: int, fields: Fields) -> None:

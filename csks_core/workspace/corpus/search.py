@@ -110,9 +110,9 @@ class Search:
             if not passage_count(session, collection):
                 others = [other for other in collections(session) if other not in closed]
                 raise EmptyCollectionError(
-                    f"There are no documents in the collection '{collection}'. Upload some or run `csks ingest`"
+                    f"There are no documents in the collection '{collection}'. Upload some"
                     + (f", choose another collection ({', '.join(others)})," if others else ",")
-                    + " or paste a context to ask about."
+                    + " or paste a context to ask about. `csks ingest` adds files too."
                 )
             known = {source.name.casefold(): source for source in all_sources(session, closed)} if sources else {}
             for name in sources:

@@ -49,13 +49,8 @@ class Report:
 
 class Uploads:
     def __init__(self, home: Home, documents: Documents, batches: Batches, jobs: Jobs, ingest: Ingest) -> None:
-        self._home, self._documents, self._batches, self._jobs, self._ingest_here = (
-            home,
-            documents,
-            batches,
-            jobs,
-            ingest,
-        )
+        self._home, self._documents, self._ingest_here = home, documents, ingest
+        self._batches, self._jobs = batches, jobs
         self._reports: list[Report] = []
         self._ids, self._lock, self._turns = count(1), Lock(), Semaphore(_AT_ONCE)
 

@@ -18,7 +18,7 @@ from retrieval.readers.titles import stated_title
 from retrieval.sections import Content, listed
 
 MAX_PAGES = 10_000
-INSTALL_OCR = "Install the OCR extra: `scripts/setup --ocr` in a checkout, or else `pip install rapidocr`"
+INSTALL_OCR = "Whoever runs CSKS can add the OCR extra, with `scripts/setup --ocr` or `pip install rapidocr`"
 _SCAN_PIXELS = 2200  # along a page's longer side
 
 _pdfium = Lock()  # The library is not thread-safe.
