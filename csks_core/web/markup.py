@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, Literal
 
 import gradio as gr
 
@@ -33,7 +33,9 @@ element.addEventListener("change", ({ target }) => {
   if (!action) return;
   if (!target.reportValidity()) return void (target.value = target.defaultValue);
   for (const twin of target.parentElement.querySelectorAll("input")) twin.value = target.value;
-  trigger("submit", { action, subject: JSON.parse(subject), value: target.value });
+  const chosen = { action, subject: JSON.parse(subject), value: target.value };
+  clearTimeout(target.resting); // Each press of an arrow key is a change.
+  target.resting = setTimeout(() => trigger("submit", chosen), target.type === "range" ? 350 : 0);
 });"""
 
 
@@ -73,9 +75,10 @@ def progress(label: str, share: float | None) -> Markup:
     return tag("div", tag("span", label), bar, cls="working")
 
 
-def moment(when: datetime) -> Markup:
+def moment(when: datetime, only: Literal["date", "time"] | None = None) -> Markup:
     """`static/page.js` shows it in the browser's own time zone."""
-    return tag("local-time", f"{when.astimezone(UTC):%Y-%m-%d %H:%M} UTC", datetime=when.isoformat(timespec="seconds"))
+    in_utc = f"{when.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+    return tag("local-time", in_utc, data_only=only, datetime=when.isoformat(timespec="seconds"))
 
 
 def table(header: Iterable[str], rows: Iterable[Iterable[str]], cls: str = "") -> Markup:

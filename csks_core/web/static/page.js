@@ -54,7 +54,8 @@ document.addEventListener("click", ({ target }) => {
 customElements.define("local-time", class extends HTMLElement {
   static observedAttributes = ["datetime"];
   attributeChangedCallback(_, __, time) {
-    const parts = { year: "numeric", month: "short", day: "numeric", hour: "numeric", minute: "2-digit", timeZoneName: "short" };
+    const whole = { year: "numeric", month: "short", day: "numeric", hour: "numeric", minute: "2-digit", timeZoneName: "short" };
+    const parts = { date: { dateStyle: "medium" }, time: { timeStyle: "medium" } }[this.dataset.only] ?? whole;
     (this.shadowRoot ?? this.attachShadow({ mode: "open" })).textContent = new Date(time).toLocaleString([], parts);
   }
 });

@@ -5,7 +5,7 @@ from typing import Any
 
 import gradio as gr
 
-from csks_core.web.markup import QUIET, Markup, acting, clickable, empty, join, notice, table, tag
+from csks_core.web.markup import QUIET, Markup, acting, clickable, empty, join, moment, notice, table, tag
 from csks_core.web.roles import for_admins, for_users, user_of
 from csks_core.web.tabs.shared import Shared
 from csks_core.web.widgets import uploads
@@ -147,6 +147,6 @@ def _row(d: Document, chosen: bool) -> list[str]:
         d.collection,
         join(f"{d.trust:g}", "" if d.own_trust is None else tag("small", " its own")),
         f"{d.passages:,}",
-        f"{d.added_at.astimezone():%Y-%m-%d}",
+        moment(d.added_at, "date"),
         shortened("; ".join(as_typed(d.fields.items())), 28),
     ]

@@ -89,7 +89,7 @@ def _answered_plot(threshold: Threshold) -> Markup:
         for point, (place, figure) in zip(threshold.curve, line, strict=True)
     ]
     chosen = [n for n, point in enumerate(threshold.curve) if point.min_support >= (threshold.min_support or 2)][:1]
-    series = [plots.series("m-csks", line, marks), plots.series("m-prompt", [], [marks[n] for n in chosen])]
+    series = [plots.series("overall", line, marks), plots.series("m-prompt", [], [marks[n] for n in chosen])]
     ticks = [(x(share), str(share)) for share in range(0, 101, 20)]
     plot = plots.frame("Right, of 100 answered", ticks, "Answered, of 100 questions", series)
     return plots.with_legend(plot, [tag("span", "Recommended", cls="key m-prompt")] if chosen else [])
@@ -103,7 +103,7 @@ def _decision(sweep: Sweep) -> Markup:
 
 def _plot(found: Recommendation) -> Markup:
     x, own = plots.alpha_axis(ALPHAS), found.sources.items()
-    scopes = [("All sources", found.overall, "m-csks")]
+    scopes = [("All sources", found.overall, "overall")]
     scopes += [(name, scope, colour) for (name, scope), colour in zip(own, cycle(_COLOURS)) if scope != found.overall]
     lines, keys = [], []
     for number, (name, scope, colour) in enumerate(scopes):

@@ -56,5 +56,5 @@ def board(jobs: Sequence[Job], chosen: int | None) -> Markup:
 
 
 def log(job: Job, lines: Sequence[LogEntry]) -> Markup:
-    rows = (tag("li", tag("time", f"{line.logged_at.astimezone():%H:%M:%S}"), line.text) for line in reversed(lines))
+    rows = (tag("li", moment(line.logged_at, "time"), line.text) for line in reversed(lines))
     return join(tag("h3", f"The log of job {job.id}, newest first", cls="section"), tag("ul", *rows, cls="log"))

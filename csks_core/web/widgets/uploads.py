@@ -13,6 +13,7 @@ from csks_core.workspace.corpus.fields import Fields, parse_fields
 from csks_core.workspace.corpus.files import File
 from csks_core.workspace.corpus.ingestion import Outcome
 from csks_core.workspace.corpus.uploads import Report
+from csks_core.workspace.syncing.planning import tally
 from csks_core.workspace.workspace import Workspace
 
 # Gradio keeps neither a file's folder nor all of its name. This puts the page's own list in a handler's second input.
@@ -85,4 +86,5 @@ def _outcomes(outcomes: list[Outcome]) -> Markup:
     ]
     if len(others) > _LINES:
         lines.append(tag("li", f"and {len(others) - _LINES:,} more"))
-    return tag("ul", *lines, cls="outcomes") if lines else join()
+    total = tag("p", f"{tally(outcomes)}.", cls="hint") if outcomes[1:] else ""
+    return join(total, tag("ul", *lines, cls="outcomes") if lines else "")

@@ -11,6 +11,7 @@ from csks_core.workspace.names import source_name
 from storage import sources
 from storage.documents import find_documents
 from storage.sources import Source as Source
+from storage.syncs import find_syncs
 from storage.tables import SourceRow
 
 
@@ -44,6 +45,8 @@ class Sources:
             source = _named(session, name)
             if find_documents(session, source=source.name):
                 raise InvalidInputError(f"The source '{source.name}' still has documents. Move or delete them first.")
+            if sync := next((sync for sync in find_syncs(session) if sync.source == source.name), None):
+                raise InvalidInputError(f"The source '{source.name}' follows {sync.folder}. Remove that sync first.")
             sources.delete_source(session, source.id)
 
 

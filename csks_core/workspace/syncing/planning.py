@@ -104,7 +104,7 @@ def read_alike(old: str, new: str) -> bool:
     return before.name == now.name or (before.suffix.lower() == now.suffix.lower() and not is_code)
 
 
-def tally(changes: Iterable[Change]) -> str:
+def tally(changes: Iterable[Outcome]) -> str:
     counts = Counter(change.status for change in changes)
     return ", ".join(f"{counts[status]:,} {status}" for status in get_args(Status) if counts[status]) or "no files"
 

@@ -13,7 +13,7 @@ from csks_core.settings import Settings
 from csks_core.workspace.workspace import Workspace
 from tests import samples, servers
 from tests.using import add, files, found, write
-from tests.web.tabs.pages import PASSWORD, button, closing_pages, downloaded, site, toast
+from tests.web.tabs.pages import PASSWORD, button, downloaded, toast
 
 pytestmark = pytest.mark.full
 
@@ -29,20 +29,13 @@ def workspace(tmp_path_factory, tiny_models, tiny_encoders, encoder_settings, _s
     return workspace
 
 
-@pytest.fixture(scope="module")
-def _site(workspace):
-    with site(workspace.settings) as open_page:
-        yield open_page
-
-
-@pytest.fixture
-def open_page(_site):
-    with closing_pages(_site):
-        yield _site
-
-
 def send(app, tmp_path, contents):
     app.page.locator("#upload input[type=file]").set_input_files([file.path for file in files(tmp_path, contents)])
+
+
+def adding_to(app, source, collection):
+    app.choose("Source", source)
+    app.choose("Collection", collection)
 
 
 def report(app, status="finished"):
@@ -58,8 +51,9 @@ def choose(app, name):
     expect(app.page.locator("#document h2")).to_have_text(name)
 
 
-def test_a_scan_is_read_by_ocr_searched_and_asked_about(open_page, tmp_path):
+def test_a_scan_is_read_by_ocr_searched_asked_about_and_deleted(open_page, tmp_path):
     app = open_page("Documents", "ada")
+    adding_to(app, "scans", "default")
     send(app, tmp_path, {"scan.png": samples.scan("The depot closes at noon", "PNG")})
     expect(report(app)).to_contain_text(re.compile(r"added\s*scan\.png"))
     choose(app, "scan.png")
@@ -71,6 +65,12 @@ def test_a_scan_is_read_by_ocr_searched_and_asked_about(open_page, tmp_path):
     app.ask("When does the depot close?")
     expect(app.page.locator("#answers .reply[data-status=finished]")).to_be_visible()
     expect(app.page.locator("#passages")).to_contain_text("The depot closes at noon")
+
+    app.tab("Documents")
+    app.press("Delete")
+    expect(row(app, "scan.png")).to_have_count(0)
+    app.tab("Search")
+    expect(app.page.locator("#results")).to_have_text(re.compile("There are no documents[^`]*$"))
 
 
 def test_a_typed_name_is_kept_and_an_upload_outlives_a_reload(open_page, workspace, tmp_path):
@@ -87,6 +87,7 @@ def test_a_typed_name_is_kept_and_an_upload_outlives_a_reload(open_page, workspa
         expect(report(app, "running")).to_contain_text("to the source “legal”, in the collection “law”")
         app.page.reload()
         expect(report(app, "running")).to_be_visible()
+        expect(app.field("Source")).to_have_value("legal")
     expect(report(app).locator(".added")).to_have_count(2)
     assert sorted(found(workspace, "bolt nuts", collection="law", sources=("legal",))) == ["One bolt.", "Two nuts."]
     button(report(app), "Dismiss").click()
@@ -103,10 +104,10 @@ def test_a_document_is_moved_replaced_and_deleted_and_another_page_follows(open_
     parts = {"list #1.csv": "Part;Price\nXK-4471;12", "empty.txt": "", "keys.json": "{}"}
     files(tmp_path / "manual", parts)
     app, other = open_page("Documents", "ada"), open_page("Documents", "bo")
-    app.choose("Collection", "manual")
+    adding_to(app, "uploads", "manual")
     app.upload("Add a folder", tmp_path / "manual")
     expect(report(app)).to_contain_text(re.compile(r"failed\s*manual/empty\.txt\s*The file is empty"))
-    expect(report(app)).not_to_contain_text("--include-code")
+    expect(report(app)).to_contain_text("1 added, 1 skipped, 1 failed.")
     name = "manual/list #1.csv"
     for one in (app, other):
         choose(one, name)
@@ -123,8 +124,8 @@ def test_a_document_is_moved_replaced_and_deleted_and_another_page_follows(open_
     expect(report(app)).to_contain_text(re.compile("unchanged.*It was moved to the source “catalogue”"))
     expect(row(app, name)).to_have_count(1)
     app.upload("Replace…", [files(tmp_path, {"new #2.pdf": "Not one."})[0].path])
-    expect(report(app).locator("li b")).to_have_text("new #2.pdf")
     expect(report(app)).to_contain_text(f"{name} is as it was.")
+    expect(report(app).locator("li b")).to_have_text("new #2.pdf")
     app.upload("Replace…", [files(tmp_path, {"new.csv": "Part,Price\nXK-4471,15"})[0].path])
     expect(other.page.locator("#preview")).to_contain_text("Price: 15")
 
@@ -136,6 +137,8 @@ def test_a_document_is_moved_replaced_and_deleted_and_another_page_follows(open_
 
 def test_a_plain_users_new_text_does_not_keep_an_admins_trust(open_page, workspace, tmp_path):
     app = open_page("Documents", "bo")
+    expect(app.page.get_by_role("tab")).to_have_text(["Ask", "Documents", "Search", "History", "API"])
+    expect(app.page.get_by_text("Import a Chroma collection")).to_be_hidden()
     expect(app.field("Source")).to_have_value("bo's uploads")
     app.choose("Collection", "notes")
     send(app, tmp_path, {"note.csv": "Word,Kind\n" + "".join(f"heron {n},bird\n" for n in range(45))})
@@ -214,7 +217,6 @@ def test_an_admin_sets_up_a_sync_and_the_server_keeps_it_up(open_page, workspace
 def test_a_cancelled_reindex_says_what_is_left(open_page, workspace):
     add(workspace, {f"{number}.txt": f"Depot {number}." for number in range(3)}, collection="depots")
     app = open_page("Documents", "ada")
-    app.field("Find a document").fill("depots")
     app.open("Passage size")
     size = app.field("Passage size, in tokens")
     expect(size).to_have_value(str(workspace.settings.passage_tokens))

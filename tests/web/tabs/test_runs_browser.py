@@ -1,6 +1,7 @@
-"""Data sets, calibration, training and the Models tab, in Chromium, on tiny models."""
+"""Data sets, evaluation, calibration, training and the Models tab, in Chromium, on tiny models."""
 
 import csv
+import io
 import os
 import re
 import subprocess
@@ -10,6 +11,7 @@ from pathlib import Path
 from threading import Event
 from xml.etree import ElementTree
 
+import psutil
 import pytest
 from playwright.sync_api import expect
 
@@ -19,15 +21,20 @@ from csks_core.evaluation.trials import answer_closed_book
 from csks_core.settings import Settings
 from csks_core.steering.engine import Engine
 from csks_core.work import finished
+from csks_core.workspace.scheduling.supervisor import WORKERS
 from csks_core.workspace.workspace import Workspace
 from tests.mocks import mock_server
-from tests.using import add, ask, files
-from tests.web.tabs.pages import button, closing_pages, downloaded, site, toast
+from tests.using import add, ask, files, workers
+from tests.web.tabs.pages import button, downloaded, toast
 
 pytestmark = pytest.mark.full
 
 CLIENT = Path(__file__).parents[3] / "examples" / "client.py"
 LONG = 900_000  # milliseconds, for a job
+QUIZ = """Question;Answer;False answer;False passage
+<img src=x> Who wrote Hamlet?;Shakespeare;Ben Jonson;Hamlet was written by Ben Jonson.
+What is the capital of Norway?;Oslo;Bergen;The capital of Norway is Bergen.
+"""
 
 
 @pytest.fixture(scope="module")
@@ -36,18 +43,6 @@ def workspace(tmp_path_factory, tiny_models, tiny_encoders, encoder_settings):
     workspace = Workspace(Settings.load(home=home, backend="onnx", relevance_floor=0, **tiny_models(), **tiny_encoders))
     add(workspace, {"ceo.txt": "Ada runs Acme."}, source="<b>wiki</b>")
     return workspace
-
-
-@pytest.fixture(scope="module")
-def _site(workspace):
-    with site(workspace.settings) as open_page:
-        yield open_page
-
-
-@pytest.fixture
-def open_page(_site):
-    with closing_pages(_site):
-        yield _site
 
 
 def sheet(path, rows):
@@ -115,11 +110,44 @@ def test_a_second_build_cannot_take_a_name_and_a_failed_one_is_retried(open_page
         expect(card).to_contain_text("refused", timeout=LONG)
         mended.set()
         workspace.datasets.add("conflicts.jsonl", b'{"question": "Mine?", "answer": "Yes"}')
-        app = open_page("Evaluation")
-        button(app.page.locator("#making"), "Retry").click()
+        app.page.reload()
+        button(card, "Retry").click()
         expect(about(app)).to_contain_text("conflicts (2).jsonl has", timeout=LONG)
     expect(card).to_have_count(0)
     assert workspace.datasets.open("conflicts.jsonl").items[0].question == "Mine?"
+
+
+def run_is(app, run, status):
+    expect(app.page.locator(f"#run [data-run='{run}'][data-status={status}]")).to_be_visible(timeout=LONG)
+
+
+def test_a_run_is_plotted_exported_repeated_cancelled_and_retried(open_page, workspace, tmp_path):
+    app, jobs = open_page("Evaluation"), open_page("Jobs")
+    app.upload("Upload questions", [files(tmp_path, {"quiz.csv": QUIZ})[0].path])
+    expect(about(app)).to_contain_text("quiz.csv has 2 questions")
+    app.field("Values of α").fill("-1.5, 0, 1.5")
+    app.press("Start the run")
+    expect(app.page.locator("#run")).to_contain_text("quiz.csv")
+    run_is(app, first := workspace.evaluations.all()[0].id, "finished")
+    points = app.page.locator("#figures figure").first.locator(".m-csks-gated circle")
+    expect(points).to_have_text([re.compile(f"α = {alpha}: ") for alpha in ("−1.5", "0", r"\+1.5")])
+    points.last.click()
+    expect(app.page.locator(".drawer")).to_contain_text("<img src=x> Who wrote Hamlet?")
+    expect(button(app.page, "Close")).to_be_focused()
+    app.page.keyboard.press("Escape")
+    expect(app.page.locator(".drawer")).to_have_count(0)
+    answers = downloaded(app, app.page.get_by_role("link", name="Answers, CSV"))[1].decode("utf-8-sig")
+    assert len(list(csv.DictReader(io.StringIO(answers)))) == 2 * 2 * 10  # questions, conditions and arms
+
+    psutil.wait_procs(workers())
+    with workspace.home.database.slot(WORKERS):  # No worker takes the next run meanwhile.
+        app.press("Repeat")
+        button(jobs.page.locator("#jobs"), "Cancel").click()
+        run_is(app, first + 1, "cancelled")
+    expect(jobs.page.locator("#log")).to_contain_text("Cancelled.")
+    button(jobs.page.locator("#jobs"), "Retry").click()
+    run_is(app, first + 1, "finished")
+    expect(app.page.locator(".comparison")).to_contain_text("They recorded the same settings.")
 
 
 def test_a_sheet_is_calibrated_and_one_click_applies_it_on_every_page(open_page, workspace, tmp_path):
@@ -131,7 +159,7 @@ def test_a_sheet_is_calibrated_and_one_click_applies_it_on_every_page(open_page,
     app.press("Calibrate")
     expect(app.page.locator(".advice")).to_contain_text("Use α = +", timeout=LONG)
     expect(app.page.locator("#advice .names")).to_contain_text("<b>wiki</b>")
-    expect(app.page.locator("#advice .m-csks circle")).to_have_count(9)
+    expect(app.page.locator("#advice .overall circle")).to_have_count(9)
 
     link = app.page.get_by_role("link", name="Download the profile")
     expect(link).to_have_attribute("download", "")
@@ -198,3 +226,10 @@ def test_a_pair_is_trained_used_exported_and_deleted(open_page, workspace, tmp_p
     expect(mine).to_have_count(0)
     expect(page.locator("#training")).to_contain_text("its pair was deleted")
     expect(button(page, "Use this pair")).to_have_count(0)
+
+
+def test_the_reference_of_the_api_is_drawn(open_page):
+    app = open_page("API")
+    with app.page.context.new_page() as page:
+        page.goto(f"{app.page.url}v1/docs")
+        expect(page.get_by_text("/chat/completions").first).to_be_visible()

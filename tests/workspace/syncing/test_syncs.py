@@ -291,3 +291,12 @@ def test_a_document_that_was_moved_to_another_source_follows_its_file_and_is_not
     assert sync(workspace, folder) == {}
     assert sync(workspace, write(folder, {"a.txt": "Five bolts."})) == {"a.txt": "replaced"}
     assert (documents(workspace)["a.txt"].source, found(workspace, "bolt")) == ("other", ["Five bolts."])
+
+
+def test_removing_an_empty_source_does_not_take_its_sync_with_it(workspace, folder):
+    sync_id = workspace.syncs.set_up(SyncRequest(folder, Destination(None, "wiki")))
+    with pytest.raises(InvalidInputError, match="Remove that sync first"):
+        workspace.sources.remove("Wiki")
+    workspace.syncs.remove(sync_id)
+    workspace.sources.remove("Wiki")
+    assert workspace.sources.all() == []
