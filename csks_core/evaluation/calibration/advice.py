@@ -36,7 +36,7 @@ def reasons(found: Recommendation) -> list[str]:
         said.append(f"No passage was relevant to {bare:,} of the questions, so α made no difference to those.")
     if hopeless := sum(not sweep.answerable for sweep in sweeps):
         said.append(
-            f"No α answered {hopeless:,} of the questions: check their passages, and their right answers' wording."
+            f"Wrong at every α: {hopeless:,} of the questions. Check their passages, and their right answers' wording."
         )
     return said
 

@@ -68,3 +68,11 @@ document.addEventListener("focusout", ({ target }) => target.closest?.(".name-li
   };
   addEventListener("beforeunload", (event) => sending && event.preventDefault());
 }
+
+// What these buttons show is in another column, which may be out of sight.
+document.addEventListener("click", ({ target }) => {
+  if (target.matches("#jobs [data-action=log]")) document.getElementById("log-column").scrollIntoView({ block: "nearest" });
+  if (target.matches(":is(#targets, #pairs) :is([data-action=use], [data-action=check])")) {
+    document.getElementById("switching").parentElement.firstElementChild.scrollIntoView({ block: "nearest" });
+  }
+});

@@ -1,6 +1,7 @@
 """The overview of the history, as HTML."""
 
 from csks_core.web.markup import Markup, empty, join, table, tag
+from csks_core.wording import counted
 from csks_core.workspace.answering.history import Entry
 from csks_core.workspace.monitoring.overview import Overview
 from csks_core.workspace.names import shortened
@@ -13,12 +14,12 @@ def overview_of(found: Overview) -> Markup:
             "No questions in this period", "Those from the page, the command line and the API are counted here."
         )
     figures = [
-        _figure("Changed by steering", counts["changed"], counts["compared"], "compared"),
+        _figure("Changed by steering", counts["changed"], counts["compared"], "compared answer"),
         _figure("Found no passage", counts["found_nothing"], counts["all"]),
         _figure("Declined", counts["abstained"], counts["all"]),
         _figure("Memory disagreed", counts["conflict"], counts["all"]),
         _figure("Documents disagreed", counts["disagreement"], counts["all"]),
-        _figure("Marked wrong", counts["wrong"], counts["marked"], "that are marked"),
+        _figure("Marked wrong", counts["wrong"], counts["marked"], "marked answer"),
     ]
     unanswered = [[f"{one.times:,}", _short(one.question), one.collection] for one in found.unanswered]
     disputed = [[one.document, one.source, f"{one.with_memory:,}", f"{one.with_documents:,}"] for one in found.disputed]
@@ -36,10 +37,10 @@ def _marked_wrong(entry: Entry) -> list[str]:
     return [str(entry.id), *map(_short, (entry.reply.question.text, entry.reply.steered.text, right))]
 
 
-def _figure(title: str, count: int, among: int, which: str = "questions") -> Markup:
+def _figure(title: str, count: int, among: int, which: str = "question") -> Markup:
     share = tag("p", f"{count / among:.0%}" if among else "–", cls="asked")
-    counted = tag("small", f"{count:,} of {among:,} {which}")
-    return tag("section", tag("header", tag("h3", title)), share, counted, cls="answer")
+    behind = tag("small", f"{count:,} of {counted(among, which)}")
+    return tag("section", tag("header", tag("h3", title)), share, behind, cls="answer")
 
 
 def _list(title: str, header: list[str], rows: list[list[str]]) -> Markup:

@@ -85,7 +85,7 @@ def _plotted(headline: Sequence[Metric]) -> list[Metric]:
 def _question(outcome: Outcome, trial: Trial, metric: Metric, arm: int) -> Markup:
     item, answer = outcome.item, trial.answer(arm)
     worth = metric.worth(answer)
-    verdict, colour = {1.0: ("counts", "counted"), 0.0: ("does not", "")}.get(worth, (f"{worth:.2f}", ""))
+    verdict, colour = {1.0: ("counts", "counted"), 0.0: ("does not count", "")}.get(worth, (f"{worth:.2f}", ""))
     facts = {
         "Answer": answer.text or "(nothing)",
         "True answer": item.answers[0] if item.answers else "(the passages have none)",

@@ -33,7 +33,7 @@ class DocumentPanel:
             with gr.Column(elem_id="document-form"):
                 with gr.Row(elem_classes="admin-only"):
                     self.source = name_list("Its source")
-                    trust = gr.Textbox(label="Its own trust", placeholder="From 0 to 1, or empty for its source's")
+                    trust = gr.Textbox(label="Its own trust", placeholder="0 to 1, or empty", max_lines=1)
                 fields = uploads.fields_box("Its fields")
                 with gr.Row(elem_classes="toolbar"):
                     button: dict[str, Any] = {"size": "md", "scale": 0, "min_width": 110}

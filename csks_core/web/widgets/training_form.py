@@ -54,7 +54,8 @@ class TrainingForm:
         live(self._data_sets, [self._data], [self._data], ["datasets", "documents", "limits"])
         live(self._models, [], [fields["target"], fields["base"]], ["settings"])
         fields["target"].select(self._base_for, fields["target"], fields["base"], **QUIET)
-        drafts.keep("Training", *(box for name, box in fields.items() if name not in ("target", "base", "writer_url")))
+        typed = (box for name, box in fields.items() if name not in ("target", "base", "writer_url"))
+        drafts.keep("Training", self._data, *typed)
 
     def plan(self, data: str, *values: Any) -> TrainingPlan:
         """From the values of `inputs`."""
