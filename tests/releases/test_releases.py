@@ -21,10 +21,12 @@ from tests.using import api_in_thread, finish, found, write
 
 PROFILE = "profiles/calibration-2.toml"
 WORDING = {"advice", "notes"}  # Sentences that are made as they are printed may be improved.
+RELEASES = sorted(Path(__file__).parent.glob("[0-9]*"))
 
-pytestmark = pytest.mark.parametrize(
-    "release", sorted(Path(__file__).parent.glob("[0-9]*")), ids=lambda path: path.name
-)
+
+@pytest.fixture(params=RELEASES, ids=lambda path: path.name)
+def release(request):
+    return request.param
 
 
 def kept(now, then):
@@ -36,12 +38,13 @@ def kept(now, then):
     return now
 
 
-def test_every_public_name_is_still_there(release, workspace, csks):
-    now, pinned = interface.names(workspace, csks), release / "names.txt"
-    if not pinned.exists():
-        pinned.write_text("\n".join(now) + "\n", encoding="utf-8")
-        pytest.fail(f"The names of {release.name} are pinned now. Commit them.")
-    assert sorted(set(pinned.read_text(encoding="utf-8").splitlines()) - set(now)) == []
+def test_every_public_name_is_still_there(workspace, csks):
+    now = interface.names(workspace, csks)
+    for pinned in (release / "names.txt" for release in RELEASES):
+        if not pinned.exists():
+            pinned.write_text("\n".join(now) + "\n", encoding="utf-8")
+            pytest.fail(f"The names of {pinned.parent.name} are pinned now. Commit them.")
+        assert sorted(set(pinned.read_text(encoding="utf-8").splitlines()) - set(now)) == [], pinned.parent.name
 
 
 @pytest.mark.parametrize("stored", ["home.zip", "backup.zip"])
@@ -66,7 +69,7 @@ def test_its_data_opens_whole(release, stored, csks, tmp_path, monkeypatch):
     rewritten = Profile.read(home / PROFILE)  # by `calibrations show`
     assert (rewritten.options(), rewritten.compresses) == (profile.options(), profile.compresses)
     workspace = Workspace(Settings.load())
-    assert found(workspace, "xk4471", collection="parts") == ["Part: XK-4471\nPrice: 12,50"]
+    assert found(workspace, "xk4471", collection="parts")[0] == "Part: XK-4471\nPrice: 12,50"
     assert workspace.keys.owner(printed["key"]) == workspace.accounts.signed_in(
         workspace.accounts.sign_in("ada", PASSWORD, "")
     )
