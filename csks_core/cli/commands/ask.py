@@ -179,7 +179,7 @@ def _print_reply(reply: "Reply", show_prompt: bool) -> None:
     if reply.steered.thoughts:
         say("\nThoughts, unsteered", bold=True)
         say(reply.steered.thoughts)
-    how = f"{reply.alpha_reason} It was steered by {reply.steered_by}."
+    how = reply.alpha_reason + (f" It was steered by {reply.steered_by}." if reply.alpha else "")
     say("\n".join(["", how, *reply.warnings(), *reply.notes, ""]))
     if reply.abstained and reply.passages:
         say("Nearest passages", bold=True)
