@@ -38,3 +38,17 @@ class Site:
 def serving_site(settings):
     with serving(settings) as server, chromium() as browser:
         yield Site(browser, server.url)
+
+
+def downloaded(app, control):
+    with app.page.expect_download() as download:
+        control.click()
+    return download.value.suggested_filename, download.value.path().read_bytes()
+
+
+def button(within, name):
+    return within.get_by_role("button", name=name, exact=True)
+
+
+def toast(app, text):
+    return app.page.locator(".toast-body", has_text=text).first
