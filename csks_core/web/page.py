@@ -91,7 +91,7 @@ def build_page(workspace: Workspace) -> gr.Blocks:
             built = [tab(shared).tab for tab in TABS]
         admin_tabs = [tab for tab in built if not tab.visible]
         for tab in admin_tabs:
-            tab.alignment = "right"  # apart from those that a newcomer needs
+            tab.id = f"admin-{tab.label}"  # The style sets these apart from those that a newcomer needs.
 
         @for_users
         def greet(request: gr.Request) -> list[Any]:

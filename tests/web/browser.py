@@ -35,8 +35,10 @@ class App:
         self.page.get_by_role("tab", name=name).click()
 
     def open(self, accordion):
-        """One whose label starts with these words."""
-        self.page.locator("button.label-wrap:not(.open)", has_text=accordion).locator("visible=true").click()
+        """One whose label starts with these words, unless it is open already."""
+        label = self.page.locator("button.label-wrap", has_text=accordion).locator("visible=true")
+        if "open" not in label.get_attribute("class").split():
+            label.click()
 
     def press(self, name):
         self.page.get_by_role("button", name=name, exact=True).click()

@@ -71,7 +71,7 @@ class ApiTab:
     def _add(self, label: str, request: gr.Request) -> list[str]:
         """The form is hidden while the key shows, so that no second key takes its place before it is copied."""
         secret = self._keys.add(user_of(request), label or "")
-        buttons = tag("div", tag("button", "Copy", cls="action copy"), " ", action("Done", "done", None))
+        buttons = tag("div", tag("button", "Copy the key", cls="action copy"), " ", action("Done", "done", None))
         told = "Copy your key now. It cannot be shown again."
         return ["", tag("div", told, tag("code", secret, cls="secret"), buttons, cls="notice", role="status")]
 

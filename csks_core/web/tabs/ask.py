@@ -77,7 +77,7 @@ class AskTab:
         self.outputs = [form.mode, form.alpha, self._own_dial, panel.follow_up, *panel.outputs]
         drafts.keep("Ask", *sorted(self.inputs, key=lambda widget: widget.label), form.followed)
         self._on([ask.click, form.text.submit], self._ask)
-        self._on([panel.follow_up.submit], self._follow_up)
+        self._on([panel.send.click, panel.follow_up.submit], self._follow_up)
         self._on([form.alpha.release], self._move_dial)
         self._on([form.mode.input], self._set_alpha)
         self._on([form.grounded.input], self._ground)

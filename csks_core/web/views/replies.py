@@ -9,7 +9,7 @@ from csks_core.web.views import citations
 from csks_core.workspace.answering.replies import Reply, Text
 from csks_core.workspace.corpus.search import Hit
 
-_LEFT_OUT = "Dimmed text does not bear on the question, so the models did not read it."
+_LEFT_OUT = "The models read only the sentences that seemed to bear on the question. The rest is dimmed."
 
 
 def answers(reply: Reply) -> Markup:

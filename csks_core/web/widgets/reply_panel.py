@@ -32,13 +32,9 @@ class ReplyPanel:
         with gr.Column(elem_id="details"):
             with gr.Row(elem_classes="toolbar"):
                 self.follow_up = gr.Textbox(
-                    label="Follow-up",
-                    placeholder="Ask a follow-up…",
-                    container=False,
-                    scale=8,
-                    submit_btn=True,
-                    elem_id="follow-up",
+                    label="Follow-up", placeholder="Ask a follow-up…", container=False, scale=8, elem_id="follow-up"
                 )
+                self.send = gr.Button("Send", size="md", scale=0, min_width=80)
                 self.sweep = gr.Button("Compare five values of α", size="md", scale=0, min_width=230)
             self._passages = gr.HTML(elem_id="passages")
             with gr.Accordion("The exact prompt", open=False):

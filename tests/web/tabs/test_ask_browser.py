@@ -3,14 +3,17 @@
 import csv
 import re
 from contextlib import ExitStack
+from dataclasses import replace
 from threading import Event
 
+import gradio as gr
 import httpx
 import pytest
 from playwright.sync_api import expect
 
 from csks_core.settings import Settings
 from csks_core.steering.profiles import Profile
+from csks_core.web.page import build_page
 from csks_core.workspace.workspace import Workspace
 from tests.mocks import mock_server
 from tests.servers import free_port
@@ -54,20 +57,34 @@ def server(workspace):
 
 
 @pytest.fixture(scope="module")
-def browser():
+def _page(server):
+    """Loading it takes longer than most tests, so they share it, as one user's day would."""
     with chromium() as browser:
-        yield browser
+        yield App(browser, server.url, ("ada", PASSWORD), timezone_id="Asia/Tokyo", locale="en-GB")
 
 
 @pytest.fixture
-def app(browser, server):
-    app = App(browser, server.url, ("ada", PASSWORD), timezone_id="Asia/Tokyo", locale="en-GB")
-    app.open("Prompt and decoding")
-    app.field("Answer length, in tokens").fill("6")
-    yield app
-    app.page.context.close()
-    assert [url for url in app.requests if not url.startswith((server.url, "data:", "blob:")) or url[-2:] == "/x"] == []
-    assert app.errors == []
+def app(_page, server):
+    _page.tab("Ask")
+    _page.open("Prompt and decoding")
+    _page.field("Answer length, in tokens").fill("6")
+    yield _page
+    assert [
+        url for url in _page.requests if not url.startswith((server.url, "data:", "blob:")) or url[-2:] == "/x"
+    ] == []
+    assert _page.errors == []
+
+
+def test_what_is_being_typed_is_prepared_for_with_the_forms_settings(app, workspace, monkeypatch):
+    app.open("Read from")
+    app.choose("Collection", "firm")
+    with app.page.expect_response(lambda own: "/run/predict" in own.url and "runs " in own.request.post_data) as sent:
+        app.field("Question").press_sequentially("Who really runs ")
+    call, prepared = sent.value.request.post_data_json, []
+    monkeypatch.setattr(workspace, "prepare", lambda question, _: prepared.append(question))
+    event = build_page(workspace).fns[call["fn_index"]]  # The server's own workspace is out of a test's sight.
+    event.fn(dict(zip(event.inputs, call["data"], strict=True)), gr.Request(user=workspace.accounts.get("ada")))
+    assert sent.value.ok and [(one.text, one.collection) for one in prepared] == [("Who really runs ", "firm")]
 
 
 def asked(app):
@@ -105,8 +122,7 @@ def test_the_dial_changes_only_alpha_and_says_which_question_it_acts_on(app, wor
 
     app.page.get_by_label("Automatic").check()
     expect(app.reply(1.33)).to_contain_text("The passages differ from last time (1 left out)")
-    app.page.get_by_label("Automatic").focus()
-    app.page.keyboard.press("Tab")
+    dial(app).focus()
     app.page.keyboard.press("Tab")
     expect(app.page.get_by_label("range slider for α")).to_be_focused()
     app.choose("Follow-up", " ")  # Its refusal shows that the server has handled all that came before.
@@ -125,7 +141,8 @@ def test_neither_an_error_nor_a_sample_takes_the_users_work(app, workspace):
     expect(app.page.locator("#problem")).to_contain_text("tokens")
     expect(app.field("Follow-up")).to_have_value(long)
     expect(asked(app)).to_contain_text("What is the motto?")
-    app.choose("Follow-up", "Why?")
+    app.field("Follow-up").fill("Why?")
+    app.press("Send")
     expect(asked(app)).to_have_text("Why?")
     expect(app.page.locator("#problem")).to_be_hidden()
 
@@ -150,7 +167,9 @@ def test_the_history_keeps_its_chosen_entry_and_exports_what_it_says(app, worksp
     ask(workspace, "谁经营这家公司" * 20, **options)
     ask(workspace, f"=Who leads? {MARKUP}", history=(("What is Acme?", "A firm."),), sweep=True, **options)
     ada = workspace.accounts.get("ada")
-    workspace.history.of(ada).log(workspace.history.find()[0].reply)
+    reply = workspace.history.find()[0].reply
+    read, *others = reply.passages
+    workspace.history.of(ada).log(replace(reply, passages=(replace(read, read=((0, 3),)), *others)))
     entry = workspace.history.find()[0]
     app.tab("History")
     expect(app.page.locator("#history")).to_contain_text("谁经营这家公司谁经营")
@@ -158,10 +177,12 @@ def test_the_history_keeps_its_chosen_entry_and_exports_what_it_says(app, worksp
     in_tokyo = f"{(entry.asked_at.hour + 9) % 24}:{entry.asked_at.minute:02}"
     expect(app.page.locator("#entry local-time")).to_contain_text(re.compile(f"{in_tokyo} (GMT\\+9|JST)"))
     expect(app.page.locator(".entry-heading")).to_contain_text("ada")
+    expect(app.page.locator(".of-entry .left-out")).to_have_text(["runs Acme."])
 
     app.slide("Another α", -2)
     app.press("Ask again")
     expect(app.reply(-2).locator(".turn")).to_contain_text("A firm.")
+    expect(app.reply(-2)).to_contain_text("Other parts of the passages were read last time")
     expect(app.page.locator("#passages .faded")).to_contain_text("set aside")
     app.tab("History")
     expect(app.page.locator("#history li").first).to_contain_text("α = −2")
@@ -191,7 +212,7 @@ def test_a_double_click_makes_one_key_which_can_be_copied(app, workspace, server
     app.tab("API")
     app.field("What it is for").fill("w" * 100)
     app.page.get_by_role("button", name="Make a key").dblclick(delay=150)
-    app.press("Copy")
+    app.press("Copy the key")
     app.press("Done")
     app.field("What it is for").press("ControlOrMeta+v")
     headers = {"Authorization": f"Bearer {app.field('What it is for').input_value()}"}
@@ -202,43 +223,8 @@ def test_a_double_click_makes_one_key_which_can_be_copied(app, workspace, server
     assert httpx.get(f"{server.url}/v1/models", headers=headers).status_code == 401
 
 
-def test_an_ended_sign_in_keeps_the_page_for_its_user_and_for_no_other(app, workspace):
-    def sign_in(name):
-        app.field("Name").fill(name)
-        app.choose("Password", PASSWORD)
-        expect(app.page.locator(".masthead")).to_contain_text(name)
-
-    def end_it():
-        (cookie,) = app.page.context.cookies()
-        workspace.accounts.sign_out(cookie["value"])
-        expect(app.page.get_by_text("Your sign-in has ended.")).to_be_visible()
-
-    app.field("Question").fill("Half a ques")
-    try:
-        workspace.profiles.apply(Profile(system="Be brief.", grounded=True))
-        expect(app.field("System prompt")).to_have_value("Be brief.")
-        expect(app.page.get_by_text("Grounding: on")).to_be_visible()
-        app.field("System prompt").fill("Be kind.")
-        end_it()
-        sign_in("ada")
-        expect(app.field("Question")).to_have_value("Half a ques")
-        app.open("Prompt and decoding")
-        expect(app.field("System prompt")).to_have_value("Be kind.")
-    finally:
-        workspace.profiles.apply(None)
-    end_it()
-    sign_in("bo")
-    app.page.wait_for_function("csksDrafts.kept?.account === 'bo'")
-    expect(app.field("Question")).to_be_empty()
-    app.field("Question").fill("Private")
-    app.press("Sign out")
-    expect(app.page.get_by_text("You are signed out.")).to_be_visible()
-    assert app.page.evaluate("sessionStorage.length") == 0
-    assert app.page.request.post(app.page.url.replace("sign-in", "sign-out")).url.endswith("signing-out")
-
-
 def test_the_conversation_carries_on_over_a_restart_with_a_remote_target(app, workspace, server, tmp_path):
-    """It is the last, since it leaves the server with that target."""
+    """It leaves the server with that target, so no later test may ask a question."""
     answering, status = Event(), 200
 
     def chat(path, body, headers):
@@ -286,3 +272,40 @@ def test_the_conversation_carries_on_over_a_restart_with_a_remote_target(app, wo
         expect(app.page.locator("#problem")).to_contain_text("The quota is spent.")
         expect(app.reply(2, "stopped").locator(".asked")).to_have_text("Who lights it?")
         expect(app.page.locator("#stop")).to_be_hidden()
+
+
+def test_an_ended_sign_in_keeps_the_page_for_its_user_and_for_no_other(app, workspace):
+    """It is the last, since it ends signed out."""
+
+    def sign_in(name):
+        app.field("Name").fill(name)
+        app.choose("Password", PASSWORD)
+        expect(app.page.locator(".masthead")).to_contain_text(name)
+
+    def end_it():
+        (cookie,) = app.page.context.cookies()
+        workspace.accounts.sign_out(cookie["value"])
+        expect(app.page.get_by_text("Your sign-in has ended.")).to_be_visible()
+
+    app.field("Question").fill("Half a ques")
+    try:
+        workspace.profiles.apply(Profile(system="Be brief.", grounded=True))
+        expect(app.field("System prompt")).to_have_value("Be brief.")
+        expect(app.page.get_by_text("Grounding: on")).to_be_visible()
+        app.field("System prompt").fill("Be kind.")
+        end_it()
+        sign_in("ada")
+        expect(app.field("Question")).to_have_value("Half a ques")
+        app.open("Prompt and decoding")
+        expect(app.field("System prompt")).to_have_value("Be kind.")
+    finally:
+        workspace.profiles.apply(None)
+    end_it()
+    sign_in("bo")
+    app.page.wait_for_function("csksDrafts.kept?.account === 'bo'")
+    expect(app.field("Question")).to_be_empty()
+    app.field("Question").fill("Private")
+    app.press("Sign out")
+    expect(app.page.get_by_text("You are signed out.")).to_be_visible()
+    assert app.page.evaluate("sessionStorage.length") == 0
+    assert app.page.request.post(app.page.url.replace("sign-in", "sign-out")).url.endswith("signing-out")
