@@ -248,6 +248,11 @@ def test_a_key_is_revoked_by_its_owner_and_by_no_other_plain_user(clients, handl
         assert client.get("/v1/models").status_code == status
 
 
+def test_a_number_beyond_a_sliders_range_is_refused_with_the_range(clients, handlers):
+    refusal = call(clients["bo"], index_of(handlers, "SearchTab._search"), ["Acme", 99, "default", [], [], "keyword"])
+    assert "cannot be 99. Give a number from 1 up to 30." in refusal["output"]["error"]
+
+
 def test_a_run_that_has_just_left_a_list_is_no_error(clients, handlers):
     names = {f"{tab}Tab.{name}" for tab in ("Evaluation", "Calibration", "Training") for name in ("_list", "_show")}
     events = {index: event for index, event in handlers.items() if name_of(event) in names}

@@ -15,28 +15,41 @@ document.addEventListener("keyup", ({ key, target }) => {
 });
 
 // Its number box releases it on losing the focus. Let Enter do so, and not a Tab that only passes through.
-let edited;
-document.addEventListener("input", ({ target }) => { edited = target; }, true);
-document.addEventListener("keyup", ({ key, target }) => {
-  if (target.type === "number" && key === "Enter") (edited = target).blur();
-});
-document.addEventListener("blur", (event) => {
-  if (event.target.dataset?.testid === "number-input" && event.target !== edited) event.stopPropagation();
-  edited = null;
-}, true);
+// A number beyond its range is refused with a message, and the slider goes back to where it was, not to its end.
+{
+  const BOX = "[data-testid=number-input]";
+  let was, edited;
 
-// A number beyond its range is refused, with a message. The slider then goes back to where it was, not to its end.
-document.addEventListener("focusin", ({ target }) => {
-  if (target.dataset?.testid === "number-input") target.dataset.was = target.value;
-});
-document.addEventListener("blur", ({ target }) => {
-  const { rangeOverflow, rangeUnderflow } = target.validity ?? {};
-  if (target.dataset?.was === undefined || !(rangeOverflow || rangeUnderflow || target.value === "")) return;
-  setTimeout(() => {
-    target.value = target.dataset.was;
-    target.dispatchEvent(new Event("input", { bubbles: true }));
+  function refuse(box) {
+    const name = box.ariaLabel.replace("number input for ", ""), fault = box.value ? `cannot be ${box.value}` : "is empty";
+    const textContent = `“${name}” ${fault}. Give a number from ${box.min} up to ${box.max}.`;
+    box.value = was;
+    box.dispatchEvent(new Event("input", { bubbles: true }));
+    box.closest(".wrap").append(Object.assign(document.createElement("p"), { className: "refused", role: "alert", textContent }));
+  }
+
+  document.addEventListener("focusin", ({ target }) => {
+    if (target.matches(BOX)) [was, edited] = [target.value, false];
   });
-}, true);
+  document.addEventListener("input", () => {
+    edited = true;
+    document.querySelector(".refused")?.remove();
+  }, true);
+  document.addEventListener("pointerdown", () => document.querySelector(".refused")?.remove(), true);
+  document.addEventListener("keyup", ({ key, target }) => {
+    if (!target.matches(BOX) || key !== "Enter") return;
+    edited = true;
+    target.blur();
+    target.focus();
+  });
+  document.addEventListener("blur", (event) => {
+    const box = event.target;
+    if (!box.matches?.(BOX)) return;
+    const refused = box.validity.rangeOverflow || box.validity.rangeUnderflow || !box.value;
+    if (refused || !edited) event.stopPropagation();
+    if (refused) refuse(box);
+  }, true);
+}
 
 // A double click does a thing once.
 document.addEventListener("click", (event) => {
