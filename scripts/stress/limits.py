@@ -33,6 +33,7 @@ from retrieval.sections import MAX_CELLS, MAX_SECTIONS
 from scripts.stress.harness import CSKS, environment, finish, print_rows, serving
 
 CAP_SECONDS, CAP_MB = 30, 1500
+LONGEST_MESSAGE = 500
 MOST_GROWTH = 15  # for ten times the input, with room for noise
 FILE_BYTES = Settings.model_fields["max_file_mb"].default * 1_000_000
 RATE = 300  # a minute, so that a client can reach it
@@ -217,7 +218,7 @@ def requests(folder: Path) -> Iterator[str]:
             "Fields": ("PATCH /v1/documents/1/fields", {f"key{number}": "a" for number in range(MAX_FIELDS + 1)}),
             "A source's name": ("POST /v1/sources", {"name": "a" * (MAX_NAME + 1)}),
             "A collection's name": (f"PATCH /v1/collections/{'a' * (MAX_NAME + 1)}", {"members": []}),
-            "A sync's path": ("POST /v1/syncs", {"folder": f"{folder}{'/a' * 100_000}", "source": "stock"}),
+            "A sync's path": ("POST /v1/syncs", {"folder": f"{folder}{'/a' * 5_000_000}", "source": "stock"}),
             "A data set's name": ("POST /v1/datasets", (f"{'a' * MAX_NAME}.csv", "question,answer\nWho?,Ada")),
             "A data set's cell": ("POST /v1/datasets", ("a.csv", f"question,answer\nWho?,{'a' * (MAX_CELL + 1)}")),
             "A page of the history": ("GET /v1/history?limit=501", None),
@@ -237,6 +238,8 @@ def requests(folder: Path) -> Iterator[str]:
             rows.append([limit, f"{seconds:.2f}", f"{grown:+.0f}", f"{reply.status_code}: {said}"])
             if reply.status_code not in ((429,) if limit == "Request rate" else (400, 413)) or grown > CAP_MB:
                 yield f"{limit} was not refused within the caps."
+            if len(said) > LONGEST_MESSAGE:
+                yield f"{limit} was refused with {len(said):,} characters."
         yield from server.complaints()
     print_rows(["Past the limit on", "Seconds", "The server's memory, MB", "It says"], rows)
 

@@ -16,6 +16,8 @@ from csks_core.workspace.syncing.scanning import digest_of
 from retrieval.errors import UnreadableFileError
 from storage.syncs import Sync, find_syncs, synced_files
 
+MAX_FOLDER = 4096  # characters, as Linux allows. The time to resolve a path grows with the square of its length.
+
 
 @dataclass(frozen=True)
 class SyncRequest:
@@ -37,6 +39,8 @@ def sync_for(request: SyncRequest, home: Home) -> Sync:
     to, folder = request.destination, Path(os.path.abspath(os.path.expanduser(request.folder)))
     if not (to.source or "").strip():
         raise InvalidInputError("The source's name is empty. Type a name.")
+    if (length := len(str(folder))) > MAX_FOLDER:
+        raise InvalidInputError(f"The folder's path has {length:,} characters. Keep it to {MAX_FOLDER:,}.")
     if not str(folder).isprintable():
         raise InvalidInputError(
             f"The path {well_formed(str(folder))!r} has characters that cannot be shown. Rename it."

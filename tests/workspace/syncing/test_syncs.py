@@ -227,7 +227,8 @@ def test_the_home_is_never_read_and_odd_names_are_kept_apart(workspace, tmp_path
     write(workspace.home.folder, {"secret.txt": "A key."})
     write(tmp_path, {"caf\u00e9.txt": "One.", "cafe\u0301.txt": "Two.", "bad\udcff.txt": "Three."})
     assert sorted(sync(workspace, tmp_path).values()) == ["added", "failed"]
-    for path, message in ((workspace.home.folder, "is the home"), (tmp_path / "a\0", "cannot be shown")):
+    refused = {workspace.home.folder: "is the home", tmp_path / "a\0": "cannot be shown"}
+    for path, message in (refused | {tmp_path / ("a/" * 3000): "Keep it to 4,096"}).items():
         with pytest.raises(InvalidInputError, match=message):
             sync(workspace, path)
 
