@@ -1,7 +1,9 @@
+import gc
 import json
 import os
 import secrets
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -13,7 +15,7 @@ from csks_core.models import preparing
 from csks_core.settings import Settings
 from csks_core.workspace.encoders import load_embedder, load_reranker
 from csks_core.workspace.workspace import Workspace
-from tests import servers, tiny
+from tests import servers
 from tests.using import files, variables
 
 hypothesis_settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
@@ -23,6 +25,17 @@ hypothesis_settings.load_profile("quick")
 def pytest_addoption(parser):
     parser.addoption("--large", action="store_true", help="also check SmolLM3-3B, which takes 12 GB of memory")
     parser.addoption("--servers", action="store_true", help="keep each test's data in PostgreSQL and a Chroma server")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """The tests' imports make a million objects that stay, and every full collection would look through them."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def pytest_collection_modifyitems(items):
@@ -56,8 +69,14 @@ def converting_in_a_child(_converting_here, monkeypatch):
     monkeypatch.setattr(preparing, "in_child", _converting_here)
 
 
+@pytest.fixture(scope="session", name="tiny")
+def _tiny():
+    """It imports torch, which the process that hands out the tests can do without."""
+    return import_module("tests.tiny")
+
+
 @pytest.fixture(scope="session")
-def tiny_models(tmp_path_factory):
+def tiny_models(tiny, tmp_path_factory):
     """The settings for a family's tiny target and pair."""
     folder = tmp_path_factory.mktemp("models")
     shared = {"cache": folder / "cache", "quantise": False, "reader": "none"}  # A random reader would find disputes.
@@ -72,28 +91,30 @@ def tiny_models(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def stranger(tiny_models, tmp_path_factory):
+def stranger(tiny, tiny_models, tmp_path_factory):
     """The settings for the tiny pair, and a target with another tokenizer and template."""
     return tiny_models() | {"target": str(tiny.stranger(tmp_path_factory.mktemp("stranger")))}
 
 
 @pytest.fixture(scope="session")
-def tiny_encoders(tmp_path_factory):
+def tiny_encoders(tiny, tiny_models, _tiny_steerer, tmp_path_factory):
+    """All is converted here, so that no command or server that a test starts has to import torch."""
     folder = tmp_path_factory.mktemp("encoders")
-    return {"embedder": tiny.encoder(folder / "embedder"), "reranker": tiny.encoder(folder / "reranker", reranker=True)}
+    made = {"embedder": tiny.encoder(folder / "embedder"), "reranker": tiny.encoder(folder / "reranker", reranker=True)}
+    settings = Settings.load(**tiny_models(), **made, backend="onnx")
+    load_embedder(settings), load_reranker(settings)
+    return made
 
 
 @pytest.fixture(scope="session")
 def encoder_settings(tiny_models, tiny_encoders):
-    """The encoders are converted here, so that no command or server that a test starts has to."""
-    settings = Settings.load(**tiny_models(), **tiny_encoders, backend="onnx")
-    load_embedder(settings), load_reranker(settings)
-    return settings
+    return Settings.load(**tiny_models(), **tiny_encoders, backend="onnx")
 
 
 @pytest.fixture(scope="session")
 def _tiny_steerer(tiny_models):
-    return Steerer.load(**tiny_models(), backend="onnx")
+    (steerer := Steerer.load(**tiny_models(), backend="onnx")).preload()
+    return steerer
 
 
 @pytest.fixture
@@ -123,7 +144,7 @@ def urls(request):
 
 
 @pytest.fixture
-def settings(tmp_path, tiny_models, tiny_encoders, encoder_settings, _tiny_steerer, urls):
+def settings(tmp_path, tiny_models, tiny_encoders, urls):
     return Settings.load(home=tmp_path / "home", backend="onnx", **tiny_models(), **tiny_encoders, **urls)
 
 

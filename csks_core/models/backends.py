@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from csks_core.errors import InvalidInputError, NotEnoughMemoryError, UnsupportedModelError
 from csks_core.models.gpu import has_gpu
+from csks_core.models.importing import IMPORTING
 from csks_core.models.interface import Model
 from csks_core.settings import Settings
 
@@ -60,9 +61,10 @@ def _unconvertible(config: Any) -> str:
 
 
 def _transformers(weights: Weights, _: Settings) -> Model[Any]:
-    import torch
+    with IMPORTING:
+        import torch
 
-    from csks_core.models.eager import EagerModel, has_state
+        from csks_core.models.eager import EagerModel, has_state
     from csks_core.models.hub import weight_files
     from csks_core.models.onnx.architecture import FAMILIES
 
@@ -96,7 +98,8 @@ def _transformers(weights: Weights, _: Settings) -> Model[Any]:
 
 
 def _stateless(config: Any) -> bool:
-    from csks_core.models.eager import has_state
+    with IMPORTING:
+        from csks_core.models.eager import has_state
 
     return not has_state(config)
 

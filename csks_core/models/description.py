@@ -13,6 +13,7 @@ from tokenizers import Tokenizer
 
 from csks_core.errors import UnsupportedModelError
 from csks_core.models.hub import model_folder
+from csks_core.models.importing import IMPORTING
 from csks_core.models.preparing import prepared, stamps
 
 DESCRIPTION_FORMAT = 1  # part of a saved description's name: raise it when its content changes
@@ -52,13 +53,15 @@ def declared_keys(config: Any) -> set[str]:
     """Those that the config's class adds to what every config has."""
     if isinstance(config, SavedConfig):
         return set(config.declared_keys)
-    from transformers import PreTrainedConfig
+    with IMPORTING:
+        from transformers import PreTrainedConfig
 
     return set(type(config)().to_dict().keys() - PreTrainedConfig().to_dict())
 
 
 def read_description(model: str) -> tuple[Any, Vocabulary]:
-    from transformers import AutoConfig, AutoTokenizer, GenerationConfig
+    with IMPORTING:
+        from transformers import AutoConfig, AutoTokenizer, GenerationConfig
 
     folder = model_folder(model)
     try:

@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 
 from csks_core.errors import CsksError
-from csks_core.models.gpu import has_gpu
+from csks_core.models.gpu import gpu_bytes
 from csks_core.models.remote.ollama_server import Pulled, ollama_server, pulled
 from csks_core.settings import SMALL_TARGET
 
@@ -55,7 +55,8 @@ class Suggestion(NamedTuple):
 
 def suggestions() -> list[Suggestion]:
     """Decoding on a CPU is bound by the memory's bandwidth, so the speed follows from the bytes that a token reads."""
-    gpu, found = _gpu_memory() if has_gpu() else 0, []
+    gpu = gpu_bytes() / 1e9
+    found = []
     for one in TARGETS:
         memory = one.gpu_memory or 0.75 * one.layers + 3.2 * one.embeddings + _BESIDE_THE_TARGET
         if gpu or one.gpu_memory:
@@ -73,13 +74,6 @@ def in_ollama() -> list[Pulled] | None:
     with suppress(CsksError):
         return pulled(ollama_server())
     return None
-
-
-def _gpu_memory() -> float:
-    """In GB, of all of them together."""
-    import torch
-
-    return sum(torch.cuda.get_device_properties(index).total_memory for index in range(torch.cuda.device_count())) / 1e9
 
 
 @cache

@@ -55,9 +55,8 @@ def test_a_loading_server_answers_503_and_can_be_stopped(settings):
 
 
 @pytest.mark.full
-def test_the_page_turns_into_an_app_that_needs_no_torch_and_ends_quietly(settings, workspace, steerer, tmp_path):
+def test_the_page_turns_into_an_app_that_needs_no_torch_and_ends_quietly(settings, workspace, tmp_path):
     add(workspace, {"ceo.txt": "Ada runs Acme."})
-    steerer.preload()
     Reader(reader := tiny.encoder(tmp_path / "reader", reader=True), settings.cache, 1)
     with held(settings.changed(reader=reader)) as (server, url, log), chromium() as browser:
         page = browser.new_page()

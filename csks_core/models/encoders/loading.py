@@ -10,6 +10,7 @@ from tokenizers import Tokenizer
 
 from csks_core.models.encoders.runtime import GRAPH_FILE, TOKENIZER_FILE, Encoder, GraphEncoder
 from csks_core.models.gpu import has_gpu
+from csks_core.models.importing import IMPORTING
 from csks_core.models.preparing import prepared, stamps
 from csks_core.settings import Settings
 
@@ -40,7 +41,8 @@ def load_encoder(
         folder = _converted(name, cache, "convert", role, quantise and role == "reranker")
         if (folder / GRAPH_FILE).is_file():
             return GraphEncoder(folder, threads)
-    from csks_core.models.encoders.sentence import TorchEncoder
+    with IMPORTING:
+        from csks_core.models.encoders.sentence import TorchEncoder
 
     return TorchEncoder(name, role)
 

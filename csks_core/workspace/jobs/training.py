@@ -13,6 +13,7 @@ from csks_core.errors import ModelNotFoundError
 from csks_core.evaluation.datasets import shipped
 from csks_core.evaluation.items import Item, with_irrelevant
 from csks_core.evaluation.trials import Examiner, Outcome
+from csks_core.models.importing import IMPORTING
 from csks_core.settings import Settings
 from csks_core.steering.pairs import SIDES, Pair, PairScores
 from csks_core.training import scoring
@@ -31,7 +32,8 @@ _TIMED_STEPS = 8
 
 def train(workspace: Workspace, task: Task) -> None:
     task.advance(LOADING, 0)
-    from csks_core.training.estimates import scheduled
+    with IMPORTING:
+        from csks_core.training.estimates import scheduled
 
     plan, settings = workspace.jobs.spec(task.job.id, TrainingPlan), workspace.settings.changed(**task.job.models)
     scratch = workspace.jobs.scratch_folder(plan.scratch)
@@ -77,8 +79,9 @@ def _material(task: Task, plan: TrainingPlan, settings: Settings) -> Material:
 def _train_side(
     task: Task, plan: TrainingPlan, batches: Sequence[Sequence[Tokens]], folder: Path, shares: Sequence[float]
 ) -> Work[str]:
-    from csks_core.training.estimates import measured
-    from csks_core.training.trainer import train_adapter
+    with IMPORTING:
+        from csks_core.training.estimates import measured
+        from csks_core.training.trainer import train_adapter
 
     letter, times = folder.name[0].upper(), dict[int, float]()
 

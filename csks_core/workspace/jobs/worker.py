@@ -9,8 +9,7 @@ import signal
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from importlib import import_module
-from threading import Lock, Thread
+from threading import Thread
 from typing import NamedTuple, NoReturn
 
 import psutil
@@ -29,22 +28,18 @@ from storage import jobs
 class Kind(NamedTuple):
     queue: str  # A worker takes one job at a time from each, so that a long evaluation holds up no upload.
     run: Callable[[Workspace, Task], None]
-    library: str = ""  # the module that brings in transformers for it
     spreads: bool = False  # over all of the workers, with `Task.spread`
 
 
-_ENGINE = "csks_core.steering.engine"
 KINDS = {
-    "evaluation": Kind("models", evaluating.evaluate, _ENGINE, spreads=True),
-    "calibration": Kind("models", calibrating.calibrate, _ENGINE, spreads=True),
-    "training": Kind("models", training.train, _ENGINE),
-    "build": Kind("models", building.build, _ENGINE),
+    "evaluation": Kind("models", evaluating.evaluate, spreads=True),
+    "calibration": Kind("models", calibrating.calibrate, spreads=True),
+    "training": Kind("models", training.train),
+    "build": Kind("models", building.build),
     "fetch": Kind("files", fetching.fetch),
-    "ingestion": Kind("files", ingesting.ingest, "sentence_transformers"),
-    "sync": Kind("files", syncing.sync, "sentence_transformers"),
+    "ingestion": Kind("files", ingesting.ingest),
+    "sync": Kind("files", syncing.sync),
 }
-
-_IMPORTING = Lock()  # transformers replaces its own module as it loads, so a second thread would get an empty one.
 
 _DISPATCH = "dispatch"
 _POLL_SECONDS = 0.25
@@ -141,9 +136,6 @@ class Worker:
         task = Task(self._workspace.home, job)
         try:
             task.begin()
-            if library := KINDS[job.kind].library:
-                with _IMPORTING:
-                    import_module(library)
             KINDS[job.kind].run(self._workspace, task)
             task.end()
         except StoppedError:

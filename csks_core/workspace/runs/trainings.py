@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from csks_core.errors import EmptyCollectionError
 from csks_core.evaluation.choices import FOR_NEGATIVE, FOR_POSITIVE
 from csks_core.evaluation.datasets import Dataset, joined
+from csks_core.models.importing import IMPORTING
 from csks_core.settings import ModelSettings, Settings
 from csks_core.steering.pairs import SIDES, Pair, PairScores, TrainingRecord
 from csks_core.training.examples import Example
@@ -77,7 +78,8 @@ class Trainings:
 
     def estimate(self, plan: TrainingPlan, models: ModelSettings) -> "Cost":
         """It refuses a plan that could not run."""
-        from csks_core.training.estimates import estimate
+        with IMPORTING:
+            from csks_core.training.estimates import estimate
 
         return estimate(plan, self._home.settings.changed(**models))
 
