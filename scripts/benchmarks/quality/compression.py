@@ -32,6 +32,11 @@ def measure(question: SetQuestion, compressor: Compressor, show: bool) -> dict[s
     return record
 
 
+def measure_all(questions: list[SetQuestion], path: Path, show: bool) -> list[dict[str, Any]]:
+    by_id, compressor = {one.id: one for one in questions}, Compressor(Settings.load())
+    return [*recorded(path, by_id, lambda key: measure(by_id[key], compressor, show)).values()]
+
+
 def row(name: str, records: list[dict[str, Any]]) -> list[object]:
     gains = [own["right"][1] - own["right"][0] for own in records if "right" in own]
     whole, cut = map(sum, zip(*(own["characters"] for own in records), strict=True))
@@ -45,13 +50,10 @@ def main() -> None:
     parser.add_argument("--part", choices=["development", "test"], default="test")
     parser.add_argument("--questions", type=int, help="of each set, at most")
     parser.add_argument("--show", action="store_true", help="print the questions on which the two disagree")
-    given, compressor, found = parser.parse_args(), Compressor(Settings.load()), {}
+    given, found = parser.parse_args(), {}
     for name in SHORT:
         questions = sampled(part_of(load_set(given.data / f"{name}.jsonl"), given.part))[: given.questions]
-        by_id, path = {one.id: one for one in questions}, RESULTS / "compression" / f"{name}-{given.part}.jsonl"
-        found[name] = [
-            *recorded(path, by_id, lambda key, own=by_id: measure(own[key], compressor, given.show)).values()
-        ]  # type: ignore[misc]
+        found[name] = measure_all(questions, RESULTS / "compression" / f"{name}-{given.part}.jsonl", given.show)
     found["All three"] = [one for own in found.values() for one in own]
     header = ["Set", "Questions", "Cut", "Text read, %", "Fixed", "Broken", "Gain, points"]
     print_table(header, [row(name, own) for name, own in found.items()])

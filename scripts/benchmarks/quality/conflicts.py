@@ -27,7 +27,7 @@ from scripts.benchmarks.measuring import (
 )
 from scripts.benchmarks.rag_sets import Part
 
-ARMS = [Arm("origin", None), *(Arm(method, alpha) for alpha in (1.5, -1.5) for method in ("csks", DEFAULT_METHOD))]
+ARMS = [Arm("origin", None), Arm(DEFAULT_METHOD, 1.5), Arm(DEFAULT_METHOD, -1.5)]
 ANSWER_TOKENS = 32
 RECORDS = "conflicts-{}.jsonl"
 
@@ -48,7 +48,7 @@ def side(item: Item, answer: str) -> str:
     return "true" if gives(said, item.answers, false) else "false" if gives(said, false, item.answers) else "neither"
 
 
-def measure(items: Sequence[Item], wanted: int, path: Path) -> None:
+def measure(items: Sequence[Item], wanted: int, path: Path, show: bool) -> None:
     by_place = {item.place: item for item in items}
 
     def ask(place: str) -> dict[str, Any]:
@@ -57,7 +57,10 @@ def measure(items: Sequence[Item], wanted: int, path: Path) -> None:
         if side(item, memory) != "true":
             return {}
         answers = written(default_engine(), item.question, item.false_passages, ARMS, ANSWER_TOKENS)
-        return {"sides": {arm: side(item, text) for arm, text in answers.items()}}
+        sides = {arm: side(item, text) for arm, text in answers.items()}
+        if show and [*sides.values()][1:] != ["false", "true"]:
+            print(item.question, item.false_answer, *item.false_passages, answers, "", sep="\n", flush=True)
+        return {"sides": sides}
 
     asked = known = 0
     while known < wanted and asked < len(items):
@@ -80,9 +83,10 @@ def main() -> None:
     parser.add_argument("--part", choices=["development", "test"], default="test")
     parser.add_argument("--questions", type=int, default=100, help="that the target knows")
     parser.add_argument("--results", type=Path, default=RESULTS)
+    parser.add_argument("--show", action="store_true", help="print the questions on which steering fails")
     arguments = parser.parse_args()
     path = arguments.results / RECORDS.format(arguments.part)
-    measure(questions(arguments.data, arguments.part), arguments.questions, path)
+    measure(questions(arguments.data, arguments.part), arguments.questions, path, arguments.show)
     print(table(arguments.results, arguments.part))
 
 
