@@ -88,6 +88,8 @@ def _end_with_the_parent() -> None:
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    # Quantising is many small operations. On a busy machine, threads that spin between them starve each other.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     if os.name != "nt":  # There a read that waits holds up the loading of every library that touches that stream.
         Thread(target=_end_with_the_parent, daemon=True).start()
     try:

@@ -109,7 +109,7 @@ def _units(text: str) -> Iterator[_Unit]:
     if len(_FIELD.findall(text)) >= max(text.strip().count("\n"), 2):  # A record's fields belong together.
         return
     heading: list[_Unit] = []
-    before = lead = None
+    before = lead = item = None
     for start, end, kind in _pieces(text):
         unit = _Unit((start, end), text[start:end], kind, list(heading))
         alone = text[end : end + 1] == "\n" and text[start - 1 : start] in ("", "\n")
@@ -121,6 +121,10 @@ def _units(text: str) -> Iterator[_Unit]:
             unit.needs += [lead] if lead else []
         elif before and kind == "sentence" and _REFERS_BACK.match(unit.text):
             unit.needs.append(before)
+        if _ITEM.match(unit.text) or text[start - 1 : start] == "\n":
+            item = unit if _ITEM.match(unit.text) else None
+        elif item and item not in unit.needs:  # A list item's first sentence names what the rest is about.
+            unit.needs.insert(len(heading), item)
         if kind == "sentence" and not _ITEM.match(unit.text):
             lead = unit
         yield (before := unit)
