@@ -47,6 +47,11 @@ def test_a_list_or_code_stays_whole_with_the_line_that_announces_it(announced):
     assert read("Which port is used?", f"{FILLER}\n{kept}\n{FILLER}") == [kept]
 
 
+def test_a_list_items_later_sentence_keeps_the_one_that_names_the_item():
+    item = "- listen - Where to listen. Defaults to port 81."
+    assert read("Which port is used?", f"{FILLER}\n- colour - Of the logo.\n{item}") == [item]
+
+
 def test_a_table_keeps_its_headers_and_the_rows_that_are_named():
     lines = TABLE.split("\n")
     kept = [line for line in lines if not line.startswith(("| Sales", "| Marketing"))]
