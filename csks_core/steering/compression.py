@@ -125,7 +125,7 @@ def _units(text: str) -> Iterator[_Unit]:
             item = unit if _ITEM.match(unit.text) else None
         elif item and item not in unit.needs:  # A list item's first sentence names what the rest is about.
             unit.needs.insert(len(heading), item)
-        if kind == "sentence" and not _ITEM.match(unit.text):
+        if kind == "sentence" and not item:
             lead = unit
         yield (before := unit)
 

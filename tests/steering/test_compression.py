@@ -49,7 +49,8 @@ def test_a_list_or_code_stays_whole_with_the_line_that_announces_it(announced):
 
 def test_a_list_items_later_sentence_keeps_the_one_that_names_the_item():
     item = "- listen - Where to listen. Defaults to port 81."
-    assert read("Which port is used?", f"{FILLER}\n- colour - Of the logo.\n{item}") == [item]
+    text = f"{FILLER} Two settings exist.\n- colour - Of the logo. Red by default.\n{item}"
+    assert read("Which port is used?", text) == [f"Two settings exist.\n{item}"]
 
 
 def test_a_table_keeps_its_headers_and_the_rows_that_are_named():
