@@ -172,6 +172,7 @@ def test_the_history_keeps_its_chosen_entry_and_exports_what_it_says(app, worksp
     workspace.history.of(ada).log(replace(reply, passages=(replace(read, read=((0, 3),)), *others)))
     entry = workspace.history.find()[0]
     app.tab("History")
+    expect(app.page.locator("#entry")).to_contain_text("Every question is kept here")
     expect(app.page.locator("#history")).to_contain_text("谁经营这家公司谁经营")
     app.page.locator("#history").get_by_text(MARKUP).first.click()
     in_tokyo = f"{(entry.asked_at.hour + 9) % 24}:{entry.asked_at.minute:02}"

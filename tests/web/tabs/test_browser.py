@@ -89,7 +89,8 @@ def test_each_sample_shows_its_conflict_in_one_click(app):
     expect(app.reply(-1.5).locator(".steered mark")).to_contain_text(["Shakespeare"])
     expect(app.reply(-1.5).locator(".unsteered")).to_contain_text("Jonson")
     app.press("Only a rumour knows")
-    assert "Sorel" in app.steered(1.5)
+    expect(app.reply(1.5).locator(".steered")).to_contain_text("Sorel")
+    expect(app.reply(1.5).locator(".closed-book")).not_to_contain_text("Sorel")
     expect(app.reply(1.5)).to_contain_text("This answer rests on a low-trust source.")
 
     app.press("Compare five values of α")
