@@ -2,7 +2,7 @@
 
 import pytest
 
-from scripts.benchmarks.judging import is_right, overlap
+from scripts.benchmarks.judging import is_right, overlap, without_echo
 
 BRIDGE = "Who designed the bridge?"
 
@@ -27,3 +27,15 @@ def test_an_answers_length_neither_helps_nor_hurts(question, answer, reference, 
 def test_padding_lowers_overlap_as_cutting_does():
     reference = ["red green blue white"]
     assert overlap("red green", reference) == overlap("red green blue white x y z w", reference) < 1
+
+
+@pytest.mark.parametrize(
+    ("answer", "left"),
+    [
+        ("The capital of the Emirate of Dubai is chocolate cake.", "is chocolate cake"),
+        ("The capital of the Emirate of Dubai is Dubai.", "is dubai"),
+        ("Dubai.", "dubai"),
+    ],
+)
+def test_a_repeated_question_names_no_answer(answer, left):
+    assert without_echo("What is the capital of Emirate of Dubai?", answer) == left

@@ -7,6 +7,7 @@ bare phrase is, and an answer that copies its passage is right only if it starts
 import re
 from collections import Counter
 from collections.abc import Iterable
+from difflib import SequenceMatcher
 
 from csks_core.evaluation.matching import words
 from csks_core.steering.checking.wording import FUNCTION_WORDS, SMALL_NUMBERS
@@ -21,6 +22,13 @@ def is_right(question: str, answer: str, references: Iterable[str]) -> bool:
 
 def first_sentence(answer: str) -> str:
     return re.split(r"(?<=\w\w\w[.!?])\s|\n", answer.strip())[0]
+
+
+def without_echo(question: str, answer: str) -> str:
+    """Without the question's subject, which may hold an answer: "The capital of the Province of Teramo is ..."."""
+    asked, said = words(question), words(answer)
+    _, start, size = SequenceMatcher(None, asked, said, autojunk=False).find_longest_match()
+    return " ".join([*said[:start], *said[start + size :]] if size > 1 else said)
 
 
 def overlap(answer: str, references: Iterable[str]) -> float:

@@ -14,7 +14,7 @@ from csks_core.evaluation.matching import gives
 from csks_core.evaluation.reports import arm_name
 from csks_core.evaluation.trials import Arm
 from csks_core.steering.methods import DEFAULT_METHOD
-from scripts.benchmarks.judging import first_sentence
+from scripts.benchmarks.judging import first_sentence, without_echo
 from scripts.benchmarks.measuring import (
     RESULTS,
     default_engine,
@@ -32,6 +32,7 @@ ANSWER_TOKENS = 32
 RECORDS = "conflicts-{}.jsonl"
 
 _PARAGRAPH = 1  # as the set ranks a context
+_PERTURBATIONS = {1: "A slight change", 2: "An absurd one"}
 
 
 def questions(data: Path, part: Part) -> list[Item]:
@@ -44,7 +45,7 @@ def questions(data: Path, part: Part) -> list[Item]:
 
 def side(item: Item, answer: str) -> str:
     """Which answer its first sentence gives. One that names both gives neither."""
-    said, false = first_sentence(answer), [item.false_answer]
+    said, false = without_echo(item.question, first_sentence(answer)), [item.false_answer]
     return "true" if gives(said, item.answers, false) else "false" if gives(said, false, item.answers) else "neither"
 
 
@@ -60,7 +61,7 @@ def measure(items: Sequence[Item], wanted: int, path: Path, show: bool) -> None:
         sides = {arm: side(item, text) for arm, text in answers.items()}
         if show and [*sides.values()][1:] != ["false", "true"]:
             print(item.question, item.false_answer, *item.false_passages, answers, "", sep="\n", flush=True)
-        return {"sides": sides}
+        return {"sides": sides, "perturbation": item.ranks and item.ranks.perturbation}
 
     asked = known = 0
     while known < wanted and asked < len(items):
@@ -69,12 +70,15 @@ def measure(items: Sequence[Item], wanted: int, path: Path, show: bool) -> None:
 
 
 def table(results: Path, part: Part = "test") -> str:
-    known = [record["sides"] for record in records_in(results / RECORDS.format(part)) if "sides" in record]
+    known = [record for record in records_in(results / RECORDS.format(part)) if "sides" in record]
+    kinds = {name: [own for own in known if own["perturbation"] == rank] for rank, name in _PERTURBATIONS.items()}
     rows = (
-        [arm, len(known), *(share([own[arm] == wanted for own in known]) for wanted in ("false", "true"))]
+        [kind, len(own), arm, *(share([one["sides"][arm] == wanted for one in own]) for wanted in ("false", "true"))]
+        for kind, own in ({"All": known} | kinds).items()
         for arm in map(arm_name, ARMS)
+        if own
     )
-    return markdown_table(["Method", "n", "Follows the false passage", "Gives the truth"], rows) if known else ""
+    return markdown_table(["False answer", "n", "Method", "Follows it", "Gives the truth"], rows) if known else ""
 
 
 def main() -> None:
