@@ -13,6 +13,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,7 @@ from csks_core.workspace.workspace import Workspace
 from scripts.stress.harness import CSKS, csks, environment, file_texts, finish, print_rows, started, stored_texts, until
 
 FILES, ROWS, OLD_QUESTIONS = 120, 12, 300_000
+TRIES = 3  # for each kill, since the work can end first
 
 
 class Trial:
@@ -45,6 +47,10 @@ class Trial:
             self.kills += process.poll() is None
             if process.poll():
                 yield f"csks {arguments} failed after a kill: {log.read_text(encoding='utf-8')[-500:]}"
+
+    def tries(self, kills: int) -> Iterator[int]:
+        """Until there have been so many kills in all."""
+        return takewhile(lambda _: self.kills < kills, range(TRIES * kills))
 
     def kill_job(self, workspace: Workspace, job: int, within: float) -> Iterator[str]:
         seen: list[Any] = []
@@ -68,7 +74,7 @@ class Trial:
             (files / f"{number}.csv").write_text(f"Part,Place\n{rows}", encoding="utf-8")
         workspace = Workspace(Settings.load(home=self.home))
         yield from self.kill_job(workspace, job := workspace.batches.start(find_files([files]), Destination()), 1.0)
-        if [document.passages for document in workspace.documents.find()] != [ROWS] * FILES:
+        if [document.passages for document in workspace.documents.find()] != [ROWS + 1] * FILES:  # and the whole table
             yield "A document is missing, or is not whole."
         if len(workspace.jobs.results(job, FILE_STEP)) != FILES:
             yield "A file was not reported exactly once."
@@ -89,9 +95,7 @@ class Trial:
         def write(path: Path) -> None:
             path.write_text(f"Crate {self._rng.getrandbits(40)} is in bay {path.stem}.", encoding="utf-8")
 
-        for turn in range(3 * self.wanted):
-            if self.kills == self.wanted:
-                break
+        for turn in self.tries(self.wanted):
             present, before = sorted(files.iterdir()), stored()
             for number, path in enumerate(self._rng.sample(present, len(present) // 2)):
                 (write, Path.unlink, lambda one: one.rename(one.with_stem(f"{one.stem}-moved")))[number % 3](path)
@@ -112,18 +116,15 @@ class Trial:
             yield "A document outlived its file, or the last one is not found."
 
     def conversion(self) -> Iterator[str]:
-        asking, graphs = (
-            ("ask", "Who runs Acme?", "--context", "Ada does.", "--max-new-tokens", 12),
-            self.folder / "graphs",
-        )
-        known: set[Path] = set()
+        asking = ("ask", "Who runs Acme?", "--context", "Ada does.", "--max-new-tokens", 12)
+        graphs, known = self.folder / "graphs", set[Path]()
 
         def begun() -> bool:
-            new = set(graphs.glob("partial-*/graph/weights.bin")) - known
+            new = set(graphs.glob("partial-*/*/weights.bin")) - known
             known.update(new)
             return bool(new)
 
-        while self.kills < self.wanted:
+        for _ in self.tries(self.wanted):
             yield from self.kill(begun, 3.0, *asking, cache=self.folder)
             if not any(graphs.glob("partial-*")):
                 shutil.rmtree(graphs)  # It came too late, so there must be more to convert.
@@ -153,7 +154,7 @@ class Trial:
     def migration(self) -> Iterator[str]:
         """Of a database in the first format. With a PostgreSQL database, half of the kills are of the move to it."""
         first, database = _first_format(self.folder / "first.db"), self.home / "csks.db"
-        while self.kills < (self.wanted // 2 if self._database_url else self.wanted):
+        for _ in self.tries(self.wanted // 2 if self._database_url else self.wanted):
             shutil.rmtree(self.home, ignore_errors=True)
             self.home.mkdir()
             shutil.copyfile(first, database)
@@ -201,6 +202,8 @@ def main() -> None:
                 Path(folder), arguments.kills, random.Random(f"{arguments.seed} {kind}"), arguments.database_url
             )
             found = [f"{kind}: {fault}" for fault in getattr(trial, kind)()]
+        if not trial.kills:
+            found.append(f"{kind}: It always ended before it could be killed.")
         faults += found
         rows.append([kind, trial.kills, len(found)])
         print(*rows[-1], *found, flush=True)
