@@ -43,7 +43,7 @@ def load_peer(gguf: Path) -> Any:
     """It needs `pip install llama-cpp-python`, which compiles llama.cpp for this CPU."""
     from llama_cpp import Llama
 
-    cores = psutil.cpu_count(logical=False)
+    cores = Settings.load().threads or psutil.cpu_count(logical=False)
     return Llama(str(gguf), n_ctx=2048, n_threads=cores, n_threads_batch=cores, verbose=False)
 
 
