@@ -100,7 +100,7 @@ def test_a_second_build_cannot_take_a_name_and_a_failed_one_is_retried(open_page
     with mock_server(writer) as url:
         app.open("Build a conflict set")
         app.field("An OpenAI-compatible server").fill(f"{url}/v1")
-        app.field("Its model").fill("writer")
+        app.page.get_by_label("Its model").fill("writer")
         app.press("Build")
         card = app.page.locator("#making article")
         expect(card).to_contain_text("Build conflicts.jsonl")
@@ -219,7 +219,7 @@ def test_a_pair_is_trained_used_exported_and_deleted(open_page, workspace, tmp_p
 
     (tmp_path / "mine.zip").write_bytes(downloaded(models, mine.get_by_role("link", name="Export"))[1])
     models.open("Import a pair")
-    models.field(re.compile("^Its name here")).fill("copy")
+    models.page.get_by_label("Its name here").fill("copy")
     models.upload("Upload a zip", [tmp_path / "mine.zip"])
     button(models.page.locator("[data-pair=copy]"), "Use").click()
     button(mine, "Delete").click()
