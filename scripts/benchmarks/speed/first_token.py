@@ -77,7 +77,7 @@ class Server:
         return False
 
     def chat(self, question: str, **more: Any) -> tuple[float, dict[str, Any]]:
-        """The seconds to the first text, and what the reply says of its passages."""
+        """The seconds to the first text, and the last chunk, which has the passages."""
         body = {"messages": [{"role": "user", "content": question}], "collection": "default", "stream": True} | more
         with httpx.Client(timeout=_WAIT) as client:
             began, first, about = time.perf_counter(), 0.0, dict[str, Any]()
@@ -86,7 +86,9 @@ class Server:
                     chunk = json.loads(line.removeprefix("data: ")) if line.startswith("data: {") else {}
                     if not first and any(one["delta"].get("content") for one in chunk.get("choices", ())):
                         first = time.perf_counter() - began
-                    about = chunk.get("csks", about)
+                    about = chunk or about
+        if not first:
+            raise SystemExit(f"{self.name} gave no text: {about}")
         return first, about
 
     def typed(self, page: Page, question: str) -> float:
