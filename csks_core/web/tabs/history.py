@@ -74,7 +74,7 @@ class HistoryTab:
                             again = gr.Button("Ask again", size="md")
                     passages = gr.HTML()
                     self._snippets = Snippets()
-            shown = [answers, passages, better, right, wrong, self._alpha, *self._snippets.outputs]
+            shown = self._shown = [answers, passages, better, right, wrong, self._alpha, *self._snippets.outputs]
             topics: list[Topic] = ["questions", "limits", "members"]
             live(
                 self._list, [words, flag, chosen], [entries, export], topics, [words.change, flag.change, chosen.change]
@@ -119,7 +119,7 @@ class HistoryTab:
         try:
             entry = self._history.of(user_of(request)).get(entry_id)
         except NotFoundError:
-            return [_NONE_CHOSEN, *[gr.skip()] * 7]
+            return [_NONE_CHOSEN, *(gr.skip() for _ in self._shown[1:])]
         reply = entry.reply
         prompt = tag("details", tag("summary", f"The exact prompt ({reply.models})"), replies.prompt(reply), cls="hint")
         return [

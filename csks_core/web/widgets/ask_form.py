@@ -21,7 +21,8 @@ Values = dict[Any, Any]
 
 FIXED, DOCUMENTS, PASTED = "fixed", "documents", "pasted"
 
-_MODES = [("Calibrated", "calibrated"), ("Automatic", "auto"), ("By source", "source"), ("Fixed", FIXED)]
+_CALIBRATED = ("Calibrated", "calibrated")
+_MODES = [("Automatic", "auto"), ("By source", "source"), ("Fixed", FIXED)]
 
 
 def alpha_slider(label: str, elem_id: str | None = None) -> gr.Slider:
@@ -55,7 +56,7 @@ class AskForm:
         )
 
     def dial(self) -> None:
-        self.mode = gr.Radio(_MODES[1:], value="auto", label="How α is set", container=False, elem_classes="segments")
+        self.mode = gr.Radio(_MODES, value="auto", label="How α is set", container=False, elem_classes="segments")
         self.alpha = alpha_slider("α", "dial")
 
     def options(self) -> None:
@@ -92,8 +93,8 @@ class AskForm:
             "collection": self.scope.collection,
             **{name: getattr(self, name) for name in OFFERED if name != "compress"},
         }
-        self.inputs = {*self._plain.values(), self.mode, self.alpha, self.origin, self.context, self.whole}
-        self.inputs |= {*self.scope.lists}
+        self.inputs = {*self._plain.values(), self.mode, self.alpha, self.origin, self.context}
+        self.inputs |= {self.whole, *self.scope.lists}
 
         # A widget follows the profile when the profile's value changes. At other times it keeps the user's.
         self._profiled = [self.mode, self.k, self.system, self.method, self.decline, self.min_support, self.grounded]
@@ -135,7 +136,7 @@ class AskForm:
     def _profile(self, collection: str | None) -> list[Any]:
         profile, grounded = self._workspace.profiles.current(), self._workspace.profiles.grounded(collection or "")
         own = [profile.default_alpha, profile.k, profile.system, profile.method, profile.decline, profile.min_support]
-        modes = gr.update(choices=_MODES[not profile.calibrated :])
+        modes = gr.update(choices=[_CALIBRATED, *_MODES] if profile.calibrated else _MODES)
         return [json.dumps([*own, grounded]), modes, gr.update(maximum=max(profile.k, 12))]
 
     @for_admins

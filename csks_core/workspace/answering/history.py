@@ -163,16 +163,15 @@ class History:
 def _described(reply: Reply) -> dict[str, Any]:
     """What the history is filtered and counted by."""
     question, used = reply.question, reply.used()
-    searched = question.context is None and question.documents is None
     steered, unsteered = (re.findall(r"\w+", own.text.casefold()) for own in (reply.steered, reply.unsteered))
     compared = reply.alpha and reply.steered.finish_reason and reply.unsteered.finish_reason
     leading = sorted(used, key=lambda hit: -hit.trust)[: reply.conflict]
     disputed = [(hit.document, hit.source, "conflict") for hit in leading]
     disputed += [(claim.document, claim.source, "disagreement") for claim in reply.disagreement]
     return {
-        "collection": collection_name(question.collection) if searched else "",
+        "collection": collection_name(question.collection) if question.searches else "",
         "changed": steered != unsteered if compared else None,
-        "found_nothing": searched and not used,
+        "found_nothing": question.searches and not used,
         "abstained": reply.abstained,
         "conflict": reply.conflict,
         "disagreement": bool(reply.disagreement),

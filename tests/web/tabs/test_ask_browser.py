@@ -14,6 +14,7 @@ from playwright.sync_api import expect
 from csks_core.settings import Settings
 from csks_core.steering.profiles import Profile
 from csks_core.web.page import build_page
+from csks_core.web.views import snippets
 from csks_core.workspace.workspace import Workspace
 from tests.mocks import mock_server
 from tests.servers import free_port
@@ -78,13 +79,20 @@ def app(_page, server):
 def test_what_is_being_typed_is_prepared_for_with_the_forms_settings(app, workspace, monkeypatch):
     app.open("Read from")
     app.choose("Collection", "firm")
+    app.page.get_by_label("Read whole passages").check()
     with app.page.expect_response(lambda own: "/run/predict" in own.url and "runs " in own.request.post_data) as sent:
         app.field("Question").press_sequentially("Who really runs ")
     call, prepared = sent.value.request.post_data_json, []
     monkeypatch.setattr(workspace, "prepare", lambda question, _: prepared.append(question))
     event = build_page(workspace).fns[call["fn_index"]]  # The server's own workspace is out of a test's sight.
     event.fn(dict(zip(event.inputs, call["data"], strict=True)), gr.Request(user=workspace.accounts.get("ada")))
-    assert sent.value.ok and [(one.text, one.collection) for one in prepared] == [("Who really runs ", "firm")]
+    (question,) = prepared
+    assert sent.value.ok and (question.text, question.collection, question.compress) == (
+        "Who really runs ",
+        "firm",
+        False,
+    )
+    app.page.get_by_label("Read whole passages").uncheck()
 
 
 def asked(app):
@@ -179,6 +187,7 @@ def test_the_history_keeps_its_chosen_entry_and_exports_what_it_says(app, worksp
     expect(app.page.locator("#entry local-time")).to_contain_text(re.compile(f"{in_tokyo} (GMT\\+9|JST)"))
     expect(app.page.locator(".entry-heading")).to_contain_text("ada")
     expect(app.page.locator(".of-entry .left-out")).to_have_text(["runs Acme."])
+    assert "compress=True" in snippets.python(entry.reply) and "compress" not in snippets.python(reply)
 
     app.slide("Another α", -2)
     app.press("Ask again")
