@@ -18,6 +18,8 @@ from csks_core.workspace.runs.datasets import IfTaken
 from csks_core.workspace.scheduling.board import job_record
 from csks_core.workspace.workspace import Workspace
 
+_ANY_FILE = {"content": {"*/*": {"schema": {"type": "string", "format": "binary"}}}}
+
 
 class EvaluationRequest(Body):
     data: str = Field(description="A data set's name.")
@@ -82,7 +84,7 @@ def job_routes(workspace: Workspace) -> APIRouter:
         with saved(files, workspace) as own:
             return dataset_record(workspace.datasets.add_files(own, if_taken))
 
-    @router.get("/datasets/{name}/file")
+    @router.get("/datasets/{name}/file", response_class=Response, responses={200: _ANY_FILE})
     def download_dataset(name: str) -> Response:
         """As it was given, or a zip if it is several files."""
         return attachment(*workspace.datasets.export(name))

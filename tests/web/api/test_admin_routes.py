@@ -17,6 +17,8 @@ def test_a_data_set_is_replaced_unless_told_otherwise_and_is_downloaded_and_dele
         TWO,
         "attachment; filename*=UTF-8''gr%C3%B6%C3%9Fe.csv",
     )
+    described = api.get("/openapi.json").json()["paths"]["/datasets/{name}/file"]["get"]["responses"]["200"]
+    assert list(described["content"]) == ["*/*"]
     assert [api.delete("/datasets/größe.csv").status_code for _ in range(2)] == [204, 404]
     assert api.get("/datasets").json() == {"datasets": [{"name": "starter"}]}
 
