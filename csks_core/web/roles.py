@@ -31,8 +31,7 @@ def for_admins(handler: Handler) -> Handler:
 
 
 def role_of(event: BlockFunction) -> Role | None:
-    handler = event.renderable.fn if event.renderable else event.fn
-    role: Role | None = getattr(handler.func if isinstance(handler, partial) else handler, "role", None)
+    role: Role | None = getattr(event.fn.func if isinstance(event.fn, partial) else event.fn, "role", None)
     return role
 
 

@@ -38,8 +38,9 @@ FOR_USERS = {
     "AskForm": "_profile",
     "ReplyPanel": "redraw",
     "ApiTab": "_show _add _revoke",
-    "DocumentsTab": "__init__ _upload _list _settings",
-    "DocumentPanel": "_choose _show _preview _save_fields _replace _delete",
+    "DocumentsTab": "_upload _list _names",
+    "DocumentPanel": "_act _show _preview _turn _save_fields _replace",
+    "Reports": "_draw _act",
     "HistoryTab": "_list _choose _show _mark _delete _ask_again",
     "SearchTab": "_search",
     "Scope": "choices",
@@ -82,8 +83,7 @@ def handlers(workspace):
 
 
 def name_of(event):
-    handler = event.renderable.fn if event.renderable else event.fn
-    return (handler.func if isinstance(handler, partial) else handler).__qualname__
+    return (event.fn.func if isinstance(event.fn, partial) else event.fn).__qualname__
 
 
 def call(client, index, data, session=None, event_data=None):
@@ -134,15 +134,7 @@ def test_every_admin_handler_refuses_a_plain_user_and_every_handler_refuses_nobo
             assert direct.is_error, name_of(event)
             refused += 1
     assert refused > 20
-    assert call(clients["ada"], index_of(handlers, "JobsTab._show"), [None])["success"]
-
-
-def test_a_handler_that_was_drawn_for_an_admin_refuses_a_plain_user(clients, handlers, workspace):
-    session, drawing = secrets.token_hex(), next(index for index, event in handlers.items() if event.renderable)
-    (slide,) = call(clients["ada"], drawing, [], session)["output"]["render_config"]["dependencies"]
-    assert call(clients["bo"], slide["id"], [0.1], session)["output"]["error"] == roles.ADMINS_ONLY
-    assert call(clients["ada"], slide["id"], [0.9], session)["success"]
-    assert workspace.sources.all()[0].trust == 0.9
+    assert call(clients["ada"], index_of(handlers, "JobsTab._show"), [None, ""])["success"]
 
 
 def test_a_handler_without_a_role_is_refused_even_to_an_admin():
@@ -159,16 +151,17 @@ def test_a_plain_users_upload_goes_to_their_own_source_and_they_cannot_delete_an
     assert call(bo, index_of(handlers, "DocumentsTab._upload"), [upload, "[]", "handbook", "default", "", False])[
         "success"
     ]
+    reports = index_of(handlers, "Reports._draw"), [""]
+    assert any("Dismiss" in json.dumps(call(bo, *reports)) for _ in range(1000))
+    assert "rules.txt" not in json.dumps(call(clients["di"], *reports))
     own, handbook = workspace.documents.find()
     assert (own.source, workspace.documents.passages(handbook.id)[0].text) == ("bo's uploads", "Ada runs Acme.")
     for document in (handbook, own):
-        chosen = {"index": [0, 0], "value": "", "row_value": [document.id]}
-        call(bo, index_of(handlers, "DocumentPanel._choose"), [], session, chosen)
+        act = partial(call, bo, index_of(handlers, "DocumentPanel._act"), [], session)
+        act({"action": "choose", "subject": document.id})
         saved = call(bo, index_of(handlers, "DocumentPanel._save_fields"), [None, "version=2"], session)["success"]
         assert saved == bool(workspace.documents.get(document.id).fields) == (document is own)
-        assert call(bo, index_of(handlers, "DocumentPanel._delete"), [None, True], session)["success"] == (
-            document is own
-        )
+        assert act({"action": "remove", "subject": document.id})["success"] == (document is own)
     assert [document.id for document in workspace.documents.find()] == [handbook.id]
 
 
@@ -254,11 +247,11 @@ def test_a_number_beyond_a_sliders_range_is_refused_with_the_range(clients, hand
 
 
 def test_a_run_that_has_just_left_a_list_is_no_error(clients, handlers):
-    names = {f"{tab}Tab.{name}" for tab in ("Evaluation", "Calibration", "Training") for name in ("_list", "_show")}
+    names = {f"{tab}Tab._show" for tab in ("Evaluation", "Calibration", "Training")}
     events = {index: event for index, event in handlers.items() if name_of(event) in names}
     assert {name_of(event) for event in events.values()} == names
     for index, event in events.items():
-        assert call(clients["ada"], index, [99, 99, "", None][: len(event.inputs)])["success"], name_of(event)
+        assert call(clients["ada"], index, [*[99, 99, None][: len(event.inputs) - 1], ""])["success"], name_of(event)
 
 
 def chat(client, question="Who is paid most?", **fields):
@@ -297,12 +290,17 @@ def test_a_limited_collection_shows_nothing_of_itself_to_others(clients, handler
         found = {path: api.get(f"/v1/{path}").text for path in lists}
         found["others"] = api.post("/v1/search", json={"query": "paid", "collection": "none"}).text
         found["source"] = api.post("/v1/search", json={"query": "paid", "sources": ["none"]}).text
-        for handler, data, event in [
-            ("Scope.choices", [""], None),
-            ("DocumentsTab._list", [""], None),
-            ("DocumentPanel._choose", [], {"index": [0, 0], "value": "", "row_value": [synced]}),
-        ]:
-            found[handler] = json.dumps(call(page, index_of(handlers, handler), data, session, event))
+        call(page, index_of(handlers, "DocumentPanel._act"), [], session, {"action": "choose", "subject": synced})
+        panels = (
+            "Scope.choices",
+            "DocumentsTab._list",
+            "DocumentsTab._names",
+            "DocumentPanel._show",
+            "DocumentPanel._preview",
+        )
+        for handler in panels:
+            blank = [""] * len(handlers[index := index_of(handlers, handler)].inputs)
+            found[handler] = json.dumps(call(page, index, blank, session))
         secret = re.compile("payroll|salaries|accounting|wages|Zed")
         return {way: bool(secret.search(text)) for way, text in found.items()}
 
