@@ -22,6 +22,8 @@ _Table: TypeAlias = Literal[
 ]
 Topic: TypeAlias = _Table | Literal["datasets", "pairs", "server", "settings", "uploads"]
 
+CORPUS: tuple[Topic, ...] = ("documents", "sources", "limits", "members")  # what decides the documents that a user sees
+
 _THIS_PROCESS = secrets.token_hex(8)
 
 

@@ -14,6 +14,7 @@ from csks_core.web.widgets.limits_panel import LimitsPanel
 from csks_core.web.widgets.live import live
 from csks_core.web.widgets.names import name_list
 from csks_core.wording import counted
+from csks_core.workspace.changes import CORPUS
 from csks_core.workspace.corpus.documents import Document, state
 from csks_core.workspace.corpus.fields import as_typed
 from csks_core.workspace.corpus.ingestion import Destination
@@ -57,14 +58,9 @@ class DocumentsTab:
                 listed = clickable("documents")
                 panel = DocumentPanel(workspace, listed)
                 names = gr.Textbox(visible=False)
-            live(
-                self._list,
-                [words, panel.chosen],
-                [listed],
-                ["documents", "sources", "limits", "members", "settings"],
-                on=[words.change, panel.chosen.change],
-            )
-            live(self._names, [], [source, collection, panel.source], ["documents", "sources", "limits", "members"])
+            narrowed = [words.change, panel.chosen.change]
+            live(self._list, [words, panel.chosen], [listed], [*CORPUS, "settings"], on=narrowed)
+            live(self._names, [], [source, collection, panel.source], CORPUS)
 
         to = [source, collection, fields]
         uploaded = {"js": uploads.WITH_NAMES, "trigger_mode": "multiple", **QUIET}

@@ -13,6 +13,7 @@ from csks_core.web.views import replies
 from csks_core.web.widgets import uploads
 from csks_core.web.widgets.live import live
 from csks_core.web.widgets.names import name_list
+from csks_core.workspace.changes import CORPUS
 from csks_core.workspace.corpus.documents import Document, cautions
 from csks_core.workspace.corpus.fields import as_typed
 from csks_core.workspace.corpus.uploads import discarding
@@ -42,9 +43,8 @@ class DocumentPanel:
                     replace = gr.UploadButton("Replace…", **button)
             preview = clickable("preview")
         names, chosen = gr.Textbox(visible=False), self.chosen
-        topics = ("documents", "sources", "limits", "members")
-        live(self._show, [chosen], [heading, self.source, trust, fields], topics, on=[chosen.change])
-        live(self._preview, [chosen, first], [preview], topics, on=[chosen.change, first.change])
+        live(self._show, [chosen], [heading, self.source, trust, fields], CORPUS, on=[chosen.change])
+        live(self._preview, [chosen, first], [preview], CORPUS, on=[chosen.change, first.change])
 
         gr.on([listed.click, heading.click], self._act, None, [chosen, first], trigger_mode="always_last", **QUIET)
         preview.click(self._turn, None, first, **QUIET)
