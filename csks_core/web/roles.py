@@ -1,7 +1,6 @@
 """Who may call what. Every handler and route declares a role, and a handler that declares none is refused."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Annotated, Any, Literal, TypeAlias, TypeVar
 
 import gradio as gr
@@ -31,7 +30,7 @@ def for_admins(handler: Handler) -> Handler:
 
 
 def role_of(event: BlockFunction) -> Role | None:
-    role: Role | None = getattr(event.fn.func if isinstance(event.fn, partial) else event.fn, "role", None)
+    role: Role | None = getattr(event.fn, "role", None)
     return role
 
 

@@ -83,7 +83,7 @@ def handlers(workspace):
 
 
 def name_of(event):
-    return (event.fn.func if isinstance(event.fn, partial) else event.fn).__qualname__
+    return event.fn.__qualname__
 
 
 def call(client, index, data, session=None, event_data=None):
