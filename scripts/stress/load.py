@@ -175,7 +175,7 @@ def watch(
     workspace: Workspace, server: Served, admin: httpx.Client, end: float, cores: float | None, working: Event
 ) -> list[float]:
     """Keep an evaluation running and the folder changing, or hold the clients back. Note the server's memory."""
-    memory, began, used = [], time.monotonic(), sum(server.process.cpu_times()[:2])
+    memory, began, used = list[float](), time.monotonic(), sum(server.process.cpu_times()[:2])
     while (now := time.monotonic()) < end:
         rested = not cores or sum(server.process.cpu_times()[:2]) - used <= cores * (now - began)
         (working.set if rested else working.clear)()
