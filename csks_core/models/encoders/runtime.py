@@ -4,7 +4,9 @@ import json
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
 from pathlib import Path
+from threading import Lock
 
 import numpy as np
 import onnxruntime
@@ -45,6 +47,7 @@ class GraphEncoder:
         self.max_tokens: int = min(self._about["max_tokens"], self._encoder.max_tokens)
         self._tokenizer = Tokenizer.from_str(self.tokenizer_json())
         self._tokenizer.enable_truncation(self.max_tokens, direction=self._about["truncation_side"])
+        self._scoring, self._recent = Lock(), lru_cache(8)(self._score)
 
     def tokenizer_json(self) -> str:
         return (self._folder / TOKENIZER_FILE).read_text(encoding="utf-8")
@@ -59,6 +62,11 @@ class GraphEncoder:
         return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)  # type: ignore[no-any-return]
 
     def score(self, query: str, texts: Sequence[str]) -> Floats:
+        """A question comes again at each α, and is often asked while the search that began as it was typed runs."""
+        with self._scoring:
+            return self._recent(query, tuple(texts)).copy()
+
+    def _score(self, query: str, texts: Sequence[str]) -> Floats:
         return self._read([self._tokenizer.encode(query, text) for text in texts]).reshape(-1)
 
     def _read(self, encodings: Sequence[Encoding]) -> Floats:

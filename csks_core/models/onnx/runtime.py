@@ -12,7 +12,7 @@ from csks_core.models.onnx.passes import Lane, OwnPasses, PortablePasses
 
 
 class GraphModel:
-    chunk_tokens = 64
+    chunk_tokens = 32  # A pass cannot be interrupted, and a longer one is hardly faster for each token.
 
     def __init__(
         self, graph: Path, capacity: int, cache_tokens: int, threads: int = 0, kernel: Path | None = None
