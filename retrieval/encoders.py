@@ -1,6 +1,6 @@
 """The embedder and the reranker, over a network that the caller has loaded."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import lru_cache
 from typing import Protocol
 
@@ -12,7 +12,7 @@ from semantic_text_splitter import TextSplitter
 _FOREIGN_WORDS = "nicht porque toujours questo zijn jest için không tidak это 这 です 있다 التي और และ".split()
 
 
-class Network(Protocol):
+class Network(Hashable, Protocol):
     """Threads may share it."""
 
     max_tokens: int

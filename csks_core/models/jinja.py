@@ -6,9 +6,10 @@ from datetime import datetime
 from typing import Any, ClassVar, NoReturn
 
 from jinja2 import TemplateError, nodes
+from jinja2.exceptions import SecurityError
 from jinja2.ext import Extension, loopcontrols
 from jinja2.parser import Parser
-from jinja2.sandbox import ImmutableSandboxedEnvironment, SecurityError
+from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.utils import Namespace
 
 
@@ -39,7 +40,8 @@ class _Namespace(Namespace):
 class _Dictionaries:
     """Makes them. The class itself would also give its unbound methods, which change any dictionary."""
 
-    __call__, fromkeys = staticmethod(dict), staticmethod(dict.fromkeys)
+    __call__: Any = staticmethod(dict)
+    fromkeys = staticmethod(dict.fromkeys)
 
 
 def compiled(source: str, now: datetime) -> Callable[..., str]:

@@ -185,7 +185,7 @@ def _spans(units: Sequence[_Unit], chosen: list[_Unit]) -> Spans | None:
     if not kept or len(kept) == len(units):
         return None
     spans: list[Span] = []
-    for before, unit in pairwise([None, *units]):
+    for before, unit in zip([None, *units], units, strict=False):
         if unit in kept:
             spans.append((spans.pop()[0] if before in kept else unit.span[0], unit.span[1]))
     return tuple(spans)

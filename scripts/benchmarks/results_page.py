@@ -256,9 +256,9 @@ def studies_page(runs: Runs, missing: Sequence[str]) -> str:
     if runs:
         parts.append(_SAMPLES.format(machines="; ".join({run["machine"]: 0 for run in runs.values()})))
         parts.append(_sizes(runs))
-    for title, about, own in _sections(runs):
-        if own:
-            parts += [f"### {title}\n", f"{about}\n", *own]
+    for title, about, shown in _sections(runs):
+        if shown:
+            parts += [f"### {title}\n", f"{about}\n", *shown]
     return "\n".join(parts)
 
 

@@ -68,7 +68,7 @@ class PortablePasses:
         self._bindings: dict[tuple[_Place, ...], onnxruntime.IOBinding] = {}
 
     def run(self, lanes: Sequence[Lane], prefill: bool) -> list[Logits]:
-        ids, kept, inputs = list[int](), [], {}
+        ids, kept, inputs = list[int](), list[int](), {}
         every = [*lanes, *[Lane(self._idle, 0, ())] * (SLOTS - len(lanes))]
         for number, lane in enumerate(every):
             tokens = [*lane.tokens] * (2 if prefill and len(lane.tokens) == 1 else 1)  # The second is not kept.

@@ -33,7 +33,7 @@ def in_panels(quantised: Quantised, bits: int) -> torch.Tensor:
     def by_panel(values: torch.Tensor) -> torch.Tensor:
         """[outputs, blocks, some] to [panels, blocks, PANEL, some]."""
         padded = torch.nn.functional.pad(values, (0, 0, 0, 0, 0, -outputs % PANEL))
-        return padded.unflatten(0, (-1, PANEL)).transpose(1, 2)
+        return padded.reshape(-1, PANEL, *padded.shape[1:]).transpose(1, 2)
 
     words = (scales.view(torch.int32) + 128) & -256 | _unpack(zero_points, bits)[:, :blocks]
     parts = [by_panel(words[..., None].view(torch.uint8)).flatten(2)]

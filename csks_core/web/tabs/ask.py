@@ -75,7 +75,7 @@ class AskTab:
 
         self.inputs = {*form.inputs, self._own_dial, panel.held, panel.follow_up}
         self.outputs = [form.mode, form.alpha, self._own_dial, panel.follow_up, *panel.outputs]
-        drafts.keep("Ask", *sorted(self.inputs, key=lambda widget: widget.label), form.followed)
+        drafts.keep("Ask", *sorted(self.inputs, key=lambda widget: str(widget.label)), form.followed)
         self._on([ask.click, form.text.submit], self._ask)
         self._on([panel.send.click, panel.follow_up.submit], self._follow_up)
         self._on([form.alpha.release], self._move_dial)

@@ -106,7 +106,7 @@ class AskForm:
 
     def follow_profile(self, restored: Dependency) -> None:
         """From when the user's drafts are back on the page."""
-        summed_up = [self.origin, *self.scope.lists, self.grounded]
+        summed_up: list[Any] = [self.origin, *self.scope.lists, self.grounded]
         labels = (None, summed_up, [self._reading, self._grounding])
         following = (None, [self._defaults, self.followed], [self.followed, *self._profiled])
         for listen in (restored.then, self._defaults.change):

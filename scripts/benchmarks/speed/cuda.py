@@ -155,7 +155,7 @@ def _tokenizer(size: int) -> Any:
     """Trained on the shipped facts, and filled up with words that no text is cut into."""
     bpe, alphabet = Tokenizer(models.BPE()), pre_tokenizers.ByteLevel.alphabet()
     bpe.pre_tokenizer, bpe.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
-    options = {"special_tokens": _CONTROLS, "initial_alphabet": alphabet, "show_progress": False}
+    options: dict[str, Any] = {"special_tokens": _CONTROLS, "initial_alphabet": alphabet, "show_progress": False}
     bpe.train([str(SHIPPED_FACTS)], trainers.BpeTrainer(vocab_size=size, **options))
     state = json.loads(bpe.to_str())
     state["model"]["vocab"] |= {f"Ġw{token}": token for token in range(bpe.get_vocab_size(), size)}
