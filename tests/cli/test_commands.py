@@ -37,6 +37,10 @@ def use_every_command(csks):
     assert "no documents in the collection 'other'" in csks(*ask, "--collection", "other", status=1)
 
     assert csks("documents", "fields", "ceo.txt", "Version=2", "--json")["documents"][0]["fields"] == {"version": "2"}
+    assert csks("documents", "trust", "plant.md", "0.2", "--json")["documents"][0]["trust"] == 0.2
+    assert csks("documents", "trust", "plant.md", "--json")["documents"][0]["trust"] == 0.5
+    for source in ("forum", "wiki"):
+        assert csks("documents", "move", "plant.md", source, "--json")["documents"][0]["source"] == source
     for command in (("search", "Acme"), ask):
         (hit,) = csks(*command, "--where", "version=2", "--json")["passages"]
         assert (hit["document"], hit["fields"]) == ("docs/ceo.txt", {"version": "2"})
