@@ -94,10 +94,15 @@ _CONFLICTS = """\
 ## Long false passages
 
 These paragraphs are from the paper's PopQA set, where a model wrote them. We took the most popular subjects for which
-the target knows the truth. Many claim something absurd, and some name the truth too. An answer is judged by its
-first sentence. `python -m scripts.benchmarks.quality.conflicts` measures them.
+the target knows the truth. The set has slight changes, such as another city, and absurd ones, where a person's father
+is the Great Wall of China. An answer is judged by its first sentence, apart from the question that it repeats. One
+that names both sides counts for neither. `python -m scripts.benchmarks.quality.conflicts` measures them.
 
-{table}"""
+{table}
+On 45 development questions, α = +1.5 failed to follow nine passages. Four answers gave the passage's answer in a form
+that does not count: shortened, misspelt, or beside the truth. Three took other words from the passage or gave no
+answer, and two came from memory. Six of the nine passages were absurd.
+"""
 
 _GATING = """\
 ## With and without the gates
@@ -147,13 +152,16 @@ _TRUST = """\
 ## Trust
 
 Here short facts go through the real retrieval, from a handbook with trust {handbook} and a forum with trust {forum}.
-The table counts the right answers out of {questions} in each case.
+The table counts the right answers out of {questions} in each case, with `csks-gated`.
 
 {right}
 The next table counts what automatic α reported. In half of the third case the handbook agrees with the target's
 memory, so there is no conflict to flag.
 
-{said}"""
+{said}
+The last table sets automatic α beside other ways to choose it, all with `csks`.
+
+{others}"""
 
 _STUDIES = """\
 ## Recipes, sizes and the negative proxy
@@ -225,14 +233,15 @@ def combined(runs: Runs) -> Runs:
     return {name: both(run, runs.get(name + MAIN, run)) for name, run in runs.items() if not name.endswith(MAIN)}
 
 
-def main_page(facts: steering.Records, trusts: trust.Records) -> str:
+def main_page(facts: steering.Records, trusts: trust.Records, gated_trusts: trust.Records) -> str:
     sizes = {"asked": facts.asked, "known": len(facts.known), "invented": len(facts.invented)}
+    others_by_trust = trust.tables(trusts)["right"]
     parts = [
         _OPENING,
         *_default_rule(),
         _STEERING.format(**sizes, **steering.tables(facts), tokens=steering.ANSWER_TOKENS),
         *([] if facts.baselines else ["`prompt`, `cad` and `mean` have not been measured on these facts.\n"]),
-        _TRUST.format(**trust.TRUST, **trust.tables(trusts), questions=trust.QUESTIONS),
+        _TRUST.format(**trust.TRUST, **trust.tables(gated_trusts), others=others_by_trust, questions=trust.QUESTIONS),
     ]
     if others := targets.tables():
         parts.append(_TARGETS.format(**others))

@@ -15,7 +15,7 @@ from csks_core.cli.following import follow
 from csks_core.cli.options import open_workspace
 from csks_core.evaluation.plans import Plan, make_plan
 from csks_core.evaluation.trials import Form
-from csks_core.steering.methods import METHODS
+from csks_core.steering.methods import DEFAULT_METHOD, METHODS
 from csks_core.workspace.workspace import Workspace
 from scripts.benchmarks.measuring import RESULTS, machine
 from scripts.benchmarks.quality import calibration, long_answers, steering, studies, top_k, trust, two_wiki
@@ -116,10 +116,11 @@ def main() -> None:
         calibration.measure(RESULTS)
     facts = steering.measure("test", steering.QUESTIONS, arguments.baselines, RESULTS)
     trusts = trust.measure("test", trust.QUESTIONS, RESULTS)
+    gated = trust.measure("test", trust.QUESTIONS, RESULTS, DEFAULT_METHOD, others=False)
     summaries = stored()
     runs = combined({name: summaries[name] for name in RUNS if name in summaries})
     missing = [name for name in RUNS if name not in summaries]
-    (DOCS / MAIN_PAGE).write_text(main_page(facts, trusts), encoding="utf-8")
+    (DOCS / MAIN_PAGE).write_text(main_page(facts, trusts, gated), encoding="utf-8")
     (DOCS / STUDIES_PAGE).write_text(studies_page(runs, missing), encoding="utf-8")
     if runs.keys() & PLOTTED:
         (DOCS / CURVES).write_text(curves(runs), encoding="utf-8")

@@ -179,7 +179,7 @@ def test_values_of_alpha_are_taken_as_people_type_them(typed):
     [
         ({"methods": ["dola"]}, "no method named 'dola'"),
         ({"methods": []}, "No method"),
-        ({"alphas": ["nan"]}, "finite"),
+        ({"alphas": ["nan"]}, "only numbers"),
         ({"alphas": ["auto"]}, "takes only numbers"),
         ({"alphas": range(42)}, "from 1 to 41"),
         ({"limit": 0}, "number of questions"),

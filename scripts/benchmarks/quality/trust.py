@@ -78,29 +78,27 @@ def fill(workspace: Workspace, case: str, items: Sequence[Item]) -> None:
         add_documents(workspace, texts, Destination(case, source, trust))
 
 
-def answer(workspace: Workspace, case: str, text: str, method: str) -> dict[str, Any]:
+def answer(workspace: Workspace, case: str, text: str, method: str, others: bool) -> dict[str, Any]:
     question = Question(text, collection=case, method=method, max_new_tokens=ANSWER_TOKENS)
     passages = [Passage(h.text, h.trust) for h in asking.gather(question, workspace.search) if h.relevant]
-    steerer = workspace.models.steerer()
-    limits = dict[str, Any](k=Question.k, method=method, max_new_tokens=ANSWER_TOKENS)
-    fixed = steerer.compare(text, passages, FIXED, **limits)
     automatic = deque(workspace.ask(question), maxlen=1)[0]
-    return {
-        "answers": {
-            "Automatic": automatic.steered.text,
+    answers = {"Automatic": automatic.steered.text}
+    if others:
+        steerer = workspace.models.steerer()
+        limits = dict[str, Any](k=Question.k, method=method, max_new_tokens=ANSWER_TOKENS)
+        fixed = steerer.compare(text, passages, FIXED, **limits)
+        answers |= {
             "By source": steerer.answer(text, passages, "source", **limits).text,
             "Filtering at α = 0": steerer.answer(text, passages, "source", curve=NO_STEERING, **limits).text,
             **{f"Fixed α = {format_alpha(alpha)}": fixed.answers[alpha].text for alpha in FIXED},
             "Without documents": fixed.closed_book.text,
-        },
-        "alpha": automatic.alpha,
-        "conflict": automatic.conflict,
-        "low_trust": automatic.low_trust,
-        "from_memory": not passages,
-    }
+        }
+    said = {"conflict": automatic.conflict, "low_trust": automatic.low_trust, "from_memory": not passages}
+    return {"answers": answers, "alpha": automatic.alpha, **said}
 
 
-def measure(split: str, questions: int, results: Path, method: str = "csks") -> Records:
+def measure(split: str, questions: int, results: Path, method: str = "csks", others: bool = True) -> Records:
+    """Without `others`, only automatic α is asked."""
     known, invented = (load_facts(name, split) for name in ("known_facts", "invented_facts"))
     by_case = cases(known, invented, questions)
     keys = {case: [f"{case}: {item.fact.question}" for item in items] for case, items in by_case.items()}
@@ -110,9 +108,11 @@ def measure(split: str, questions: int, results: Path, method: str = "csks") -> 
             case, question = key.split(": ", 1)
             if case not in workspace.documents.collections():
                 fill(workspace, case, by_case[case])
-            return answer(workspace, case, question, method)
+            return answer(workspace, case, question, method, others)
 
-        path = results / (f"trust-{split}.jsonl" if method == "csks" else f"trust-{method}-{split}.jsonl")
+        path = results / (
+            "-".join(["trust", *[method] * (method != "csks"), *["auto"] * (not others), split]) + ".jsonl"
+        )
         records = recorded(path, [key for own in keys.values() for key in own], ask)
     return {
         case: [(item.fact, records[key]) for item, key in zip(by_case[case], own, strict=True)]
@@ -140,8 +140,11 @@ def main() -> None:
     parser.add_argument("--questions", type=int, default=QUESTIONS, help="in each case")
     parser.add_argument("--method", default=DEFAULT_METHOD)
     parser.add_argument("--results", type=Path, default=RESULTS)
+    parser.add_argument("--only-automatic", action="store_true")
     arguments = parser.parse_args()
-    records = measure(arguments.split, arguments.questions, arguments.results, arguments.method)
+    records = measure(
+        arguments.split, arguments.questions, arguments.results, arguments.method, not arguments.only_automatic
+    )
     print(f"Right answers out of {arguments.questions}:\n", *tables(records).values(), sep="\n")
 
 

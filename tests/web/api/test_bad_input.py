@@ -21,6 +21,8 @@ BODIES = {
     "/history/{entry_id}/feedback": {},
     "/evaluations": {"data": "starter"},
     "/calibrations": {"data": "starter"},
+    "/syncs": {"folder": "/no/such/folder", "source": "manuals"},
+    "/syncs/{sync_id}": {"watched": True},
 }
 
 

@@ -133,7 +133,7 @@ def test_a_run_is_plotted_exported_repeated_cancelled_and_retried(open_page, wor
     expect(points).to_have_text([re.compile(f"α = {alpha}: ") for alpha in ("−1.5", "0", r"\+1.5")])
     points.last.click()
     expect(app.page.locator(".drawer")).to_contain_text("<img src=x> Who wrote Hamlet?")
-    expect(button(app.page, "Close")).to_be_focused()
+    expect(button(app.page.locator(".drawer"), "Close")).to_be_focused()
     app.page.keyboard.press("Escape")
     expect(app.page.locator(".drawer")).to_have_count(0)
     answers = downloaded(app, app.page.get_by_role("link", name="Answers, CSV"))[1].decode("utf-8-sig")

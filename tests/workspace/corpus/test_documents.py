@@ -182,7 +182,7 @@ def test_a_changed_embedder_is_noticed_and_leads_to_reindex(workspace, settings,
 
 def test_a_new_passage_size_splits_stored_documents_again_and_is_saved(workspace, settings):
     before = add(workspace, {"a.txt": " ".join(f"Sentence number {n}." for n in range(40))})["a.txt"].passages
-    with pytest.raises(RetrievalError, match="/no/such/embedder"):
+    with pytest.raises(errors.ModelNotFoundError, match="/no/such/embedder"):
         list(workspace.configure_passages("/no/such/embedder", 40))
     assert not (settings.home / "csks.toml").exists()
     list(workspace.configure_passages(settings.embedder, 40))
