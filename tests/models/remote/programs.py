@@ -64,6 +64,8 @@ def llama_server(model, *flags):
             return httpx.get(f"http://127.0.0.1:{port}/health").is_success
 
     command = [program, "--model", model, "--host", "127.0.0.1", "--port", str(port), "--log-disable", *flags]
+    # By default its attention is in 16 bits, which changes a random model's close calls.
+    command += ["--cache-type-k", "f32", "--cache-type-v", "f32", "--flash-attn", "off"]
     with subprocess.Popen(command) as server:
         try:
             wait_for(ready, server)
