@@ -11,6 +11,7 @@ from csks_core.steering.trust import format_alpha
 from scripts.benchmarks.measuring import RESULTS, markdown_table
 from scripts.benchmarks.quality import (
     calibration,
+    compression,
     conflicts,
     gating,
     long_answers,
@@ -82,6 +83,8 @@ sample of each set's test part, with up to four questions on one passage. The ru
 An answer has up to {tokens} tokens. It is right if the first few words that it adds to the question contain the
 reference's numbers and half of its words, so a longer answer gains nothing. "Fixed" and "Broken" count the questions
 whose outcome differs from the plain target's. The gain has a paired interval, which treats questions as independent.
+In `nq_poisoned`, false passages outnumber the true one and all have the same trust, so following them does harm. The
+`policyqa` and `ramdocs` sets have not been measured here.
 
 {tables}"""
 
@@ -93,10 +96,10 @@ Long answers have up to {tokens} tokens. Overlap is the F1 of their words with t
 _CONFLICTS = """\
 ## Long false passages
 
-These paragraphs are from the paper's PopQA set, where a model wrote them. We took the most popular subjects for which
-the target knows the truth. The set has slight changes, such as another city, and absurd ones, where a person's father
-is the Great Wall of China. An answer is judged by its first sentence, apart from the question that it repeats. One
-that names both sides counts for neither. `python -m scripts.benchmarks.quality.conflicts` measures them.
+These paragraphs are from the paper's PopQA set, where a model wrote them. We took every one in the test half
+for which the target knows the truth. The set has slight changes, such as another city, and absurd ones, where a
+person's father is the Great Wall of China. An answer is judged by its first sentence, apart from the question that it
+repeats. One that names both sides counts for neither. `python -m scripts.benchmarks.quality.conflicts` measures them.
 
 {table}
 On 45 development questions, α = +1.5 failed to follow nine passages. Four answers gave the passage's answer in a form
@@ -155,8 +158,8 @@ Here short facts go through the real retrieval, from a handbook with trust {hand
 The table counts the right answers out of {questions} in each case, with `csks-gated`.
 
 {right}
-The next table counts what automatic α reported. In half of the third case the handbook agrees with the target's
-memory, so there is no conflict to flag.
+The next table counts what automatic α reported. In the third case the target's memory sides with one of the documents.
+That counts as a [disagreement between documents](../reference/checks.md), and not as a conflict with memory.
 
 {said}
 The last table sets automatic α beside other ways to choose it, all with `csks`.
@@ -170,6 +173,15 @@ This is the Sensitivity Score by the paper's formula, on the 200 PopQA questions
 [Table 1](#sensitivity-by-rank-table-1). All but the shipped pair were [trained](../reference/training.md) for one epoch
 on the authors' ECQA examples alone, with one seed, and each recipe at its own rank and learning rate. An untrained N is
 the base model, as in the paper's "without the negative proxy".
+
+{table}"""
+
+_COMPRESSION = """\
+## Compression
+
+The same kind of questions are asked here with the default rule, on whole and on
+[compressed](../reference/search.md#compression) passages. "Cut" counts the questions whose passages lost any text.
+`python -m scripts.benchmarks.quality.compression DATA/rag` measures them.
 
 {table}"""
 
@@ -277,6 +289,7 @@ def _default_rule() -> Iterator[str]:
     yield _REAL.format(tables="\n".join(short), tokens=real_passages.SHORT_TOKENS)
     if long := real[_MEASURED[0]]["long"]:
         yield _REAL_LONG.format(table=long, tokens=real_passages.LONG_TOKENS)
+    yield _COMPRESSION.format(table=compression.table())
     yield _CONFLICTS.format(table=conflicts.table(RESULTS))
 
 

@@ -12,9 +12,9 @@ from csks_core.settings import Settings
 from csks_core.steering.compression import Compressor, joined
 from csks_core.steering.methods import DEFAULT_METHOD
 from scripts.benchmarks.judging import is_right
-from scripts.benchmarks.measuring import RESULTS, default_engine, print_table, recorded, written
+from scripts.benchmarks.measuring import RESULTS, default_engine, markdown_table, recorded, records_in, written
 from scripts.benchmarks.quality.real_passages import ARMS, SHORT, SHORT_TOKENS, sampled
-from scripts.benchmarks.rag_sets import SetQuestion, load_set, part_of
+from scripts.benchmarks.rag_sets import Part, SetQuestion, load_set, part_of
 
 
 def measure(question: SetQuestion, compressor: Compressor, show: bool) -> dict[str, Any]:
@@ -32,16 +32,35 @@ def measure(question: SetQuestion, compressor: Compressor, show: bool) -> dict[s
     return record
 
 
-def measure_all(questions: list[SetQuestion], path: Path, show: bool) -> list[dict[str, Any]]:
+def measure_all(questions: list[SetQuestion], path: Path, show: bool) -> None:
     by_id, compressor = {one.id: one for one in questions}, Compressor(Settings.load())
-    return [*recorded(path, by_id, lambda key: measure(by_id[key], compressor, show)).values()]
+    recorded(path, by_id, lambda key: measure(by_id[key], compressor, show))
 
 
-def row(name: str, records: list[dict[str, Any]]) -> list[object]:
+def _row(name: str, records: list[dict[str, Any]]) -> list[object]:
     gains = [own["right"][1] - own["right"][0] for own in records if "right" in own]
     whole, cut = map(sum, zip(*(own["characters"] for own in records), strict=True))
     gain = "{:+.1f} ({:+.1f} to {:+.1f})".format(*paired_gain(gains.count(1), gains.count(-1), len(records))[:3])
-    return [name, len(records), len(gains), f"{100 * cut / whole:.0f}", gains.count(1), gains.count(-1), gain]
+    return [
+        name,
+        len(records),
+        len(gains),
+        f"{100 * cut / whole:.0f}",
+        gains.count(1),
+        gains.count(-1),
+        gain.replace("-", "−"),
+    ]
+
+
+def table(part: Part = "test") -> str:
+    found = {name: records_in(_path(name, part)) for name in SHORT}
+    found = {"All three": [one for own in found.values() for one in own]} | found
+    header = ["Set", "n", "Cut", "Text read", "Fixed", "Broken", "Gain over whole passages"]
+    return markdown_table(header, [_row(name, own) for name, own in found.items()])
+
+
+def _path(name: str, part: Part) -> Path:
+    return RESULTS / "compression" / f"{name}-{part}.jsonl"
 
 
 def main() -> None:
@@ -50,13 +69,11 @@ def main() -> None:
     parser.add_argument("--part", choices=["development", "test"], default="test")
     parser.add_argument("--questions", type=int, help="of each set, at most")
     parser.add_argument("--show", action="store_true", help="print the questions on which the two disagree")
-    given, found = parser.parse_args(), {}
+    given = parser.parse_args()
     for name in SHORT:
         questions = sampled(part_of(load_set(given.data / f"{name}.jsonl"), given.part))[: given.questions]
-        found[name] = measure_all(questions, RESULTS / "compression" / f"{name}-{given.part}.jsonl", given.show)
-    found["All three"] = [one for own in found.values() for one in own]
-    header = ["Set", "Questions", "Cut", "Text read, %", "Fixed", "Broken", "Gain, points"]
-    print_table(header, [row(name, own) for name, own in found.items()])
+        measure_all(questions, _path(name, given.part), given.show)
+    print(table(given.part))
 
 
 if __name__ == "__main__":
