@@ -13,7 +13,7 @@ from csks_core.steering.compression import Compressor, joined
 from csks_core.steering.methods import DEFAULT_METHOD
 from scripts.benchmarks.judging import is_right
 from scripts.benchmarks.measuring import RESULTS, default_engine, markdown_table, recorded, records_in, written
-from scripts.benchmarks.quality.real_passages import ARMS, SHORT, SHORT_TOKENS, sampled
+from scripts.benchmarks.quality.real_passages import ARMS, SHORT, SHORT_TOKENS, format_gain, sampled
 from scripts.benchmarks.rag_sets import Part, SetQuestion, load_set, part_of
 
 
@@ -40,16 +40,9 @@ def measure_all(questions: list[SetQuestion], path: Path, show: bool) -> None:
 def _row(name: str, records: list[dict[str, Any]]) -> list[object]:
     gains = [own["right"][1] - own["right"][0] for own in records if "right" in own]
     whole, cut = map(sum, zip(*(own["characters"] for own in records), strict=True))
-    gain = "{:+.1f} ({:+.1f} to {:+.1f})".format(*paired_gain(gains.count(1), gains.count(-1), len(records))[:3])
-    return [
-        name,
-        len(records),
-        len(gains),
-        f"{100 * cut / whole:.0f}",
-        gains.count(1),
-        gains.count(-1),
-        gain.replace("-", "−"),
-    ]
+    fixed, broken = gains.count(1), gains.count(-1)
+    gain = format_gain(*paired_gain(fixed, broken, len(records))[:3])
+    return [name, len(records), len(gains), f"{100 * cut / whole:.0f}", fixed, broken, gain]
 
 
 def table(part: Part = "test") -> str:

@@ -105,15 +105,15 @@ def _rows(name: str, marks: Marks, figures: Any) -> Iterable[list[object]]:
 
 def _short(scores: Sequence[int], gains: Sequence[int]) -> list[object]:
     fixed, broken = gains.count(1), gains.count(-1)
-    return [share(list(map(bool, scores))), fixed, broken, _gain(*paired_gain(fixed, broken, len(gains))[:3])]
+    return [share(list(map(bool, scores))), fixed, broken, format_gain(*paired_gain(fixed, broken, len(gains))[:3])]
 
 
 def _long(scores: Sequence[float], gains: Sequence[float]) -> list[object]:
     mean, spread = 100 * fmean(gains), 100 * Z * stdev(gains) / len(gains) ** 0.5
-    return [f"{100 * fmean(scores):.1f}", _gain(mean, mean - spread, mean + spread)]
+    return [f"{100 * fmean(scores):.1f}", format_gain(mean, mean - spread, mean + spread)]
 
 
-def _gain(value: float, low: float, high: float) -> str:
+def format_gain(value: float, low: float, high: float) -> str:
     return f"{value:+.1f} ({low:+.1f} to {high:+.1f})".replace("-", "−")
 
 
