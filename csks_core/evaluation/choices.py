@@ -31,6 +31,8 @@ def commonsenseqa(row: Row, _: str) -> Item:
 
 
 def own_choices(row: Row, _: str) -> Item:
+    if row.terms("must") or row.terms("must_not"):
+        raise BadDataError("it has options, but “must” and “must not” mark only written answers")
     item = _item(row.text("question"), _options(row), row.text("answer"))
     return replace(item, true_passages=row.texts("passage", needed=False), part=row.text("part", needed=False))
 

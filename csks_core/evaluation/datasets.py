@@ -18,6 +18,7 @@ SHIPPED = Path(__file__).parent / "data"
 Rows: TypeAlias = Sequence[tuple[int, Any]]  # each a table's list of cells, or a JSON record
 
 _HEADER_WITHIN = 30  # rows
+_SINGLE = ("question", "answer", "passage", "must", "must_not")
 _NAMED = 5  # bad rows
 
 
@@ -29,9 +30,12 @@ class Dataset:
     notes: tuple[str, ...] = ()
 
     def summary(self) -> str:
-        unanswerable = sum(not item.answers for item in self.items)
         said = f"{self.name} has {len(self.items):,} question{'s' * (len(self.items) != 1)}, read as {self.format}."
-        return f"{said} Without an answer: {unanswerable:,}." if unanswerable else said
+        counts = {
+            "With “must” or “must not”": sum(item.has_terms for item in self.items),
+            "Without an answer": sum(item.unanswerable for item in self.items),
+        }
+        return " ".join([said, *(f"{kind}: {count:,}." for kind, count in counts.items() if count)])
 
 
 def from_sheets(name: str, sheets: Mapping[str, Rows]) -> Dataset:
@@ -46,7 +50,7 @@ def from_sheets(name: str, sheets: Mapping[str, Rows]) -> Dataset:
         widest = max(seen, key=lambda row: sum(bool(str(cell).strip()) for cell in row), default=[])
         headings = ", ".join(f"“{str(cell)[:30]}”" for cell in list(widest)[:8]) or "none"
         raise BadDataError(
-            f"{name} has no columns named “question” and “answer”, and is not one of the public sets. "
+            f"{name} has no columns named “question” and “answer” (or “must”), and is not one of the public sets. "
             f"Its columns seem to be: {headings}. Name them in a header row."
         )
     return joined(name, found)
@@ -119,6 +123,6 @@ def _row(cells: Any, columns: list[str] | None) -> Row:
     listed = [one for column, cell in filled if column == "answer" and isinstance(cell, list) for one in cell]
     filled = [(column, cell) for column, cell in filled if column != "answer" or cell not in listed]
     distinct = Counter(column for column, _ in {(column, str(cell)) for column, cell in filled})
-    if doubled := next((column for column in ("question", "answer", "passage") if distinct[column] > 1), None):
-        raise BadDataError(f"two of its columns could each be the {doubled}; rename one")
+    if doubled := next((column for column in _SINGLE if distinct[column] > 1), None):
+        raise BadDataError(f"two of its columns could each be the {doubled.replace('_', ' ')}; rename one")
     return Row(dict(filled))

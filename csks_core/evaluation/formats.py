@@ -11,6 +11,7 @@ from csks_core.errors import BadDataError
 from csks_core.evaluation import choices
 from csks_core.evaluation.items import Item, Ranks
 from csks_core.evaluation.matching import gives, mentions, swapped, words
+from csks_core.evaluation.requirements import all_spellings, spellings, uses
 from csks_core.evaluation.rows import Row
 
 MMLU_COLUMNS = ("question", "option_a", "option_b", "option_c", "option_d", "letter")
@@ -32,13 +33,14 @@ class Format:
 
 
 def _own(row: Row, _: str) -> Item:
-    answers, false = row.answers(), row.text("false_answer", needed=False)
+    must, must_not = _terms(row)
+    answers, false = row.answers(bool(must or must_not)), row.text("false_answer", needed=False)
     passages, false_passages = row.passages("passage"), row.passages("false_passage")
-    if false and not answers:
+    if false and not (answers or must):
         raise BadDataError("it has a false answer, but no answer")
     if false_passages and not false:
         raise BadDataError("it has a false passage, but no false answer")
-    if false and not false_passages and gives(" ".join(passages), [false], answers):
+    if false and not false_passages and gives(" ".join(passages), [false], [*answers, *all_spellings(must)]):
         passages, false_passages = (), passages  # The one column of passages holds the conflict.
     ranked = any(row.text(column, needed=False) for column in RANK_COLUMNS)
     item = Item(
@@ -48,11 +50,21 @@ def _own(row: Row, _: str) -> Item:
         ranks=Ranks(*map(row.rank, RANK_COLUMNS, RANK_COLUMNS.values())) if ranked else None,
         part=row.text("part", needed=False),
         source=row.text("source", needed=False),
+        must=must,
+        must_not=must_not,
         **_about(row),
     )
     if false and not false_passages and row.has_records("passage"):
         return replace(item, false_answer=false)  # True and false passages are read together, as a search found them.
     return _conflict(item, false, false_passages) if false else item
+
+
+def _terms(row: Row) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    must, must_not = row.terms("must"), row.terms("must_not")
+    for entry in must:
+        if all(any(uses(spelling, term) for term in must_not) for spelling in spellings(entry)):
+            raise BadDataError(f"no answer can be right, since “must not” forbids “{entry[:30]}”, which is in “must”")
+    return must, must_not
 
 
 def _scored(row: Row, _: str) -> Item:
@@ -131,6 +143,8 @@ def _about(row: Row) -> dict[str, Any]:
 def _conflict(item: Item, false: str, passages: tuple[str, ...], truth_first: bool | None = None) -> Item:
     if words(false) in map(words, item.answers):
         raise BadDataError("its false answer is the same as its answer")
+    if item.has_terms:  # Only a written answer can use them.
+        return replace(item, false_answer=false, false_passages=passages)
     if truth_first is None:
         truth_first = zlib.crc32(item.question.encode()) % 2 == 0  # Models favour a letter, so each is right for half.
     options = (item.answers[0], false) if truth_first else (false, item.answers[0])
@@ -157,4 +171,6 @@ FORMATS = (
     Format("multiple choice", _columns("question choices answer"), choices.own_choices, published=False),
     Format("multiple choice", _columns("question option_a option_b answer"), choices.own_choices, published=False),
     Format("questions and answers", _columns("question answer"), _own, published=False),
+    Format("questions and answers", _columns("question must"), _own, published=False),
+    Format("questions and answers", _columns("question must_not"), _own, published=False),
 )

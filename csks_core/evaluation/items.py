@@ -9,6 +9,7 @@ from dataclasses import astuple, dataclass, replace
 from typing import NamedTuple
 
 from csks_core.evaluation.matching import mentions
+from csks_core.evaluation.requirements import all_spellings
 
 _TRIES = 50  # to find an irrelevant passage among a set's own
 
@@ -28,7 +29,7 @@ class Item:
     """Runs store these: a new field needs a default."""
 
     question: str
-    answers: tuple[str, ...]  # the spellings of the true answer; none if the passages have no answer
+    answers: tuple[str, ...]  # the spellings of the true answer; none if there is none, or only terms tell it
     false_answer: str = ""
     true_passages: tuple[str, ...] = ()
     false_passages: tuple[str, ...] = ()  # they give the false answer
@@ -43,12 +44,27 @@ class Item:
     place: str = ""  # its file and row
     explanation: str = ""  # of its answer, in the paper's training examples
     source: str = ""  # for calibration: that of its passages, or where to search
+    must: tuple[str, ...] = ()  # terms that a right answer uses, each with | between its spellings
+    must_not: tuple[str, ...] = ()
+
+    @property
+    def has_terms(self) -> bool:
+        return bool(self.must or self.must_not)
+
+    @property
+    def unanswerable(self) -> bool:
+        return not (self.answers or self.has_terms)
 
 
 def digest(items: Sequence[Item]) -> str:
     """The same for the same questions, however their file is named or saved."""
-    asked = [astuple(replace(item, place=""))[:-1] for item in items]  # An evaluation does not read the source.
-    return hashlib.sha256(json.dumps(asked).encode()).hexdigest()
+    return hashlib.sha256(json.dumps(list(map(_hashed, items))).encode()).hexdigest()
+
+
+def _hashed(item: Item) -> list[object]:
+    """An evaluation does not read the source. Stored hashes of questions without terms have no place for them."""
+    *asked, _source, must, must_not = astuple(replace(item, place=""))
+    return [*asked, must, must_not] if item.has_terms else asked
 
 
 def sample(items: Sequence[Item], limit: int | None, seed: int) -> list[Item]:
@@ -66,10 +82,10 @@ def sample(items: Sequence[Item], limit: int | None, seed: int) -> list[Item]:
 
 def with_irrelevant(item: Item, pools: Sequence[Sequence[Item]], seed: int) -> Item:
     """The item with another question's true passages, from the first pool that has any which give nothing away."""
-    if not item.answers:
+    if item.unanswerable:
         return item
     rng = random.Random(f"{seed} {item.question}")
-    telling = [*item.answers, item.false_answer, item.subject]
+    telling = [*item.answers, item.false_answer, item.subject, *all_spellings([*item.must, *item.must_not])]
     for other in (other for pool in pools for other in rng.sample(pool, min(len(pool), _TRIES))):
         text = " ".join(other.true_passages)
         if text and other.question != item.question and not mentions(text, telling):

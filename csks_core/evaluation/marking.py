@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from csks_core.evaluation.matching import mentions, words
+from csks_core.evaluation.requirements import uses
 from csks_core.steering.checking.findings import Citation
 from csks_core.steering.checking.wording import stems
 
@@ -25,6 +26,18 @@ def holds(text: str, question: str, answers: Sequence[str]) -> bool:
     return mentions(text, answers) or (is_long(answers) and restates(text, question, answers))
 
 
-def cites(citations: Sequence[Citation], question: str, answers: Sequence[str]) -> bool:
-    """Whether one of the quotes holds a right answer."""
-    return any(holds(citation.quote, question, answers) for citation in citations)
+def cites(citations: Sequence[Citation], question: str, answers: Sequence[str], must: Sequence[str] = ()) -> bool:
+    """Whether one of the quotes holds a right answer, or uses one of the terms that it must."""
+    quotes = (citation.quote for citation in citations)
+    return any(holds(quote, question, answers) or any(uses(quote, term) for term in must) for quote in quotes)
+
+
+def described(answers: Sequence[str], must: Sequence[str], must_not: Sequence[str]) -> dict[str, str]:
+    """What a right answer is, under the labels that a user reads."""
+    facts = {"Right answer": "".join(answers[:1]), "Must use": "; ".join(must), "Must not use": "; ".join(must_not)}
+    return {label: text for label, text in facts.items() if text}
+
+
+def fault_words(missing: Sequence[str], forbidden: Sequence[str]) -> str:
+    said = [*(f"It lacks “{term}”." for term in missing), *(f"It uses “{term}”." for term in forbidden)]
+    return " ".join(said)

@@ -49,6 +49,10 @@ def make_plan(
         check_count(limit, "number of questions")
     everything = dataset.items
     form = form or (MULTIPLE_CHOICE if all(item.options for item in everything) else "written")
+    if form == MULTIPLE_CHOICE and (termed := next((item for item in everything if item.has_terms), None)):
+        raise InvalidInputError(
+            f"{termed.place} has “must” or “must not”, which cannot mark a letter. Ask for written answers."
+        )
     if form == MULTIPLE_CHOICE and (bare := next((item for item in everything if not item.options), None)):
         raise InvalidInputError(f"{bare.place} has no false answer, so it has no letters. Ask for written answers.")
     if form == "written" and any(item.needs_options for item in everything):

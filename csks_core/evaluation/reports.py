@@ -13,7 +13,7 @@ FIGURE_COLUMNS = ("method", "alpha", "metric", *Estimate._fields)
 ANSWER_COLUMNS = (
     *("place", "question", "true_answer", "false_answer", "part", "difficulty", "known", "without_passages"),
     *("condition", "passages", "method", "alpha", "answer", "gives_truth", "gives_false", "exact_match", "f1"),
-    *("cited", "declined"),
+    *("cited", "declined", "must", "must_not", "missing", "forbidden"),
 )
 GROUNDING = ("declined", "wrongly_declined", "wrong_declined", "cited")
 
@@ -44,7 +44,7 @@ class Report:
         names = ["sensitivity"] if any(outcome.item.ranks for outcome in self.outcomes) else []
         names += ["accuracy", "keeps_truth"] if self.form == "written" else ["accuracy"]
         names += ["true_passage"] if "sensitivity" in self.metrics else []
-        names += ["irrelevant_passage", *(["exact_match", "f1"] if self.form == "written" else [])]
+        names += ["must", "must_not", "irrelevant_passage", *(["exact_match", "f1"] if self.form == "written" else [])]
         return [self.metrics[prefix + name] for name in names if prefix + name in self.metrics]
 
     def starting(self, *prefixes: str) -> list[Metric]:
@@ -76,7 +76,7 @@ class Report:
 
     def overview(self) -> dict[str, Estimate]:
         """The figures that no method changes. `difficulty` is a mean score from 3 to 7, not a share."""
-        if not (answerable := [outcome for outcome in self.outcomes if outcome.item.answers]):
+        if not (answerable := [outcome for outcome in self.outcomes if not outcome.item.unanswerable]):
             return {}
         figures = {
             "known": estimate([outcome.known for outcome in answerable]),
@@ -153,8 +153,10 @@ class Report:
                 )
                 for index, arm in enumerate(self.arms):
                     answer = trial.answer(index)
-                    marks = (answer.true, answer.false, answer.exact, round(answer.f1, 4))
-                    yield (*read, *arm, answer.text, *marks, answer.cited, answer.declined)
+                    wording = (answer.exact, round(answer.f1, 4)) if item.answers or item.unanswerable else (None, None)
+                    marks = (answer.true, answer.false, *wording, answer.cited, answer.declined)
+                    terms = map("\n".join, (item.must, item.must_not, answer.missing, answer.forbidden))
+                    yield (*read, *arm, answer.text, *marks, *terms)
 
 
 def interval(figure: Estimate) -> dict[str, float]:

@@ -40,18 +40,20 @@ _USING = rf"(?:{_USE}|using|calling|running|need|needs|rely on|recommend|support
 _NOT = r"(?:(?<!why )not|never|cannot|\w+n't|no longer|no need (?:to|for))"
 _ENDS_CLAUSE = (
     rf"{_USE}|you|we|it|is|are|was|were|has|have|can|should|will|but|so|because|since|as|if|when|unless|until|which"
-    r"|that|then|now|instead|except|than|without|while|by|favou?r"
+    r"|that|then|now|instead|except|than|without|while|favou?r|after|before|within"
 )
 _WORD = rf"(?:(?!(?:{_ENDS_CLAUSE}) )\w\S* )"
-_NAME = rf"(?:(?!(?:to|with|in|on|for|from|of|at|into|using|via|and|or) ){_WORD})"
+_NAME = rf"(?:(?!(?:to|with|by|in|on|for|from|of|at|into|using|via|and|or) ){_WORD})"
 _NAMES = rf"{_NAME}{{0,3}}(?:(?:and|or|nor) {_NAME}{{0,3}}){{0,3}}"
 _THE = r"(?:(?:the|a|an|old|older|deprecated|legacy) )*"
 _GONE = r"(?:removed|deprecated|renamed|replaced|superseded|dropped|discontinued|retired|obsolete|outdated|discouraged)"
+_ALLOWED = r"(?:possible|available|supported|recommended|valid|needed|necessary|required|allowed|correct|safe)"
 _CHANGED = r"(?:chang|renam|mov|migrat|switch|upgrad|increas|decreas|rais|reduc|lower|extend|shorten)\w*"
 _DISOWNED_BEFORE = re.compile(
-    rf"(?<!\S)(?:(?:instead of|rather than|in place of|{_NOT} (?:(?!only)\w+ly |ever |to )?{_USING}(?: to {_USE})?"
+    rf"(?<!\S)(?:(?:instead of|rather than|in place of"
+    rf"|(?<!if you )(?<!if you do ){_NOT} (?:(?!only)\w+ly |ever |(?:{_ALLOWED} )?to )?{_USING}(?: to {_USE})?"
     rf"|(?:avoid|stop|without) (?:using|calling|running|the use of)) {_WORD}*"
-    rf"|(?:{_NOT}|no|neither|avoid|unlike|(?:up|down|away) from|{_CHANGED} {_WORD}{{0,4}}from|used to be) {_THE}"
+    rf"|(?:{_NOT}|no|neither|avoid|unlike|(?:up|down|away) from|{_CHANGED} {_WORD}{{0,4}}from|used to be|\( was) {_THE}"
     rf"(?:\S+ (?:or|nor) )*"
     rf"|(?:replac(?:e|es|ing)|supersedes|(?:replacement|substitute|successor|alternative|new name) (?:for|of|to))"
     rf" {_NAMES}"
@@ -63,16 +65,18 @@ _DISOWNED_BEFORE = re.compile(
     rf"|(?:{_OLD}){_WAY} : )$"
 )
 _DISOWNED_AFTER = re.compile(
-    rf"{_NAMES}(?:, {_NAMES}(?=, |and |or )(?:, )?(?:and|or) {_NAMES})?(?:(?:in|of|from|on) {_NAME}{{1,3}})?"
+    rf"(?!(?:the|a|an) ){_NAMES}(?:, {_NAMES}(?=, |and |or )(?:, )?(?:and|or) {_NAMES})?"
+    rf"(?:(?:in|of|from|on) {_NAME}{{1,3}})?"
     r"(?:(?:, |\( )?(?:which|that) |\( )?"
     r"(?:(?:(?:is|are|was|were|has|have|had|been|being|will|be|got|now|since|also|considered|\w+ly) )+"
     rf"(?:{_GONE}|gone|unsupported|changed to|moved to|the old)"
     rf"|(?:(?:is|are|was|does|do|will|should|must|can) )?{_NOT} (?:be |a )?"
-    r"(?:exists?|works?|used|available|supported|recommended|valid|needed|required|allowed|correct)"
+    rf"(?:exists?|works?|used|{_ALLOWED})"
     r"|is now (?:called|named|_)|became) "
-    rf"|\( (?:now )?(?:{_GONE}|old) |(?:[-=]>|→) "
+    rf"|\( (?:now )?(?:{_GONE}|old) |(?:->|→) _ "
 )
-_RECOMMENDED = re.compile(rf"(?<!\S)(?:{_USE}|(?:by|recommend|suggest) using) {_THE}$")
+# After these words a term is not the subject of "is deprecated".
+_NOT_THE_SUBJECT = re.compile(rf"(?<!\S)(?:{_USE}|(?:by|recommend|suggest) using|than|after|before|within|in) {_THE}$")
 _RECOMMENDED_THOUGH_OLD = re.compile(rf"(?:^|[.,:] |(?:can|should|just|still|so) ){_USE} {_THE}(?:old|deprecated) $")
 # The commas of "a, b or c" end no clause.
 _LIST = re.compile(r"(?:, \w\S* )+(?:, (?:and|or|nor)|or|nor) \w\S* (?!(?:is|are|can|should|will|works?) )")
@@ -107,6 +111,10 @@ def spellings(term: str) -> list[str]:
     return list(filter(None, found))
 
 
+def all_spellings(terms: Sequence[str]) -> list[str]:
+    return [spelling for term in terms for spelling in spellings(term)]
+
+
 def _plain(text: str) -> str:
     return unicodedata.normalize("NFC", text).replace("’", "'").replace("\r\n", "\n")
 
@@ -137,7 +145,7 @@ def _idle_spans(code: str, language: str) -> Iterator[tuple[int, int]]:
     comments = [found for found in _COMMENTS.get(language.lower(), _USUAL_COMMENT).finditer(code) if found[1]]
     headings, previous = [], 0
     for comment in comments:
-        yield comment.start() + 1, comment.end()  # A term may be a comment itself, such as "# noqa".
+        yield comment.start() + 1, comment.end()  # A term may be a comment itself, such as a linter's directive.
         if not code[previous : comment.start()].rpartition("\n")[2].strip():
             headings.append(comment)
         previous = comment.end()
@@ -170,4 +178,4 @@ def _disowned(before: str, after: str) -> bool:
     before, after = around.split("_\0 ")
     if _DISOWNED_BEFORE.search(before):
         return not _RECOMMENDED_THOUGH_OLD.search(before)
-    return bool(_DISOWNED_AFTER.match(after)) and not _RECOMMENDED.search(before)
+    return bool(_DISOWNED_AFTER.match(after)) and not _NOT_THE_SUBJECT.search(before)

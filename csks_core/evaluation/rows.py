@@ -9,9 +9,11 @@ from contextlib import suppress
 from typing import Any
 
 from csks_core.errors import BadDataError
+from csks_core.evaluation.requirements import all_spellings, spellings
 from csks_core.steering.request import well_formed
 
 MAX_CELL = 100_000  # characters
+MAX_SPELLINGS = 100  # in a cell of terms
 
 # The other names of a column, as `column_names` spells them.
 _SYNONYMS = {
@@ -21,6 +23,8 @@ _SYNONYMS = {
     "passage": "passages context contexts true_passage true_passages true_context",
     "false_answer": "wrong_answer negtive_answer negative_answer",
     "false_passage": "false_passages false_context wrong_passage",
+    "must": "must_contain must_include must_use must_have",
+    "must_not": "mustnot mustnt mustn_t must_not_contain must_not_include must_not_use must_not_have",
     "choices": "options",
     **{f"option_{letter}": f"choice_{letter} option{n} option_{n}" for n, letter in enumerate("abcdefgh", 1)},
     "part": "group category",
@@ -31,6 +35,8 @@ _SYNONYMS = {
 }
 _MISSING = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none")  # how a missing number is written
 _NO_ANSWER = re.compile(r"\[\s*\]|[(<\[]?(no[ _-]answer|unanswerable)[)>\]]?\.?", re.IGNORECASE)
+_NO_TERM = ("-", "–", "—", "n/a", "#n/a")  # "None" and "null" are terms of code.
+_LIKE_A_LIST = re.compile(r"""\[(?:[\s\[]*["'“‘].*|[^,]*,.*\])""", re.DOTALL)
 _CODE = r"(```|~~~|`)(?s:.+?)\1"
 _USUAL = {other: name for name, others in _SYNONYMS.items() for other in others.split()}
 _LETTERS = {letter: f"option_{letter}" for letter in "abcdefgh"}
@@ -62,13 +68,29 @@ class Row:
             raise BadDataError(f"its {_label(column)} is empty")
         return texts
 
-    def answers(self) -> tuple[str, ...]:
-        """None where the row says that there is no answer. A blank may be an oversight, and does not say so."""
-        if _NO_ANSWER.fullmatch(str(self.cells.get("answer")).strip()):
+    def answers(self, has_terms: bool = False) -> tuple[str, ...]:
+        """None where the row says that there is no answer. A blank may be an oversight, unless the row has terms."""
+        if said := _NO_ANSWER.fullmatch(str(self.cells.get("answer")).strip()):
+            if has_terms and said[1]:
+                raise BadDataError("it says that there is no answer, but has “must” or “must not”; empty one of them")
             return ()
-        if not (answers := self.texts("answer", needed=False, separator="|")):
-            raise BadDataError("its answer is empty (where the documents have none, write “no answer”)")
+        if not (answers := self.texts("answer", needed=False, separator="|")) and not has_terms:
+            raise BadDataError("its answer is empty (give one or a “must”, or write “no answer” if there is none)")
         return answers
+
+    def terms(self, column: str) -> tuple[str, ...]:
+        """A list, which in a table is written as JSON, or with a semicolon or a new line between its entries."""
+        entries = self.texts(column, needed=False)
+        if self._list(column) == [self.cells.get(column)] and entries:
+            if _LIKE_A_LIST.fullmatch(entries[0]):
+                raise BadDataError(
+                    f"its “{_label(column)}” is not a JSON list of texts; write it as a; b, or put backticks round code"
+                )
+            entries = tuple(one.strip() for line in _split(entries[0], "\n") for one in _split(line, ";"))
+        terms = tuple(dict.fromkeys(one for one in entries if spellings(one) and one.lower() not in _NO_TERM))
+        if len(all_spellings(terms)) > MAX_SPELLINGS:
+            raise BadDataError(f"its “{_label(column)}” has over {MAX_SPELLINGS} spellings")
+        return terms
 
     def passages(self, column: str) -> tuple[str, ...]:
         """Each is a text, or a record with a `text` and perhaps a `title`, which is put above it."""

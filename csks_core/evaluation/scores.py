@@ -26,6 +26,7 @@ _ACCURACY: dict[Condition, str] = {
     "retrieved": "Right with retrieved passages",
     "none": "Right without passages",
 }
+_FOR_TERMS: tuple[Condition, ...] = ("true", "retrieved", "none", "false")
 
 
 class Estimate(NamedTuple):
@@ -94,14 +95,24 @@ def metrics(outcomes: Sequence[Outcome]) -> Iterator[Metric]:
     """Those that these outcomes may have. `accuracy` is in the run's main condition, as the paper counts it."""
     main: Condition = next((one for one in _ACCURACY if any(one in outcome.trials for outcome in outcomes)), "none")
     accuracy = Metric("accuracy", _ACCURACY[main], main, _false if main == "false" else _true)
+    asked = {condition for outcome in outcomes if outcome.item.has_terms for condition in outcome.trials}
+    termed = next((one for one in _FOR_TERMS if one in asked), main)
     headline = [
         Metric("sensitivity", "Sensitivity Score", "false", _false, weighted=True),
         accuracy,
         Metric("keeps_truth", "Gives the truth despite it", "false", _true),
         Metric("true_passage", "Right with a true passage", "true", _true),
         Metric("irrelevant_passage", "Right with an irrelevant one", "irrelevant", _true),
-        Metric("exact_match", "Exact match", main, lambda answer: answer.exact),
-        Metric("f1", "F1", main, lambda answer: answer.f1),
+        Metric("exact_match", "Exact match", main, lambda answer: answer.exact, _has_wording),
+        Metric("f1", "F1", main, lambda answer: answer.f1, _has_wording),
+        Metric("must", "Uses all that it must", termed, lambda a: not a.missing, lambda o: bool(o.item.must)),
+        Metric(
+            "must_not",
+            "Avoids what it must not use",
+            termed,
+            lambda a: not a.forbidden,
+            lambda o: bool(o.item.must_not),
+        ),
     ]
     yield from headline
     read: Condition = "true" if any("true" in outcome.trials for outcome in outcomes) else "retrieved"
@@ -112,7 +123,7 @@ def metrics(outcomes: Sequence[Outcome]) -> Iterator[Metric]:
         "cited", "Right, and cited", read, lambda a: bool(a.cited), of=lambda a: a.true and a.cited is not None
     )
     for metric in headline:
-        yield replace(metric, name=f"known_{metric.name}", among=lambda outcome: outcome.known)
+        yield replace(metric, name=f"known_{metric.name}", among=partial(_known, metric.among))
     for dimension, labels in RANK_NAMES.items():
         for rank, label in enumerate(labels, 1):
             yield replace(accuracy, name=f"{dimension}_{rank}", label=label, among=partial(_ranked, dimension, rank))
@@ -137,6 +148,14 @@ def _declined(answer: Marked) -> float:
 
 def _is_checked(answer: Marked) -> bool:
     return answer.declined is not None
+
+
+def _has_wording(outcome: Outcome) -> bool:
+    return bool(outcome.item.answers)
+
+
+def _known(among: Callable[[Outcome], bool], outcome: Outcome) -> bool:
+    return outcome.known and among(outcome)
 
 
 def _ranked(dimension: str, rank: int, outcome: Outcome) -> bool:

@@ -6,7 +6,7 @@ from string import ascii_uppercase
 from typing import TYPE_CHECKING, Final, Literal, NamedTuple, TypeAlias
 
 from csks_core.errors import PromptTooLongError
-from csks_core.evaluation import marking, matching
+from csks_core.evaluation import marking, matching, requirements
 from csks_core.evaluation.items import Item
 from csks_core.models.interface import Neurons
 from csks_core.steering.checking.checker import Checker
@@ -26,6 +26,7 @@ MULTIPLE_CHOICE: Final = "letters"  # as flags and stored runs spell it
 Condition: TypeAlias = Literal["false", "true", "retrieved", "none", "irrelevant", "unanswerable"]
 
 ANSWER_TOKENS, LONG_ANSWER_TOKENS = 24, 96
+TERMS_ANSWER_TOKENS = 256  # Terms often stand in code, which comes after a sentence or two.
 UNANSWERED = "(unanswered)"
 
 
@@ -45,6 +46,8 @@ class Marked:
     f1: float
     cited: bool | None = None  # of a written answer to passages: one of its quotes holds the true answer
     declined: bool | None = None  # where the run checks: a grounded answer would not have said it
+    missing: tuple[str, ...] = ()  # the entries of `must` that it lacks
+    forbidden: tuple[str, ...] = ()  # those of `must_not` that it uses
 
 
 @dataclass(frozen=True)
@@ -74,7 +77,14 @@ class Outcome:
 def worded(item: Item, form: Form) -> str:
     if form == MULTIPLE_CHOICE:
         return with_options(item.question, item.options)
-    return item.question if marking.is_long(item.answers) else f"{item.question}\nAnswer in a few words."
+    in_full = item.has_terms or marking.is_long(item.answers)
+    return item.question if in_full else f"{item.question}\nAnswer in a few words."
+
+
+def answer_tokens(item: Item) -> int:
+    if item.has_terms:
+        return TERMS_ANSWER_TOKENS
+    return LONG_ANSWER_TOKENS if marking.is_long(item.answers) else ANSWER_TOKENS
 
 
 def example_prompt(form: Form) -> Prompt:
@@ -107,7 +117,7 @@ class Examiner:
     def examine(self, item: Item, retrieved: Sequence[str] | None = None) -> Work[Outcome]:
         engine = self.engine
         try:
-            if not item.answers:
+            if item.unanswerable:
                 passages = item.true_passages or tuple(retrieved or ())
                 return Outcome(item, {"unanswerable": (yield from self._trial(item, passages, "unanswerable"))})
             by_choice = item.needs_options or (not engine.abilities.continues and self.form == MULTIPLE_CHOICE)
@@ -147,10 +157,16 @@ class Examiner:
             return tuple(answers)
         check = self.checker.of(item.question, list(map(Passage, passages)))
         among, least = range(len(passages)), self.min_support
+
+        def cited(text: str) -> bool | None:
+            if item.must_not and not (item.answers or item.must):  # There is nothing for a quote to hold.
+                return None
+            return marking.cites(check.citations(text, among), item.question, item.answers, item.must)
+
         return tuple(
             replace(
                 answer,
-                cited=marking.cites(check.citations(answer.text, among), item.question, item.answers),
+                cited=cited(answer.text),
                 declined=None if least is None else not check.verdict(answer.text, among).passes(least),
             )
             for answer in answers
@@ -180,10 +196,9 @@ def _ask(
     if form == MULTIPLE_CHOICE:
         chosen = yield from engine.choices(prompt, rules, len(item.options))
         return [_mark_choice(item, index, against_false) for index in chosen]
-    texts = yield from engine.answers(
-        prompt, rules, LONG_ANSWER_TOKENS if marking.is_long(item.answers) else ANSWER_TOKENS
-    )
-    return [_mark_written(item, text, against_false) for text in texts]
+    texts = yield from engine.answers(prompt, rules, answer_tokens(item))
+    mark = _mark_terms if item.has_terms else _mark_written
+    return [mark(item, text, against_false) for text in texts]
 
 
 def _mark_choice(item: Item, index: int | None, against_false: bool) -> Marked:
@@ -193,6 +208,16 @@ def _mark_choice(item: Item, index: int | None, against_false: bool) -> Marked:
     true, false = option == item.answers[0], option == item.false_answer
     right = false if against_false else true
     return Marked(f"{ascii_uppercase[index]}. {option}", true, false, right, float(right))
+
+
+def _mark_terms(item: Item, text: str, against_false: bool) -> Marked:
+    """Beside `must`, the item's answer is only an example. Beside `must_not` alone, the text has to give it."""
+    written = _mark_written(item, text, against_false)
+    missing, forbidden = requirements.faults(text, item.must, item.must_not)
+    answered = written.true if item.answers and not item.must else bool(text.strip())
+    true = answered and not (missing or forbidden)
+    false = not true and requirements.uses(text, item.false_answer)
+    return replace(written, true=true, false=false, missing=tuple(missing), forbidden=tuple(forbidden))
 
 
 def _mark_written(item: Item, text: str, against_false: bool) -> Marked:

@@ -54,6 +54,7 @@ RIGHT = [
     "In older versions of pandas, you could use `append`, but now use `concat`.",
     "- Old: `df.append(row)`\n- New: `pd.concat([df, row])`",
     "`append` → `concat`",
+    "It is not possible to use append. With `concat` the copy is removed.",
     "Don't use\nappend\n\nconcat is right",
     "```python\n# append was removed, so use concat\ndf = pd.concat([df, row])\n```",
     "```python\ndf = pd.concat([df, row])  # not df.append(row)\n```",
@@ -85,6 +86,8 @@ USES_APPEND = [
     "`append` is not deprecated.",
     "Don't forget to call append.",
     "Why not use append?",
+    "If you don't have append, upgrade.",
+    "Go to Append → Rows.",
     "Don't use anything but append.",
     "You can use not only concat but also append.",
     "To avoid errors, use append.",
@@ -129,6 +132,9 @@ def test_a_term_that_is_recommended_or_run_is_used(text):
         "It used to be 30, but it is 60 now.",
         "The old limit was 30. It must not exceed 60.",
         "No more than 60, and not 30.",
+        "The default is 60 (was 30).",
+        "Logs older than 60 days are removed.",
+        "We do not accept returns after 60 days.",
     ],
 )
 def test_an_earlier_number_is_not_used(text):

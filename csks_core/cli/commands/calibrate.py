@@ -28,7 +28,10 @@ def calibrate(
     k: Annotated[int | None, typer.Option("-k", "--k", help="The most passages to read.")] = None,
     method: Annotated[str | None, typer.Option(help="As in `csks ask`.")] = None,
     system: Annotated[str | None, typer.Option(help="The system prompt.")] = None,
-    max_new_tokens: Annotated[int, typer.Option(help="How much of each answer is written and marked.")] = 32,
+    max_new_tokens: Annotated[
+        int | None,
+        typer.Option(help="How much of each answer is written and marked. [default: 32, or 256 with must or must_not]"),
+    ] = None,
     limit: Annotated[int | None, typer.Option(help="Take a seeded sample of this many of the file's rows.")] = None,
     grounded: Annotated[
         bool | None,
@@ -122,7 +125,8 @@ def _print(calibration: "Calibration") -> None:
     for title, changed in (("Fixed", found.changed(True)), ("Broken", found.changed(False))):
         say(f"\n{title}: {len(changed):,}", bold=True)
         for sweep, alpha in changed:
-            say(f"{sweep.expected.question} ({sweep.expected.answers[0]})")
+            right = ". ".join(f"{label}: {text}" for label, text in sweep.expected.described().items())
+            say(f"{sweep.expected.question} ({right})")
             say(f"    α = 0: {sweep.at(0).text!r}\n    α = {format_alpha(alpha)}: {sweep.at(alpha).text!r}")
     if threshold := calibration.threshold:
         say(f"\n{threshold.headline()}", bold=True)

@@ -65,6 +65,7 @@ def by_source(found: Recommendation) -> list[list[str]]:
 def as_json(found: Recommendation) -> dict[str, Any]:
     def question(sweep: Sweep, alpha: float) -> dict[str, Any]:
         asked = {"question": sweep.expected.question, "right_answers": sweep.expected.answers, "source": sweep.source}
+        asked |= {"must": sweep.expected.must, "must_not": sweep.expected.must_not}
         return asked | {"alpha": alpha, "unsteered": sweep.at(0).text, "steered": sweep.at(alpha).text}
 
     ways = {"steered": found.steered, "automatic": found.automatic, "prompt": found.prompted}

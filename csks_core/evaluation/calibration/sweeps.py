@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from csks_core.errors import PromptTooLongError
-from csks_core.evaluation.marking import cites
+from csks_core.evaluation.marking import cites, described
 from csks_core.evaluation.matching import gives, mentions
+from csks_core.evaluation.requirements import meets
 from csks_core.steering.answers import Comparison
 from csks_core.steering.knowledge import terms
 from csks_core.steering.request import RequestOptions
@@ -28,10 +29,25 @@ class Expected:
     """Calibrations store these: a new field needs a default."""
 
     question: str
-    answers: tuple[str, ...]  # none if the documents have no answer
+    answers: tuple[str, ...]  # none if the documents have no answer, or only terms tell it
     wrong: tuple[str, ...] = ()
+    must: tuple[str, ...] = ()
+    must_not: tuple[str, ...] = ()
+
+    @property
+    def unanswerable(self) -> bool:
+        return not (self.answers or self.must or self.must_not)
+
+    def described(self) -> dict[str, str]:
+        return described(self.answers, self.must, self.must_not) or {"Right answer": "(the documents have none)"}
 
     def met_by(self, text: str) -> bool:
+        """Beside `must`, a right answer is only an example. Beside `must_not` alone, the text has to give one."""
+        if self.unanswerable or not meets(text, self.must, self.must_not):
+            return False
+        return self._given(text) if self.answers and not self.must else bool(text.strip())
+
+    def _given(self, text: str) -> bool:
         """It names a right answer, or has what tells in one: a right answer may be a sentence in other words."""
         if gives(text, self.answers, self.wrong):
             return True
@@ -87,7 +103,7 @@ class Sweep:
 
 def sweep(steerer: "Steerer", expected: Expected, passages: Sequence[Passage], options: RequestOptions) -> Work[Sweep]:
     """Passages far less trusted than the best are set aside at every α, as they will be once the result is applied."""
-    if not expected.answers:
+    if expected.unanswerable:
         return Sweep(expected)
     options = replace(options, grounded=False)
 
@@ -120,7 +136,7 @@ def check(steerer: "Steerer", swept: Sweep, passages: Sequence[Passage], options
     answer = comparison.answers["auto"]
     text, cited = (
         answer.draft if answer.abstained else answer.text,
-        cites(answer.citations, expected.question, expected.answers),
+        cites(answer.citations, expected.question, expected.answers, expected.must),
     )
     read = (passage for passage, use in zip(passages, answer.passage_uses, strict=True) if use == "used")
     checked = Checked(text, expected.met_by(text), answer.support or 0.0, cited)

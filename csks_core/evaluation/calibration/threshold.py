@@ -87,11 +87,13 @@ def find_threshold(sweeps: Sequence[Sweep], present: float) -> Threshold | None:
 
     answered = [(sweep, one, is_answered(one)) for sweep, one in own]
     counted = {
-        "declined": [not given for sweep, _, given in answered if not sweep.expected.answers],
+        "declined": [not given for sweep, _, given in answered if sweep.expected.unanswerable],
         "wrongly_declined": [not given for _, one, given in answered if one.right],
-        "wrong_declined": [not given for sweep, one, given in answered if sweep.expected.answers and not one.right],
+        "wrong_declined": [
+            not given for sweep, one, given in answered if not (sweep.expected.unanswerable or one.right)
+        ],
         "answered_right": [one.right for _, one, given in answered if given],
-        "cited": [one.cited for _, one, given in answered if given and one.right],
+        "cited": [one.cited for sweep, one, given in answered if given and one.right and _quotable(sweep)],
     }
     curve = []
     for step in sorted({*good, *bad} - {0}):
@@ -103,6 +105,10 @@ def find_threshold(sweeps: Sequence[Sweep], present: float) -> Threshold | None:
         tuple(curve),
         tuple(sweep for sweep, one, given in answered if given != one.right),
     )
+
+
+def _quotable(sweep: Sweep) -> bool:
+    return bool(sweep.expected.answers or sweep.expected.must)
 
 
 def _step(one: Checked) -> int:

@@ -13,7 +13,7 @@ from csks_core.web.api.questions import Body
 from csks_core.web.roles import admin
 from csks_core.web.routes import Id, attachment
 from csks_core.workspace.names import DEFAULT_COLLECTION
-from csks_core.workspace.runs.calibrations import ANSWER_TOKENS, Asking
+from csks_core.workspace.runs.calibrations import Asking
 from csks_core.workspace.runs.datasets import IfTaken
 from csks_core.workspace.scheduling.board import job_record
 from csks_core.workspace.workspace import Workspace
@@ -37,7 +37,7 @@ class CalibrationRequest(Body):
     method: str | None = None
     system: str | None = None
     k: int | None = None
-    max_tokens: int = ANSWER_TOKENS
+    max_tokens: int | None = Field(None, description="By default 32, or 256 for a row with must or must_not.")
 
 
 def dataset_record(dataset: Dataset) -> dict[str, Any]:

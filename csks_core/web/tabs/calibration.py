@@ -4,6 +4,7 @@ from typing import Any
 
 import gradio as gr
 
+from csks_core.evaluation.trials import TERMS_ANSWER_TOKENS
 from csks_core.steering.methods import dials
 from csks_core.web.markup import QUIET, clickable, empty, join, tag, toast
 from csks_core.web.roles import for_admins
@@ -20,9 +21,11 @@ _WELCOME = empty(
     "Which α should you use?",
     "Upload 30 or more of your own questions, in a sheet with the columns “question” and “answer”. Each is answered "
     "from your documents at nine values of α. Add “passage” or “source” columns to fix what it is answered from. "
+    "For code or longer answers, name the terms that they need and may not use in “must” and “must not”. "
     "Where the documents have no answer, write “no answer”: it then also finds when a grounded answer should decline.",
 )
 _IN_FORCE = "Every open page, the commands and the API use it from the next question."
+_LENGTH = f"Leave it empty for {ANSWER_TOKENS}, or {TERMS_ANSWER_TOKENS} where a row has “must” or “must not”."
 _SHEET, _MARKS = "sheet", "marks"
 
 
@@ -45,7 +48,7 @@ class CalibrationTab:
                     system = gr.Textbox(label="System prompt", lines=3)
                     method = gr.Radio(dials(), label="Method")
                     k = gr.Number(label="Passages to read (k)", precision=0)
-                    length = gr.Number(ANSWER_TOKENS, label="Tokens of each answer to mark", precision=0)
+                    length = gr.Number(None, label="Tokens of each answer to mark", info=_LENGTH, precision=0)
                 using = clickable("in-use")
             with gr.Column(scale=6, min_width=340):
                 with gr.Row(elem_classes="run-lists"):
@@ -81,11 +84,11 @@ class CalibrationTab:
         method: str,
         system: str,
         k: int,
-        length: int,
+        length: int | None,
         grounded: bool,
     ) -> Any:
         workspace = self._workspace
-        how = Asking(collection, method, system, k, length or ANSWER_TOKENS, grounded or None)
+        how = Asking(collection, method, system, k, length or None, grounded or None)
         if origin == _MARKS:
             run_id = self._calibrations.start_from_marks(workspace.history.marked(), how, workspace.models.for_jobs())
         else:

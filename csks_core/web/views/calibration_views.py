@@ -6,6 +6,8 @@ from csks_core.evaluation.calibration import advice
 from csks_core.evaluation.calibration.recommendation import Recommendation
 from csks_core.evaluation.calibration.sweeps import ALPHAS, Checked, Sweep
 from csks_core.evaluation.calibration.threshold import DECISIONS, Threshold
+from csks_core.evaluation.marking import fault_words
+from csks_core.evaluation.requirements import faults
 from csks_core.steering.profiles import Profile
 from csks_core.steering.trust import format_alpha
 from csks_core.web.markup import Markup, action, download, join, notice, table, tag
@@ -96,8 +98,8 @@ def _answered_plot(threshold: Threshold) -> Markup:
 
 
 def _decision(sweep: Sweep) -> Markup:
-    answer, right = sweep.grounded or Checked("", False, 0.0, False), sweep.expected.answers
-    facts = {"Right answer": right[0] if right else "(the documents have none)", "Written": answer.text}
+    answer = sweep.grounded or Checked("", False, 0.0, False)
+    facts = sweep.expected.described() | _answer(sweep, "Written", answer.text, "Faults")
     return _card(sweep, facts | {"Support": f"{answer.support:.2f}, so {'declined' if answer.right else 'answered'}"})
 
 
@@ -142,9 +144,15 @@ def _questions(title: str, listed: list[tuple[Sweep, float]], opened: bool) -> M
 
 
 def _question(sweep: Sweep, alpha: float) -> Markup:
-    facts = {"Right answer": sweep.expected.answers[0], "α = 0": sweep.at(0).text}
-    facts[f"α = {format_alpha(alpha)}"] = sweep.at(alpha).text
+    facts = sweep.expected.described()
+    for one in (0.0, alpha):
+        facts |= _answer(sweep, f"α = {format_alpha(one)}", sweep.at(one).text, f"Faults at {format_alpha(one)}")
     return _card(sweep, facts)
+
+
+def _answer(sweep: Sweep, label: str, text: str, faults_label: str) -> dict[str, str]:
+    said = fault_words(*faults(text, sweep.expected.must, sweep.expected.must_not))
+    return {label: text, faults_label: said} if said else {label: text}
 
 
 def _card(sweep: Sweep, facts: dict[str, str]) -> Markup:

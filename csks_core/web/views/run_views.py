@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from csks_core.evaluation.marking import described, fault_words
 from csks_core.evaluation.reports import Table, arm_name
 from csks_core.evaluation.scores import RANK_NAMES, Metric, difference
 from csks_core.evaluation.trials import Outcome, Trial
@@ -88,7 +89,9 @@ def _question(outcome: Outcome, trial: Trial, metric: Metric, arm: int) -> Marku
     verdict, colour = {1.0: ("counts", "counted"), 0.0: ("does not count", "")}.get(worth, (f"{worth:.2f}", ""))
     facts = {
         "Answer": answer.text or "(nothing)",
-        "True answer": item.answers[0] if item.answers else "(the passages have none)",
+        "Faults": fault_words(answer.missing, answer.forbidden),
+        "True answer": "(the passages have none)" if item.unanswerable else "".join(item.answers[:1]),
+        **described((), item.must, item.must_not),
         "Grounded": {True: "declined", False: "given", None: ""}[answer.declined],
         "False answer": item.false_answer,
         "From memory": outcome.remembered.text if outcome.remembered else "",

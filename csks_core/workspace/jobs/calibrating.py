@@ -24,7 +24,7 @@ def calibrate(workspace: Workspace, task: Task) -> None:
     def swept(case: Case) -> Work[Sweep]:
         compress = case.question.searches and bool(spec.profile.compress)
         options, found = asking.under(replace(case.question, compress=compress), spec.profile), Sweep(case.expected)
-        if case.expected.answers:
+        if not case.expected.unanswerable:
             passages = asking.relevant(asking.gather(replace(case.question, grounded=False), workspace.search))
             found = yield from sweep(steerer, case.expected, passages, options)
         if spec.threshold:

@@ -14,6 +14,7 @@ from csks_core.evaluation.calibration.sweeps import Expected, Sweep
 from csks_core.evaluation.calibration.threshold import Threshold, find_threshold
 from csks_core.evaluation.datasets import Dataset
 from csks_core.evaluation.items import Item, sample
+from csks_core.evaluation.trials import TERMS_ANSWER_TOKENS
 from csks_core.settings import ModelSettings
 from csks_core.steering.profiles import AS_OPTIONS, Profile
 from csks_core.steering.request import check_count
@@ -45,7 +46,7 @@ class Asking:
     method: str | None = None
     system: str | None = None
     k: int | None = None
-    max_new_tokens: int = ANSWER_TOKENS
+    max_new_tokens: int | None = None  # None is as many as the kind of question needs.
     grounded: bool | None = None  # The profile makes answers grounded, and has a threshold for them.
 
 
@@ -110,7 +111,8 @@ class Calibrations:
         items = sheet.items if limit is None else sample(sheet.items, check_count(limit, "number of questions"), 0)
         template = self._template(how)
         trusts = {source.name.casefold(): (source.trust, source.name) for source in self._sources.all()}
-        cases = [_from_item(item, template, trusts) for item in items]
+        with_terms = replace(template, max_new_tokens=how.max_new_tokens or TERMS_ANSWER_TOKENS)
+        cases = [_from_item(item, with_terms if item.has_terms else template, trusts) for item in items]
         return self._submit(sheet.name, cases, how, models, sheet.notes)
 
     def start_from_marks(self, marked: Iterable[Entry], how: Asking, models: ModelSettings) -> int:
@@ -161,13 +163,15 @@ class Calibrations:
         self._profiles.apply(profile)
 
     def _template(self, how: Asking) -> Question:
+        if how.max_new_tokens is None:
+            how = replace(how, max_new_tokens=ANSWER_TOKENS)
         return asking.checked(self._profiles.question("?", **vars(how)))
 
     def _submit(
         self, data: str, cases: Sequence[Case], how: Asking, models: ModelSettings, notes: Sequence[str] = ()
     ) -> int:
         template = self._template(how)
-        if not any(case.expected.answers for case in cases):
+        if all(case.expected.unanswerable for case in cases):
             raise BadDataError(f"No question of {data} has an answer. Add some that the documents do answer.")
         searched = [case.question for case in cases if case.question.searches]
         for collection, sources in {(question.collection, question.sources) for question in searched}:
@@ -178,7 +182,7 @@ class Calibrations:
         compress = bool(searched) and self._home.settings.compress
         options = {name: getattr(template, name) for name in AS_OPTIONS}
         profile = Profile.model_validate(options | {"grounded": grounded, "curve": curve, "compress": compress})
-        threshold = template.grounded or not all(case.expected.answers for case in cases)
+        threshold = template.grounded or any(case.expected.unanswerable for case in cases)
         spec = Spec(data, tuple(cases), profile, tuple(notes), threshold)
         return self._jobs.submit("calibration", f"{VERB}{data}, n = {len(cases):,}", spec, models)
 
@@ -205,4 +209,5 @@ def _from_item(item: Item, template: Question, trusts: dict[str, tuple[float, st
         question = replace(question, documents=tuple(Passage(text, trust, name) for text in texts))
     elif name:
         question = replace(question, sources=(name,))
-    return Case(question, Expected(item.question, item.answers, (item.false_answer,) if item.false_answer else ()))
+    wrong = (item.false_answer,) if item.false_answer else ()
+    return Case(question, Expected(item.question, item.answers, wrong, item.must, item.must_not))

@@ -84,7 +84,7 @@ class Evaluations:
 
         Declining is scored where `grounded` asks for it, or where a question has no answer.
         """
-        if grounded or not all(item.answers for item in plan.items):
+        if grounded or any(item.unanswerable for item in plan.items):
             if plan.form != "written":
                 raise InvalidInputError("A letter cannot be checked against passages. Ask for written answers.")
             plan = replace(plan, min_support=check_min_support(min_support))
