@@ -7,6 +7,7 @@ from transformers import AutoConfig
 
 from csks_core.errors import UnsupportedModelError
 from csks_core.models.hub import weight_files
+from csks_core.models.onnx.activations import input_powers, sample_tokens
 from csks_core.models.onnx.graph import DecoderGraph
 from csks_core.models.onnx.store import GRAPH_FILE
 from csks_core.models.onnx.weights import Checkpoint, lora_updates
@@ -18,9 +19,10 @@ def convert(
     files: list[Path], adapters: list[Path], bits: int, output: Path, own_kernel: bool = False, name: str = ""
 ) -> None:
     config = AutoConfig.from_pretrained(files[0].parent).get_text_config()
+    powers = input_powers(config, Checkpoint(files), sample_tokens(files[0].parent, config)) if bits == 4 else {}
     with (output / WEIGHTS_FILE).open("wb") as weights, (output / GRAPH_FILE).open("wb") as graph:
         read = (config, Checkpoint(files), lora_updates(adapters))
-        decoder = DecoderGraph(GraphWriter(weights), *read, len(adapters) or 1, bits, own_kernel)
+        decoder = DecoderGraph(GraphWriter(weights), *read, len(adapters) or 1, bits, own_kernel, powers)
         with tqdm(desc=f"Converting {name} (once)", total=config.num_hidden_layers, unit="layer") as bar:
             graph.write(decoder.build(bar.update).SerializeToString())
 

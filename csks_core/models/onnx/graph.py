@@ -6,7 +6,7 @@ Adapters are not merged. Each token is carried once per adapter, as activations 
 read the shared base weights in one pass and meet the same rounding.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import onnx
@@ -18,7 +18,7 @@ from csks_core.errors import UnsupportedModelError
 from csks_core.models.onnx import kernel
 from csks_core.models.onnx.architecture import architecture_of
 from csks_core.models.onnx.attention import OwnAttention, PortableAttention
-from csks_core.models.onnx.quantise import BLOCK, in_panels, quantise
+from csks_core.models.onnx.quantise import BLOCK, in_panels, input_gains, quantise
 from csks_core.models.onnx.weights import Checkpoint, Update, side_by_side
 from csks_core.models.onnx.writer import CONTRIB, GraphWriter
 
@@ -39,9 +39,10 @@ class DecoderGraph:
         adapters: int,
         bits: int,
         own_kernel: bool,
+        powers: Mapping[str, torch.Tensor],
     ) -> None:
         self._writer, self._config, self._checkpoint, self._updates = writer, config, checkpoint, dict(updates)
-        self._adapters, self._bits, self._own_kernel = adapters, bits, own_kernel
+        self._adapters, self._bits, self._own_kernel, self._powers = adapters, bits, own_kernel, powers
         self._op = writer.op
         self._model = architecture_of(config)
         self._family = self._model.family
@@ -79,7 +80,13 @@ class DecoderGraph:
         """[tokens, adapters, hidden] to [tokens, their queries, keys and values]."""
         model, constant = self._model, self._writer.constant
         heads, cached_heads = model.heads, model.kv_heads
-        packed = self._linear(hidden, *(f"model.layers.{index}.self_attn.{part}_proj" for part in "qkv"))
+        query, *cached = (f"model.layers.{index}.self_attn.{part}_proj" for part in "qkv")
+        if (
+            self._bits == 4 and cached_heads < heads
+        ):  # Shared keys and values are few, and every head bears their errors.
+            packed = self._op("Concat", self._linear(hidden, query), self._linear(hidden, *cached, bits=8), axis=-1)
+        else:
+            packed = self._linear(hidden, query, *cached)
         parts: tuple[str, ...] = (packed,)
         if self._adapters > 1 or self._family.qk_norm:
             # Attention wants all of the queries, then all of the keys, then all of the values.
@@ -134,10 +141,12 @@ class DecoderGraph:
         epsilon = self._model.epsilon
         return self._op("SimplifiedLayerNormalization", hidden, self._writer.weight(gain), axis=-1, epsilon=epsilon)
 
-    def _linear(self, hidden: str, *modules: str) -> str:
+    def _linear(self, hidden: str, *modules: str, bits: int = 0) -> str:
         """The outputs of these layers, side by side, from one product."""
         weights = {module: self._checkpoint[f"{module}.weight"] for module in modules}
-        output = self._product(hidden, torch.cat(list(weights.values())), self._bits)
+        output = self._product(
+            hidden, torch.cat(list(weights.values())), bits or self._bits, self._powers.get(modules[0])
+        )
         if modules[0].endswith(self._model.biased):
             bias = torch.cat([self._checkpoint[f"{module}.bias"] for module in modules])
             output = self._op("Add", output, self._writer.weight(bias.float()))
@@ -147,16 +156,20 @@ class DecoderGraph:
             output = self._op("Add", output, change)
         return output
 
-    def _product(self, hidden: str, weight: torch.Tensor, bits: int) -> str:
+    def _product(self, hidden: str, weight: torch.Tensor, bits: int, power: torch.Tensor | None = None) -> str:
         if bits == 32:
             return self._op("MatMul", hidden, self._writer.weight(weight.float().T))
+        gains = None if power is None else input_gains(power)
+        if gains is not None:
+            hidden = self._op("Mul", hidden, self._writer.weight(1 / gains))
+        quantised = quantise(weight, bits, gains)
         if self._own_kernel:
-            panels = self._writer.weight(in_panels(quantise(weight, bits), bits))
+            panels = self._writer.weight(in_panels(quantised, bits))
             return self._op("PanelProduct", hidden, panels, domain=kernel.DOMAIN, columns=len(weight))
         return self._op(
             "MatMulNBits",
             hidden,
-            *map(self._writer.weight, quantise(weight, bits)),
+            *map(self._writer.weight, quantised),
             domain=CONTRIB,
             N=weight.shape[0],
             K=weight.shape[1],

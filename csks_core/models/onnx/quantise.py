@@ -10,6 +10,7 @@ BLOCK = 64
 
 # Each block tries these fractions of its range, and keeps the one with the least squared error.
 _RANGES = {4: (1.0, 0.93, 0.86), 8: (1.0,)}
+_LEAST_POWER = 0.1  # beside the median input's, since a short sample leaves some inputs idle
 _SLAB = 1 << 18  # weights handled at once, few enough to stay in the CPU's cache
 
 
@@ -19,9 +20,19 @@ class Quantised(NamedTuple):
     zero_points: torch.Tensor  # uint8 [outputs, ceil(blocks * bits / 8)]
 
 
-def quantise(weight: torch.Tensor, bits: int) -> Quantised:
-    """Round a weight [outputs, inputs] so that weight ≈ scale · (code − zero point) in each block of inputs."""
-    slabs = [_quantise_slab(slab.float(), bits) for slab in weight.split(max(1, _SLAB // weight.shape[1]))]
+def input_gains(power: torch.Tensor) -> torch.Tensor:
+    """Activation-aware scales (AWQ, arXiv 2306.00978), from the mean square of each input.
+
+    A strong input's weights are multiplied by its gain, so that they are rounded more finely, and the input is divided
+    by it, so that it leaves more of its 8 bits to its neighbours.
+    """
+    return (power / power.median().clamp(min=1e-20) + _LEAST_POWER) ** 0.25
+
+
+def quantise(weight: torch.Tensor, bits: int, gains: torch.Tensor | None = None) -> Quantised:
+    """Round a weight [outputs, inputs] so that weight · gains ≈ scale · (code − zero point) in each block of inputs."""
+    gains = torch.ones(weight.shape[1]) if gains is None else gains
+    slabs = [_quantise_slab(slab, bits, gains) for slab in weight.split(max(1, _SLAB // weight.shape[1]))]
     return Quantised(*(torch.cat(parts) for parts in zip(*slabs, strict=True)))
 
 
@@ -43,9 +54,9 @@ def in_panels(quantised: Quantised, bits: int) -> torch.Tensor:
     return torch.cat(parts, 2)
 
 
-def _quantise_slab(weight: torch.Tensor, bits: int) -> Quantised:
+def _quantise_slab(weight: torch.Tensor, bits: int, gains: torch.Tensor) -> Quantised:
     top = 2**bits - 1
-    blocks = torch.nn.functional.pad(weight, (0, -weight.shape[1] % BLOCK)).unflatten(1, (-1, BLOCK))
+    blocks, power = _in_blocks(weight * gains), _in_blocks(gains.square())  # of the inputs, once they are divided
     low, high = blocks.amin(-1, keepdim=True).clamp(max=0), blocks.amax(-1, keepdim=True).clamp(min=0)
     step = ((high - low) / top).clamp(min=1e-20)
     zero = (-low / step).round()
@@ -53,10 +64,20 @@ def _quantise_slab(weight: torch.Tensor, bits: int) -> Quantised:
     def levels(scale: torch.Tensor) -> torch.Tensor:
         return torch.div(blocks, scale).round_().clamp_(-zero, top - zero)
 
-    scales = torch.stack([step * fraction for fraction in _RANGES[bits]])
-    errors = torch.stack([(levels(scale) * scale - blocks).square_().sum(-1, keepdim=True) for scale in scales])
-    scale = scales.gather(0, errors.min(0, keepdim=True).indices)[0]
+    def fitted(own: torch.Tensor) -> torch.Tensor:
+        """The scale with the least squared error in the output for these levels, and how much error it takes away."""
+        weighted = own * power
+        overlap = (weighted * blocks).sum(-1, keepdim=True)
+        scale = overlap / weighted.mul_(own).sum(-1, keepdim=True).clamp(min=1e-20)
+        return torch.stack([scale, scale * overlap])
+
+    scales, merits = torch.stack([fitted(levels(step * fraction)) for fraction in _RANGES[bits]], 1)
+    scale = scales.gather(0, merits.max(0, keepdim=True).indices)[0].clamp(min=1e-20)
     return Quantised(_pack(levels(scale) + zero, bits), scale[..., 0], _pack(zero[..., 0], bits))
+
+
+def _in_blocks(values: torch.Tensor) -> torch.Tensor:
+    return torch.nn.functional.pad(values, (0, -values.shape[-1] % BLOCK)).unflatten(-1, (-1, BLOCK))
 
 
 def _pack(codes: torch.Tensor, bits: int) -> torch.Tensor:

@@ -8,7 +8,7 @@ from csks_core.models.hub import model_folder
 from csks_core.models.preparing import prepared, stamps
 
 GRAPH_FILE = "model.onnx"
-GRAPH_FORMAT = 4  # part of a graph's name: raise it when the graph or the quantiser changes
+GRAPH_FORMAT = 5  # part of a graph's name: raise it when the graph or the quantiser changes
 
 
 def converted_graph(model: str, adapters: Sequence[Path], bits: int, cache: Path, own_kernel: bool = False) -> Path:
