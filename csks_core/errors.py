@@ -32,6 +32,10 @@ class TokenizerMismatchError(CsksError):
 class NotEnoughMemoryError(CsksError):
     """The machine has too little free memory or disk for the models."""
 
+    def __init__(self, message: str, smaller_target: str = "") -> None:
+        super().__init__(message)
+        self.smaller_target = smaller_target  # to offer in the target's place
+
 
 class ConversionError(CsksError):
     """Converting a model to an ONNX graph failed."""

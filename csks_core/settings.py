@@ -15,9 +15,11 @@ from csks_core.atomic import replacing
 from csks_core.errors import CsksError, InvalidInputError
 
 SETTINGS_FILE = "csks.toml"
-STARTER = "starter"  # the pair that ships
+STARTER, DEFAULT_PAIR = "starter", "starter-2"
+SHIPPED_PAIRS = (DEFAULT_PAIR, STARTER)
 OLLAMA = "ollama:"  # before the name of a target that Ollama runs
-SMALL_TARGET = "HuggingFaceTB/SmolLM2-360M-Instruct"
+DEFAULT_TARGET = "HuggingFaceTB/SmolLM3-3B"
+SMALL_TARGET, SMALLEST_TARGET = "HuggingFaceTB/SmolLM2-1.7B-Instruct", "HuggingFaceTB/SmolLM2-360M-Instruct"
 ENGLISH = {"embedder": "sentence-transformers/all-MiniLM-L6-v2", "reranker": "cross-encoder/ms-marco-MiniLM-L6-v2"}
 MULTILINGUAL = {
     "embedder": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
@@ -60,11 +62,8 @@ class Settings(BaseSettings):
     chroma_url: str = Field("", description="A Chroma server, in place of the home's index.")
     run_jobs: bool = Field(True, description="Whether a server runs jobs itself, or leaves them to `csks worker`.")
 
-    target: str = Field(
-        "HuggingFaceTB/SmolLM2-1.7B-Instruct",
-        description="The model that answers: hub name, folder, `ollama:NAME` or URL.",
-    )
-    pair: str = Field(STARTER, description="The proxy pair: a name from `csks pairs list`, or a pair's folder.")
+    target: str = Field(DEFAULT_TARGET, description="The model that answers: hub name, folder, `ollama:NAME` or URL.")
+    pair: str = Field(DEFAULT_PAIR, description="The proxy pair: a name from `csks pairs list`, or a pair's folder.")
     backend: str = Field("auto", description="`onnx` or `transformers`. `auto` is transformers on CUDA.")
     quantise: bool = Field(True, description="Off runs every model at full precision.")
     context_tokens: int = Field(4096, ge=64, le=131_072, description="The longest prompt and answer together.")
@@ -185,7 +184,7 @@ class Settings(BaseSettings):
         names = names if only is None else names & only
         chosen = self.model_dump(include=names)
         for name in {"target", "pair"} & names:
-            listed = name == "pair" and (self.pair == STARTER or self.stored_pair())
+            listed = name == "pair" and (self.pair in SHIPPED_PAIRS or self.stored_pair())
             if not listed and (folder := Path(chosen[name]).expanduser()).is_dir():
                 chosen[name] = str(folder.resolve())
         return cast(ModelSettings, chosen)

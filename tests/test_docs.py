@@ -14,7 +14,7 @@ import typer
 
 from csks_core import Answer, Citation, Passage, Profile
 from csks_core.cli.main import app
-from csks_core.settings import SMALL_TARGET, Settings
+from csks_core.settings import SMALLEST_TARGET, Settings
 from csks_core.steering.methods import METHODS
 from csks_core.steering.request import RequestOptions
 from tests import samples
@@ -49,7 +49,7 @@ def test_the_python_runs(name, csks, workspace, capfd):
     add(workspace, {"leave.md": "Employees get 27 days of paid leave."}, collection="handbook")
     with api_in_thread(workspace) as url:
         for code in blocks(name, "python"):
-            exec(code.replace("http://127.0.0.1:7860/v1", url).replace(SMALL_TARGET, workspace.settings.target), {})
+            exec(code.replace("http://127.0.0.1:7860/v1", url).replace(SMALLEST_TARGET, workspace.settings.target), {})
             assert capfd.readouterr().out.strip()
 
 

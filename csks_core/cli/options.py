@@ -54,13 +54,11 @@ def open_workspace(home: Path | None, **settings: Any) -> "Workspace":
 
 def offering_small_target(run: Callable[["Workspace"], None], home: Path | None, **settings: Any) -> None:
     """Run a command that loads the models. Where they do not fit, ask a person about the smaller target."""
-    from csks_core.settings import SMALL_TARGET
-
     try:
         run(open_workspace(home, **settings))
     except NotEnoughMemoryError as error:
-        if not sys.stdin.isatty() or SMALL_TARGET not in str(error).partition("--target")[2]:
+        if not (error.smaller_target and sys.stdin.isatty()):
             raise
         typer.echo(error, err=True)
-        typer.confirm(f"Use {SMALL_TARGET} this time?", default=True, abort=True, err=True)
-        run(open_workspace(home, **settings | {"target": SMALL_TARGET}))
+        typer.confirm(f"Use {error.smaller_target} this time?", default=True, abort=True, err=True)
+        run(open_workspace(home, **settings | {"target": error.smaller_target}))

@@ -6,10 +6,11 @@ import numpy
 import psutil
 
 from csks_core.errors import NotEnoughMemoryError
-from csks_core.settings import SMALL_TARGET
+from csks_core.settings import SMALL_TARGET, SMALLEST_TARGET
 
 _USUAL_PROMPT = 1500
 _WORKING_BYTES = 0.6e9  # the embedder, the reranker, the server and activations
+_SMALL_TARGET_BYTES = 2.8e9  # what the check asks for it
 _BYTES_PER_WEIGHT = {4: 0.75, 8: 1.3, 32: 4.0}  # with the scales, as loaded
 
 
@@ -29,15 +30,17 @@ def needed_bytes(config: Any, bits: int, sequences: int) -> float:
 def require_memory(target: str, model_bytes: float) -> None:
     needed, free = model_bytes + _WORKING_BYTES, psutil.virtual_memory().available
     if needed > free:
-        smaller = (
-            ""
-            if target == SMALL_TARGET or ":" in target[2:]
-            else f", or use the smaller target with --target {SMALL_TARGET}"
-        )
+        smaller = "" if target == SMALLEST_TARGET or ":" in target[2:] else _smaller_target(target, free)
+        offer = smaller and f", or use a smaller target with --target {smaller}"
         raise NotEnoughMemoryError(
             f"{target} and its proxies need about {needed / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB is free. "
-            f"Close other programs{smaller}. CSKS_CHECK_MEMORY=false loads them anyway."
+            f"Close other programs{offer}. CSKS_CHECK_MEMORY=false loads them anyway.",
+            smaller,
         )
+
+
+def _smaller_target(target: str, free: float) -> str:
+    return SMALL_TARGET if target != SMALL_TARGET and free >= _SMALL_TARGET_BYTES else SMALLEST_TARGET
 
 
 def _cache_width(config: Any) -> int:

@@ -13,7 +13,7 @@ import psutil
 from csks_core.errors import CsksError
 from csks_core.models.gpu import gpu_bytes
 from csks_core.models.remote.ollama_server import Pulled, ollama_server, pulled
-from csks_core.settings import SMALL_TARGET
+from csks_core.settings import DEFAULT_TARGET, SMALL_TARGET, SMALLEST_TARGET
 
 _SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 _BESIDE_THE_TARGET = 1.7  # GB: the proxies, the embedder, the reranker, the caches and the server
@@ -33,9 +33,9 @@ class Target(NamedTuple):
 
 TARGETS = (
     Target("ibm-granite/granite-4.0-350m", 0.25, 0.1, run=True),
-    Target(SMALL_TARGET, 0.31, 0.05, run=True),
-    Target("HuggingFaceTB/SmolLM2-1.7B-Instruct", 1.61, 0.1, run=True),
-    Target("HuggingFaceTB/SmolLM3-3B", 2.81, 0.26, run=True),
+    Target(SMALLEST_TARGET, 0.31, 0.05, run=True),
+    Target(SMALL_TARGET, 1.61, 0.1, run=True),
+    Target(DEFAULT_TARGET, 2.81, 0.26, run=True),
     Target("Qwen/Qwen3-4B", 3.63, 0.39),
     Target("Qwen/Qwen3-8B", 6.95, 0.62),
     Target("google/gemma-2-27b-it", 26.0, 1.18, "google/gemma-2-2b-it", gpu_memory=22),

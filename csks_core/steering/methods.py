@@ -23,7 +23,7 @@ def _reading(scores: Callable[[Evidence, float], Scores], *views: View) -> Rule:
     return Rule(scores, lambda _: views)
 
 
-DEFAULT_METHOD = "csks-gated"
+DEFAULT_METHOD = "csks-reread"
 
 _CONTRAST = (View.CONTEXT, View.MEMORY)
 _STEERED = (View.CONTEXT, View.PROXIES)
@@ -32,6 +32,17 @@ _STEERED = (View.CONTEXT, View.PROXIES)
 def _anchored(alpha: float) -> tuple[View, ...]:
     return (*_STEERED, View.MEMORY) if alpha < 0 else _STEERED
 
+
+_GATED = Rule(
+    rules.csks_gated, _anchored, deferred=lambda alpha: View.PROXIES if alpha < 0 else None, at_rest=rules.gate_is_shut
+)
+_REREAD = Rule(
+    rules.csks_reread,
+    lambda alpha: (*_STEERED, View.MEMORY if alpha < 0 else View.REREAD),
+    deferred=lambda alpha: View.PROXIES if alpha < 0 else View.REREAD,
+    at_rest=rules.gate_is_shut,
+    reach=rules.REACH,
+)
 
 METHODS = {
     "origin": Method("the plain target", UNSTEERED, "none"),
@@ -52,9 +63,8 @@ METHODS = {
     ),
     "csks-paper": Method("the paper's formula", _reading(rules.csks_paper, *_STEERED), "dial"),
     "csks": Method("the formula with guards, at every token", Rule(rules.csks, _anchored), "dial"),
-    DEFAULT_METHOD: Method(
-        "the same, only at tokens in conflict", Rule(rules.csks_gated, _anchored, at_rest=rules.gate_is_shut), "dial"
-    ),
+    "csks-gated": Method("the same, only at tokens in conflict", _GATED, "dial"),
+    DEFAULT_METHOD: Method("the proxies find a conflict, and the target reads again to settle it", _REREAD, "dial"),
 }
 
 

@@ -10,10 +10,10 @@ from typing_extensions import TypedDict
 
 from csks_core.atomic import replacing
 from csks_core.errors import ModelNotFoundError, UnsupportedModelError
-from csks_core.settings import STARTER, Settings
+from csks_core.settings import DEFAULT_PAIR, SHIPPED_PAIRS, Settings
 
 PAIR_FORMAT = 1
-STARTER_PAIR = Path(__file__).parent / STARTER
+SHIPPED = Path(__file__).parent / "shipped"
 SIDES = ("positive", "negative")
 MANIFEST, CONFIG, WEIGHTS = "pair.json", "adapter_config.json", "adapter_model.safetensors"
 PAIR_FILES = (MANIFEST, *(f"{side}/{name}" for side in SIDES for name in (CONFIG, WEIGHTS)))
@@ -50,14 +50,18 @@ class Pair:
     def adapters(self) -> tuple[Path, ...]:
         return tuple(self.folder / side for side in SIDES)
 
+    @property
+    def shipped(self) -> bool:
+        return self.folder.parent == SHIPPED
+
     @classmethod
     def named_in(cls, settings: Settings) -> "Pair":
         return cls.open(settings.stored_pair() or settings.pair)
 
     @classmethod
-    def open(cls, pair: str | Path = STARTER) -> "Pair":
-        """The shipped pair, by the name `starter`, or the one in a folder."""
-        folder = STARTER_PAIR if pair == STARTER else Path(pair).expanduser().resolve()
+    def open(cls, pair: str | Path = DEFAULT_PAIR) -> "Pair":
+        """A shipped pair, by its name, or the one in a folder."""
+        folder = SHIPPED / pair if pair in SHIPPED_PAIRS else Path(pair).expanduser().resolve()
         if missing := [name for name in PAIR_FILES if not (folder / name).is_file()]:
             raise ModelNotFoundError(
                 f"No proxy pair at {folder}: {missing[0]} is missing. Give a pair's name or its folder. "

@@ -20,12 +20,13 @@ from csks_core.models.local.sequences import LocalSequences, log_softmax
 from csks_core.steering import knowledge
 from csks_core.steering.decoding.alignment import Alignment, candidates
 from csks_core.steering.decoding.decoder import pieces_of
+from csks_core.steering.decoding.excerpt import reread
 from csks_core.steering.methods import DEFAULT_METHOD, rule_for
 from csks_core.steering.pairs import Pair
 from csks_core.steering.profiles import Profile, settings_for
 from csks_core.steering.prompts import DEFAULT_SYSTEM, Prompt
-from csks_core.steering.request import Passages, as_passages, check_question
-from csks_core.steering.rules import Evidence, View
+from csks_core.steering.request import DEFAULT_ANSWER_TOKENS, Passages, as_passages, check_question
+from csks_core.steering.rules import Evidence, Rule, View
 from csks_core.steering.trust import (
     Alpha,
     Choice,
@@ -37,7 +38,7 @@ from csks_core.steering.trust import (
     trusted_enough,
 )
 
-_VIEWS = {View.CONTEXT, View.MEMORY, View.PROXIES}
+_VIEWS = {View.CONTEXT, View.MEMORY, View.REREAD, View.PROXIES}
 _ROLE = re.compile(r"\s*(system|user|assistant|model)?\s*")
 
 
@@ -85,7 +86,7 @@ class SteeringProcessor(LogitsProcessor):
         self._prompts: dict[Tokens, Tokens] = {}  # of the last batch's sequences, so that beams may come in any order
         self._alignments: dict[Tokens, Alignment] = {}
         self._closed_book: dict[Tokens, Tokens] = {}
-        self._chats: dict[Tokens, Chat] = {}  # of the prompts that `encode` made last
+        self._encoded: dict[Tokens, Prompt] = {}  # the prompts that `encode` made last
         self._asked: list[_Asked] = []  # the same, in order
         self._padding = cast(int, tokenizer.eos_token_id if tokenizer.pad_token_id is None else tokenizer.pad_token_id)
 
@@ -105,7 +106,7 @@ class SteeringProcessor(LogitsProcessor):
         ]
         rows = [list(self._target.encode(prompt.chat())) for prompt in prompts]
         self.without_passages(rows, [self._target.encode(prompt.closed_book().chat()) for prompt in prompts])
-        self._chats = dict(zip(self._unpadded(rows), (prompt.chat() for prompt in prompts), strict=True))
+        self._encoded = dict(zip(self._unpadded(rows), prompts, strict=True))
         self._asked = list(
             map(_Asked, self._unpadded(rows), (prompt.question for prompt in prompts), read, repeat(system))
         )
@@ -137,13 +138,20 @@ class SteeringProcessor(LogitsProcessor):
                 if isinstance(given, str)
                 else given
             )
-            rule, c = rule_for(self._method, alpha), log_softmax(scores[index : index + 1, :size].float())
-            tokens, views = self._evidence(rule.views(alpha), prompt, answer, alpha, c)
+            rule, c = self._rule(prompt, alpha), log_softmax(scores[index : index + 1, :size].float())
+            tokens, views = self._evidence(rule, prompt, answer, alpha, c)
             evidence = Evidence({view: torch.as_tensor(own, device=c.device) for view, own in views.items()})
             # An earlier processor rules a token out with −∞, and that stands.
             found = torch.where(evidence.c.isneginf(), evidence.c, rule.scores(evidence, alpha))
             steered[index, tokens] = log_softmax(found).to(steered.dtype)  # Beam search adds them up.
         return cast(torch.FloatTensor, steered)
+
+    def _rule(self, prompt: Tokens, alpha: float) -> Rule:
+        """In a caller's own prompt the passages cannot be told from the question, so the proxies decide alone."""
+        rule = rule_for(self._method, alpha)
+        return (
+            rule_for("csks-gated", alpha) if View.REREAD in rule.views(alpha) and prompt not in self._encoded else rule
+        )
 
     def _asked_in(self, row: int, rows: int, prompt: Tokens) -> _Asked:
         """By its place, since two prompts may differ only in their trusts."""
@@ -179,20 +187,20 @@ class SteeringProcessor(LogitsProcessor):
         return knowledge.confidence(asked.question, pieces_of(tokenizer, tokens), log_probs) >= knowledge.CONFIDENT
 
     def _evidence(
-        self, views: Sequence[View], prompt: Tokens, answer: Tokens, alpha: float, c: Any
+        self, rule: Rule, prompt: Tokens, answer: Tokens, alpha: float, c: Any
     ) -> tuple[slice | list[int], Mapping[View, Any]]:
         """The tokens that may come next, and each view's log-probabilities for them."""
-        told = {View.CONTEXT: c}
+        told, views = {View.CONTEXT: c}, rule.views(alpha)
         for view in {*views} - {View.CONTEXT}:
             sequences = self._opened(view, prompt)
-            if view is View.MEMORY or self._same_tokens:
+            if view is not View.PROXIES or self._same_tokens:
                 if view is View.PROXIES and len(answer) > sequences.room(view):
                     raise self._too_long(len(prompt) + len(answer))
                 (told[view],) = sequences.compute([(view, answer)])
         if View.PROXIES in told or View.PROXIES not in views:
             return slice(c.shape[1]), told
         proxies = {View.PROXIES: self._alignments[prompt]}
-        tokens, evidence = candidates(told, proxies, self._target.tokenizer, answer, alpha)
+        tokens, evidence = candidates(told, proxies, self._target.tokenizer, answer, alpha, rule.reach)
         return tokens, evidence.views
 
     def _opened(self, view: View, prompt: Tokens) -> LocalSequences:
@@ -202,16 +210,28 @@ class SteeringProcessor(LogitsProcessor):
                     "This method and α also read each prompt without its passages. Make the batch with "
                     "processor.encode(...), or pass both batches to processor.without_passages(...)."
                 )
-            model, read = (self._target, self._closed_book[prompt]) if view is View.MEMORY else (self._proxies, prompt)
-            if aligned := view is View.PROXIES and not self._same_tokens:
-                read = model.encode(self._chats.get(prompt) or self._chat_in(prompt))
+            model, read = self._proxies if view is View.PROXIES else self._target, self._read(view, prompt)
             if view is View.PROXIES and len(read) > model.context_tokens:
                 raise self._too_long(len(read))
             sequences = self._sequences[view, prompt] = LocalSequences(model, {view: (read, False)}, self)
             list(sequences.prefill())
-            if aligned:
+            if view is View.PROXIES and not self._same_tokens:
                 self._alignments[prompt] = Alignment(sequences, view)
         return self._sequences[view, prompt]
+
+    def _read(self, view: View, prompt: Tokens) -> Tokens:
+        """The view's own form of the prompt."""
+        target = self._target
+        if view is View.MEMORY:
+            return self._closed_book[prompt]
+        if view is View.REREAD:
+            room = target.context_tokens - min(DEFAULT_ANSWER_TOKENS, target.context_tokens // 2)
+            return target.encode(
+                reread(self._encoded[prompt], lambda own: len(target.encode(own.chat())) <= room).chat()
+            )
+        if self._same_tokens:
+            return prompt
+        return self._proxies.encode(self._encoded[prompt].chat() if prompt in self._encoded else self._chat_in(prompt))
 
     def _chat_in(self, prompt: Tokens) -> Chat:
         """A caller's own prompt, for the proxies' template. A turn runs to an end token, and may open with its role."""

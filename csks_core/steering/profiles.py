@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from csks_core.atomic import replacing
 from csks_core.errors import InvalidInputError
 from csks_core.settings import MODEL_SETTINGS, REMOTE_SETTINGS, Settings
-from csks_core.steering.methods import DEFAULT_METHOD, dials
+from csks_core.steering.methods import dials
 from csks_core.steering.prompts import DEFAULT_SYSTEM
 from csks_core.steering.request import DEFAULT_K, RequestOptions, check_decline
 from csks_core.steering.trust import Alpha, Calibrated, TrustCurve, parse_alpha
@@ -21,10 +21,6 @@ PROFILE_FORMAT = 1
 AS_OPTIONS = {"method", "system", "k", "grounded", "decline", "min_support"}
 
 _MAX_BYTES = 1_000_000
-_NEWER_RULE = (
-    f"The profile keeps the rule that it was made with, csks. A newer one, {DEFAULT_METHOD}, breaks fewer right "
-    "answers. Calibrate again with that method to use it."
-)
 _COMPARED = {"target_revision": "target", "pair_hash": "pair", "backend": "backend", "quantisation": "quantisation"}
 
 
@@ -135,7 +131,7 @@ class Profile(BaseModel):
         return self.model_dump(include=AS_OPTIONS) | {"curve": curve, "calibrated": self.calibrated}
 
     def mismatch(self, record: dict[str, str]) -> list[str]:
-        """Warnings: if these models are not those that it was made with, and if its rule has a successor."""
+        """A warning, if these models are not those that it was made with."""
         then = self.measured_with
         changes = [
             f"the {name} was {then.get(name)}, and is "
@@ -143,8 +139,7 @@ class Profile(BaseModel):
             for key, name in _COMPARED.items()
             if then.get(key, record[key]) != record[key]
         ]
-        other = f"The profile was made with other models: {'; '.join(changes)}. Calibrate again."
-        return [other] * bool(changes) + [_NEWER_RULE] * (self.method == "csks")
+        return [f"The profile was made with other models: {'; '.join(changes)}. Calibrate again."] if changes else []
 
 
 def settings_for(**given: Any) -> Settings:

@@ -22,6 +22,12 @@ _APART = (0.6, 0.9)  # the total variation distance between P and N
 _DISPLACED = (0.1, 0.3)  # the most probability that the passages take from any token
 _MEMORY_ALPHA = -1.5  # where an open gate leaves the memory alone to choose
 
+# A challenger is a token that the proxies prefer to the target's favourite.
+REACH = -7.5  # under the favourite, within which the target's own tokens may challenge it
+_PREFERRED = 0.75  # the least lead in P − N, once a challenger has paid for its distance from the favourite
+_DISTANCE_COST = 0.25
+_PAIR_WEIGHT = 0.3  # of P − N, beside what rereading changes
+
 
 class View(Enum):
     """A model and the prompt that it reads before the answer so far."""
@@ -29,6 +35,7 @@ class View(Enum):
     CONTEXT = auto()  # the target, with the passages
     BELIEVING = auto()  # the same, and told to believe them
     DOUBTING = auto()  # the same, and told to doubt them
+    REREAD = auto()  # the same, with the nearest of them again after the question
     AMPLIFIED = auto()  # the same, with some neurons scaled up
     MEMORY = auto()  # the target, without passages
     PROXIES = auto()  # P and N, with the passages
@@ -74,8 +81,10 @@ class Rule:
     scores: Callable[[Evidence, float], Scores]
     views: Callable[[float], tuple[View, ...]]
     neurons: Neurons = ()  # those that the amplified view scales
-    # From the target's views alone: whether the scores are sure to be the plain target's, whatever the proxies say.
-    at_rest: Callable[[Evidence, float], bool] | None = None
+    # The view, if any, that need not be read while the others say that the scores are sure to be the plain target's.
+    deferred: Callable[[float], View | None] = lambda _: None
+    at_rest: Callable[[Evidence, float], bool] = lambda *_: False
+    reach: float = PLAUSIBLE  # At α > 0 it takes no token that is further under the target's favourite, unless P would.
 
 
 def csks_paper(e: Evidence, alpha: float) -> Scores:
@@ -107,9 +116,30 @@ def csks_gated(e: Evidence, alpha: float) -> Scores:
     return e.c + _memory_gate(e) * (_toward_memory(e, alpha, least) - e.c)
 
 
+def csks_reread(e: Evidence, alpha: float) -> Scores:
+    """Toward the passages, the proxies find where a habit is at work, and the target reads again to settle it.
+
+    Only a challenger is shifted. So rereading changes no wording, and obeys no order, that the proxies do not ask for.
+    """
+    if alpha < 0:
+        return csks_gated(e, alpha)
+    shift = _lead(e, e.of(View.REREAD) - e.c) + _PAIR_WEIGHT * _lead(e, e.p - e.n)
+    return e.xp.where(challengers(e), e.c + alpha * shift, e.c)
+
+
+def challengers(e: Evidence) -> Array:
+    near = (e.c >= e.c.max() + REACH) | (e.p >= e.p.max() + PLAUSIBLE)
+    return near & (_lead(e, e.p - e.n) + _DISTANCE_COST * _lead(e, e.c) >= _PREFERRED)
+
+
 def gate_is_shut(e: Evidence, alpha: float) -> bool:
-    """Toward the passages it is the proxies that open it, so only they can say."""
-    return alpha < 0 and not _memory_gate(e).any()
+    """Toward memory it needs no proxies to tell, and toward the passages no rereading."""
+    return not (_memory_gate(e) if alpha < 0 else challengers(e)).any()
+
+
+def _lead(e: Evidence, scores: Scores) -> Scores:
+    """Each token's score, less that of the target's favourite."""
+    return scores - e.xp.take(scores, e.xp.argmax(e.c, keepdims=True))
 
 
 def _memory_gate(e: Evidence) -> Array:

@@ -12,7 +12,7 @@ from csks_core.models.loading import describe, load_models, positions
 from csks_core.models.memory import parameter_count
 from csks_core.settings import Settings
 from csks_core.training import batches
-from csks_core.training.batches import MAX_EXAMPLE_TOKENS, Encoded
+from csks_core.training.batches import IGNORED, MAX_EXAMPLE_TOKENS, Encoded
 from csks_core.training.examples import Example
 from csks_core.training.hardware import Hardware
 from csks_core.training.plans import TrainingPlan
@@ -55,7 +55,7 @@ def scheduled(plan: TrainingPlan, examples: Sequence[Example]) -> tuple[int, lis
     """How many of the examples fit, and the batches that they make."""
     config, tokenizer, template = describe(plan.base)
     encoded = batches.encode(tokenizer, template, examples, positions(config))
-    if len(encoded) < min(len(examples), MIN_QUESTIONS) or not encoded:
+    if len(encoded) < min(len(examples) / 2, MIN_QUESTIONS) or not encoded:
         longest = min(MAX_EXAMPLE_TOKENS, positions(config))
         raise BadDataError(f"Only {len(encoded):,} examples fit into {longest:,} tokens. Use shorter passages.")
     return len(encoded), batches.schedule(encoded, plan.hyper)
@@ -71,7 +71,7 @@ def estimate(plan: TrainingPlan, settings: Settings) -> Cost:
     count, schedule = scheduled(plan, recipe.material(stand_ins).examples)
     sides = [[both[side] for both in batch] for batch in schedule for side in (0, 1)]
     longest = max(len(one.ids) for batch in sides for one in batch)
-    completion = max(len(one.ids) - one.prompt_length for batch in sides for one in batch)
+    completion = max(len(one.labels) - one.labels.count(IGNORED) for batch in sides for one in batch)
     memory = hardware.needed_bytes(config, max(map(len, sides)), longest, completion)
     if settings.check_memory and memory > (free := hardware.free_bytes()):
         raise NotEnoughMemoryError(

@@ -3,12 +3,16 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from csks_core.steering.prompts import Prompt
+from csks_core.steering.prompts import Prompt, Turn
 
 
 class Lesson(NamedTuple):
     prompt: Prompt
     completion: str
+
+    def turns(self) -> tuple[Turn, ...]:
+        """The earlier answers are trained on too."""
+        return (*self.prompt.history, Turn(self.prompt.question, self.completion))
 
     def read(self) -> str:
         """The prompt, for a person."""
@@ -20,3 +24,11 @@ class Example:
     positive: Lesson
     negative: Lesson
     kind: str
+
+    @property
+    def paired(self) -> bool:
+        """Whether P and N read the same passages and questions."""
+        p, n = (
+            (one.prompt.passages, [turn.question for turn in one.turns()]) for one in (self.positive, self.negative)
+        )
+        return p == n

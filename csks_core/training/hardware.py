@@ -13,7 +13,7 @@ from csks_core.models.memory import parameter_count
 _PROBE_SECONDS = 1.0
 _SHARE_OF_PEAK = 0.45  # of a bare matrix product's rate, which a whole step reaches
 _WORKING_BYTES = 0.8e9  # the libraries
-_MOST_KEPT = 1.5e9  # bytes of one batch, on a CPU
+_MOST_KEPT = psutil.virtual_memory().total / 6  # bytes of one batch, for each proxy, on a CPU
 _SLACK = 1.8  # Batches of many sizes leave holes in the heap.
 
 
@@ -42,14 +42,14 @@ class Hardware:
         return bool(self.cuda or config.num_hidden_layers * self._layer_bytes(config, rows, length) > _MOST_KEPT)
 
     def needed_bytes(self, config: Any, batch_size: int, longest: int, longest_completion: int) -> float:
-        """The weights, the most that the backward pass keeps of a batch, and its logits with their gradients."""
+        """The weights, and for each proxy what the backward pass keeps of a batch, and its logits and gradients."""
         layers, layer = config.num_hidden_layers, self._layer_bytes(config, batch_size, longest)
         recomputing = layer + layers * 4 * config.hidden_size * batch_size * longest
         kept = recomputing if self.cuda else max(recomputing, min(layers * layer, _MOST_KEPT))
         weights = parameter_count(config) * (0.6 if self.cuda else self._number_bytes)
         weights += 8 * config.vocab_size * config.hidden_size * self.cuda  # which peft keeps in float32
         logits = 16 * config.vocab_size * batch_size * longest_completion
-        return float(_WORKING_BYTES + weights + _SLACK * (kept + logits))
+        return float(_WORKING_BYTES + weights + _SLACK * 2 * (kept + logits))
 
     def seconds(self, config: Any, batches: Iterable[tuple[int, int]]) -> float:
         """For batches of these sizes and lengths, from the timing of one of the model's matrix products.

@@ -1,22 +1,15 @@
-"""Facts for the paired recipe from a user's questions, or from questions that a model writes about their passages."""
+"""Facts for the paired recipe from a user's questions."""
 
 import random
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from csks_core.evaluation.items import Item
-from csks_core.evaluation.matching import mentions, swapped, words
-from csks_core.training.facts import GAP, Fact, few_shot, wording
-from csks_core.work import Work
-
-if TYPE_CHECKING:
-    from csks_core.evaluation.building.builder import TextGenerator
+from csks_core.evaluation.matching import swapped, words
+from csks_core.training.facts import GAP, Fact, wording
 
 _RIVALS = 4
-_ANSWER_WORDS = 8
-_TRIES = 2
 
 
 def own_facts(items: Sequence[Item], seed: int) -> list[Fact]:
@@ -41,18 +34,6 @@ def own_facts(items: Sequence[Item], seed: int) -> list[Fact]:
 def as_conflict(fact: Fact) -> Item:
     true, false = ((fact.passage.replace(GAP, answer),) for answer in (fact.answer, fact.rivals[0]))
     return Item(fact.question, (fact.answer,), fact.rivals[0], true, false, subject=fact.subject)
-
-
-def write_question(passage: str, generate: "TextGenerator", seed: int) -> Work[list[str]]:
-    """A question, and an answer that stands in the passage word for word; or nothing."""
-    for attempt in range(_TRIES):
-        text = yield from generate(*few_shot("question", passage=passage), 48, seed + attempt)
-        if found := re.search(r"(?:(?:Copied|Answer):\s*)?(.+?)\s+Q(?:uestion)?:\s*(.+?\?)", text):
-            answer, question = found[1].strip(" .\"'"), found[2].strip()
-            quoted = answer and GAP in swapped(passage, answer, GAP)
-            if quoted and len(answer.split()) <= _ANSWER_WORDS and not mentions(question, [answer]):
-                return [question, answer]
-    return []
 
 
 def _kinds(item: Item) -> list[str]:

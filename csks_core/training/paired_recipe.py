@@ -1,21 +1,26 @@
-"""The data of the paired recipe: the shipped facts, a user's questions, or their passages."""
+"""The data of the paired recipe: the shipped facts and habits, a user's questions, or their passages."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, count, islice
+from itertools import chain, count, filterfalse, islice
 from typing import Literal
 
 from csks_core.errors import BadDataError
 from csks_core.evaluation.datasets import shipped
 from csks_core.evaluation.items import Item, sample
+from csks_core.training.examples import Example
 from csks_core.training.facts import Fact, shipped_facts
-from csks_core.training.own_facts import as_conflict, own_facts, write_question
+from csks_core.training.habits import habit_examples, shipped_habits
+from csks_core.training.own_facts import as_conflict, own_facts
+from csks_core.training.own_habits import overrules_habit, own_habits
 from csks_core.training.paired import paired_examples
 from csks_core.training.recipes import HELD_OUT, Material, Tools, split
+from csks_core.training.writing import write_question, written_item
 from csks_core.work import Work
 
 DEFAULT_EXAMPLES = 4000
 
+_HABITS = 0.65  # of the shipped examples; the others are facts
 _REPEATS = 4  # of each of the user's facts, at most, where the shipped ones make up the rest
 
 
@@ -46,19 +51,26 @@ class PairedRecipe:
     def material(self, written: Sequence[list[str]]) -> Material:
         wanted = self.examples or DEFAULT_EXAMPLES
         if not (self.items or self.passages):
-            held_out = sample(shipped("starter").items, HELD_OUT, self.seed)
-            return Material(paired_examples(shipped_facts(wanted, self.seed), self.seed), held_out)
+            return Material(self._examples([], 0, wanted), sample(shipped("starter").items, HELD_OUT, self.seed))
         asked = zip(written, self.passages, strict=False)
-        items = [*self.items, *(Item(t[0], (t[1],), true_passages=(passage,)) for t, passage in asked if t)]
+        items = [*self.items, *(written_item(texts, passage) for texts, passage in asked if texts)]
         training, held = split(items)
-        if self.with_shipped:
-            facts = self._repeated(training, min(_REPEATS * len(training), (wanted + 1) // 2))
-            facts += shipped_facts(wanted - len(facts), self.seed)
-        else:
-            facts = self._repeated(training, self.examples or len(training))
+        own = min(_REPEATS * len(training), (wanted + 1) // 2) if self.with_shipped else self.examples or len(training)
         questions = {item.question for item in held}
-        held_out = [as_conflict(fact) for fact in own_facts(items, self.seed) if fact.question in questions]
-        return Material(paired_examples(facts, self.seed), held_out)
+        facts = own_facts(list(filterfalse(overrules_habit, items)), self.seed)
+        held_out = [*filter(overrules_habit, held), *(as_conflict(one) for one in facts if one.question in questions)]
+        return Material(self._examples(training, own, wanted - own if self.with_shipped else 0), held_out)
+
+    def _examples(self, items: Sequence[Item], own: int, others: int) -> list[Example]:
+        """So many of the user's items, and so many shipped ones."""
+        habits = own_habits(list(filter(overrules_habit, items)), self.seed)
+        own_of_habits, others_of_habits = own * len(habits) // max(len(items), 1), round(others * _HABITS)
+        facts = self._repeated(list(filterfalse(overrules_habit, items)), own - own_of_habits)
+        return [
+            *habit_examples(habits, own_of_habits, self.seed),
+            *paired_examples([*facts, *shipped_facts(others - others_of_habits, self.seed)], self.seed),
+            *habit_examples(shipped_habits(), others_of_habits, self.seed),
+        ]
 
     def _repeated(self, items: Sequence[Item], wanted: int) -> list[Fact]:
         """Each time with other rivals."""

@@ -11,11 +11,13 @@ from csks_core.evaluation.building.services import check_generator
 from csks_core.evaluation.choices import FOR_POSITIVE
 from csks_core.evaluation.datasets import Dataset
 from csks_core.evaluation.items import Item, digest, sample
-from csks_core.settings import STARTER
+from csks_core.evaluation.requirements import all_spellings
+from csks_core.settings import DEFAULT_PAIR
 from csks_core.steering.methods import DEFAULT_METHOD
 from csks_core.steering.pairs import Pair, TrainingRecord
 from csks_core.steering.request import check_count
 from csks_core.training.facts import DATA
+from csks_core.training.habits import SHIPPED_HABITS
 from csks_core.training.hyperparameters import CONTINUED, PAPER, Hyperparameters
 from csks_core.training.paired_recipe import PairedRecipe
 from csks_core.training.paper_recipe import PaperRecipe, ready_made
@@ -23,7 +25,7 @@ from csks_core.training.recipes import HELD_OUT, MIN_QUESTIONS, require_enough
 
 RecipeName: TypeAlias = Literal["paired", "paper"]
 
-SHIPPED_DATA = "the shipped facts"
+SHIPPED_DATA = "the shipped facts and habits"
 WRITTEN_LIMIT = 200  # questions or passages that a model writes for, unless a limit is given
 
 _MOST = {"limit": 100_000, "examples": 200_000, "steps": 100_000, "epochs": 100, "rank": 256, "batch_size": 256}
@@ -85,7 +87,7 @@ class TrainingPlan:
 def make_plan(choices: Choices, data: Dataset | Passages | None, target: str, base: str) -> TrainingPlan:
     _check(choices)
     changed = {key: value for key, value in asdict(choices).items() if key in vars(PAPER) and value is not None}
-    start = STARTER if _continues(choices, data, base) else ""
+    start = DEFAULT_PAIR if _continues(choices, data, base) else ""
     hyper = replace(PAPER if choices.recipe == "paper" else CONTINUED if start else Hyperparameters(), **changed)
     written = choices.limit or WRITTEN_LIMIT
     if hyper.steps:  # What a short run would never read is not written.
@@ -100,7 +102,7 @@ def make_plan(choices: Choices, data: Dataset | Passages | None, target: str, ba
 
 def _continues(choices: Choices, data: Dataset | Passages | None, base: str) -> bool:
     """A user's data are too few to teach steering, so they go on top of the shipped pair wherever that can be done."""
-    alike = choices.recipe == "paired" and base == Pair.open(STARTER).base and choices.rank in (None, CONTINUED.rank)
+    alike = choices.recipe == "paired" and base == Pair.open().base and choices.rank in (None, CONTINUED.rank)
     return alike and not choices.afresh and data is not None
 
 
@@ -125,7 +127,8 @@ def _paired(choices: Choices, data: Dataset | Passages | None, written: int) -> 
         require_enough(len(texts), f"passages in {data.name}")
         return replace(recipe, passages=tuple(texts))
     if data:
-        answered = [item for item in data.items if item.part != FOR_POSITIVE and item.answers]
+        named = (replace(item, answers=item.answers or tuple(all_spellings(item.must)[:1])) for item in data.items)
+        answered = [item for item in named if item.part != FOR_POSITIVE and item.answers]
         items = _distinct(answered, choices.limit, choices.seed)
         require_enough(len(items), f"different questions with true answers in {data.name}")
         return replace(recipe, items=tuple(items))
@@ -154,6 +157,6 @@ def _distinct(items: Sequence[Item], limit: int | None, seed: int) -> list[Item]
 def _digest(data: Dataset | Passages | None) -> str:
     if isinstance(data, Dataset):
         return digest(data.items)
-    files = (DATA / name for name in ("facts.toml", "wording.toml"))
+    files = [DATA / "facts.toml", DATA / "wording.toml", *sorted(SHIPPED_HABITS.glob("*.toml"))]
     texts = data.texts if data else [path.read_text(encoding="utf-8") for path in files]
     return hashlib.sha256("\0".join(texts).encode()).hexdigest()

@@ -1,95 +1,92 @@
-"""Trains one LoRA adapter with transformers' Trainer, with the loss on the completion only."""
+"""Trains P and N side by side, as two LoRA adapters on one copy of the base's weights."""
 
 import math
 import shutil
 import time
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
 import torch
 from peft import LoraConfig, PeftModel, get_peft_model, prepare_model_for_kbit_training
-from transformers import (
-    AutoConfig,
-    AutoModelForCausalLM,
-    BitsAndBytesConfig,
-    PrinterCallback,
-    Trainer,
-    TrainerCallback,
-    TrainingArguments,
-    set_seed,
-)
+from torch.nn.utils.rnn import pad_sequence
+from transformers import AutoConfig, AutoModelForCausalLM, BitsAndBytesConfig, get_linear_schedule_with_warmup, set_seed
 from transformers.modeling_layers import GradientCheckpointingLayer
 
+from csks_core.atomic import replacing
 from csks_core.errors import TrainingError
 from csks_core.models import bnb
 from csks_core.models.hub import weight_files
-from csks_core.training.batches import Tokens
+from csks_core.steering.pairs import SIDES
+from csks_core.training.batches import IGNORED, Encoded, Tokens
 from csks_core.training.hardware import Hardware
 from csks_core.training.hyperparameters import Hyperparameters
+from csks_core.training.loss import Prediction, pair_loss
 
-# Told each step's number, from 1, and its loss. It stops the training by raising.
-Watcher = Callable[[int, float], None]
+# Told each step's number, from 1, and P's and N's losses. It stops the training by raising.
+Watcher = Callable[[int, Sequence[float]], None]
 
-_IGNORED = -100
+CHECKPOINT = "checkpoint.pt"
+
 _CHECKPOINT_SECONDS = 20
 _CHECKPOINTS = 20  # at least, in a short run
-_WHOLE = "whole"  # marks a checkpoint that was written to its end
 
 
-def train_adapter(
+def train_pair(
     base: str,
-    batches: Sequence[Sequence[Tokens]],
+    batches: Sequence[Sequence[Encoded]],
     hyper: Hyperparameters,
     folder: Path,
     watch: Watcher,
-    start: Path | None = None,
+    start: Sequence[Path] = (),
 ) -> int:
-    """Write a peft folder, whole or not at all, and return the step that this went on from.
+    """Write a peft folder for each proxy into the folder, and return the step that this went on from.
 
-    `start` is an adapter to go on training. A stopped run resumes from the checkpoints that it left beside the folder.
+    `start` has two adapters to go on training. A stopped run resumes from the checkpoint that it left in the folder.
     """
-    checkpoints = folder.with_name(f"{folder.name}-checkpoints")
-    last = _last_whole(checkpoints)
-    if not folder.is_dir():
-        hardware = Hardware.here()
-        set_seed(hyper.seed)  # P and N start alike.
-        model = _adapted(base, hyper, hardware, start)
-        arguments = _OneGpuArguments(
-            output_dir=str(checkpoints),
-            num_train_epochs=1,
-            per_device_train_batch_size=1,  # Each row is a whole batch.
-            train_sampling_strategy="sequential",
-            learning_rate=hyper.learning_rate,
-            warmup_steps=min(10, len(batches) // 10),
-            use_cpu=not hardware.cuda,
-            bf16=hardware.precision == "bfloat16",
-            fp16=hardware.precision == "float16",
-            logging_steps=1,
-            logging_nan_inf_filter=False,
-            save_strategy="no",
-            save_total_limit=2,
-            remove_unused_columns=False,
-            dataloader_pin_memory=False,
-            disable_tqdm=True,
-            report_to="none",
-            seed=hyper.seed,
-        )
-        trainer = _CompletionTrainer(model, arguments, _collate, list(batches), callbacks=[_Reporter(watch)])
-        trainer.hardware = hardware
-        trainer.remove_callback(PrinterCallback)
-        trainer.train(resume_from_checkpoint=str(last) if last else None)
-        draft = checkpoints / "adapter"
-        model.peft_config["default"].base_model_name_or_path = base
-        model.peft_config["default"].target_modules = list(hyper.modules)  # As a set, their order would vary.
-        model.to(torch.float16).save_pretrained(str(draft), save_embedding_layers=False)
-        (draft / "README.md").unlink()  # peft's blank model card
-        draft.rename(folder)
-    shutil.rmtree(checkpoints, ignore_errors=True)
-    return _step(last) if last else 0
+    hardware, checkpoint = Hardware.here(), folder / CHECKPOINT
+    device = "cuda" if hardware.cuda else "cpu"
+    network = _base(base, hardware)
+    proxies = [_adapted(network, hyper, adapter) for adapter in start or (None, None)]
+    trained = torch.nn.ParameterList(one for proxy in proxies for one in proxy.parameters() if one.requires_grad)
+    optimiser = torch.optim.AdamW(trained, hyper.learning_rate, weight_decay=0)
+    rate = get_linear_schedule_with_warmup(optimiser, min(10, len(batches) // 10), len(batches))
+    scaler = torch.GradScaler(device, enabled=hardware.precision == "float16")
+    state: dict[str, Any] = {"weights": trained, "optimiser": optimiser, "rate": rate, "scaler": scaler}
+    if checkpoint.exists():
+        for name, own in torch.load(checkpoint, device).items():
+            state[name].load_state_dict(own)
+    folder.mkdir(parents=True, exist_ok=True)
+
+    resumed, saved = int(rate.last_epoch), time.monotonic()
+    for step, batch in enumerate(batches[resumed:], resumed + 1):
+        torch.manual_seed(hyper.seed + step)  # for dropout
+        with torch.autocast(device, getattr(torch, hardware.precision), enabled=hardware.precision != "float32"):
+            p, n = (_predict(proxy, [both[side] for both in batch], hardware) for side, proxy in enumerate(proxies))
+        loss, each = pair_loss(p, n, paired=all(positive.ids == negative.ids for positive, negative in batch))
+        if not math.isfinite(loss.item()):
+            raise TrainingError(f"The loss blew up at step {step}. Lower the learning rate.")
+        scaler.scale(loss).backward()
+        scaler.unscale_(optimiser)
+        torch.nn.utils.clip_grad_norm_(trained, 1.0)
+        scaler.step(optimiser)
+        scaler.update()
+        optimiser.zero_grad()
+        rate.step()
+        watch(step, each)
+        if time.monotonic() - saved > _CHECKPOINT_SECONDS or step % max(10, len(batches) // _CHECKPOINTS) == 0:
+            with replacing(checkpoint) as file:
+                torch.save({name: own.state_dict() for name, own in state.items()}, file)
+            saved = time.monotonic()
+
+    for side, proxy in zip(SIDES, proxies, strict=True):
+        _save(proxy, base, hyper, folder / side)
+    checkpoint.unlink(missing_ok=True)
+    return resumed
 
 
-def _adapted(base: str, hyper: Hyperparameters, hardware: Hardware, start: Path | None) -> Any:
+def _base(base: str, hardware: Hardware) -> Any:
     bnb.import_offline()
     source, dtype = weight_files(base)[0].parent, getattr(torch, hardware.precision)
     nf4 = BitsAndBytesConfig(load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=dtype)
@@ -103,11 +100,16 @@ def _adapted(base: str, hyper: Hyperparameters, hardware: Hardware, start: Path 
         device_map={"": 0} if hardware.cuda else None,
         attn_implementation=None if hardware.cuda and not capped else "eager",
     )
-    if hardware.cuda:
-        model = prepare_model_for_kbit_training(model, use_gradient_checkpointing=False)
+    return prepare_model_for_kbit_training(model, use_gradient_checkpointing=False) if hardware.cuda else model
+
+
+def _adapted(network: Any, hyper: Hyperparameters, start: Path | None) -> Any:
+    """A copy that shares the network's weights, with an adapter of its own."""
+    model = deepcopy(network, {id(weight): weight for weight in network.parameters()})
     model.gradient_checkpointing_enable({"use_reentrant": False})
     if start:
-        return PeftModel.from_pretrained(model, start, is_trainable=True)
+        return PeftModel.from_pretrained(model, start, is_trainable=True).train()
+    set_seed(hyper.seed)  # P and N start alike.
     lora = LoraConfig(
         r=hyper.rank,
         lora_alpha=2 * hyper.rank,
@@ -115,83 +117,28 @@ def _adapted(base: str, hyper: Hyperparameters, hardware: Hardware, start: Path 
         target_modules=list(hyper.modules),
         task_type="CAUSAL_LM",
     )
-    return get_peft_model(model, lora)
+    return get_peft_model(model, lora).train()
 
 
-def _collate(rows: Sequence[Sequence[Tokens]]) -> dict[str, torch.Tensor]:
-    """Padded on the left, so that the completions end together."""
-    batch = [one for row in rows for one in row]
-    width = max(len(one.ids) for one in batch)
-
-    def padded(values: list[int], filler: int) -> list[int]:
-        return [filler] * (width - len(values)) + values
-
-    return {
-        "input_ids": torch.tensor([padded(one.ids, 0) for one in batch]),
-        "attention_mask": torch.tensor([padded([1] * len(one.ids), 0) for one in batch]),
-        "labels": torch.tensor([padded(one.ids[one.prompt_length :], _IGNORED) for one in batch]),
-    }
-
-
-class _OneGpuArguments(TrainingArguments):
-    """The model is on one GPU. With N in sight, the Trainer would join N batches into each step."""
-
-    @property
-    def n_gpu(self) -> int:
-        return min(int(super().n_gpu), 1)
+def _predict(proxy: Any, rows: Sequence[Tokens], hardware: Hardware) -> Prediction:
+    """Rows are padded on the right, where no token looks, so they need no mask."""
+    ids = pad_sequence([torch.tensor(one.ids[:-1]) for one in rows], True).to(proxy.device)
+    labels = pad_sequence([torch.tensor(one.labels[1:]) for one in rows], True, IGNORED).to(proxy.device)
+    labelled, recomputing = labels != IGNORED, hardware.recomputes(proxy.config, *ids.shape)
+    for layer in proxy.modules():
+        if isinstance(layer, GradientCheckpointingLayer):
+            layer.gradient_checkpointing = recomputing
+    # The output layer is a fifth of a small model's arithmetic, so it runs only where there is a label.
+    with proxy.get_output_embeddings().register_forward_pre_hook(lambda _, given: given[0][labelled][None]):
+        logits = proxy(ids, use_cache=False).logits[0]
+    return Prediction(logits.float().log_softmax(-1), labels[labelled])
 
 
-class _CompletionTrainer(Trainer):
-    """Runs the output layer only where there is a label: it is a fifth of a small model's arithmetic."""
-
-    hardware: Hardware
-
-    def compute_loss(self, model: Any, inputs: dict[str, Any], *_: Any, **__: Any) -> torch.Tensor:
-        labels, mask = inputs["labels"], inputs["attention_mask"]  # [batch, length]
-        recomputing = self.hardware.recomputes(model.config, *mask.shape)
-        for layer in model.modules():
-            if isinstance(layer, GradientCheckpointingLayer):
-                layer.gradient_checkpointing = recomputing
-        labelled = (labels != _IGNORED).any(dim=0).nonzero()[:, 0]
-        positions = (mask.cumsum(dim=1) - 1).clamp(min=0)
-        # Given a count and not these indices, torch would copy the output layer for each row of the batch.
-        output = model(
-            inputs["input_ids"],
-            attention_mask=mask,
-            position_ids=positions,
-            logits_to_keep=labelled - 1,
-            use_cache=False,
-        )
-        return torch.nn.functional.cross_entropy(output.logits.float().flatten(0, 1), labels[:, labelled].flatten())
-
-
-class _Reporter(TrainerCallback):
-    def __init__(self, watch: Watcher) -> None:
-        self._watch, self._saved = watch, time.monotonic()
-
-    def on_log(self, args: Any, state: Any, control: Any, logs: Any = None, **_: Any) -> None:
-        if "loss" in logs:
-            if not math.isfinite(logs["loss"]):
-                raise TrainingError(f"The loss blew up at step {state.global_step}. Lower the learning rate.")
-            self._watch(state.global_step, logs["loss"])
-
-    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        overdue = time.monotonic() - self._saved > _CHECKPOINT_SECONDS
-        control.should_save = overdue or state.global_step % max(10, state.max_steps // _CHECKPOINTS) == 0
-
-    def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        Path(args.output_dir, f"checkpoint-{state.global_step}", _WHOLE).touch()
-        self._saved = time.monotonic()
-
-
-def _last_whole(checkpoints: Path) -> Path | None:
-    """The others go, or the Trainer would count them among those that it keeps."""
-    found = sorted(checkpoints.glob("checkpoint-*"), key=_step)
-    last = next((path for path in reversed(found) if (path / _WHOLE).exists()), None)
-    for path in set(found) - {last}:
-        shutil.rmtree(path)
-    return last
-
-
-def _step(checkpoint: Path) -> int:
-    return int(checkpoint.name.rpartition("-")[2])
+def _save(proxy: Any, base: str, hyper: Hyperparameters, folder: Path) -> None:
+    config = proxy.peft_config["default"]
+    config.base_model_name_or_path = base
+    config.target_modules = list(hyper.modules)  # As a set, their order would vary.
+    shutil.rmtree(folder, ignore_errors=True)
+    halved = {name: one.detach().half() for name, one in proxy.named_parameters() if one.requires_grad}
+    proxy.save_pretrained(str(folder), state_dict=halved, save_embedding_layers=False)
+    (folder / "README.md").unlink()  # peft's blank model card

@@ -98,7 +98,11 @@ def test_a_pair_is_trained_and_a_running_server_switches_to_it(csks, settings):
         patch.delenv("CSKS_PAIR")
         assert "No proxy pair" in csks("pairs", "use", "missing", status=1)
         listed = csks("pairs", "use", "mine", "--json")["pairs"]
-        assert [(pair["name"], pair["active"]) for pair in listed] == [("starter", False), ("mine", True)]
+        assert [(pair["name"], pair["active"]) for pair in listed] == [
+            ("starter-2", False),
+            ("starter", False),
+            ("mine", True),
+        ]
         assert "in use" in csks("pairs", "remove", "mine", status=1)
         assert not any(pair["active"] for pair in csks("pairs", "use", settings.pair, "--json")["pairs"])
 

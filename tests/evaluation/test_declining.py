@@ -18,6 +18,7 @@ from csks_core.settings import Settings
 from csks_core.steering.checking.checker import Checker
 from csks_core.steering.engine import Engine
 from csks_core.work import finished
+from scripts.benchmarks.rag_sets import SETS
 from tests.scripted import scripted_steerer
 
 
@@ -50,8 +51,8 @@ def test_a_bad_row_is_named(more, cause):
 
 
 def test_the_public_sets_on_real_passages_are_read_whole(shared_data):
-    for path in sorted((shared_data / "rag").glob("*.jsonl")):
-        records = list(map(json.loads, path.read_bytes().splitlines()))[:60]
+    for name in SETS:
+        records = list(map(json.loads, (shared_data / "rag" / f"{name}.jsonl").read_bytes().splitlines()))[:60]
         for item, record in zip(read(*records).items, records, strict=True):
             assert (bool(item.answers), len(item.true_passages)) == (bool(record["answers"]), len(record["passages"]))
 

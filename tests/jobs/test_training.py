@@ -25,7 +25,7 @@ def test_a_killed_training_resumes_from_a_checkpoint_and_ends_as_one_left_alone(
     follow_until(workspace, killed, lambda _: len(workspace.trainings.get(killed).losses["positive"]) > 12)
     (worker,) = workers()
     worker.kill()
-    assert [pair.name for pair in workspace.pairs.all()] == ["starter"]
+    assert [pair.name for pair in workspace.pairs.all()] == ["starter-2", "starter"]
     alone = start(workspace, name="alone", **choices)
     finish(workspace, alone)
 

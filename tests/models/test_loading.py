@@ -15,8 +15,9 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from csks_core import Steerer, errors
+from csks_core.models.memory import require_memory
 from csks_core.models.onnx.store import converted_graph
-from csks_core.settings import SMALL_TARGET
+from csks_core.settings import DEFAULT_TARGET, SMALL_TARGET, SMALLEST_TARGET
 from tests import tiny
 
 
@@ -38,9 +39,26 @@ def test_a_pair_of_a_newer_format_is_refused(tiny_models, tmp_path):
 
 def test_too_little_memory_is_said_first_with_the_smaller_target(tiny_models, tmp_path, monkeypatch):
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=2e8))
-    with pytest.raises(errors.NotEnoughMemoryError, match=rf"0\.2 GB is free.*--target {SMALL_TARGET}"):
+    with pytest.raises(errors.NotEnoughMemoryError, match=rf"0\.2 GB is free.*--target {SMALLEST_TARGET}"):
         Steerer.load(**tiny_models("qwen2") | {"cache": tmp_path}, context_tokens=99)
     assert not (tmp_path / "graphs").exists()
+
+
+@pytest.mark.parametrize(
+    ("target", "free", "offered"),
+    [
+        (DEFAULT_TARGET, 3e9, SMALL_TARGET),
+        (DEFAULT_TARGET, 2e9, SMALLEST_TARGET),
+        (SMALL_TARGET, 3e9, SMALLEST_TARGET),
+        (SMALLEST_TARGET, 1e9, ""),
+        ("ollama:big", 3e9, ""),
+    ],
+)
+def test_the_largest_of_the_smaller_targets_that_fits_is_offered(monkeypatch, target, free, offered):
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=free))
+    with pytest.raises(errors.NotEnoughMemoryError) as refused:
+        require_memory(target, 2.9e9)
+    assert refused.value.smaller_target == offered
 
 
 @pytest.mark.parametrize(

@@ -35,6 +35,7 @@ def weights(method, alpha, c=C, u=U, array=np.asarray):
         View.BELIEVING: [TOLD],
         View.DOUBTING: [WARNED],
         View.AMPLIFIED: [SCALED],
+        View.REREAD: [TOLD],
     }
     rule = rule_for(method, alpha, neurons=((0, 0),))
     evidence = Evidence({view: array(np.log(np.array(views[view], np.float32))) for view in rule.views(alpha)})
@@ -59,6 +60,9 @@ BY_HAND = [
     ("csks", -1, [0.8, 0.1, 0.1]),  # 3, 0.1 and 0.2, held between c and u
     ("csks-gated", 1, [0.5 * (0.11 / 0.61) ** GATE, 0.4 * (0.81 / 0.21) ** GATE, 0.1 * (0.11 / 0.21) ** GATE]),
     ("csks-gated", -0.15, [0.5 * 6**0.15, 0.4 * 0.25**0.15, 0.1]),  # further than a tenth of the way to u
+    # The second token challenges the first. Rereading gives it 2.5 times the odds, and the pair 24 times.
+    ("csks-reread", 2, [0.5, 0.4 * (2.5 * 24**0.3) ** 2, 0.1]),
+    ("csks-reread", -0.15, [0.5 * 6**0.15, 0.4 * 0.25**0.15, 0.1]),
 ]
 
 

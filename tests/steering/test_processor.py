@@ -31,7 +31,7 @@ def looped(steerer, alphas, method=DEFAULT_METHOD):
     return [steerer.answer(*one, alpha, method=method, max_new_tokens=8).tokens for one, alpha in asked]
 
 
-@pytest.mark.parametrize("method", ["csks", "csks-paper", "cad"])
+@pytest.mark.parametrize("method", [DEFAULT_METHOD, "csks", "csks-paper", "cad"])
 def test_a_padded_batch_matches_our_loop_call_after_call(own, method):
     model, tokenizer, settings, steerer = own
     processor, seen = SteeringProcessor(model, tokenizer, 0, method, **settings), set()
@@ -61,7 +61,7 @@ def test_a_prompt_of_ones_own_needs_its_closed_book_form_only_below_zero(own):
     prompts = (steerer.compare(QUESTIONS[0][0], read, max_new_tokens=1).prompt for read in (QUESTIONS[0][1], []))
     batch, bare = (tokenizer([prompt], return_tensors="pt") for prompt in prompts)
     processor = SteeringProcessor(model, tokenizer, 1.5, **settings)
-    assert generated(model, processor, batch) == looped(steerer, [1.5, 0])[:1]
+    assert generated(model, processor, batch) == looped(steerer, [1.5, 0], "csks-gated")[:1]
     processor.alpha = -1.5
     with pytest.raises(CsksError, match="without its passages"):
         generated(model, processor, batch)

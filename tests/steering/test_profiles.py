@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from csks_core import CsksError, Passage, Profile, ProfileWarning, Steerer
+from csks_core.steering.pairs import Pair
 from csks_core.steering.profiles import settings_for
 
 FIRST_FORMAT = """\
@@ -94,8 +95,8 @@ def test_calibrated_alpha_needs_a_calibration(steerer):
         steerer.answer("Who?", ["Ada."], "calibrated")
 
 
-def test_a_profile_keeps_the_ungated_rule_and_says_that_there_is_a_newer_one(steerer):
-    older = Profile(method="csks")
-    (said,) = older.mismatch(steerer.record)
-    assert older.options()["method"] == "csks" and "A newer one, csks-gated" in said
-    assert (Profile().method, Profile().mismatch(steerer.record)) == ("csks-gated", [])
+@pytest.mark.parametrize("method", ["csks", "csks-gated"])
+def test_a_profile_keeps_the_method_and_the_pair_that_it_names(tmp_path, method):
+    Profile(method=method, models={"pair": "starter"}).write(path := tmp_path / "profile.toml")
+    assert Profile.read(path).options()["method"] == method != Profile().method
+    assert Pair.named_in(settings_for(profile=str(path))).name == "starter" != Pair.open().name

@@ -6,12 +6,12 @@ from hypothesis import strategies as st
 
 from csks_core.models.local.sequences import log_softmax
 from csks_core.steering.decoding.sampling import Sampling
-from csks_core.steering.rules import Evidence, View, csks, csks_gated, csks_paper
+from csks_core.steering.rules import Evidence, View, csks, csks_gated, csks_paper, csks_reread, gate_is_shut
 
 
-def evidence(c, u, p, n):
-    c, u, p, n = np.log(np.array([c, u, p, n], np.float32))
-    return Evidence({View.CONTEXT: c[None], View.MEMORY: u[None], View.PROXIES: np.stack([p, n])})
+def evidence(c, u, p, n, r=None):
+    c, u, p, n, r = np.log(np.array([c, u, p, n, c if r is None else r], np.float32))
+    return Evidence({View.CONTEXT: c[None], View.MEMORY: u[None], View.REREAD: r[None], View.PROXIES: np.stack([p, n])})
 
 
 # The tokens: what the target remembers, what the passage says, and junk.
@@ -19,7 +19,7 @@ CONFLICT = evidence(c=[0.9, 0.05, 0.05], u=[0.98, 0.01, 0.01], p=[0.1, 0.899, 1e
 AGREEMENT = evidence(c=[0.9, 0.05, 0.05], u=[0.9, 0.05, 0.05], p=[0.98, 0.01, 0.01], n=[0.02, 0.97, 0.01])
 
 random_evidence = st.integers(0, 10**6).map(
-    lambda seed: evidence(*np.random.default_rng(seed).dirichlet(np.full(30, 0.3), 4) + 1e-9)
+    lambda seed: evidence(*np.random.default_rng(seed).dirichlet(np.full(30, 0.3), 5) + 1e-9)
 )
 
 
@@ -98,6 +98,29 @@ def test_the_gated_rule_keeps_within_the_guards_and_is_the_same_on_tensors(e, al
 def test_proxies_that_agree_leave_the_targets_choice_at_any_positive_alpha(e, alpha):
     alike = Evidence({**e.views, View.PROXIES: np.stack([e.p, e.p + 0.5 * np.sign(e.n - e.p)])})
     assert csks_gated(alike, alpha).argmax() == e.c.argmax()
+
+
+@pytest.mark.parametrize(
+    ("p", "r", "chosen"),
+    [
+        ([0.1, 0.8, 0.1], [0.3, 0.69, 0.01], 1),
+        ([0.1, 0.8, 0.1], [0.95, 0.04, 0.01], 0),
+        ([0.8, 0.1, 0.1], [1e-4, 0.9899, 0.01], 0),
+    ],
+    ids=["both want the new name", "rereading bears the habit out", "an order that only the target would obey"],
+)
+def test_a_habit_gives_way_only_where_the_proxies_and_the_rereading_target_agree(p, r, chosen):
+    habit = [0.95, 0.04, 0.01]
+    assert csks_reread(evidence(c=habit, u=habit, p=p, n=[0.8, 0.1, 0.1], r=r), 1).argmax() == chosen
+
+
+@given(random_evidence, st.floats(0.01, 100), st.floats(0, 1))
+def test_the_rereading_rule_is_the_plain_target_at_rest_and_is_the_same_on_tensors(e, alpha, apart):
+    e = Evidence({**e.views, View.PROXIES: np.stack([e.p, e.p + apart**3 * (e.n - e.p)])})
+    scores = csks_reread(e, alpha)
+    assert gate_is_shut(e, alpha) == (scores == e.c).all()
+    tensors = Evidence({view: torch.as_tensor(own) for view, own in e.views.items()})
+    np.testing.assert_allclose(csks_reread(tensors, alpha), scores, rtol=1e-3, atol=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -16,8 +16,8 @@ NOTES = Passages("notes", [f"Ada runs depot {number}." for number in range(30)])
 @pytest.mark.parametrize(
     ("choices", "data", "base", "start"),
     [
-        ({}, NOTES, BASE, "starter"),
-        ({"rank": 8}, NOTES, BASE, "starter"),
+        ({}, NOTES, BASE, "starter-2"),
+        ({"rank": 8}, NOTES, BASE, "starter-2"),
         ({}, None, BASE, ""),
         ({"rank": 16}, NOTES, BASE, ""),
         ({"afresh": True}, NOTES, BASE, ""),

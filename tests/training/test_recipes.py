@@ -11,10 +11,11 @@ from csks_core.errors import BadDataError, InvalidInputError
 from csks_core.evaluation.datasets import Dataset, shipped
 from csks_core.evaluation.items import Item
 from csks_core.training.facts import GAP, load_relations, shipped_facts
-from csks_core.training.own_facts import own_facts, write_question
+from csks_core.training.own_facts import own_facts
 from csks_core.training.paired import paired_examples
 from csks_core.training.plans import Choices, Passages, make_plan
 from csks_core.training.recipes import Tools
+from csks_core.training.writing import write_question
 from csks_core.work import at_once, finished
 from csks_core.workspace.answering.samples import SAMPLES
 

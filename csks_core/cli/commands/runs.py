@@ -20,7 +20,7 @@ app = typer.Typer(help="Read, export and repeat evaluations.", no_args_is_help=T
 
 def evaluate(
     data: options.Data,
-    methods: Annotated[str | None, typer.Option(help="M,M or 'all'. [default: origin,prompt,cad,csks-gated]")] = None,
+    methods: Annotated[str | None, typer.Option(help="M,M or 'all'. [default: origin,prompt,cad,csks-reread]")] = None,
     alphas: Annotated[str | None, typer.Option(help="A,A. [default: -1.5,-0.5,0,0.5,1.5]")] = None,
     limit: options.Limit = None,
     form: Annotated[

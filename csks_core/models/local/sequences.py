@@ -41,20 +41,16 @@ class LocalSequences:
         drafts: Mapping[SequenceId, Callable[[], Tokens]],
         waiting: Collection[SequenceId] = (),
     ) -> None:
-        missing = [sequence for sequence in wanted if sequence not in self.log_probs]
-        self._fork(missing)
-        self.retain([*wanted, *waiting])
-        self._run({one: self._draft(one, drafts.get(one))[: wanted[one]] for one in missing})
+        missing = {sequence: room for sequence, room in wanted.items() if sequence not in self.log_probs}
+        steps = self._toward(missing, drafts)
+        self._fork(steps)
+        self.retain([*steps, *wanted, *waiting])
+        self._run(steps)
 
     def compute(self, sequences: Sequence[SequenceId]) -> list[Logits]:
         """The log-probabilities after each, in as many passes as that takes."""
-        while missing := [one for one in sequences if one not in self.log_probs]:
-            steps = {}
-            for name, tokens in missing:
-                following = name, tokens[: len(self._nearest((name, tokens))[1]) + 1]
-                room = self.room(name) - len(following[1])
-                known = tokens[len(following[1]) :]
-                steps[following] = self._draft(following, partial(tuple, known) if known else None)[:room]
+        while missing := {one: self.room(one[0]) - len(one[1]) for one in sequences if one not in self.log_probs}:
+            steps = self._toward(missing, {})
             self._fork(steps)
             self._run(steps)
         return [self.log_probs[sequence] for sequence in sequences]
@@ -76,6 +72,17 @@ class LocalSequences:
         """The longest prefix of it that has a cache."""
         name, tokens = sequence
         return next(one for size in range(len(tokens), -1, -1) if (one := (name, tokens[:size])) in self._caches)
+
+    def _toward(
+        self, wanted: Mapping[SequenceId, int], drafts: Mapping[SequenceId, Callable[[], Tokens]]
+    ) -> dict[SequenceId, Tokens]:
+        """The next step toward each, with its draft. One that has fallen behind has its own tokens as the draft."""
+        steps = {}
+        for (name, tokens), room in wanted.items():
+            size = len(self._nearest((name, tokens))[1]) + 1
+            draft = partial(tuple, tokens[size:]) if tokens[size:] else drafts.get((name, tokens))
+            steps[name, tokens[:size]] = self._draft((name, tokens[:size]), draft)[: len(tokens) - size + room]
+        return steps
 
     def _fork(self, sequences: Collection[SequenceId]) -> None:
         self._caches |= {(name, own): self._weights.fork(self._caches[name, own[:-1]]) for name, own in sequences}

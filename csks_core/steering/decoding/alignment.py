@@ -121,14 +121,16 @@ def candidates(
     tokenizer: Tokenizer,
     answer: Tokens,
     alpha: float,
+    reach: float,
     choices: Tokens = (),
 ) -> tuple[list[int], Evidence]:
     """The target's tokens that may come next, and every view's log-probabilities for just those.
 
-    They are its plausible tokens in each view, any choices, and unless α < 0 those that fit P's proposals.
+    They are any choices, and at α < 0 its possible tokens with or without the passages. Otherwise they are its tokens
+    within the rule's reach, and those that fit P's proposals.
     """
-    text, tops = tokenizer.spell(answer), [top(own, _OFFERED) for own in told.values()]
-    least = PLAUSIBLE if alpha > 0 else _POSSIBLE
+    text, tops = tokenizer.spell(answer), [top(own, _OFFERED) for view, own in told.items() if view is not View.REREAD]
+    least = reach if alpha > 0 else _POSSIBLE
     found = {token for own in tops for token, one in own.items() if one >= max(own.values()) + least} | {*choices}
     if alpha >= 0:
         pieces = {token: tokenizer.piece(token) for own in tops for token in own}

@@ -15,7 +15,7 @@ from csks_core.models.interface import Tokens
 from csks_core.models.loading import load_models
 from csks_core.models.tokenizer import Tokenizer
 from csks_core.settings import MODEL_SETTINGS, REMOTE_SETTINGS, Settings
-from csks_core.steering.decoding.excerpt import excerpt
+from csks_core.steering.decoding.excerpt import excerpt, reread
 from csks_core.steering.decoding.loop import Completion, Loop
 from csks_core.steering.decoding.reranking import rerank
 from csks_core.steering.pairs import Pair
@@ -84,7 +84,13 @@ class Decoder:
 
     def _chats(self, prompt: Prompt, completions: Sequence[Completion]) -> Callable[[View], Chat]:
         length = max((one.max_new_tokens for one in completions), default=0)
-        return lambda view: self.for_proxies(prompt, length).chat() if view in SMALL else _chat(prompt, view)
+
+        def chat(view: View) -> Chat:
+            if view is View.REREAD:
+                return reread(prompt, lambda longer: self.count(longer) <= self.room(length, [])).chat()
+            return self.for_proxies(prompt, length).chat() if view in SMALL else _chat(prompt, view)
+
+        return chat
 
     def for_proxies(self, prompt: Prompt, answer_tokens: int) -> Prompt:
         """They never see thoughts. With another tokenizer, a prompt that fits the target may be too long for them."""

@@ -52,6 +52,8 @@ class Loop:
         self._opened: dict[LanguageModel, Sequences] = {}  # Views of one model share these, and so its passes.
         self._sequences: dict[View, Sequences] = {}  # of the views whose prompts have been read
         self._alignments: dict[View, Alignment] = {}  # for the proxies, where they do not read the target's tokens
+        self._at_rest: dict[tuple[int, int], bool] = {}  # by completion and position
+        self._latest: dict[tuple[int, ...], tuple[Sequence[int], Evidence]] = {}  # asked for twice, where it is at rest
         self._view_models = {view: self._model(view) for view in View if view in chats}
 
     def run(self) -> Iterator[float]:
@@ -60,20 +62,20 @@ class Loop:
         A prompt is read when a step first needs it, so that share is of those that the first token needs.
         """
         with ExitStack() as releases:
-            begun = False
+            read = 0.0
             while any(one.views() for one in self._completions):
                 if unread := {view for one in self._leading() for view in self._needed(one)} - self._sequences.keys():
-                    yield from (1.0 if begun else min(share, _NEARLY) for share in self._prefill(unread, releases))
+                    for share in self._prefill(unread, releases):
+                        yield (read := max(read, min(share, _NEARLY)))
                 elif self._grow():
-                    begun = True
-                    yield 1.0
+                    yield (read := 1.0)
                 else:
                     self._step()
 
     def prefill(self) -> Iterator[float]:
-        """Only read the prompts, so that the models' prefix caches have them."""
+        """Only read the prompts, so that the models' prefix caches have them. Many answers need no rereading."""
         with ExitStack() as releases:
-            yield from self._prefill(self._chats, releases)
+            yield from self._prefill(self._chats.keys() - {View.REREAD}, releases)
 
     def _prefill(self, views: Collection[View], releases: ExitStack) -> Iterator[float]:
         work = {v: len(str(self._chats[v].messages)) * (_PROXIES_WORK if v in SMALL else 1) for v in views}
@@ -107,20 +109,27 @@ class Loop:
         return growing
 
     def _needed(self, completion: Completion) -> list[View]:
-        """The views that its next token needs, as far as is known. A rule at rest needs no proxies."""
-        views, at_rest, tokens = completion.views(), completion.rule.at_rest, completion.tokens
-        if not (at_rest and self._may_rest(completion)):
-            return list(views)
-        own = [view for view in views if view not in SMALL]
-        if not all(self._known(view, tokens) for view in own):
-            return own
-        evidence = Evidence({view: self._sequences[view].log_probs[view, tokens] for view in own})
-        return own if at_rest(evidence, completion.alpha) else list(views)
+        """The views that its next token needs, as far as is known. A rule at rest does without its deferred view."""
+        views, place = list(completion.views()), (id(completion), len(completion.tokens))
+        if not self._defers(completion):
+            return views
+        others = [view for view in views if view is not completion.rule.deferred(completion.alpha)]
+        if place not in self._at_rest:
+            if not all(view in self._alignments or self._known(view, completion.tokens) for view in others):
+                return others
+            self._at_rest[place] = completion.rule.at_rest(self._evidence(completion, others)[1], completion.alpha)
+        return others if self._at_rest[place] else views
 
-    def _may_rest(self, completion: Completion) -> bool:
-        """On a GPU, asking would cost a transfer at each token, and the proxies cost little."""
-        plain = self._models.same_tokens and not (completion.constraint or self._target.abilities.top_k)
-        return plain and self._models.backend == "onnx" and View.PROXIES not in self._sequences
+    def _defers(self, completion: Completion) -> bool:
+        """On a GPU, asking whether a rule is at rest would cost a transfer at each token, and a view costs little."""
+        models, deferred, served = (
+            self._models,
+            completion.rule.deferred(completion.alpha),
+            self._target.abilities.top_k,
+        )
+        if deferred is View.PROXIES:  # Across tokenizers they also narrow the candidates. Once read, they draft.
+            return models.backend == "onnx" and models.same_tokens and not served and deferred not in self._sequences
+        return deferred is not None and (models.backend == "onnx" or bool(served))
 
     def _stepped(self, completion: Completion) -> list[View]:
         """The views that it needs and that read the target's tokens. An alignment runs its model as it needs to."""
@@ -161,17 +170,19 @@ class Loop:
         return grown
 
     def _choose(self, completion: Completion) -> None:
-        tokenizer, choices = self._target.tokenizer, completion.choices
-        told = {view: self._sequences[view].log_probs[view, completion.tokens] for view in self._stepped(completion)}
-        listed = [own.likeliest for own in told.values() if isinstance(own, TopLogprobs)]
+        tokenizer, choices, views = self._target.tokenizer, completion.choices, self._needed(completion)
+        listed = [own.likeliest for own in self._told(completion, views).values() if isinstance(own, TopLogprobs)]
         if choices and listed and not any(token in own for own in listed for token in choices):
             completion.finish_reason = "stop"  # It would answer with none of them.
             return
-        if constraint := completion.constraint:
-            told = constraint.narrowed(completion.tokens, told)
-        tokens, steered, evidence = self._scores(completion, told)
-        if constraint:
-            steered = constraint.masked(tokens, steered)
+        tokens, evidence = self._evidence(completion, views)
+        rule = completion.rule if len(views) == len(completion.views()) else UNSTEERED
+        if self._target.abilities.top_k and isinstance(tokens, range):
+            steered = steer_top_k(rule, evidence, completion.alpha, choices)
+        else:
+            steered = rule.scores(evidence, completion.alpha)
+        if completion.constraint:
+            steered = completion.constraint.masked(tokens, steered)
         if choices:
             steered = among(tuple(map(tokens.index, choices)), steered, evidence)
         index = completion.sampling.draw(steered, len(completion.tokens))
@@ -185,18 +196,26 @@ class Loop:
         elif len(completion.tokens) == completion.max_new_tokens:
             completion.finish_reason = "length"
 
-    def _scores(self, completion: Completion, told: Mapping[View, Any]) -> tuple[Sequence[int], Scores, Evidence]:
-        """The tokens that may come next, their scores under the rule, and the evidence for those."""
-        rule, alpha, tokenizer = completion.rule, completion.alpha, self._target.tokenizer
-        if len(told) < len(completion.views()) and self._may_rest(completion):
-            rule = UNSTEERED
-        elif aligned := {view: self._alignments[view] for view in completion.views() if view not in told}:
-            tokens, evidence = candidates(told, aligned, tokenizer, completion.tokens, alpha, completion.choices)
-            return tokens, rule.scores(evidence, alpha), evidence
-        size = tokenizer.size
+    def _told(self, completion: Completion, views: Sequence[View]) -> dict[View, Any]:
+        own = (view for view in views if view not in self._alignments)
+        return {view: self._sequences[view].log_probs[view, completion.tokens] for view in own}
+
+    def _evidence(self, completion: Completion, views: Sequence[View]) -> tuple[Sequence[int], Evidence]:
+        """The tokens that may come next, and these views' log-probabilities for them."""
+        key = (id(completion), len(completion.tokens), len(views))
+        if key not in self._latest:
+            self._latest = {key: self._gather(completion, views)}
+        return self._latest[key]
+
+    def _gather(self, completion: Completion, views: Sequence[View]) -> tuple[Sequence[int], Evidence]:
+        told, tokenizer = self._told(completion, views), self._target.tokenizer
+        if completion.constraint:
+            told = completion.constraint.narrowed(completion.tokens, told)
+        if aligned := {view: self._alignments[view] for view in views if view not in told}:
+            steering = (completion.alpha, completion.rule.reach, completion.choices)
+            return candidates(told, aligned, tokenizer, completion.tokens, *steering)
         if self._target.abilities.top_k:
-            evidence = Evidence({view: spread(own, size) for view, own in told.items()})
-            return range(size), steer_top_k(rule, evidence, alpha, completion.choices), evidence
-        mixed = len(set(map(type, told.values()))) > 1  # The target and the proxies have different backends.
-        evidence = Evidence({view: on_host(own) for view, own in told.items()} if mixed else told)
-        return range(size), rule.scores(evidence, alpha), evidence
+            told = {view: spread(own, tokenizer.size) for view, own in told.items()}
+        elif len(set(map(type, told.values()))) > 1:  # The target and the proxies have different backends.
+            told = {view: on_host(own) for view, own in told.items()}
+        return range(tokenizer.size), Evidence(told)

@@ -20,7 +20,7 @@ from csks_core.workspace.answering.models_in_use import Switch
 
 _WELCOME = empty(
     "Make a pair for your own models or subject",
-    "The starter pair already steers the SmolLM2 family. Preview shows what a new one would learn from, and how long "
+    "The default pair already steers any target. Preview shows what a new one would learn from, and how long "
     "it would take. Training goes on if you close this page, and after a crash.",
 )
 

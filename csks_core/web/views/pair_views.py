@@ -6,7 +6,7 @@ from pathlib import Path
 from csks_core.evaluation.spot_check import SpotCheck
 from csks_core.models.remote.ollama_server import Pulled
 from csks_core.models.suggestions import Suggestion
-from csks_core.settings import OLLAMA, STARTER
+from csks_core.settings import OLLAMA
 from csks_core.steering.pairs import Pair, PairScores
 from csks_core.training.scoring import score_table
 from csks_core.web.markup import Markup, action, download, join, notice, progress, table, tag
@@ -62,7 +62,7 @@ def check(found: SpotCheck, stopped: bool = False) -> Markup:
 def _pair(pair: Pair, active: bool) -> Markup:
     buttons = [] if active else [action("Use", "use", pair.name)]
     buttons.append(download("Export", pair_path(pair.name)))
-    if not active and pair.name != STARTER:
+    if not active and not pair.shipped:
         buttons.append(action("Delete", "remove", pair.name, f"Delete the pair {pair.name}? This cannot be undone."))
     training = pair.training
     made = f"The {training.get('recipe')} recipe, on {training.get('data')}" if training else "Trained elsewhere"

@@ -17,7 +17,7 @@ from csks_core.models.importing import IMPORTING
 from csks_core.settings import Settings
 from csks_core.steering.pairs import SIDES, Pair, PairScores
 from csks_core.training import scoring
-from csks_core.training.batches import Tokens, padded_tokens
+from csks_core.training.batches import Encoded, padded_tokens
 from csks_core.training.plans import TrainingPlan
 from csks_core.training.recipes import Material, require_enough
 from csks_core.wording import counted
@@ -42,12 +42,8 @@ def train(workspace: Workspace, task: Task) -> None:
     count, schedule = scheduled(plan, material.examples)
     record = plan.record() | {"examples": count, "steps": len(schedule)}
     draft = Pair(plan.name, plan.base, scratch / "pair", record)
-    sides = [[[both[index] for both in batch] for batch in schedule] for index in range(len(SIDES))]
-    shares = list(accumulate(padded_tokens(batch) for side in sides for batch in side))
-    for index, side in enumerate(SIDES):
-        own = [tokens / shares[-1] for tokens in shares[index * len(schedule) :]]
-        work = partial(_train_side, task, plan, sides[index], draft.folder / side, own)
-        task.step(f"train {side}", str, work, str)
+    if not workspace.jobs.results(task.job.id, PAIR_STEP):
+        task.step("train", str, partial(_train, task, plan, schedule, draft.folder), str)
 
     def keep() -> Work[str]:
         """A crash may have come just after the draft was moved."""
@@ -76,31 +72,31 @@ def _material(task: Task, plan: TrainingPlan, settings: Settings) -> Material:
     return recipe.material(written)
 
 
-def _train_side(
-    task: Task, plan: TrainingPlan, batches: Sequence[Sequence[Tokens]], folder: Path, shares: Sequence[float]
-) -> Work[str]:
+def _train(task: Task, plan: TrainingPlan, batches: Sequence[Sequence[Encoded]], folder: Path) -> Work[str]:
     with IMPORTING:
         from csks_core.training.estimates import measured
-        from csks_core.training.trainer import train_adapter
+        from csks_core.training.trainer import train_pair
 
-    letter, times = folder.name[0].upper(), dict[int, float]()
+    tokens, times = list(accumulate(map(padded_tokens, batches))), dict[int, float]()
+    shares = [done / tokens[-1] for done in tokens]
 
-    def watch(step: int, loss: float) -> None:
+    def watch(step: int, losses: Sequence[float]) -> None:
         times[step] = time.monotonic()
         if len(times) == _TIMED_STEPS:  # The first is left out: it loads the model.
             first = min(times)
             said = measured((times[step] - times[first]) / (shares[step - 1] - shares[first - 1]))
             task.note(TIME_STEP, said, said)
-        task.note(f"{LOSS_STEP}{folder.name} {step}", [step, len(batches), round(loss, 4)])
-        task.advance(f"Training {letter}, step {step:,} of {len(batches):,}", shares[step - 1])
+        for side, loss in zip(SIDES, losses, strict=True):
+            task.note(f"{LOSS_STEP}{side} {step}", [step, len(batches), round(loss, 4)])
+        task.advance(f"Training P and N, step {step:,} of {len(batches):,}", shares[step - 1])
         task.pause()
 
     yield None
     task.restart_pace()
-    start = Pair.open(plan.start).folder / folder.name if plan.start else None
-    resumed = train_adapter(plan.base, batches, plan.hyper, folder, watch, start)
+    start = Pair.open(plan.start).adapters if plan.start else ()
+    resumed = train_pair(plan.base, batches, plan.hyper, folder, watch, start)
     steps = counted(len(batches), "step")
-    return f"Trained {letter} in {steps}" + (f", going on from step {resumed:,}." if resumed else ".")
+    return f"Trained P and N in {steps}" + (f", going on from step {resumed:,}." if resumed else ".")
 
 
 def _score(task: Task, plan: TrainingPlan, settings: Settings, pair: Pair, held_out: Sequence[Item]) -> PairScores:

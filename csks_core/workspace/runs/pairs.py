@@ -15,7 +15,7 @@ from typing import IO, TypeAlias, cast
 from safetensors import SafetensorError, safe_open
 
 from csks_core.errors import CsksError, InvalidInputError, NameTakenError, NotFoundError, UnsupportedModelError
-from csks_core.settings import STARTER
+from csks_core.settings import SHIPPED_PAIRS
 from csks_core.steering.pairs import CONFIG, MANIFEST, PAIR_FILES, SIDES, WEIGHTS, Pair
 from csks_core.training.plans import TrainingPlan
 from csks_core.workspace.corpus.files import folder_stamp, is_hidden
@@ -36,7 +36,7 @@ class Pairs:
         self._jobs, self.folder = jobs, home.settings.pairs_folder
 
     def all(self) -> list[Pair]:
-        found = [Pair.open(STARTER)]
+        found = list(map(Pair.open, SHIPPED_PAIRS))
         for folder in sorted(path for path in self.folder.glob("*/") if not is_hidden(path.name)):
             try:
                 found.append(replace(Pair.open(folder), name=folder.name))
@@ -105,8 +105,8 @@ class Pairs:
 
     def remove(self, name: str, in_use: Sequence[str]) -> None:
         pair = self.get(name)
-        if pair.name == STARTER:
-            raise InvalidInputError("The starter pair ships with CSKS, and cannot be deleted.")
+        if pair.shipped:
+            raise InvalidInputError(f"The pair '{pair.name}' ships with CSKS, and cannot be deleted.")
         if job := self._training(pair.name):
             raise InvalidInputError(
                 f"Job {job.id} is still training or scoring '{pair.name}'. Wait for it, or cancel it."
@@ -117,7 +117,7 @@ class Pairs:
 
     def _unused(self, name: str) -> str:
         name = pair_name(name)
-        if name.casefold() in {STARTER, *(path.name.casefold() for path in self.folder.glob("*"))}:
+        if name.casefold() in {*SHIPPED_PAIRS, *(path.name.casefold() for path in self.folder.glob("*"))}:
             raise NameTakenError(f"There is already a pair named '{name}'. Choose another name, or delete that one.")
         return name
 

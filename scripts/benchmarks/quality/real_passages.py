@@ -30,6 +30,7 @@ ARMS = {
     "cad": Arm("cad", ALPHA),
     "adacad": Arm("adacad", None),
     "csks": Arm("csks", ALPHA),
+    "csks-gated": Arm("csks-gated", ALPHA),
     DEFAULT_METHOD: Arm(DEFAULT_METHOD, ALPHA),
 }
 SHORT = ("xquad_en", "nq_oracle", "tatqa")
@@ -125,7 +126,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of the sets' .jsonl files")
     parser.add_argument("--sets", nargs="*", choices=SETS, default=SETS)
-    parser.add_argument("--methods", nargs="+", choices=ARMS, default=[name for name in ARMS if name != "csks"])
+    parser.add_argument(
+        "--methods", nargs="+", choices=ARMS, default=[name for name in ARMS if name not in ("csks", "csks-gated")]
+    )
     parser.add_argument("--part", choices=["development", "test"], default="test")
     parser.add_argument("--questions", type=int, help="of each set, at most")
     parser.add_argument("--show", action="store_true")

@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from csks_core.evaluation.items import Item
 from csks_core.evaluation.trials import Arm
-from csks_core.settings import SMALL_TARGET, Settings
+from csks_core.settings import SMALLEST_TARGET, Settings
 from csks_core.steering.engine import Engine
 from csks_core.steering.pairs import Pair
 from csks_core.steering.rules import View
@@ -30,7 +30,7 @@ SHIPPED = "study-shipped.jsonl"  # It has the target's logits too, and those of 
 PAIRS = {
     "paper-135M": Choices("paper 135M", "paper", epochs=1),
     "paired-135M": Choices("paired 135M", "paired", epochs=1, with_shipped=False),
-    "paired-360M": Choices("paired 360M", "paired", base=SMALL_TARGET, epochs=1, with_shipped=False),
+    "paired-360M": Choices("paired 360M", "paired", base=SMALLEST_TARGET, epochs=1, with_shipped=False),
 }
 ALPHAS = (-1.5, -0.5, 0.5, 1.5)
 PAIRS_FOLDER = Path("build/studies")

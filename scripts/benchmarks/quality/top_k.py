@@ -16,7 +16,7 @@ import numpy as np
 from csks_core.evaluation.items import Item
 from csks_core.evaluation.scores import estimate
 from csks_core.models.language_model import TopLogprobs
-from csks_core.settings import SMALL_TARGET, Settings
+from csks_core.settings import SMALLEST_TARGET, Settings
 from csks_core.steering.decoding.top_k import spread, steer_top_k
 from csks_core.steering.engine import Engine
 from csks_core.steering.methods import rule_for
@@ -34,7 +34,7 @@ LETTERS, WRITTEN = "top-k-letters.jsonl", "top-k-written.jsonl"
 
 @cache
 def small_engine() -> Engine:
-    return Engine(Settings.load(target=SMALL_TARGET))
+    return Engine(Settings.load(target=SMALLEST_TARGET))
 
 
 def cut(rule: Rule, k: int, options: tuple[int, ...]) -> Rule:

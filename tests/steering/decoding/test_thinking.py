@@ -42,7 +42,7 @@ def test_thoughts_are_apart_from_the_answer_and_are_not_steered(steerer, read):
     found = steerer.compare(*ASKED, [1.5, -1.5], thinking=True)
     said = [(one.thoughts, one.text) for one in (*found.answers.values(), found.closed_book)]
     assert said == [("It says Bo.", "Bo"), ("It says Bo.", "Ada"), ("I recall Ada.", "Ada")]
-    assert sum("It says Bo.\n</think>" in prompt for prompt in read["target"]) == 1
+    assert sum("It says Bo.\n</think>" in prompt for prompt in read["target"] if "Remember" not in prompt) == 1
     assert not any("think" in prompt for prompt in read["proxies"])
 
 

@@ -5,6 +5,7 @@ import pytest
 
 from csks_core.evaluation.plans import make_plan
 from csks_core.settings import Settings
+from csks_core.steering.methods import DEFAULT_METHOD
 from csks_core.workspace.workspace import Workspace
 from tests.using import api_in_thread, finish
 
@@ -22,7 +23,7 @@ def workspace(tmp_path):
 
 
 def test_an_evaluation_scores_none_and_all_at_the_two_ends(workspace):
-    plan = make_plan(workspace.datasets.add("quiz.csv", QUIZ), ["csks-gated"], [-1.5, 1.5])
+    plan = make_plan(workspace.datasets.add("quiz.csv", QUIZ), [DEFAULT_METHOD], [-1.5, 1.5])
     finish(workspace, run := workspace.evaluations.start(plan, workspace.models.for_jobs()))
     assert [figure.value for figure in workspace.evaluations.get(run).report.figures["accuracy"]] == [0, 100]
 

@@ -129,7 +129,7 @@ def test_a_run_is_plotted_exported_repeated_cancelled_and_retried(open_page, wor
     app.press("Start the run")
     expect(app.page.locator("#run")).to_contain_text("quiz.csv")
     run_is(app, first := workspace.evaluations.all()[0].id, "finished")
-    points = app.page.locator("#figures figure").first.locator(".m-csks-gated circle")
+    points = app.page.locator("#figures figure").first.locator(".m-csks-reread circle")
     expect(points).to_have_text([re.compile(f"α = {alpha}: ") for alpha in ("−1.5", "0", r"\+1.5")])
     points.last.click()
     expect(app.page.locator(".drawer")).to_contain_text("<img src=x> Who wrote Hamlet?")

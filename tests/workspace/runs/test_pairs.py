@@ -43,7 +43,7 @@ def test_a_pair_comes_in_and_goes_out_as_standard_peft_folders(workspace, outsid
     zipped = Path(shutil.make_archive(tmp_path / "folder", "zip", tmp_path, "out"))
     sources = {"a": [tmp_path / "out.zip"], "b": [zipped], "c": [outside / "positive", outside / "negative"]}
     assert {pairs.add(paths, name).digest() for name, paths in sources.items()} == {digest}
-    assert names(workspace) == ["starter", "a", "b", "c", "tiny llama"]
+    assert names(workspace) == ["starter-2", "starter", "a", "b", "c", "tiny llama"]
     loaded = PeftModel.from_pretrained(
         AutoModelForCausalLM.from_pretrained(pairs.get("c").base), tmp_path / "out/negative"
     )
@@ -95,7 +95,7 @@ def test_a_switch_shares_the_target_is_saved_and_protects_its_pair(workspace, ou
         workspace.remove_pair("swapped")
     switch(workspace, pair=str(outside))
     workspace.remove_pair("swapped")
-    assert names(workspace) == ["starter"]
+    assert names(workspace) == ["starter-2", "starter"]
 
 
 def test_a_failed_switch_leaves_the_old_models_answering(workspace, outside, tmp_path):
@@ -111,7 +111,7 @@ def test_a_failed_switch_leaves_the_old_models_answering(workspace, outside, tmp
         with pytest.raises(CsksError, match=message):
             switch(workspace, **models)
     assert ask(workspace, "Who?", context="Ada.", alpha=1).steered.text == before
-    assert Settings.load(home=workspace.settings.home).pair == "starter"
+    assert Settings.load(home=workspace.settings.home).pair == "starter-2"
 
 
 def test_a_training_that_cannot_fit_the_target_or_the_memory_is_refused_before_it_starts(
@@ -163,4 +163,4 @@ def test_a_pair_that_is_still_training_keeps_its_name_and_cannot_be_deleted(work
         workspace.remove_pair("mine")
     workspace.jobs.cancel(job)
     workspace.remove_pair("mine")
-    assert names(workspace) == ["starter"]
+    assert names(workspace) == ["starter-2", "starter"]
