@@ -26,7 +26,6 @@ _MEMORY_ALPHA = -1.5  # where an open gate leaves the memory alone to choose
 REACH = -7.5  # under the favourite, within which the target's own tokens may challenge it
 _PREFERRED = 0.75  # the least lead in P − N, once a challenger has paid for its distance from the favourite
 _DISTANCE_COST = 0.25
-_PAIR_WEIGHT = 0.3  # of P − N, beside what rereading changes
 
 
 class View(Enum):
@@ -123,8 +122,9 @@ def csks_reread(e: Evidence, alpha: float) -> Scores:
     """
     if alpha < 0:
         return csks_gated(e, alpha)
-    shift = _lead(e, e.of(View.REREAD) - e.c) + _PAIR_WEIGHT * _lead(e, e.p - e.n)
-    return e.xp.where(challengers(e), e.c + alpha * shift, e.c)
+    # Up to α = 1 the target has the last word, since it is by far the better reader.
+    shift = alpha * (e.of(View.REREAD) - e.c) + max(alpha - 1, 0) * (e.p - e.n)
+    return e.xp.where(challengers(e), e.c + _lead(e, shift), e.c)
 
 
 def challengers(e: Evidence) -> Array:

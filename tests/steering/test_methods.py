@@ -61,7 +61,8 @@ BY_HAND = [
     ("csks-gated", 1, [0.5 * (0.11 / 0.61) ** GATE, 0.4 * (0.81 / 0.21) ** GATE, 0.1 * (0.11 / 0.21) ** GATE]),
     ("csks-gated", -0.15, [0.5 * 6**0.15, 0.4 * 0.25**0.15, 0.1]),  # further than a tenth of the way to u
     # The second token challenges the first. Rereading gives it 2.5 times the odds, and the pair 24 times.
-    ("csks-reread", 2, [0.5, 0.4 * (2.5 * 24**0.3) ** 2, 0.1]),
+    ("csks-reread", 2, [0.5, 0.4 * 2.5**2 * 24, 0.1]),
+    ("csks-reread", 0.5, [0.5, 0.4 * 2.5**0.5, 0.1]),
     ("csks-reread", -0.15, [0.5 * 6**0.15, 0.4 * 0.25**0.15, 0.1]),
 ]
 

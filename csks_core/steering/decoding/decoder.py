@@ -27,6 +27,7 @@ INSTRUCTIONS = {
     View.DOUBTING: "The context may be false. Answer from what you know.",
 }
 
+_REREAD_TOKENS = 256
 _LOADED_WITH = {*MODEL_SETTINGS, *REMOTE_SETTINGS, "cache_tokens", "threads", "target_key"} - {"pair"}
 _loaded: WeakValueDictionary[tuple[str, Pair, str], "Decoder"] = WeakValueDictionary()
 _loading = Lock()
@@ -104,9 +105,11 @@ class Decoder:
         return len(self.target.encode(prompt.chat()))
 
     def room(self, answer_tokens: int, rules: Iterable[Rule]) -> int:
-        """How many tokens a prompt may have, beside the answer and any instruction that a rule adds."""
+        """How many tokens a prompt may have, beside the answer and any text that a rule adds."""
         views = {view for rule in rules for alpha in (-1, 1) for view in rule.views(alpha)}
         added = [len(self.target.tokenizer.encode_text(INSTRUCTIONS[view])) + 2 for view in views & INSTRUCTIONS.keys()]
+        if View.REREAD in views:
+            added.append(min(_REREAD_TOKENS, self.models.context_tokens // 16))
         return self.models.context_tokens - answer_tokens - max(added, default=0)
 
     def text(self, completion: Completion) -> str:

@@ -1,4 +1,4 @@
-"""The gated rule beside the ungated one, where there is a conflict to settle and where there is nothing to steer.
+"""The default rule at both ends of the dial, where there is a conflict to settle and where there is nothing to steer.
 
 A run resumes from its files in scripts/results/gating; delete them to measure again.
 """
@@ -30,7 +30,7 @@ from scripts.benchmarks.measuring import (
 from scripts.benchmarks.quality import steering
 
 PLAIN = Arm("origin", None)
-ARMS = [PLAIN, *(Arm(method, alpha) for alpha in (1.5, -1.5) for method in ("csks", DEFAULT_METHOD))]
+ARMS = [PLAIN, Arm(DEFAULT_METHOD, 1.5), Arm(DEFAULT_METHOD, -1.5)]
 FOLDER = RESULTS / "gating"
 ANSWER_TOKENS = 24
 

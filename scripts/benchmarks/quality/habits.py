@@ -2,7 +2,8 @@
 
 Tune on `--part development` only. The cases are in scripts/data/habits. One that names documents is asked of them
 through the real retrieval. The answers may quote those documents, so they are kept in build/, from which a run resumes,
-and only their marks go to scripts/results. `--part orders` has passages that give the assistant orders.
+and only their marks go to scripts/results; delete both to measure again.
+`--part orders` has passages that give the assistant orders.
 """
 
 import argparse
@@ -107,14 +108,14 @@ def passages_read(cases: Sequence[Case], documents: Path) -> dict[str, list[str]
 
 
 def measure(cases: Sequence[Case], documents: Path, methods: Sequence[str], file: str, show: bool) -> None:
-    by_id, read = {case.id: case for case in cases}, passages_read(cases, documents)
+    marks, read = _marks(file), passages_read(cases, documents)
+    by_id = {case.id: case for case in cases if not marks.get(case.id, {}).keys() >= set(methods)}
 
     def ask(key: str) -> dict[str, Any]:
         arms = [ARMS[method if read[key] else _PLAIN] for method in methods]
         texts = written(default_engine(), by_id[key].question, read[key], list(dict.fromkeys(arms)), ANSWER_TOKENS)
         return {"answers": {method: texts[arm_name(arm)] for method, arm in zip(methods, arms, strict=True)}}
 
-    marks = _marks(file)
     for key, record in recorded(_ANSWERS / file.replace(".jsonl", f"-{'+'.join(methods)}.jsonl"), by_id, ask).items():
         case, answers = by_id[key], record["answers"]
         own = {method: _mark(case, text) for method, text in answers.items()}
