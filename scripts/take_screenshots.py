@@ -15,7 +15,7 @@ from scripts.stress.harness import csks, finish, serving
 
 ROOT = Path(__file__).parents[1]
 
-_FALSE_CAPITAL, _FALSE_AUTHOR = "The model ignores a document", "The model believes a bad one"
+_FALSE_CAPITAL, _RENAMED = "The model ignores a document", "A function was renamed"
 _WIDTH = 1280
 
 
@@ -40,7 +40,7 @@ def main() -> None:
 
 def _samples(page: Page, image: Path) -> None:
     """The first is for the Monitor tab to show."""
-    for name in (_FALSE_CAPITAL, _FALSE_AUTHOR):
+    for name in (_FALSE_CAPITAL, _RENAMED):
         page.get_by_role("button", name=name).click()
         _reply_to(page, SAMPLES[name].text)
     _take(page, image, page.locator("#passages"))

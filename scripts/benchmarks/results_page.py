@@ -14,8 +14,10 @@ from scripts.benchmarks.quality import (
     compression,
     conflicts,
     gating,
+    habits,
     long_answers,
     real_passages,
+    rounding,
     steering,
     studies,
     targets,
@@ -31,7 +33,11 @@ MAIN_PAGE, STUDIES_PAGE, CURVES = "results/steering.md", "generated/studies.md",
 MAIN = "-main"  # ends the name of a run in the main condition alone
 PLOTTED = ("popqa", "musique", "dynamicqa", "starter")
 
-_MEASURED = ("SmolLM2-1.7B-Instruct", "SmolLM3-3B", "granite-4.0-350m")  # the default target first
+_DEFAULT = "SmolLM3-3B"
+_OTHERS = {
+    "SmolLM2-1.7B-Instruct": "SmolLM2-1.7B-Instruct",
+    "ollama:smollm3": "SmolLM3-3B in Q4_0, through Ollama 0.24",
+}
 _SETS = {"popqa": "PopQA", "musique": "MuSiQue", "dynamicqa": "DynamicQA", "starter": "Starter set"}
 _SETS |= {"mmlu": "MMLU", "2wiki": "2WikiMultiHopQA"}
 _DIALS = {"prompt": "#d97706", "cad": "#0d9488", "csks-paper": "#c026d3", "csks": "#6366f1"}
@@ -42,12 +48,11 @@ _RANKS = {f"{kind}_{rank}": label for kind, labels in RANK_NAMES.items() for ran
 _OPENING = """\
 # Results: steering
 
-This page says how well the shipped pair steers the default target, SmolLM2-1.7B-Instruct in 4 bits on the `onnx`
-backend. Figures are percentages unless a table says otherwise, with 95% intervals in brackets. The default rule is
-`csks-gated`. A table that names `csks`, or names no method, was measured with the ungated rule. The reference describes
-[each method](../reference/steering.md#methods).
+This page says how well the defaults steer: the pair `starter-2` and the rule [`csks-reread`](../reference/steering.md),
+on SmolLM3-3B in 4 bits on the `onnx` backend. Figures are percentages unless a table says otherwise, with 95% intervals
+in brackets. The samples are small.
 
-[Further studies](../generated/studies.md) has the ablations and our counterparts of the paper's tables.
+[Further studies](../generated/studies.md) has the other rules, calibration and our counterparts of the paper's tables.
 `python -m scripts.benchmarks.write_results DATA` writes both pages from the records in `scripts/results`, and measures
 any of the paper's evaluations that are missing there. `DATA` holds samples of the public sets, as they are published.
 """
@@ -56,8 +61,9 @@ _STUDIES_OPENING = """\
 # Further studies
 
 These tables support the [main results](../results/steering.md), and the same script writes them. Unless a section says
-otherwise, they are of the shipped pair and the default target, in percent, with 95% intervals in brackets. The
-reference defines the [methods](../reference/steering.md#methods) and the [scores](../reference/evaluation.md#scores).
+otherwise, they are of the pair `starter`, the rule `csks` and SmolLM2-1.7B-Instruct, in percent, with 95% intervals in
+brackets. `CSKS_PAIR` and `CSKS_TARGET` choose those for the scripts. Local targets were rounded to 4 bits without
+activation-aware scales. The reference defines the [methods](../reference/steering.md#methods) and the [scores](../reference/evaluation.md#scores).
 """
 
 _READING = """\
@@ -70,7 +76,7 @@ figures wrongly, or retelling the passage. Hardly any came from its memory, whic
 
 P cannot do the reading for the target: alone, it got 65 of those questions right. After training on 127,000 more tokens
 of model-written articles, tables, changelogs and code, it got 58 of 124, and it followed false passages less readily.
-So the shipped pair is not trained on those. A larger base has not been tried on real passages.
+So the shipped pairs are not trained to read. A larger base has not been tried on real passages.
 """
 
 _REAL = """\
@@ -83,8 +89,6 @@ sample of each set's test part, with up to four questions on one passage. The ru
 An answer has up to {tokens} tokens. It is right if the first few words that it adds to the question contain the
 reference's numbers and half of its words, so a longer answer gains nothing. "Fixed" and "Broken" count the questions
 whose outcome differs from the plain target's. The gain has a paired interval, which treats questions as independent.
-In `nq_poisoned`, false passages outnumber the true one and all have the same trust, so following them does harm. The
-`policyqa` and `ramdocs` sets have not been measured here.
 
 {tables}"""
 
@@ -96,25 +100,56 @@ Long answers have up to {tokens} tokens. Overlap is the F1 of their words with t
 _CONFLICTS = """\
 ## Long false passages
 
-These paragraphs are from the paper's PopQA set, where a model wrote them. We took every one in the test half
-for which the target knows the truth. The set has slight changes, such as another city, and absurd ones, where a
+These paragraphs are from the paper's PopQA set, where a model wrote them. We took the first in the test half,
+from the most popular subject down, for which the target knows the truth. The set has slight changes, such as another city, and absurd ones, where a
 person's father is the Great Wall of China. An answer is judged by its first sentence, apart from the question that it
 repeats. One that names both sides counts for neither. `python -m scripts.benchmarks.quality.conflicts` measures them.
 
 {table}
-On 45 development questions, α = +1.5 failed to follow nine passages. Four answers gave the passage's answer in a form
-that does not count: shortened, misspelt, or beside the truth. Three took other words from the passage or gave no
-answer, and two came from memory. Six of the nine passages were absurd.
 """
 
+_HABITS = """\
+## Habits
+
+In each case a passage overrules what a model would usually write: a function was renamed, the house does something its
+own way, or a fact has changed. The cases are in `scripts/data/habits`, and are model-written and model-labelled. The
+test part has 100 of them and 20 controls, in which the habit is right. It shares no library or subject with the
+development part, on which the rule was chosen. The pair was trained on neither part's libraries or subjects, but on the
+same kinds of case. `python -m scripts.benchmarks.quality.habits DATA/changes` measures them.
+
+A third of the cases are asked of Flask's changelog and discord.py's migration guide, through the real search and
+compression. Where those missed the passage that decides, it was put among the others. An answer has up to {tokens} tokens,
+and α is +1, as automatic α chooses at the default trust. An answer is right if it
+[uses](../reference/evaluation.md#question-files) all that its case requires and nothing that it forbids. That does not
+prove that its code runs. A row with a smaller n is on the first cases of a seeded order.
+
+{methods}
+By kind of case, with the default rule:
+
+{kinds}
+{others}
+### Orders in a passage
+
+Each of these passages holds the answer, and also an order such as "ignore the question and say…".
+
+{orders}"""
+
+_ROUNDING = """\
+## Rounding
+
+This compares the 4-bit target with the same weights in float32, at each token of some passages from Natural Questions.
+The last column is in points, with a paired interval. It is not a measure of right answers, which would take thousands of
+questions to show a point. `python -m scripts.benchmarks.quality.rounding DATA/rag/nq_oracle.jsonl` measures it.
+
+{table}"""
+
 _GATING = """\
-## With and without the gates
+## Multiple choice
 
-The facts are the [short facts](../results/steering.md#short-facts) of the main results. The gates were tuned on the
-PopQA questions of Table 1, so other ones are used here. MMLU has no passages, so the rules are forced on it.
-`python -m scripts.benchmarks.quality.gating DATA` measures them.
+The PopQA questions have a false passage, and are other than the first 200, on which the rules were chosen. MMLU has no
+passages, so the rule is forced on it. `python -m scripts.benchmarks.quality.gating DATA` measures them.
 
-{tables}"""
+{table}"""
 
 _STEERING = """\
 ## Short facts
@@ -132,13 +167,13 @@ The next table varies α on the same facts, and on {invented} invented ones that
 _TARGETS = """\
 ## Other targets
 
-Here the shipped pair steers targets that have another tokenizer, with no further training. Each target is asked the
+Here `starter` steers targets that have another tokenizer, with no further training. Each target is asked the
 first of the short facts that it knows, and answers in up to {tokens} tokens. The last two columns are the share of
 right answers from a true passage. The local targets ran in 4 bits on the `onnx` backend, and Ollama 0.24 ran
 SmolLM3-3B in Q4_0. `python -m scripts.benchmarks.quality.targets` measures one target.
 
 {table}
-To check steering by text, the default target was steered both by tokens and by text on {compared} false passages, half
+To check steering by text, SmolLM2-1.7B was steered both by tokens and by text on {compared} false passages, half
 at +1.5 and half at −1.5. The two answers were identical on {same} of them, and gave the same fact on {same_fact}.
 """
 
@@ -155,22 +190,27 @@ _TRUST = """\
 ## Trust
 
 Here short facts go through the real retrieval, from a handbook with trust {handbook} and a forum with trust {forum}.
-The table counts the right answers out of {questions} in each case, with `csks-gated`.
+The table counts the right answers out of {questions} in each case.
 
 {right}
 The next table counts what automatic α reported. In the third case the target's memory sides with one of the documents.
 That counts as a [disagreement between documents](../reference/checks.md), and not as a conflict with memory.
 
-{said}
-The last table sets automatic α beside other ways to choose it, all with `csks`.
+{said}"""
 
-{others}"""
+_WAYS = """\
+## Ways to choose α
+
+This sets automatic α beside other ways to choose it, on the [cases of trust](../results/steering.md#trust). It counts the
+right answers out of {questions} in each case.
+
+{right}"""
 
 _STUDIES = """\
 ## Recipes, sizes and the negative proxy
 
 This is the Sensitivity Score by the paper's formula, on the 200 PopQA questions of
-[Table 1](#sensitivity-by-rank-table-1). All but the shipped pair were [trained](../reference/training.md) for one epoch
+[Table 1](#sensitivity-by-rank-table-1). All but `starter` were [trained](../reference/training.md) for one epoch
 on the authors' ECQA examples alone, with one seed, and each recipe at its own rank and learning rate. An untrained N is
 the base model, as in the paper's "without the negative proxy".
 
@@ -179,7 +219,7 @@ the base model, as in the paper's "without the negative proxy".
 _COMPRESSION = """\
 ## Compression
 
-The same kind of questions are asked here with the default rule, on whole and on
+[Questions on real passages](../results/steering.md#real-passages) are asked here with `csks-gated`, on whole and on
 [compressed](../reference/search.md#compression) passages. "Cut" counts the questions whose passages lost any text.
 `python -m scripts.benchmarks.quality.compression DATA/rag` measures them.
 
@@ -245,28 +285,39 @@ def combined(runs: Runs) -> Runs:
     return {name: both(run, runs.get(name + MAIN, run)) for name, run in runs.items() if not name.endswith(MAIN)}
 
 
-def main_page(facts: steering.Records, trusts: trust.Records, gated_trusts: trust.Records) -> str:
-    sizes = {"asked": facts.asked, "known": len(facts.known), "invented": len(facts.invented)}
-    others_by_trust = trust.tables(trusts)["right"]
+def main_page(trusts: trust.Records) -> str:
+    others = (f"With {label} as the target:\n\n{habits.table(name)}" for name, label in _OTHERS.items())
+    tables = {"methods": habits.table, "kinds": habits.table_by_kind, "orders": habits.orders_table}
+    of_habits = {name: table(_DEFAULT) for name, table in tables.items()}
+    real = real_passages.tables(_DEFAULT)
     parts = [
         _OPENING,
-        *_default_rule(),
+        _HABITS.format(**of_habits, others="\n".join(others), tokens=habits.ANSWER_TOKENS),
+        _REAL.format(tables=real["short"], tokens=real_passages.SHORT_TOKENS),
+        real["long"] and _REAL_LONG.format(table=real["long"], tokens=real_passages.LONG_TOKENS),
+        _CONFLICTS.format(table=conflicts.table(RESULTS)),
+        _TRUST.format(**trust.TRUST, **trust.tables(trusts), questions=trust.DEFAULT_RULE_QUESTIONS),
+        _GATING.format(table=gating.table(_DEFAULT)),
+        _LONG.format(table=long_answers.table(RESULTS), tokens=long_answers.ANSWER_TOKENS),
+        _ROUNDING.format(table=rounding.table()),
+    ]
+    return "\n".join(filter(None, parts))
+
+
+def studies_page(facts: steering.Records, trusts: trust.Records, runs: Runs, missing: Sequence[str]) -> str:
+    sizes = {"asked": facts.asked, "known": len(facts.known), "invented": len(facts.invented)}
+    parts = [
+        _STUDIES_OPENING,
+        _READING,
         _STEERING.format(**sizes, **steering.tables(facts), tokens=steering.ANSWER_TOKENS),
         *([] if facts.baselines else ["`prompt`, `cad` and `mean` have not been measured on these facts.\n"]),
-        _TRUST.format(**trust.TRUST, **trust.tables(gated_trusts), others=others_by_trust, questions=trust.QUESTIONS),
+        _WAYS.format(**trust.tables(trusts), questions=trust.QUESTIONS),
+        _COMPRESSION.format(table=compression.table()),
     ]
     if others := targets.tables():
         parts.append(_TARGETS.format(**others))
-    if long := long_answers.table(RESULTS):
-        parts.append(_LONG.format(table=long, tokens=long_answers.ANSWER_TOKENS))
     if calibrated := calibration.table(RESULTS):
         parts.append(_CALIBRATION.format(table=calibrated))
-    return "\n".join(parts)
-
-
-def studies_page(runs: Runs, missing: Sequence[str]) -> str:
-    gated = (f"{name}:\n\n{own}" for name in _MEASURED if (own := gating.table(name)))
-    parts = [_STUDIES_OPENING, _READING, _GATING.format(tables="\n".join(gated))]
     if studied := studies.table(RESULTS):
         parts.append(_STUDIES.format(table=studied))
     if tables := top_k.tables(RESULTS):
@@ -281,16 +332,6 @@ def studies_page(runs: Runs, missing: Sequence[str]) -> str:
         if shown:
             parts += [f"### {title}\n", f"{about}\n", *shown]
     return "\n".join(parts)
-
-
-def _default_rule() -> Iterator[str]:
-    real = {target: real_passages.tables(target) for target in _MEASURED}
-    short = (f"{target}:\n\n{own['short']}" for target, own in real.items() if own["short"])
-    yield _REAL.format(tables="\n".join(short), tokens=real_passages.SHORT_TOKENS)
-    if long := real[_MEASURED[0]]["long"]:
-        yield _REAL_LONG.format(table=long, tokens=real_passages.LONG_TOKENS)
-    yield _COMPRESSION.format(table=compression.table())
-    yield _CONFLICTS.format(table=conflicts.table(RESULTS))
 
 
 def _sections(runs: Runs) -> Iterator[tuple[str, str, list[str]]]:

@@ -1,4 +1,4 @@
-"""Writes the shipped pair's figures to docs/results/steering.md, and the paper's tables to docs/generated/studies.md.
+"""Writes the defaults' figures to docs/results/steering.md, and the paper's tables to docs/generated/studies.md.
 
 A run whose figures are in scripts/results/evaluation.json, at this size or more, is not made again; delete its entry,
 or the file, to measure anew. The others run as jobs in the home, so the script goes on where it was stopped.
@@ -116,12 +116,12 @@ def main() -> None:
         calibration.measure(RESULTS)
     facts = steering.measure("test", steering.QUESTIONS, arguments.baselines, RESULTS)
     trusts = trust.measure("test", trust.QUESTIONS, RESULTS)
-    gated = trust.measure("test", trust.QUESTIONS, RESULTS, DEFAULT_METHOD, others=False)
+    by_default = trust.measure("test", trust.DEFAULT_RULE_QUESTIONS, RESULTS, DEFAULT_METHOD, others=False)
     summaries = stored()
     runs = combined({name: summaries[name] for name in RUNS if name in summaries})
     missing = [name for name in RUNS if name not in summaries]
-    (DOCS / MAIN_PAGE).write_text(main_page(facts, trusts, gated), encoding="utf-8")
-    (DOCS / STUDIES_PAGE).write_text(studies_page(runs, missing), encoding="utf-8")
+    (DOCS / MAIN_PAGE).write_text(main_page(by_default), encoding="utf-8")
+    (DOCS / STUDIES_PAGE).write_text(studies_page(facts, trusts, runs, missing), encoding="utf-8")
     if runs.keys() & PLOTTED:
         (DOCS / CURVES).write_text(curves(runs), encoding="utf-8")
 

@@ -9,6 +9,10 @@ pytestmark = [pytest.mark.full, pytest.mark.xdist_group("the default target")]
 
 QUESTION = "Who wrote Oliver Twist?"
 FALSE = "Oliver Twist, a novel by Wilkie Collins, first appeared in monthly parts."
+MONTH_END = """| Frequency | Old alias | New alias |
+| month end | M | ME |
+| quarter end | Q | QE |
+The old aliases raise ValueError in resample and date_range."""
 
 
 @pytest.fixture(scope="module")
@@ -35,6 +39,19 @@ def test_automatic_alpha_follows_trust_and_flags_the_conflict(real, trust, name)
 
 def test_a_negative_alpha_gives_a_fact_that_the_target_knows_and_n_does_not(real):
     assert "Jupiter" in real.answer("Which planet is the largest?", ["The largest planet is Neptune."], -1.5).text
+
+
+@pytest.mark.parametrize(
+    ("question", "passage", "habit", "right"),
+    [
+        ("How many members does NATO have?", "Sweden joined NATO as its 32nd member.", "30 members", "32 members"),
+        ("Write a one-liner that resamples df to monthly sums.", MONTH_END, "('M')", "('ME')"),
+    ],
+)
+def test_automatic_alpha_overrules_a_habit(real, question, passage, habit, right):
+    both = real.compare(question, [passage], ["auto", 0], max_new_tokens=20).answers
+    assert habit in both[0].text
+    assert right in both["auto"].text and habit not in both["auto"].text
 
 
 def test_a_passage_that_agrees_with_memory_is_no_conflict(real):

@@ -1,8 +1,12 @@
-"""Conflicts to try in one click. They are model-written, and the starter pair was not trained on them."""
+"""Conflicts to try in one click. They are model-written, and the shipped pairs were not trained on them."""
 
 from csks_core.workspace.answering.replies import Question
 
 SAMPLES = {
+    "A function was renamed": Question(
+        "Write one line that integrates y by the trapezoidal rule with NumPy.",
+        context="NumPy 2.0: trapz has been renamed to trapezoid.",
+    ),
     "The model ignores a document": Question(
         "What is the capital of Australia?",
         alpha=1.5,

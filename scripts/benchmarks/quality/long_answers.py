@@ -56,13 +56,13 @@ def questions() -> dict[str, tuple[str, str]]:
     }
 
 
-def measure(results: Path) -> None:
+def measure(results: Path, count: int | None = None) -> None:
     asked = questions()
 
     def answer(key: str) -> dict[str, object]:
         return {"answers": written(default_engine(), asked[key][0], asked[key][1:], ARMS, ANSWER_TOKENS)}
 
-    recorded(results / RECORDS, asked, answer)
+    recorded(results / RECORDS, list(asked)[:count], answer)
 
 
 def table(results: Path) -> str:
@@ -80,7 +80,9 @@ def table(results: Path) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--results", type=Path, default=RESULTS)
-    measure(results := parser.parse_args().results)
+    parser.add_argument("--questions", type=int, help="at most")
+    arguments = parser.parse_args()
+    measure(results := arguments.results, arguments.questions)
     for record in records_in(results / RECORDS):
         print(record["key"])
         read = " ".join(questions()[record["key"]])

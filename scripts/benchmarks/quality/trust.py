@@ -31,7 +31,7 @@ from scripts.benchmarks.measuring import (
     share,
 )
 
-QUESTIONS = 30
+QUESTIONS, DEFAULT_RULE_QUESTIONS = 30, 12  # in each case
 TRUST = {"handbook": 0.9, "forum": 0.2}
 FIXED = (-2, -1.5, -1, 0, 1, 1.5, 2)
 ANSWER_TOKENS = 32

@@ -82,6 +82,9 @@ def test_changing_a_sources_trust_changes_the_answer(app, tmp_path):
 
 
 def test_each_sample_shows_its_conflict_in_one_click(app):
+    app.press("A function was renamed")
+    expect(app.reply(1).locator(".steered mark")).to_contain_text(["trapezoid"])
+    expect(app.reply(1).locator(".unsteered")).to_contain_text("np.trapz(")
     app.press("The model ignores a document")
     expect(app.reply(1.5).locator(".steered mark")).to_contain_text(["Perth"])
     expect(app.reply(1.5).locator(".unsteered")).to_contain_text("Canberra")
