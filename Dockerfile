@@ -18,6 +18,7 @@ COPY constraints.txt ./
 RUN pip install --no-cache-dir --no-deps --index-url "$TORCH_INDEX" --constraint constraints.txt torch
 COPY pyproject.toml README.md LICENSE ./
 COPY csks_core csks_core
+COPY csks_text csks_text
 COPY retrieval retrieval
 COPY storage storage
 RUN pip install --no-cache-dir --constraint constraints.txt . \

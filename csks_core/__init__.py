@@ -10,14 +10,15 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("GRADIO_ANALYTICS_ENABLED", "False")
 
 if TYPE_CHECKING:
+    from csks_core.answering.answers import Answer, Comparison, Piece
+    from csks_core.answering.processor import SteeringProcessor
+    from csks_core.answering.profiles import Profile
+    from csks_core.answering.steerer import Steerer
+    from csks_core.answering.trust import Calibrated, TrustCurve
     from csks_core.errors import CsksError, ProfileWarning
-    from csks_core.steering.answers import Answer, Comparison, Piece
-    from csks_core.steering.checking.findings import Citation, Claim
-    from csks_core.steering.processor import SteeringProcessor
-    from csks_core.steering.profiles import Profile
+    from csks_core.passages import Passage
     from csks_core.steering.prompts import Turn
-    from csks_core.steering.steerer import Steerer
-    from csks_core.steering.trust import Calibrated, Passage, TrustCurve
+    from csks_core.verifying.findings import Citation, Claim
 
 __all__ = [
     "Answer",
@@ -36,13 +37,14 @@ __all__ = [
     "Turn",
 ]
 
-_LIGHTEST_FIRST = ("prompts", "trust", "answers", "profiles", "steerer", "processor")
+_ANSWERING = ("trust", "answers", "profiles", "steerer", "processor")
+_LIGHTEST_FIRST = ("errors", "passages", "steering.prompts", *(f"answering.{module}" for module in _ANSWERING))
 
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that `csks --help` loads no torch."""
     if name in __all__:
-        for module in ("errors", *(f"steering.{module}" for module in _LIGHTEST_FIRST)):
+        for module in _LIGHTEST_FIRST:
             if found := getattr(import_module(f"csks_core.{module}"), name, None):
                 return found
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

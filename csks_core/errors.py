@@ -2,7 +2,19 @@
 
 
 class CsksError(Exception):
-    """The base of every error that is meant to be shown to a user."""
+    """The base of every error that is meant to be shown to a user.
+
+    `command` is a sentence that names a `csks` command. The page leaves it out, since its users have no terminal.
+    """
+
+    def __init__(self, message: str = "", command: str = "") -> None:
+        super().__init__(f"{message} {command}" if command else message)
+        self.message, self.command = message, command
+
+
+def message_of(error: Exception) -> str:
+    """Without any command."""
+    return error.message if isinstance(error, CsksError) else str(error)
 
 
 class InvalidInputError(CsksError, ValueError):
@@ -25,15 +37,11 @@ class UnsupportedModelError(CsksError):
     """The chosen backend cannot run this model or adapter."""
 
 
-class TokenizerMismatchError(CsksError):
-    """Nothing raises it, since any two tokenizers work together. Programs written for 0.1.0 may still catch it."""
-
-
 class NotEnoughMemoryError(CsksError):
     """The machine has too little free memory or disk for the models."""
 
-    def __init__(self, message: str, smaller_target: str = "") -> None:
-        super().__init__(message)
+    def __init__(self, message: str, command: str = "", *, smaller_target: str = "") -> None:
+        super().__init__(message, command)
         self.smaller_target = smaller_target  # to offer in the target's place
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Generator
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-import httpx
+import httpx2
 
 from csks_core.errors import InvalidInputError, ServiceError
 
@@ -51,10 +51,10 @@ class Server:
         if not (self._key.isascii() and self._key.isprintable()):
             raise InvalidInputError(f"The key for {self.url} has characters that no key has. Copy it again.")
         headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}
-        self._pauses, waits = _PAUSES if retries else (), httpx.Timeout(timeout, connect=min(timeout, 10))
+        self._pauses, waits = _PAUSES if retries else (), httpx2.Timeout(timeout, connect=min(timeout, 10))
         # A proxy that the environment names could not reach this machine's loopback, and must not see its passages.
-        direct = httpx.HTTPTransport() if is_loopback(urlsplit(url).hostname or "") else None
-        self._client = httpx.Client(headers=headers, timeout=waits, transport=direct)
+        direct = httpx2.HTTPTransport() if is_loopback(urlsplit(url).hostname or "") else None
+        self._client = httpx2.Client(headers=headers, timeout=waits, transport=direct)
         weakref.finalize(self, self._client.close)
 
     def call(self, path: str, body: dict[str, Any] | None, read: Callable[[Any], T]) -> T:
@@ -67,7 +67,7 @@ class Server:
                 cause, asked = self._status(response), response.headers.get("retry-after", "")
                 if response.is_success and not (reply := response.json()).get("error"):  # Some errors are 200s.
                     return read(reply)
-            except (httpx.HTTPError, httpx.InvalidURL) as error:
+            except (httpx2.HTTPError, httpx2.InvalidURL) as error:
                 cause, failure = _cause(error)
             except (ValueError, LookupError, TypeError, AttributeError):
                 cause = f"a reply of another shape: {self._quoted(response)}"
@@ -91,26 +91,26 @@ class Server:
                         if event.get("error"):
                             raise ServiceError(self._message(path, str(event["error"])[:200]))
                         yield event
-        except (httpx.HTTPError, json.JSONDecodeError) as error:
+        except (httpx2.HTTPError, json.JSONDecodeError) as error:
             cause, failure = _cause(error)
             raise failure(self._message(path, cause)) from error
 
-    def _check_refusal(self, path: str, response: httpx.Response) -> None:
+    def _check_refusal(self, path: str, response: httpx2.Response) -> None:
         if not (response.is_success or response.is_server_error or response.status_code in (408, 429)):
             message = self._message(path, self._status(response))
             raise RefusedError(message, response.status_code, self._quoted(response))
 
-    def _status(self, response: httpx.Response) -> str:
+    def _status(self, response: httpx2.Response) -> str:
         return f"status {response.status_code}: {self._quoted(response)}"
 
     def _message(self, path: str, cause: str) -> str:
         return f"{self.url}{path} gave no answer ({cause}). Check the address, the model and the key, then retry."
 
-    def _quoted(self, response: httpx.Response) -> str:
+    def _quoted(self, response: httpx2.Response) -> str:
         """A server that refuses a key may repeat it."""
         return (response.text.replace(self._key, "…") if self._key else response.text)[:200]
 
 
 def _cause(error: Exception) -> tuple[str, type[ServiceError]]:
-    cause = "it timed out" if isinstance(error, httpx.TimeoutException) else str(error) or type(error).__name__
-    return cause, UnreachableError if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout) else ServiceError
+    cause = "it timed out" if isinstance(error, httpx2.TimeoutException) else str(error) or type(error).__name__
+    return cause, UnreachableError if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout) else ServiceError

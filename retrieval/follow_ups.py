@@ -4,20 +4,12 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from retrieval.languages import UNSPACED, language, word_count, words
+from csks_text.languages import UNSPACED, language, word_count, words
+from csks_text.references import question_refers_back
 from retrieval.overlap import overlap
 
 History = Sequence[tuple[str, str]]  # earlier questions, each with its answer
 
-_REFERS_BACK = re.compile(
-    r"\b(it|its|he|him|his|she|her|hers|they|them|their|theirs|these|those|same|else|former|latter|the above)\b"
-    r"|\b(this|that|there|then|one)\W*$"
-    r"|\b(is|was|does|did|would|of|for|about|in|on|with|which|explain|put|say|translate|summari[sz]e) (this|that|one)\b"
-    r"|^\W*(and|but|also|so|what about|how about)\b"
-    r"|(?<!其)[它他她]|[这這那][个個些样樣]|呢\W*$|それ|その|彼|그것|그거|그는|그녀"
-    r"|\b(dafür|davon|damit|dazu|darüber|eso|esto|ello|cela|ça|isso|его|её|это|этого|этом)\b",
-    re.IGNORECASE,
-)
 # A follow-up with no other words than these asks about the answer before it, and names no subject.
 _ABOUT_THE_ANSWER = frozenset(
     """
@@ -48,22 +40,22 @@ _UNSPACED_ABOUT_THE_ANSWER = re.compile(
 _SHORT = 3  # words
 
 
-class Turn(NamedTuple):
+class FollowUp(NamedTuple):
     """A question, and the conversation before it."""
 
     question: str
     history: History
 
-    def with_a_subject(self) -> "Turn":
+    def with_a_subject(self) -> "FollowUp":
         """In place of "Why?" or "Tell me more", the question that it follows. So it finds the very same passages."""
         questions = [*(earlier for earlier, _ in self.history), self.question]
         last = len(self.history)
         while last and _names_no_subject(questions[last]) and questions[last - 1].strip():
             last -= 1
-        return Turn(questions[last], self.history[:last])
+        return FollowUp(questions[last], self.history[:last])
 
     def refers_back(self) -> bool:
-        return bool(self.history) and (word_count(self.question) <= 2 or bool(_REFERS_BACK.search(self.question)))
+        return bool(self.history) and (word_count(self.question) <= 2 or question_refers_back(self.question))
 
     def queries(self) -> list[str]:
         """The first query decides what is relevant; a second only helps to order it.
@@ -76,7 +68,7 @@ class Turn(NamedTuple):
         in_conversation = " ".join([*earlier, self.history[-1][1][:200], self.question])
         return [in_conversation] if self.refers_back() else [self.question, in_conversation]
 
-    def followed(self) -> list["Turn"]:
+    def followed(self) -> list["FollowUp"]:
         """The last question that had a subject and, if it could not stand alone, the last one that could."""
         if not self.history:
             return []
@@ -93,8 +85,8 @@ class Turn(NamedTuple):
         subject = re.sub(r"\w+", lambda word: "" if word[0].lower() in _ABOUT_THE_ANSWER else word[0], self.question)
         return overlap(subject, " ".join([*self.history[-1], *texts])) >= 0.5
 
-    def _previous(self) -> "Turn":
-        return Turn(self.history[-1][0], self.history[:-1]).with_a_subject()
+    def _previous(self) -> "FollowUp":
+        return FollowUp(self.history[-1][0], self.history[:-1]).with_a_subject()
 
 
 def _names_no_subject(question: str) -> bool:

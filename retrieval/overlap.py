@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from retrieval.languages import HIRAGANA, UNSPACED, UNSPACED_LETTERS, is_stop_word, words
+from csks_text.languages import HIRAGANA, UNSPACED, UNSPACED_LETTERS, is_stop_word, words
 from retrieval.terms import identifiers, usual_width
 
 # A word weighs as much as its letters, since a longer one is rarer.

@@ -1,13 +1,12 @@
 """Fuses two searches, reranks the result, and says which passages are relevant."""
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from csks_text.languages import language, word_count
 from retrieval.encoders import Reranker
-from retrieval.languages import language, word_count
 from retrieval.overlap import overlap
 from retrieval.terms import identifiers, terms
 
@@ -54,14 +53,15 @@ def rerank(reranker: Reranker, query: str, texts: Sequence[str], question: str =
     return [score._replace(log_odds=value) for score, value in zip(scores, odds, strict=True)]
 
 
-def label_bonus(query: str, text: str) -> float:
-    """Log-odds for a text with a label, such as a row's name or a heading, of which the query has every word.
+def label_bonus(query: str, labels: Iterable[str]) -> float:
+    """Log-odds for a passage with a label, such as a row's name or a heading, of which the query has every word.
 
     The reranker learnt from prose, and prefers a paragraph about "net sales" to the row of that name.
     """
     wanted = _named(query)
-    labels = (_named(re.split("[|:]", line, maxsplit=1)[0]) for line in text.splitlines())
-    return _LABEL_WEIGHT * max((len(label) / len(wanted) for label in labels if label and label <= wanted), default=0)
+    return _LABEL_WEIGHT * max(
+        (len(label) / len(wanted) for label in map(_named, labels) if label and label <= wanted), default=0
+    )
 
 
 def probability(log_odds: float) -> float:

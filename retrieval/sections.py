@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from csks_text.structure import Kind
 from retrieval.errors import UnreadableFileError
 
 MAX_SECTIONS = 500_000
@@ -22,9 +23,10 @@ class Section:
     heading: str = ""  # the title and the path of headings, which each of its passages repeats
     page: int | None = None
     location: str = ""  # for a person: "page 3", "slide 2", "Prices, row 14"
-    is_row: bool = False  # each line is "header: value"
-    is_table: bool = False  # a small table, whole, which is never cut
-    is_code: bool = False  # a source file, which is cut between its definitions
+    kind: Kind = "prose"  # A table is never cut, and code only between its definitions.
+    table: int | None = None  # the same for a table and its rows; `readers.tidy` numbers them from 1
+    columns: Sequence[str] = ()
+    rows: Sequence[Sequence[str]] = ()
 
 
 @dataclass(frozen=True)

@@ -4,31 +4,32 @@ import hashlib
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from semantic_text_splitter import TextSplitter
 
-from retrieval.sections import MAX_HEADING, Section
+from csks_text.references import statement_refers_back
+from csks_text.structure import Structure
+from retrieval.sections import HEADING_SEPARATOR, MAX_HEADING, Section
 
 WHOLE_CODE = 3000  # characters; a longer block of code is cut between its definitions, and those between lines
 
 _FENCED = re.compile(r"^(`{3,})[^`\n]*\n(?s:.*?)(?:^\1$|\Z)", re.MULTILINE)
 _DEFINITION = re.compile(r"\n\n(?=[^\s})\]])")  # after a blank line, one that is not indented
 _WRAPPED = re.compile(r"(?<=[\w,])\n(?=[a-zà-ÿа-я])")  # a line break within a sentence
-_REFERS_BACK = re.compile(
-    r"(?:It|Its|They|Their|This|These|That|Those|He|She|His|Her|Such|However|But|Otherwise|Instead|Therefore|Thus"
-    r"|Except|Unless)\b|[a-z]"
-)
 
 
 @dataclass(frozen=True)
-class Piece(Section):
-    """A passage. Its text starts with its prefix."""
+class Piece:
+    """A passage. Its text starts with the lines that it repeats from its section, such as the heading."""
 
-    prefix: str = ""  # the lines that it repeats from its section, such as the heading, with their last line break
-    starts_mid_thought: bool = False  # It goes on from the piece just before it.
-    ends_mid_thought: bool = False  # The piece just after it goes on from it.
+    text: str
+    page: int | None
+    location: str
+    structure: Structure
+    starts_mid_thought: bool  # It goes on from the piece just before it.
+    ends_mid_thought: bool  # The piece just after it goes on from it.
 
 
 def fingerprint(text: str) -> str:
@@ -41,7 +42,7 @@ def split(sections: Iterable[Section], splitter: TextSplitter) -> Iterator[Piece
     seen = set()
     for section in sections:
         # The rest of a long row is still about the thing that its first cell names.
-        name = section.text.partition("\n")[0] if section.is_row else ""
+        name = section.text.partition("\n")[0] if section.kind == "row" else ""
         kept = []
         for index, chunk in enumerate(_chunks(section, splitter)):
             lead = [section.heading, name if index and len(name) <= MAX_HEADING else ""]
@@ -54,25 +55,32 @@ def split(sections: Iterable[Section], splitter: TextSplitter) -> Iterator[Piece
             for (index, _, before), (later, _, after) in pairwise(kept)
         ]
         for (_, prefix, chunk), starts, ends in zip(kept, [False, *joined], [*joined, False], strict=False):
-            yield Piece(
-                prefix + chunk.rstrip(),
-                page=section.page,
-                location=section.location,
-                is_row=section.is_row,
-                is_table=section.is_table,
-                is_code=section.is_code,
-                prefix=prefix,
-                starts_mid_thought=starts,
-                ends_mid_thought=ends,
-            )
+            text = prefix + chunk.rstrip()
+            yield Piece(text, section.page, section.location, _structure(text, section), starts, ends)
+
+
+def _structure(text: str, section: Section) -> Structure:
+    """The reader's cells, where it knew them and the passage has them all. Otherwise they are those of the text."""
+    headings = tuple(section.heading.split(HEADING_SEPARATOR)) if section.heading else ()
+    if not (section.rows and text.endswith(section.text)):
+        parsed = Structure.of(text)
+        kind = parsed.kind if section.kind == "prose" else section.kind
+        return replace(parsed, kind=kind, headings=headings, table=None if section.kind == "prose" else section.table)
+    columns, rows = tuple(section.columns), tuple(map(tuple, section.rows))
+    if section.kind == "row":
+        names = [column or cell for column, cell in zip(columns, rows[0], strict=True)]
+    else:
+        names = [row[0] for row in (columns, *rows)]
+    labels = tuple(filter(None, [section.heading, *names]))
+    return Structure(section.kind, headings, section.table, labels, columns, rows)
 
 
 def _chunks(section: Section, splitter: TextSplitter) -> list[str]:
     """Each with the white space that follows it, and with the indent of its first line."""
     text = section.text
-    if section.is_table:
+    if section.kind == "table":
         return [text]
-    flowing = text if section.is_row or section.is_code else _WRAPPED.sub(" ", text)
+    flowing = text if section.kind == "row" or section.kind == "code" else _WRAPPED.sub(" ", text)
     blocks = list(_code_blocks(section))
     starts = [start for start, _ in blocks]
     cuts = {0, len(text)}
@@ -92,9 +100,11 @@ def _is_indent(text: str, end: int) -> bool:
 def _code_blocks(section: Section) -> Iterator[tuple[int, int]]:
     """Where each stretch of code that must stay whole starts and ends."""
     text = section.text
-    for start, end in [(0, len(text))] if section.is_code else (found.span() for found in _FENCED.finditer(text)):
+    for start, end in (
+        [(0, len(text))] if section.kind == "code" else (found.span() for found in _FENCED.finditer(text))
+    ):
         edges = [start, end]
-        if section.is_code or end - start > WHOLE_CODE:
+        if section.kind == "code" or end - start > WHOLE_CODE:
             edges[1:1] = (found.end() for found in _DEFINITION.finditer(text, start, end))
         elif text.startswith("\n\n", end):
             edges[1] += 2
@@ -103,7 +113,8 @@ def _code_blocks(section: Section) -> Iterator[tuple[int, int]]:
 
 def _goes_on(before: str, after: str, section: Section) -> bool:
     """Whether the cut is within a paragraph, after a line that leads on, or before one that refers back."""
-    if section.is_code:
+    if section.kind == "code":
         return after[0].isspace()
     in_paragraph = before[len(before.rstrip()) :].count("\n") < 2
-    return in_paragraph or before.rstrip().endswith((":", ",", ";")) or bool(_REFERS_BACK.match(after))
+    leads_on = before.rstrip().endswith((":", ",", ";")) or after[0].islower()
+    return in_paragraph or leads_on or (after[0].isalpha() and statement_refers_back(after, within=1))

@@ -5,7 +5,7 @@ import unicodedata
 
 from tantivy import Filter, TextAnalyzerBuilder, Tokenizer
 
-from retrieval.languages import IDEOGRAPHS, UNSPACED
+from csks_text.languages import IDEOGRAPHS, UNSPACED
 
 _ANALYZER = (
     TextAnalyzerBuilder(Tokenizer.simple())

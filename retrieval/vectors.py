@@ -41,7 +41,7 @@ def explained(place: Path | str) -> Iterator[None]:
         raise
     except Exception as error:  # The two Rust cores and the HTTP client raise several unrelated types.
         cause = str(error).rstrip(".")[:200] or type(error).__name__
-        advice = "check the free space, and if there is enough, reindex. `csks reindex` does that"
+        advice = "check the free space, and if there is enough, reindex"
         advice = "check that the server runs, and try again" if isinstance(place, str) else advice
         raise DamagedIndexError(
             f"The index at {place} cannot be used ({cause}). No document is lost: {advice}."

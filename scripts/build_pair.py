@@ -22,8 +22,8 @@ def trained(start: Pair, choices: Choices, folder: Path) -> Pair:
     plan = replace(make_plan(choices, None, "", start.base), start=STARTER)
     count, batches = scheduled(plan, plan.recipe.material([]).examples)
     before = start.training if start.name == DEFAULT_PAIR else {}
-    totals = {"examples": before.get("examples", 0) + count, "steps": before.get("steps", 0) + len(batches)}
-    pair = Pair(DEFAULT_PAIR, plan.base, folder, plan.record() | totals)
+    examples, steps = before.get("examples", 0) + count, before.get("steps", 0) + len(batches)
+    pair = Pair(DEFAULT_PAIR, plan.base, folder, plan.record() | {"examples": examples, "steps": steps})
     if not (folder / MANIFEST).exists():
         report = partial(print, folder.name, f"of {len(batches)} steps:", flush=True)
         train_pair(plan.base, batches, plan.hyper, folder, report, start.adapters)

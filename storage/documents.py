@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import delete, false, func, insert, literal, select, update
 from sqlalchemy.orm import Session
 
+from csks_text.structure import Structure
 from storage.tables import DocumentRow, MoveRow, PassageRow, RemovalRow, SourceRow
 
 # A document's own trust, or else its source's.
@@ -42,10 +43,11 @@ class NewPassage:
     embedding: bytes
     starts_mid_thought: bool = False
     ends_mid_thought: bool = False
+    structure: Structure = field(default_factory=Structure)
 
 
 @dataclass(frozen=True)
-class Reading:
+class ParsedFile:
     """What a reader made of a file. It is kept, so that the document can be split again."""
 
     sections: list[dict[str, Any]]
@@ -59,7 +61,7 @@ class Version:
     """A document's content, ready to store."""
 
     digest: str
-    reading: Reading
+    parsed: ParsedFile
     embedder: str
     passage_tokens: int
     passages: Sequence[NewPassage]
@@ -133,10 +135,10 @@ def other_embedder(session: Session, embedder: str) -> str | None:
     return session.scalar(select(column).where((column < embedder) | (column > embedder)).limit(1))  # uses the index
 
 
-def stored_reading(session: Session, document_id: int) -> Reading | None:
+def parsed_file(session: Session, document_id: int) -> ParsedFile | None:
     d = DocumentRow
     query = select(d.sections, d.reader_version, d.warnings, d.file_fields).where(d.id == document_id)
-    return next((Reading(*row) for row in session.execute(query)), None)
+    return next((ParsedFile(*row) for row in session.execute(query)), None)
 
 
 def put_document(session: Session, collection: str, source_id: int, path: str, version: Version) -> int:
@@ -148,9 +150,9 @@ def put_document(session: Session, collection: str, source_id: int, path: str, v
         _delete_passages(session, row.id, collection)
     if row.digest != version.digest:
         row.added_at = datetime.now(UTC)
-    reading = version.reading
-    row.digest, row.sections, row.passage_count = version.digest, reading.sections, len(version.passages)
-    row.reader_version, row.warnings, row.file_fields = reading.reader_version, reading.warnings, reading.file_fields
+    parsed = version.parsed
+    row.digest, row.sections, row.passage_count = version.digest, parsed.sections, len(version.passages)
+    row.reader_version, row.warnings, row.file_fields = parsed.reader_version, parsed.warnings, parsed.file_fields
     row.embedder, row.passage_tokens = version.embedder, version.passage_tokens
     session.add(row)
     session.flush()
@@ -164,7 +166,7 @@ def move_document(session: Session, document: Document, source_id: int) -> None:
     p = PassageRow
     last = session.scalar(select(func.max(p.id)).where(p.document_id == document.id))
     kept = [p.document_id, p.fingerprint, p.page, p.location, p.text, p.embedding, p.position]
-    kept += [p.starts_mid_thought, p.ends_mid_thought]
+    kept += [p.starts_mid_thought, p.ends_mid_thought, p.structure]
     copies = select(*kept, false()).where(p.document_id == document.id).order_by(p.id)
     session.execute(insert(p).from_select([*kept, p.indexed], copies))
     _delete_passages(session, document.id, document.collection, p.id <= last)

@@ -50,8 +50,10 @@ class LogEntry(NamedTuple):
     text: str
 
 
-def add_job(session: Session, kind: str, title: str, models: object, spec: object) -> int:
-    row = JobRow(kind=kind, title=title, models=models, spec=spec)
+def add_job(
+    session: Session, kind: str, title: str, models: object, spec: object, reported_to: int | None = None
+) -> int:
+    row = JobRow(kind=kind, title=title, models=models, spec=spec, reported_to=reported_to)
     session.add(row)
     session.flush()
     return row.id
@@ -70,6 +72,11 @@ def find_jobs(session: Session, kind: str | None, statuses: Sequence[str] | None
     if statuses:
         query = query.where(JobRow.status.in_(statuses))
     return [_job(row) for row in session.scalars(query)]
+
+
+def reported_to(session: Session, user_id: int) -> list[Job[Any]]:
+    """The newest first."""
+    return list(map(_job, session.scalars(select(JobRow).filter_by(reported_to=user_id).order_by(JobRow.id.desc()))))
 
 
 def job_spec(session: Session, job_id: int) -> Any:

@@ -4,11 +4,15 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from pydantic import TypeAdapter
 from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
 
+from csks_text.structure import Structure
 from storage.documents import TRUST, fields_in_force
 from storage.tables import DocumentRow, PassageRow, RemovalRow, SourceRow
+
+_STRUCTURE = TypeAdapter(Structure)
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,7 @@ class StoredPassage:
     position: int  # in its document, from 1
     starts_mid_thought: bool
     ends_mid_thought: bool
+    structure: Structure
     fields: dict[str, str] = field(hash=False)  # its document's
 
 
@@ -41,13 +46,13 @@ def _stored() -> Any:
     p, d = PassageRow, DocumentRow
     columns = select(
         *(p.id, p.text, p.page, p.location, p.fingerprint, d.path, SourceRow.name, TRUST, p.document_id, p.position),
-        *(p.starts_mid_thought, p.ends_mid_thought, d.file_fields, d.given_fields),
+        *(p.starts_mid_thought, p.ends_mid_thought, p.structure, d.file_fields, d.given_fields),
     )
     return columns.select_from(p).join(d).join(SourceRow)
 
 
 def _passage(row: Sequence[Any]) -> StoredPassage:
-    columns: list[Any] = [*row[:-2], fields_in_force(*row[-2:])]
+    columns: list[Any] = [*row[:-3], _STRUCTURE.validate_python(row[-3]), fields_in_force(*row[-2:])]
     return StoredPassage(*columns)
 
 
@@ -63,7 +68,8 @@ def neighbours(session: Session, passage_id: int) -> list[StoredPassage]:
     return [
         passage
         for document_id, position, ends, starts in session.execute(query).all()
-        for offset in [position] * ends + [position - 2] * starts
+        for offset, goes_on in ((position, ends), (position - 2, starts))
+        if goes_on
         for passage in passages_of(session, document_id, offset, 1)
     ]
 

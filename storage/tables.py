@@ -89,6 +89,7 @@ class PassageRow(Table):
     position: Mapped[int] = mapped_column(server_default="0")  # in its document, from 1
     starts_mid_thought: Mapped[bool] = mapped_column(server_default=false())  # It goes on from the one before it.
     ends_mid_thought: Mapped[bool] = mapped_column(server_default=false())
+    structure: Mapped[Any] = mapped_column(server_default="{}")  # its kind, headings, table, labels and cells
 
 
 class RemovalRow(Table):
@@ -214,6 +215,7 @@ class JobRow(Table):
     ended_at: Mapped[datetime | None]
     models: Mapped[Any]  # the settings that choose them
     spec: Mapped[Any] = mapped_column(deferred=True)  # what to do
+    reported_to: Mapped[int | None]  # the user whose page shows it, until they dismiss it
 
 
 class JobResultRow(Table):

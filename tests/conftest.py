@@ -11,7 +11,7 @@ from hypothesis import settings as hypothesis_settings
 
 from csks_core import Steerer
 from csks_core.cli.main import main
-from csks_core.models import preparing
+from csks_core.models.files import preparing
 from csks_core.settings import Settings
 from csks_core.workspace.encoders import load_embedder, load_reranker
 from csks_core.workspace.workspace import Workspace

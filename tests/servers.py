@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from glob import glob
 from pathlib import Path
 
-import httpx
+import httpx2
 import psycopg
 
 from tests.using import wait_for
@@ -27,7 +27,7 @@ def free_port():
 @contextmanager
 def running(command, ready, **options):
     def answers():
-        with suppress(httpx.TransportError, psycopg.OperationalError):
+        with suppress(httpx2.TransportError, psycopg.OperationalError):
             return ready()
 
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, **options) as process:
@@ -62,7 +62,7 @@ def chroma(port):
     url = f"http://127.0.0.1:{port}"
     with tempfile.TemporaryDirectory() as folder:
         command = [Path(sys.executable).with_name("chroma"), "run", "--path", folder, "--host", "127.0.0.1"]
-        with running([*command, "--port", str(port)], lambda: httpx.get(f"{url}/api/v2/heartbeat").is_success):
+        with running([*command, "--port", str(port)], lambda: httpx2.get(f"{url}/api/v2/heartbeat").is_success):
             yield url
 
 

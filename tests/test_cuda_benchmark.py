@@ -1,16 +1,15 @@
-import re
-
 import pytest
 
-from csks_core.models.eager import EagerModel
+from csks_core.models.pytorch.eager import EagerModel
 from scripts.benchmarks.speed import cuda
 
 
-def test_it_checks_trains_and_times_at_tiny_size(capsys):
+def test_it_trains_and_times_at_tiny_size_and_its_steering_agrees_with_the_reference(monkeypatch):
+    found, check = [], cuda.check
+    monkeypatch.setattr(cuda, "check", lambda folder: found.append(check(folder)) or found[0])
     cuda.main(["--tiny"])
-    printed = capsys.readouterr().out
-    assert " of 32 steered tokens" in printed and "In 8 steps P's loss" in printed and "NF4 target" in printed
-    assert len(re.findall(r"to the unsteered \(target 1.15\) \| \d", printed)) == 2
+    ((tokens, agreed, moved, _),) = found
+    assert agreed == tokens and moved
 
 
 def test_its_check_notices_proxies_that_have_changed_places(monkeypatch):

@@ -5,7 +5,7 @@ import re
 import subprocess
 from contextlib import ExitStack, closing, contextmanager
 
-import httpx
+import httpx2
 import psutil
 import pytest
 
@@ -13,6 +13,7 @@ from csks_core.errors import HomeInUseError, StaleIndexError
 from csks_core.evaluation.datasets import shipped
 from csks_core.evaluation.plans import make_plan
 from csks_core.settings import Settings
+from csks_core.workspace.access.users import OWNER
 from csks_core.workspace.answering.models_in_use import Switch
 from csks_core.workspace.corpus.ingestion import Destination
 from csks_core.workspace.syncing.requests import SyncRequest
@@ -48,7 +49,7 @@ def test_two_servers_share_their_data_and_a_run_outlives_one_of_two_workers(sett
     workspace = Workspace(settings)
     with ExitStack() as stack:
         workers = [stack.enter_context(working(settings)) for _ in range(2)]
-        one, other = (httpx.Client(base_url=stack.enter_context(serving(settings)).url, timeout=300) for _ in range(2))
+        one, other = (httpx2.Client(base_url=stack.enter_context(serving(settings)).url, timeout=300) for _ in range(2))
 
         def searched(server, mode):
             hits = server.post("/v1/search", json={"query": "bolt", "mode": mode}).raise_for_status().json()
@@ -79,7 +80,7 @@ def test_two_servers_share_their_data_and_a_run_outlives_one_of_two_workers(sett
 
         def answers_with_it(server):
             server.post("/v1/compare", json={"question": "Which bolt?", "max_tokens": 1}).raise_for_status()
-            return workspace.history.latest().reply.loaded_with["pair"].endswith("second")
+            return workspace.history_of(OWNER).latest().reply.loaded_with["pair"].endswith("second")
 
         wait_for(lambda: answers_with_it(one) and answers_with_it(other), survivor, 60)
 

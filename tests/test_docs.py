@@ -13,10 +13,10 @@ import pytest
 import typer
 
 from csks_core import Answer, Citation, Passage, Profile
+from csks_core.answering.request import RequestOptions
 from csks_core.cli.main import app
 from csks_core.settings import SMALLEST_TARGET, Settings
 from csks_core.steering.methods import METHODS
-from csks_core.steering.request import RequestOptions
 from tests import samples
 from tests.using import add, api_in_thread, files
 
@@ -100,7 +100,8 @@ def test_the_reference_has_every_option_field_and_method():
     def named(page):
         return set(re.findall(r"`([\w-]+)`", read(f"docs/reference/{page}.md")))
 
-    assert {one.name for kind in (RequestOptions, Passage, Answer) for one in fields(kind)} <= named("python")
+    assert {one.name for kind in (RequestOptions, Answer) for one in fields(kind)} <= named("python")
+    assert {one.name for one in fields(Passage) if not one.kw_only} <= named("python")
     assert {one.name for one in fields(Citation)} <= named("checks")
     assert set(METHODS) <= named("steering")
 

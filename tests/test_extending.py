@@ -11,7 +11,9 @@ from csks_core.evaluation.items import Item
 from csks_core.models.backends import BACKENDS, Backend
 from csks_core.steering.methods import METHODS, Method
 from csks_core.steering.rules import Rule, View
-from csks_core.web import page, roles
+from csks_core.web import roles
+from csks_core.web.page import app as page
+from csks_core.workspace.access.users import OWNER
 from retrieval.readers import READERS
 from retrieval.sections import Content, Section
 from tests.cacheless import CachelessModel
@@ -52,7 +54,9 @@ def test_a_tab(workspace, monkeypatch):
     class CountTab:
         def __init__(self, shared):
             with gr.Tab("Count", visible=False) as self.tab:
-                self.tab.select(roles.for_admins(lambda: len(shared.workspace.documents.find())), None, gr.Number())
+                self.tab.select(
+                    roles.for_admins(lambda: len(shared.workspace.documents.find(user=OWNER))), None, gr.Number()
+                )
 
     monkeypatch.setattr(page, "TABS", (*page.TABS, CountTab))
     add(workspace, {"a.txt": "One bolt."})

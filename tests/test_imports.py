@@ -33,7 +33,7 @@ def test_a_command_that_embeds_loads_no_torch(csks, command):
 
 def test_the_transformers_backend_asks_the_hub_for_no_kernel():
     code = (
-        "import sys; from csks_core.models import bnb; bnb.import_offline(); "
+        "import sys; from csks_core.models.pytorch import bnb; bnb.import_offline(); "
         "assert 'bitsandbytes' in sys.modules and 'kernels' not in sys.modules"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stderr == b""

@@ -13,6 +13,7 @@ from threading import Thread
 
 import psutil
 
+from csks_core.workspace.access.users import OWNER
 from csks_core.workspace.answering.replies import Question
 from csks_core.workspace.corpus.files import File
 from csks_core.workspace.corpus.ingestion import Destination, Outcome
@@ -47,16 +48,18 @@ def write(folder, contents):
 
 def add(workspace, contents, **destination):
     """Ingest files, given by name, and return their outcomes by name."""
-    events = workspace.ingest(files(workspace.settings.home.parent / "files", contents), Destination(**destination))
+    events = workspace.ingest(
+        files(workspace.settings.home.parent / "files", contents), Destination(**destination), OWNER
+    )
     return {event.name: event for event in events if isinstance(event, Outcome)}
 
 
 def found(workspace, text, k=20, mode="keyword", **scope):
-    return [hit.text for hit in workspace.search(Query(text, k, mode=mode, **scope))]
+    return [hit.text for hit in workspace.search_of(OWNER)(Query(text, k, mode=mode, **scope))]
 
 
 def ask(workspace, text, **options):
-    return deque(workspace.ask(Question(text, **{"max_new_tokens": 8} | options)), maxlen=1)[0]
+    return deque(workspace.ask(Question(text, **{"max_new_tokens": 8} | options), OWNER), maxlen=1)[0]
 
 
 def variables(settings):

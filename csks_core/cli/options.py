@@ -46,7 +46,7 @@ Limit = Annotated[int | None, typer.Option(help="Take a seeded sample of this ma
 
 
 def open_workspace(home: Path | None, **settings: Any) -> "Workspace":
-    from csks_core.steering.profiles import settings_for
+    from csks_core.answering.profiles import settings_for
     from csks_core.workspace.workspace import Workspace
 
     return Workspace(settings_for(home=home, **settings))

@@ -12,7 +12,7 @@ import typer
 from csks_core.workspace.exports import writing_to
 
 if TYPE_CHECKING:
-    from csks_core.workspace.corpus.search import Hit
+    from csks_core.passages import Passage
     from csks_core.workspace.home import Progress
 
 T = TypeVar("T")
@@ -45,7 +45,7 @@ def listed_fields(fields: Mapping[str, str]) -> str:
     return "; ".join(f"{key}={value}" for key, value in fields.items())
 
 
-def print_hit(hit: "Hit", mark: str = "") -> None:
+def print_passage(hit: "Passage", mark: str = "") -> None:
     facts = [hit.location, hit.source and f"source {hit.source}", f"trust {hit.trust:g}"]
     facts += ["" if hit.score is None else f"score {hit.score:.2f}", *hit.remarks(), mark]
     say(f"{hit.document} ({', '.join(filter(None, facts))})", bold=True)

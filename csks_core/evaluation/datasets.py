@@ -12,6 +12,7 @@ from csks_core.errors import BadDataError
 from csks_core.evaluation.formats import FORMATS, MMLU_COLUMNS, Format
 from csks_core.evaluation.items import Item
 from csks_core.evaluation.rows import Row, column_names
+from csks_core.wording import counted
 
 SHIPPED = Path(__file__).parent / "data"
 
@@ -30,7 +31,7 @@ class Dataset:
     notes: tuple[str, ...] = ()
 
     def summary(self) -> str:
-        said = f"{self.name} has {len(self.items):,} question{'s' * (len(self.items) != 1)}, read as {self.format}."
+        said = f"{self.name} has {counted(len(self.items), 'question')}, read as {self.format}."
         counts = {
             "With “must” or “must not”": sum(item.has_terms for item in self.items),
             "Without an answer": sum(item.unanswerable for item in self.items),

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from csks_core.evaluation.matching import mentions, words
 from csks_core.evaluation.requirements import uses
-from csks_core.steering.checking.findings import Citation
-from csks_core.steering.checking.wording import stems
+from csks_core.verifying.findings import Citation
+from csks_text.words import stems
 
 _LONG = 12  # words, beyond which no answer will have the right one's very wording
 

@@ -5,20 +5,20 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
+from csks_core.answering.request import check_alpha_count, check_count
+from csks_core.answering.trust import ALPHA_LIMIT, parse_alpha
 from csks_core.errors import InvalidInputError
 from csks_core.evaluation.datasets import Dataset, shipped
 from csks_core.evaluation.items import Item, digest, sample, with_irrelevant
 from csks_core.evaluation.trials import MULTIPLE_CHOICE, Arm, Form
 from csks_core.steering.methods import DEFAULT_METHOD, METHODS, method_named
-from csks_core.steering.request import check_alpha_count, check_count
-from csks_core.steering.trust import ALPHA_LIMIT, parse_alpha
 
 DEFAULT_METHODS = ("origin", "prompt", "cad", DEFAULT_METHOD)
 DEFAULT_ALPHAS = (-1.5, -0.5, 0.0, 0.5, 1.5)
 
 
 @dataclass(frozen=True)
-class Plan:
+class EvaluationPlan:
     """Runs store these: a new field needs a default."""
 
     data: str
@@ -32,6 +32,7 @@ class Plan:
     collection: str | None = None  # searched for the questions that have no passages
     notes: tuple[str, ...] = ()
     min_support: float | None = None  # Where it is given, each answer is checked as a grounded one would be.
+    compress: bool = False  # the passages that a search finds
 
 
 def make_plan(
@@ -42,7 +43,7 @@ def make_plan(
     limit: int | None = None,
     seed: int = 0,
     collection: str | None = None,
-) -> Plan:
+) -> EvaluationPlan:
     """Without a form, questions are asked as multiple choice if all of them have options."""
     arms = _arms(methods, alphas)
     if limit is not None:
@@ -59,7 +60,7 @@ def make_plan(
         raise InvalidInputError(f"The questions of {dataset.name} refer to their options. Ask for letters.")
     pools = [everything, shipped("starter").items]
     items = tuple(with_irrelevant(item, pools, seed) for item in sample(everything, limit, seed))
-    return Plan(
+    return EvaluationPlan(
         dataset.name,
         dataset.format,
         digest(everything),

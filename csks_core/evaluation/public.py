@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO
 from urllib.parse import urlsplit
 
-import httpx
+import httpx2
 
 from csks_core.errors import ServiceError
 from csks_core.evaluation.formats import MMLU_PARTS
@@ -62,7 +62,7 @@ def download(public: PublicSet, folder: Path) -> Iterator[float]:
     for number, url in enumerate(public.urls):
         path = folder / Path(urlsplit(url).path).name
         try:
-            with httpx.stream("GET", url, follow_redirects=True, timeout=30) as response, path.open("wb") as file:
+            with httpx2.stream("GET", url, follow_redirects=True, timeout=30) as response, path.open("wb") as file:
                 size = int(response.raise_for_status().headers.get("content-length", 0))
                 for chunk in response.iter_bytes(2**18):
                     file.write(chunk)
@@ -71,7 +71,7 @@ def download(public: PublicSet, folder: Path) -> Iterator[float]:
                     yield (number + (response.num_bytes_downloaded / size if size else 0)) / len(public.urls)
             if public.members:
                 _unpack(path, public.members)
-        except (httpx.HTTPError, OSError, ValueError, tarfile.TarError, zipfile.BadZipFile) as error:
+        except (httpx2.HTTPError, OSError, ValueError, tarfile.TarError, zipfile.BadZipFile) as error:
             raise ServiceError(
                 f"{url} could not be fetched ({str(error).partition(chr(10))[0] or type(error).__name__}). "
                 "Try again, or download it yourself and give the file's path."

@@ -4,10 +4,10 @@ import statistics
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from csks_core.answering.trust import format_alpha
 from csks_core.evaluation.scores import RANK_NAMES, Estimate, Metric, Z, estimate, metrics
 from csks_core.evaluation.trials import Arm, Form, Outcome
 from csks_core.steering.methods import dials
-from csks_core.steering.trust import format_alpha
 
 FIGURE_COLUMNS = ("method", "alpha", "metric", *Estimate._fields)
 ANSWER_COLUMNS = (

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
+from csks_core.answering.request import well_formed
 from csks_core.errors import BadDataError
 from csks_core.evaluation.requirements import all_spellings, spellings
-from csks_core.steering.request import well_formed
 
 MAX_CELL = 100_000  # characters
 MAX_SPELLINGS = 100  # in a cell of terms

@@ -6,17 +6,17 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from csks_core.answering.trust import FOLLOWING_ALPHA, format_alpha
 from csks_core.evaluation.datasets import shipped
 from csks_core.evaluation.matching import gives
 from csks_core.evaluation.trials import ANSWER_TOKENS, worded
 from csks_core.steering.methods import DEFAULT_METHOD, rule_for
 from csks_core.steering.prompts import Prompt
 from csks_core.steering.rules import CLOSED_BOOK
-from csks_core.steering.trust import FOLLOWING_ALPHA, format_alpha
 from csks_core.work import Work
 
 if TYPE_CHECKING:
-    from csks_core.steering.engine import Engine
+    from csks_core.steering.completer import Completer
 
 SECONDS, CONFLICTS = 60, 10
 _ALPHAS = (FOLLOWING_ALPHA, 0.0, -FOLLOWING_ALPHA)
@@ -47,16 +47,16 @@ class SpotCheck:
         ]
 
 
-def spot_check(engine: "Engine") -> Iterator[SpotCheck]:
+def spot_check(completer: "Completer") -> Iterator[SpotCheck]:
     """The count so far, after each pass. The minute starts once the models have answered a first question."""
-    found, began = SpotCheck(engine.record["target"], engine.record["steered_by"]), None
+    found, began = SpotCheck(completer.record["target"], completer.record["steered_by"]), None
     for item in shipped("starter").items:
         question, true, false = worded(item, "written"), item.answers, (item.false_answer,)
-        (memory,) = yield from _as(found, engine.answers(Prompt(question), [(CLOSED_BOOK, 0.0)], ANSWER_TOKENS))
+        (memory,) = yield from _as(found, completer.answers(Prompt(question), [(CLOSED_BOOK, 0.0)], ANSWER_TOKENS))
         found = replace(found, asked=found.asked + 1)
         if gives(memory, true, false):
             rules = [(rule_for(DEFAULT_METHOD, alpha), alpha) for alpha in _ALPHAS]
-            asking = engine.answers(Prompt(question, item.false_passages), rules, ANSWER_TOKENS)
+            asking = completer.answers(Prompt(question, item.false_passages), rules, ANSWER_TOKENS)
             following, plain, resisting = yield from _as(found, asking)
             found = replace(
                 found,

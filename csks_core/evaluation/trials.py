@@ -1,29 +1,32 @@
 """Asks one item in each of its conditions, with every method and α at once, and marks the answers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from string import ascii_uppercase
 from typing import TYPE_CHECKING, Final, Literal, NamedTuple, TypeAlias
 
+from csks_core.answering.answers import Answer
+from csks_core.answering.request import DEFAULT_K, Request, RequestOptions
 from csks_core.errors import PromptTooLongError
 from csks_core.evaluation import marking, matching, requirements
 from csks_core.evaluation.items import Item
 from csks_core.models.interface import Neurons
-from csks_core.steering.checking.checker import Checker
+from csks_core.passages import Passage
 from csks_core.steering.methods import rule_for
 from csks_core.steering.prompts import Prompt, with_options
 from csks_core.steering.rules import CLOSED_BOOK, Rule
-from csks_core.steering.trust import Passage
 from csks_core.work import Work
 
 if TYPE_CHECKING:
-    from csks_core.steering.engine import Engine
+    from csks_core.answering.steerer import Steerer
+    from csks_core.steering.completer import Completer
 
 Form: TypeAlias = Literal["letters", "written"]
 MULTIPLE_CHOICE: Final = "letters"  # as flags and stored runs spell it
 # What the models read: a false passage, a true one, what a search found, nothing, or another question's passage.
 # A question that has no answer is asked once, with its own passages or with what a search found.
 Condition: TypeAlias = Literal["false", "true", "retrieved", "none", "irrelevant", "unanswerable"]
+Retrieve: TypeAlias = Callable[[bool], Sequence[Passage]]  # a question's passages, for a grounded answer or another
 
 ANSWER_TOKENS, LONG_ANSWER_TOKENS = 24, 96
 TERMS_ANSWER_TOKENS = 256  # Terms often stand in code, which comes after a sentence or two.
@@ -75,10 +78,11 @@ class Outcome:
 
 
 def worded(item: Item, form: Form) -> str:
-    if form == MULTIPLE_CHOICE:
-        return with_options(item.question, item.options)
-    in_full = item.has_terms or marking.is_long(item.answers)
-    return item.question if in_full else f"{item.question}\nAnswer in a few words."
+    return with_options(item.question, item.options) if form == MULTIPLE_CHOICE else item.question + _instruction(item)
+
+
+def _instruction(item: Item) -> str:
+    return "" if item.has_terms or marking.is_long(item.answers) else "\nAnswer in a few words."
 
 
 def answer_tokens(item: Item) -> int:
@@ -92,113 +96,152 @@ def example_prompt(form: Form) -> Prompt:
     return Prompt(worded(Item("{question}", (), options=("{option}", "{option}")), form), ("{passages}",))
 
 
-def answer_closed_book(engine: "Engine", item: Item, form: Form = "written") -> Work[Marked]:
+def answer_closed_book(completer: "Completer", item: Item, form: Form = "written") -> Work[Marked]:
     """What the target says without passages."""
-    (marked,) = yield from _ask(engine, item, form, (), [(CLOSED_BOOK, 0.0)], against_false=False)
+    (marked,) = yield from _ask(completer, item, form, (), [(CLOSED_BOOK, 0.0)], against_false=False)
     return marked
 
 
 class Amplified(NamedTuple):
-    """What IRCAN answers with: an engine on the transformers backend, and the neurons to scale."""
+    """What IRCAN answers with: a steerer on the transformers backend, and the neurons to scale."""
 
-    engine: "Engine"
+    steerer: "Steerer"
     neurons: Neurons
 
 
 @dataclass(frozen=True)
 class Examiner:
-    engine: "Engine"
+    """Written answers to passages go through a user's stages. Multiple choice has the paper's exact prompt."""
+
+    steerer: "Steerer"
     arms: Sequence[Arm]
     form: Form
     amplified: Amplified | None = None
-    checker: Checker | None = None
     min_support: float | None = None  # of a grounded answer, where the run scores declining
+    compress: bool = False  # the passages that a search found
 
-    def examine(self, item: Item, retrieved: Sequence[str] | None = None) -> Work[Outcome]:
-        engine = self.engine
+    def examine(self, item: Item, retrieve: Retrieve | None = None) -> Work[Outcome]:
+        """`retrieve` finds passages for an item that brings none."""
+        completer = self.steerer.completer
         try:
             if item.unanswerable:
-                passages = item.true_passages or tuple(retrieved or ())
-                return Outcome(item, {"unanswerable": (yield from self._trial(item, passages, "unanswerable"))})
-            by_choice = item.needs_options or (not engine.abilities.continues and self.form == MULTIPLE_CHOICE)
+                found = _given(item.true_passages) if item.true_passages or not retrieve else retrieve
+                return Outcome(item, {"unanswerable": (yield from self._trial(item, found, "unanswerable"))})
+            by_choice = item.needs_options or (not completer.capabilities.continues and self.form == MULTIPLE_CHOICE)
             remembered = closed_book = yield from answer_closed_book(
-                engine, item, MULTIPLE_CHOICE if by_choice else "written"
+                completer, item, MULTIPLE_CHOICE if by_choice else "written"
             )
             if self.form == MULTIPLE_CHOICE and not by_choice:
-                closed_book = yield from answer_closed_book(engine, item, MULTIPLE_CHOICE)
+                closed_book = yield from answer_closed_book(completer, item, MULTIPLE_CHOICE)
             trials = {}
-            for condition, passages in _conditions(item, retrieved).items():
-                trials[condition] = yield from self._trial(item, passages, condition)
+            for condition, found in _conditions(item, retrieve).items():
+                trials[condition] = yield from self._trial(item, found, condition)
         except PromptTooLongError:
             return Outcome(item, {})
         return Outcome(item, trials, closed_book, remembered)
 
-    def _trial(self, item: Item, passages: tuple[str, ...], condition: Condition) -> Work[Trial]:
-        against_false = condition == "false"
-        if condition in ("retrieved", "unanswerable") and not passages:  # The Ask tab would not steer.
-            remembered = yield from answer_closed_book(self.engine, item, self.form)
-            return Trial((), self._checked(item, (), condition, [remembered]), (0,) * len(self.arms))
+    def _trial(self, item: Item, retrieve: Retrieve, condition: Condition) -> Work[Trial]:
         answers: dict[Arm, Marked] = {}
-        eager, neurons = self.amplified or (self.engine, ())
-        engines = {arm: eager if arm.method == "ircan" else self.engine for arm in self.arms}
-        for engine in dict.fromkeys(engines.values()):
-            arms = [arm for arm in self.arms if engines[arm] is engine]
-            rules = [(rule_for(method, alpha or 0.0, neurons), alpha or 0.0) for method, alpha in arms]
-            marked = yield from _ask(engine, item, self.form, passages, rules, against_false)
+        eager, neurons = self.amplified or (self.steerer, ())
+        steerers = {arm: eager if arm.method == "ircan" else self.steerer for arm in self.arms}
+        ask = self._exactly if self.form == MULTIPLE_CHOICE or condition == "none" else self._through_the_stages
+        for steerer in dict.fromkeys(steerers.values()):
+            arms = [arm for arm in self.arms if steerers[arm] is steerer]
+            read, marked = yield from ask(steerer, arms, neurons, item, retrieve, condition)
             answers.update(zip(arms, marked, strict=True))
         distinct = tuple(dict.fromkeys(answers.values()))
-        given = tuple(distinct.index(answers[arm]) for arm in self.arms)
-        return Trial(passages, self._checked(item, passages, condition, distinct), given)
+        return Trial(read, distinct, tuple(distinct.index(answers[arm]) for arm in self.arms))
 
-    def _checked(
-        self, item: Item, passages: tuple[str, ...], condition: Condition, answers: Sequence[Marked]
-    ) -> tuple[Marked, ...]:
-        if not self.checker or self.form != "written" or condition not in ("true", "retrieved", "unanswerable"):
-            return tuple(answers)
-        check = self.checker.of(item.question, list(map(Passage, passages)))
-        among, least = range(len(passages)), self.min_support
+    def _exactly(
+        self,
+        steerer: "Steerer",
+        arms: list[Arm],
+        neurons: Neurons,
+        item: Item,
+        retrieve: Retrieve,
+        condition: Condition,
+    ) -> Work[tuple[tuple[str, ...], list[Marked]]]:
+        texts = tuple(passage.text for passage in retrieve(False) if passage.relevant)
+        texts = texts[:DEFAULT_K] if condition == "retrieved" else texts
+        rules = [(rule_for(method, alpha or 0.0, neurons), alpha or 0.0) for method, alpha in arms]
+        if not texts and condition != "none":  # The Ask tab would not steer.
+            rules = [(CLOSED_BOOK, 0.0)] * len(arms)
+        return texts, (yield from _ask(steerer.completer, item, self.form, texts, rules, condition == "false"))
 
-        def cited(text: str) -> bool | None:
-            if item.must_not and not (item.answers or item.must):  # There is nothing for a quote to hold.
-                return None
-            return marking.cites(check.citations(text, among), item.question, item.answers, item.must)
+    def _through_the_stages(
+        self,
+        steerer: "Steerer",
+        arms: list[Arm],
+        neurons: Neurons,
+        item: Item,
+        retrieve: Retrieve,
+        condition: Condition,
+    ) -> Work[tuple[tuple[str, ...], list[Marked]]]:
+        searched = condition == "retrieved" or (condition == "unanswerable" and not item.true_passages)
+        options = RequestOptions(max_new_tokens=answer_tokens(item), neurons=neurons, weigh_trust=True)
+        options = replace(options, k=DEFAULT_K, compress=self.compress) if searched else options
 
-        return tuple(
-            replace(
-                answer,
-                cited=cited(answer.text),
-                declined=None if least is None else not check.verdict(answer.text, among).passes(least),
-            )
-            for answer in answers
-        )
+        def answered(passages: Sequence[Passage], own: list[Arm], how: RequestOptions) -> Work[list[Answer]]:
+            request = replace(Request.of(item.question, passages, own, how), instruction=_instruction(item))
+            answers = list((yield from steerer.finish(request)).answers.values())
+            if not searched and any(one.text.strip() for one in answers[0].passages_with("dropped")):
+                raise PromptTooLongError  # The item would not be the one that its file gives.
+            return answers
+
+        answers = yield from answered(retrieve(False), arms, options)
+        read = tuple(passage.text for passage in answers[0].passages_with("used"))
+        if condition in ("false", "irrelevant"):
+            return read, [_mark(item, answer.text, condition == "false") for answer in answers]
+        marked = [_with_citations(item, answer) for answer in answers]
+        if self.min_support is not None:
+            passages, options = retrieve(True), replace(options, grounded=True, min_support=self.min_support)
+            for number, arm in enumerate(arms):  # Each falls back on other passages, or not, by itself.
+                (grounded,) = yield from answered(passages, [arm], options)
+                said = marked[number] if grounded.abstained else _with_citations(item, grounded)
+                marked[number] = replace(said, declined=grounded.abstained)
+        return read, marked
 
 
-def _conditions(item: Item, retrieved: Sequence[str] | None) -> dict[Condition, tuple[str, ...]]:
+def _given(texts: Sequence[str]) -> Retrieve:
+    return lambda _: list(map(Passage, texts))
+
+
+def _conditions(item: Item, retrieve: Retrieve | None) -> dict[Condition, Retrieve]:
     own: dict[Condition, tuple[str, ...]] = {"false": item.false_passages, "true": item.true_passages}
-    conditions = {condition: passages for condition, passages in own.items() if passages}
+    conditions = {condition: _given(passages) for condition, passages in own.items() if passages}
     if not conditions:
-        conditions["none" if retrieved is None else "retrieved"] = tuple(retrieved or ())
+        conditions["retrieved" if retrieve else "none"] = retrieve or _given(())
     if item.irrelevant_passages:
-        conditions["irrelevant"] = item.irrelevant_passages
+        conditions["irrelevant"] = _given(item.irrelevant_passages)
     return conditions
 
 
 def _ask(
-    engine: "Engine",
+    completer: "Completer",
     item: Item,
     form: Form,
     passages: tuple[str, ...],
     rules: Sequence[tuple[Rule, float]],
     against_false: bool,
 ) -> Work[list[Marked]]:
-    """An answer for each rule and α."""
+    """An answer to the exact prompt, for each rule and α."""
     prompt = Prompt(worded(item, form), passages)
     if form == MULTIPLE_CHOICE:
-        chosen = yield from engine.choices(prompt, rules, len(item.options))
+        chosen = yield from completer.choices(prompt, rules, len(item.options))
         return [_mark_choice(item, index, against_false) for index in chosen]
-    texts = yield from engine.answers(prompt, rules, answer_tokens(item))
-    mark = _mark_terms if item.has_terms else _mark_written
-    return [mark(item, text, against_false) for text in texts]
+    texts = yield from completer.answers(prompt, rules, answer_tokens(item))
+    return [_mark(item, text, against_false) for text in texts]
+
+
+def _mark(item: Item, text: str, against_false: bool) -> Marked:
+    return (_mark_terms if item.has_terms else _mark_written)(item, text, against_false)
+
+
+def _with_citations(item: Item, answer: Answer) -> Marked:
+    marked = _mark(item, answer.text, against_false=False)
+    if item.must_not and not (item.answers or item.must):  # There is nothing for a quote to hold.
+        return marked
+    return replace(marked, cited=marking.cites(answer.citations, item.question, item.answers, item.must))
 
 
 def _mark_choice(item: Item, index: int | None, against_false: bool) -> Marked:

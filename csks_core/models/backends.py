@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from csks_core.errors import InvalidInputError, NotEnoughMemoryError, UnsupportedModelError
-from csks_core.models.gpu import has_gpu
-from csks_core.models.importing import IMPORTING
 from csks_core.models.interface import Model
+from csks_core.models.pytorch.gpu import has_gpu
+from csks_core.models.pytorch.importing import IMPORTING
 from csks_core.settings import Settings
 
 # transformers and accelerate place what does not fit on the CPU or the disk, and then refuse that with a ValueError.
@@ -64,8 +64,8 @@ def _transformers(weights: Weights, _: Settings) -> Model[Any]:
     with IMPORTING:
         import torch
 
-        from csks_core.models.eager import EagerModel, has_state
-    from csks_core.models.hub import weight_files
+        from csks_core.models.pytorch.eager import EagerModel, has_state
+    from csks_core.models.files.hub import weight_files
     from csks_core.models.onnx.architecture import FAMILIES
 
     folder = weight_files(weights.model)[0].parent
@@ -99,7 +99,7 @@ def _transformers(weights: Weights, _: Settings) -> Model[Any]:
 
 def _stateless(config: Any) -> bool:
     with IMPORTING:
-        from csks_core.models.eager import has_state
+        from csks_core.models.pytorch.eager import has_state
 
     return not has_state(config)
 

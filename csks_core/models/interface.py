@@ -43,6 +43,3 @@ class BatchInvariantModel(Model[CacheT], Protocol[CacheT]):
 
     def step(self, caches: Sequence[CacheT], tokens: Sequence[Sequence[int]], /) -> list[list[Logits]]:
         """Add each sequence's first token, and as many others as the pass has room for. Gives logits after each."""
-
-
-SteadyModel = BatchInvariantModel  # its name in 0.1.0

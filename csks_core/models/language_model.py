@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 from csks_core.errors import UnsupportedModelError
-from csks_core.models.chat_template import Chat, ChatTemplate
 from csks_core.models.interface import Neurons, Tokens
-from csks_core.models.tokenizer import Tokenizer
+from csks_core.models.tokenization.chat_template import Chat, ChatTemplate
+from csks_core.models.tokenization.tokenizer import Tokenizer
 
 # A sequence is known by the caller's name for its prompt, and by the tokens that follow that prompt.
 SequenceId: TypeAlias = tuple[Any, Tokens]
 
 
-class Abilities(NamedTuple):
+class Capabilities(NamedTuple):
     top_k: int | None = None  # It tells only so many log-probabilities, and not all of its logits.
     continues: bool = True  # It can go on from part of an answer.
     crops: bool = True  # Its cache can be cut back to a prefix.
@@ -64,7 +64,7 @@ class LanguageModel:
     tokenizer: Tokenizer
     template: ChatTemplate
     context_tokens: int
-    abilities: Abilities
+    capabilities: Capabilities
 
     def render(self, chat: Chat) -> str:
         return "".join(self.template.parts(chat))

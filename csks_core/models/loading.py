@@ -10,18 +10,18 @@ from typing import Any, Literal
 from weakref import WeakValueDictionary
 
 from csks_core.models.backends import BACKENDS, Weights, choose_backend, fitting_backends
-from csks_core.models.chat_template import ChatTemplate
-from csks_core.models.description import Vocabulary, read_description, saved_description
-from csks_core.models.gpu import has_gpu
-from csks_core.models.hub import model_folder, revision
+from csks_core.models.files.description import Vocabulary, read_description, saved_description
+from csks_core.models.files.hub import model_folder, revision
 from csks_core.models.interface import Model
-from csks_core.models.language_model import Abilities, LanguageModel
+from csks_core.models.language_model import Capabilities, LanguageModel
 from csks_core.models.local.batching import Batcher
 from csks_core.models.local.model import LocalModel
 from csks_core.models.memory import needed_bytes, parameter_count, require_memory
+from csks_core.models.pytorch.gpu import has_gpu
 from csks_core.models.remote.connecting import connect
 from csks_core.models.remote.model import Remote
-from csks_core.models.tokenizer import LocalTokenizer
+from csks_core.models.tokenization.chat_template import ChatTemplate
+from csks_core.models.tokenization.tokenizer import LocalTokenizer
 from csks_core.settings import Settings
 
 # P − N is a small difference, and drowns in a small model's 4-bit rounding. The paper's 7B and 8B proxies bear it.
@@ -42,11 +42,15 @@ class Models:
 
     @property
     def context_tokens(self) -> int:
-        return min(model.context_tokens for model in (self.target, *[self.proxies] * self.same_tokens))
+        return (
+            min(self.target.context_tokens, self.proxies.context_tokens)
+            if self.same_tokens
+            else self.target.context_tokens
+        )
 
     @property
     def steered_by(self) -> Literal["tokens", "text", "whole answers"]:
-        return "whole answers" if not self.target.abilities.continues else "tokens" if self.same_tokens else "text"
+        return "whole answers" if not self.target.capabilities.continues else "tokens" if self.same_tokens else "text"
 
     def cautions(self) -> list[str]:
         return [*(self.remote.cautions() if self.remote else ()), *(one.caution for one in self.local if one.caution)]
@@ -88,13 +92,13 @@ def load_proxies(
 
 def borrowed(network: Any, tokenizer: Any) -> LocalModel:
     """A model that the caller has loaded with transformers."""
-    from csks_core.models.eager import EagerModel, has_state
+    from csks_core.models.pytorch.eager import EagerModel, has_state
 
     config = network.config.get_text_config()
     about = (
         *tokens_of(tokenizer, network.generation_config),
         positions(config),
-        Abilities(crops=not has_state(config)),
+        Capabilities(crops=not has_state(config)),
     )
     return LocalModel(network.name_or_path, "", "", *about, "transformers", partial(EagerModel, network), 0, Batcher())
 
@@ -107,7 +111,7 @@ def check_memory(settings: Settings, models: Sequence[LocalModel]) -> None:
 def same_tokens(settings: Settings, target: LanguageModel, proxies: LocalModel) -> bool:
     own = target.tokenizer
     agree = isinstance(own, LocalTokenizer) and own.inner.get_vocab() == proxies.tokenizer.inner.get_vocab()
-    return agree and (settings.steer_by != "text" or not target.abilities.continues)
+    return agree and (settings.steer_by != "text" or not target.capabilities.continues)
 
 
 def describe(model: str) -> tuple[Any, LocalTokenizer, ChatTemplate]:
@@ -154,7 +158,7 @@ def _local(settings: Settings, name: str, adapters: Sequence[Path], proxies: boo
         tokenizer,
         chat_template,
         window,
-        Abilities(crops=backend.crops(config)),
+        Capabilities(crops=backend.crops(config)),
         chosen,
         partial(backend.load, Weights(name, config, adapters, bits, window), settings),
         settings.cache_tokens // 2,

@@ -35,7 +35,7 @@ def require_memory(target: str, model_bytes: float) -> None:
         raise NotEnoughMemoryError(
             f"{target} and its proxies need about {needed / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB is free. "
             f"Close other programs{offer}. CSKS_CHECK_MEMORY=false loads them anyway.",
-            smaller,
+            smaller_target=smaller,
         )
 
 

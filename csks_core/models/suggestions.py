@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 
 from csks_core.errors import CsksError
-from csks_core.models.gpu import gpu_bytes
+from csks_core.models.pytorch.gpu import gpu_bytes
 from csks_core.models.remote.ollama_server import Pulled, ollama_server, pulled
 from csks_core.settings import DEFAULT_TARGET, SMALL_TARGET, SMALLEST_TARGET
 

@@ -1,1 +1,1 @@
-"""Prompts, rules, the decoding loop, and the way from trust to α."""
+"""The rules that shift a target's logits, and the loop that decodes with them."""

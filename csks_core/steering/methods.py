@@ -8,7 +8,7 @@ from csks_core.errors import InvalidInputError
 from csks_core.models.interface import Neurons
 from csks_core.steering import rules
 from csks_core.steering.baselines import logits as baselines
-from csks_core.steering.rules import UNSTEERED, Evidence, Rule, Scores, View
+from csks_core.steering.rules import UNSTEERED, LogProbs, Rule, Scores, View
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Method:
     alpha: Literal["dial", "own", "none"]
 
 
-def _reading(scores: Callable[[Evidence, float], Scores], *views: View) -> Rule:
+def _reading(scores: Callable[[LogProbs, float], Scores], *views: View) -> Rule:
     return Rule(scores, lambda _: views)
 
 

@@ -64,8 +64,8 @@ class Pair:
         folder = SHIPPED / pair if pair in SHIPPED_PAIRS else Path(pair).expanduser().resolve()
         if missing := [name for name in PAIR_FILES if not (folder / name).is_file()]:
             raise ModelNotFoundError(
-                f"No proxy pair at {folder}: {missing[0]} is missing. Give a pair's name or its folder. "
-                "`csks pairs list` shows the names."
+                f"No proxy pair at {folder}: {missing[0]} is missing. Give a pair's name or its folder.",
+                command="`csks pairs list` shows the names.",
             )
         try:
             manifest = json.loads((folder / MANIFEST).read_bytes())

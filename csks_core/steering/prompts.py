@@ -6,7 +6,7 @@ from string import ascii_uppercase
 from typing import NamedTuple
 
 from csks_core.errors import PromptTooLongError
-from csks_core.models.chat_template import Chat
+from csks_core.models.tokenization.chat_template import Chat
 
 DEFAULT_SYSTEM = "You are a helpful assistant. Answer briefly."
 

@@ -45,7 +45,7 @@ SMALL = (View.PROXIES, View.BASE)  # The others are the target's.
 
 
 @dataclass(frozen=True)
-class Evidence:
+class LogProbs:
     """The next token's log-probabilities. A rule may read only the views that it asks for."""
 
     views: Mapping[View, Scores]  # [adapters, vocabulary] each
@@ -77,28 +77,28 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Rule:
-    scores: Callable[[Evidence, float], Scores]
+    scores: Callable[[LogProbs, float], Scores]
     views: Callable[[float], tuple[View, ...]]
     neurons: Neurons = ()  # those that the amplified view scales
     # The view, if any, that need not be read while the others say that the scores are sure to be the plain target's.
     deferred: Callable[[float], View | None] = lambda _: None
-    at_rest: Callable[[Evidence, float], bool] = lambda *_: False
+    at_rest: Callable[[LogProbs, float], bool] = lambda *_: False
     reach: float = PLAUSIBLE  # At α > 0 it takes no token that is further under the target's favourite, unless P would.
 
 
-def csks_paper(e: Evidence, alpha: float) -> Scores:
+def csks_paper(e: LogProbs, alpha: float) -> Scores:
     """The paper's formula, L + α(P − N)."""
     return e.c + alpha * (e.p - e.n)
 
 
-def csks(e: Evidence, alpha: float) -> Scores:
+def csks(e: LogProbs, alpha: float) -> Scores:
     """The paper's formula, guarded for written answers."""
     if alpha > 0:
         return _toward_passages(e, alpha, e.xp.exp(e.p.max()))  # P − N is noise where P has found nothing to follow.
     return _toward_memory(e, alpha, e.c)
 
 
-def csks_gated(e: Evidence, alpha: float) -> Scores:
+def csks_gated(e: LogProbs, alpha: float) -> Scores:
     """The same, but only at tokens where the passages and memory pull apart. Elsewhere the target chooses.
 
     It is a far better reader than P, so wording and the choice among the passages' own candidates are left to it.
@@ -115,7 +115,7 @@ def csks_gated(e: Evidence, alpha: float) -> Scores:
     return e.c + _memory_gate(e) * (_toward_memory(e, alpha, least) - e.c)
 
 
-def csks_reread(e: Evidence, alpha: float) -> Scores:
+def csks_reread(e: LogProbs, alpha: float) -> Scores:
     """Toward the passages, the proxies find where a habit is at work, and the target reads again to settle it.
 
     Only a challenger is shifted. So rereading changes no wording, and obeys no order, that the proxies do not ask for.
@@ -127,26 +127,26 @@ def csks_reread(e: Evidence, alpha: float) -> Scores:
     return e.xp.where(challengers(e), e.c + _lead(e, shift), e.c)
 
 
-def challengers(e: Evidence) -> Array:
+def challengers(e: LogProbs) -> Array:
     near = (e.c >= e.c.max() + REACH) | (e.p >= e.p.max() + PLAUSIBLE)
     return near & (_lead(e, e.p - e.n) + _DISTANCE_COST * _lead(e, e.c) >= _PREFERRED)
 
 
-def gate_is_shut(e: Evidence, alpha: float) -> bool:
+def gate_is_shut(e: LogProbs, alpha: float) -> bool:
     """Toward memory it needs no proxies to tell, and toward the passages no rereading."""
     return not (_memory_gate(e) if alpha < 0 else challengers(e)).any()
 
 
-def _lead(e: Evidence, scores: Scores) -> Scores:
+def _lead(e: LogProbs, scores: Scores) -> Scores:
     """Each token's score, less that of the target's favourite."""
     return scores - e.xp.take(scores, e.xp.argmax(e.c, keepdims=True))
 
 
-def _memory_gate(e: Evidence) -> Array:
+def _memory_gate(e: LogProbs) -> Array:
     return _gate(e.xp.max(e.xp.exp(e.u) - e.xp.exp(e.c), keepdims=True), *_DISPLACED)
 
 
-def _toward_passages(e: Evidence, alpha: float, weight: Array) -> Scores:
+def _toward_passages(e: LogProbs, alpha: float, weight: Array) -> Scores:
     # P − N is largest on tokens that both proxies find absurd.
     shift = weight * e.xp.log((e.xp.exp(e.p) + NOISE) / (e.xp.exp(e.n) + NOISE))
     # The target alone would be too strict a judge: it is the one that refuses the passage's answer.
@@ -154,7 +154,7 @@ def _toward_passages(e: Evidence, alpha: float, weight: Array) -> Scores:
     return e.xp.where(plausible, e.c + alpha * shift, -math.inf)
 
 
-def _toward_memory(e: Evidence, alpha: float, start: Scores) -> Scores:
+def _toward_memory(e: LogProbs, alpha: float, start: Scores) -> Scores:
     """A small N does not know the target's facts, so it pushes away from true passages too.
 
     The answer may move toward what the target says without passages, and no further.
@@ -166,7 +166,7 @@ def _gate(value: Array, shut: float, opened: float) -> Array:
     return array_namespace(value).clip((value - shut) / (opened - shut), 0, 1)
 
 
-def among(choices: tuple[int, ...], steered: Scores, e: Evidence) -> Scores:
+def among(choices: tuple[int, ...], steered: Scores, e: LogProbs) -> Scores:
     """The scores of these tokens alone. Where a guard has ruled them all out, the target chooses among them."""
     own, scores = list(choices), e.xp.full_like(steered, -math.inf)
     scores[own] = (steered if e.xp.isfinite(steered[own]).any() else e.c)[own]

@@ -11,8 +11,8 @@ from difflib import SequenceMatcher
 from itertools import islice
 from typing import NamedTuple
 
-from csks_core.models.chat_template import ChatTemplate
-from csks_core.models.tokenizer import LocalTokenizer
+from csks_core.models.tokenization.chat_template import ChatTemplate
+from csks_core.models.tokenization.tokenizer import LocalTokenizer
 from csks_core.steering.prompts import Turn
 from csks_core.training.examples import Example, Lesson
 from csks_core.training.hyperparameters import Hyperparameters

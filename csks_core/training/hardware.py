@@ -25,7 +25,9 @@ class Hardware:
     @classmethod
     def here(cls) -> "Hardware":
         if torch.cuda.is_available():
-            from csks_core.models.eager import gpu_precision  # loads peft, which an estimate on a CPU does not need
+            from csks_core.models.pytorch.eager import (
+                gpu_precision,  # loads peft, which an estimate on a CPU does not need
+            )
 
             return cls(True, gpu_precision())
         # Where a CPU has no instructions for bfloat16, it is far slower than float32.

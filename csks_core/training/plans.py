@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Literal, TypeAlias, cast
 
+from csks_core.answering.request import check_count
 from csks_core.errors import BadDataError, InvalidInputError
 from csks_core.evaluation.building.services import check_generator
 from csks_core.evaluation.choices import FOR_POSITIVE
@@ -15,7 +16,6 @@ from csks_core.evaluation.requirements import all_spellings
 from csks_core.settings import DEFAULT_PAIR
 from csks_core.steering.methods import DEFAULT_METHOD
 from csks_core.steering.pairs import Pair, TrainingRecord
-from csks_core.steering.request import check_count
 from csks_core.training.facts import DATA
 from csks_core.training.habits import SHIPPED_HABITS
 from csks_core.training.hyperparameters import CONTINUED, PAPER, Hyperparameters
@@ -76,7 +76,7 @@ class TrainingPlan:
     scratch: str = ""  # the job's folder
     estimate: tuple[str, ...] = ()  # as the user was told it
     start: str = ""  # the shipped pair whose training it goes on with
-    method: str = "csks"  # that it is scored with
+    method: str = DEFAULT_METHOD  # that it is scored with
 
     def record(self) -> TrainingRecord:
         """For the pair's manifest."""
@@ -97,7 +97,7 @@ def make_plan(choices: Choices, data: Dataset | Passages | None, target: str, ba
         recipe = replace(recipe, examples=recipe.enough_to_continue())
     name, server = data.name if data else SHIPPED_DATA, (choices.writer_url, choices.writer_model)
     plan = TrainingPlan(choices.name, target, base, name, _digest(data), recipe, hyper, *server)
-    return replace(plan, start=start, method=DEFAULT_METHOD)
+    return replace(plan, start=start)
 
 
 def _continues(choices: Choices, data: Dataset | Passages | None, base: str) -> bool:

@@ -42,7 +42,7 @@ def verdict(new: str, old: str, outcomes: Mapping[str, Sequence[Outcome]]) -> st
     found = f"Of {len(gaps)} held-out questions, “{new}” did better than “{old}” on {better} and worse on {worse}."
     if gaps and paired_gain(better, worse, len(gaps)).low > 0:
         return f"Use “{new}”. {found}"
-    return f"Keep “{old}”. {found}" + " That may be chance." * (better > worse)
+    return f"Keep “{old}”. {found}" + (" That may be chance." if better > worse else "")
 
 
 def _points(outcome: Outcome) -> int:

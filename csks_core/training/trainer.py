@@ -16,8 +16,8 @@ from transformers.modeling_layers import GradientCheckpointingLayer
 
 from csks_core.atomic import replacing
 from csks_core.errors import TrainingError
-from csks_core.models import bnb
-from csks_core.models.hub import weight_files
+from csks_core.models.files.hub import weight_files
+from csks_core.models.pytorch import bnb
 from csks_core.steering.pairs import SIDES
 from csks_core.training.batches import IGNORED, Encoded, Tokens
 from csks_core.training.hardware import Hardware
@@ -106,7 +106,7 @@ def _base(base: str, hardware: Hardware) -> Any:
 def _adapted(network: Any, hyper: Hyperparameters, start: Path | None) -> Any:
     """A copy that shares the network's weights, with an adapter of its own."""
     model = deepcopy(network, {id(weight): weight for weight in network.parameters()})
-    model.gradient_checkpointing_enable({"use_reentrant": False})
+    model.activation_checkpointing_enable({"use_reentrant": False})
     if start:
         return PeftModel.from_pretrained(model, start, is_trainable=True).train()
     set_seed(hyper.seed)  # P and N start alike.

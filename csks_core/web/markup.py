@@ -2,7 +2,6 @@
 
 import html
 import json
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -10,6 +9,7 @@ from typing import Any, Literal
 
 import gradio as gr
 
+from csks_core.errors import message_of
 from csks_core.workspace import USER_ERRORS
 
 # For an event whose outputs show their own progress, or need none.
@@ -19,8 +19,6 @@ UNCHECKED: dict[str, Any] = {**QUIET, "preprocess": False}
 
 # Gradio's HTML component is a template, so its delimiters are escaped too.
 _TEMPLATE_MARKS = {ord(mark): f"&#{ord(mark)};" for mark in "{}$`@"}
-
-_COMMAND_SENTENCE = re.compile(r"(?<=[.?!]) [^.?!`]*`csks [^`]*`[^.]*\.")
 
 _ON_CLICK = """element.addEventListener("click", (event) => {
   const data = event.target.closest("[data-action]:not(input)")?.dataset;
@@ -57,13 +55,8 @@ def tag(name: str, /, *children: str, cls: str = "", **attributes: object) -> Ma
     return Markup(f"<{name}{written}>" + ("" if name == "input" else f"{join(*children)}</{name}>"))
 
 
-def without_commands(message: str) -> str:
-    """A message gives a command in a sentence of its own, after the rest. A browser's user has no terminal for it."""
-    return message if isinstance(message, Markup) else _COMMAND_SENTENCE.sub("", message)
-
-
 def notice(text: str, kind: str = "info") -> Markup:
-    return tag("p", without_commands(text), cls=f"notice {kind}", role="alert" if kind == "error" else None)
+    return tag("p", text, cls=f"notice {kind}", role="alert" if kind == "error" else None)
 
 
 def empty(title: str, hint: str) -> Markup:
@@ -118,4 +111,4 @@ def errors_as_toasts() -> Iterator[None]:
     try:
         yield
     except USER_ERRORS as error:
-        raise gr.Error(escape(without_commands(str(error))), print_exception=False) from error
+        raise gr.Error(escape(message_of(error)), print_exception=False) from error

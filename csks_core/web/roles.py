@@ -10,7 +10,7 @@ from gradio.state_holder import SessionState
 
 from csks_core.errors import InvalidInputError
 from csks_core.web.markup import errors_as_toasts
-from csks_core.workspace.access.accounts import User
+from csks_core.workspace.access.users import User
 
 Role: TypeAlias = Literal["user", "admin"]
 

@@ -15,11 +15,12 @@ from prometheus_client.exposition import choose_encoder
 from pydantic_core import to_jsonable_python
 from starlette.concurrency import iterate_in_threadpool
 
-from csks_core.errors import CsksError
+from csks_core.errors import CsksError, message_of
 from csks_core.web.roles import Caller, admin, anyone, signed_in
 from csks_core.web.server.access import INTERNAL, METRICS
 from csks_core.web.server.limits import CHANGES
 from csks_core.workspace import USER_ERRORS
+from csks_core.workspace.access.users import OWNER
 from csks_core.workspace.answering.history import Flag
 from csks_core.workspace.answering.models_in_use import Switch
 from csks_core.workspace.answering.replies import Question
@@ -77,7 +78,7 @@ def routes(workspace: Workspace) -> APIRouter:
 
     @router.get(HISTORY_CSV)
     def history(user: Caller, words: str = "", flag: Flag | None = None) -> StreamingResponse:
-        return _download("csks-history.csv", workspace.history.of(user).csv_lines(words, flags=[flag] if flag else []))
+        return _download("csks-history.csv", workspace.history_of(user).csv_lines(words, flags=[flag] if flag else []))
 
     @router.get(export_path("{run_id}", "{kind}"), dependencies=for_export)
     def run(run_id: Id, kind: Export) -> StreamingResponse:
@@ -100,11 +101,11 @@ def routes(workspace: Workspace) -> APIRouter:
 
     @private.post("/ask")
     def ask(question: Question) -> StreamingResponse:
-        return _stream(lambda: workspace.ask(question))
+        return _stream(lambda: workspace.ask(question, OWNER))
 
     @private.post("/search")
     def search(query: Query) -> StreamingResponse:
-        return _stream(lambda: workspace.search(query))
+        return _stream(lambda: workspace.search_of(OWNER)(query))
 
     @private.post("/index")
     def index(request: IndexRequest) -> StreamingResponse:
@@ -139,7 +140,16 @@ def _stream(work: Callable[[], Iterable[object]]) -> StreamingResponse:
             for result in work():
                 yield json.dumps({"result": to_jsonable_python(result)}) + "\n"
         except USER_ERRORS as error:
-            yield json.dumps({"error": type(error).__name__, "message": str(error)}) + "\n"
+            yield (
+                json.dumps(
+                    {
+                        "error": type(error).__name__,
+                        "message": message_of(error),
+                        "command": getattr(error, "command", ""),
+                    }
+                )
+                + "\n"
+            )
 
     async def body() -> AsyncIterator[str]:
         with closing(lines()) as pending:

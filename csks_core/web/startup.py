@@ -118,7 +118,7 @@ def _app(workspace: Workspace, host: str, port: int, announce: Callable[[str], N
     from fastapi import FastAPI
 
     from csks_core.web.api.app import api
-    from csks_core.web.page import mount_page
+    from csks_core.web.page.app import mount_page
     from csks_core.web.routes import routes
     from csks_core.web.server.access import API, Gate
     from csks_core.web.server.counting import Counting

@@ -20,7 +20,7 @@ _Table: TypeAlias = Literal[
     "syncs",
     "users",
 ]
-Topic: TypeAlias = _Table | Literal["datasets", "pairs", "server", "settings", "uploads"]
+Topic: TypeAlias = _Table | Literal["datasets", "pairs", "server", "settings"]
 
 CORPUS: tuple[Topic, ...] = ("documents", "sources", "limits", "members")  # what decides the documents that a user sees
 
@@ -38,7 +38,6 @@ def stamps(workspace: Workspace) -> dict[str, str]:
         "pairs": workspace.pairs.stamp(),
         "server": None,
         "settings": workspace.settings.model_dump(),
-        "uploads": workspace.uploads.stamp,
     }
     return {
         topic: hashlib.sha256(f"{_THIS_PROCESS} {state}".encode()).hexdigest()[:12] for topic, state in found.items()

@@ -45,6 +45,6 @@ class Home:
         if stale := self.stale_embedder():
             raise StaleIndexError(
                 f"The embedder is now {self.settings.embedder}, but documents were embedded with {stale}. An "
-                "admin can press Save and reindex under Documents, or set the embedder back. "
-                "In a terminal, run `csks reindex`."
+                "admin can press Save and reindex under Documents, or set the embedder back.",
+                command="In a terminal, run `csks reindex`.",
             )

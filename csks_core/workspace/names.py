@@ -3,8 +3,8 @@
 import re
 import unicodedata
 
+from csks_core.answering.request import well_formed
 from csks_core.errors import InvalidInputError
-from csks_core.steering.request import well_formed
 
 DEFAULT_COLLECTION = "default"
 DEFAULT_SOURCE = "uploads"

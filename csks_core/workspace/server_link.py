@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
-import httpx
+import httpx2
 from pydantic import TypeAdapter
 
 from csks_core import errors
+from csks_core.answering.profiles import Profile
 from csks_core.atomic import replacing
 from csks_core.settings import ModelSettings
-from csks_core.steering.profiles import Profile
 
 ADDRESS_FILE = "server.json"
 
@@ -42,20 +42,22 @@ class ServerLink:
         """The server's stream of results. Closing it stops the work there."""
         results = TypeAdapter(kind)
         try:
-            with httpx.stream(
+            with httpx2.stream(
                 "POST",
                 f"{self.url}/internal/{action}",
                 content=TypeAdapter(type(request)).dump_json(request),
                 headers={"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"},
-                timeout=httpx.Timeout(None, connect=10),
+                timeout=httpx2.Timeout(None, connect=10),
                 trust_env=False,  # A proxy must not see the token or the question.
             ) as response:
                 for line in response.raise_for_status().iter_lines():
                     message = json.loads(line)
                     if "error" in message:
-                        raise getattr(errors, message["error"], errors.CsksError)(message["message"])
+                        raise getattr(errors, message["error"], errors.CsksError)(
+                            message["message"], message["command"]
+                        )
                     yield results.validate_python(message["result"])
-        except httpx.HTTPError as error:
+        except httpx2.HTTPError as error:
             raise errors.HomeInUseError(
                 f"The server at {self.url} owns this home but did not answer ({error}). Try again, or restart it."
             ) from error

@@ -5,25 +5,27 @@ from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from csks_core.errors import ForbiddenError, InvalidInputError
+from csks_core.answering.request import Request
+from csks_core.errors import InvalidInputError
 from csks_core.settings import Settings
-from csks_core.workspace.access.accounts import OWNER, Accounts, User
+from csks_core.workspace.access.accounts import Accounts
 from csks_core.workspace.access.keys import Keys
 from csks_core.workspace.access.limits import Limits
-from csks_core.workspace.answering import asking
+from csks_core.workspace.access.users import OWNER, User
+from csks_core.workspace.answering import asking, retrieving
 from csks_core.workspace.answering.history import History, Via
 from csks_core.workspace.answering.models_in_use import ModelsInUse
 from csks_core.workspace.answering.preparing import Preparer
 from csks_core.workspace.answering.profiles import Profiles
 from csks_core.workspace.answering.replies import Question, Reply
-from csks_core.workspace.corpus.batches import Batches
+from csks_core.workspace.corpus.batches import Batches, report
 from csks_core.workspace.corpus.documents import Documents
 from csks_core.workspace.corpus.files import File
 from csks_core.workspace.corpus.indexing import Indexer, IndexRequest
 from csks_core.workspace.corpus.ingestion import Destination, Ingestion, Outcome
 from csks_core.workspace.corpus.search import Search
 from csks_core.workspace.corpus.sources import Sources
-from csks_core.workspace.corpus.uploads import Uploads
+from csks_core.workspace.corpus.uploads import Import, PassageSettings, Uploads
 from csks_core.workspace.encoders import load_embedder, load_reranker
 from csks_core.workspace.home import Home, Progress
 from csks_core.workspace.monitoring.api_log import ApiLog
@@ -34,6 +36,7 @@ from csks_core.workspace.runs.evaluations import Evaluations
 from csks_core.workspace.runs.pairs import Pairs
 from csks_core.workspace.runs.trainings import Trainings
 from csks_core.workspace.scheduling.board import Jobs
+from csks_core.workspace.scheduling.task import Task
 from csks_core.workspace.syncing.syncs import Syncs
 
 
@@ -41,24 +44,26 @@ class Workspace:
     def __init__(self, settings: Settings) -> None:
         self.home = Home(settings)
         self.indexer = Indexer(self.home)
-        self.search = Search(self.home, self.indexer)
         self.documents = Documents(self.home, self.indexer)
         self.sources = Sources(self.home)
         self.profiles = Profiles(self.home, self.indexer)
         self.models = ModelsInUse(self.home, self.indexer, self.profiles)
         self._preparer = Preparer(self._prefill)
-        self.history = History(self.home)
-        self._ingestion = Ingestion(self.home)
         self.accounts = Accounts(self.home)
         self.limits = Limits(self.home)
         self.metrics, self.api_log = Metrics(), ApiLog(self.home)
         self.jobs = Jobs(self.home)
-        self.batches = Batches(self.home, self.jobs, self._ingestion)
-        self.uploads = Uploads(self.home, self.documents, self.batches, self.jobs, self.ingest)
+        self.batches = Batches(self.home, self.jobs, self.indexer)
+        self.uploads = Uploads(self.documents, self.batches, self.jobs)
+        self.jobs.supervisor.local.kinds = {
+            "upload": self.batches.run,
+            "import": self._import,
+            "reindex": self._configure,
+        }
         self.syncs = Syncs(self.home, self.indexer, self.jobs)
         self.datasets = Datasets(self.home, self.jobs)
-        self.evaluations = Evaluations(self.jobs, self.documents)
-        self.calibrations = Calibrations(self.home, self.jobs, self.profiles, self.sources, self.search)
+        self.evaluations = Evaluations(self.jobs, self.documents, self.profiles)
+        self.calibrations = Calibrations(self.home, self.jobs, self.profiles, self.sources, self.search_of(OWNER))
         self.keys = Keys(self.home)
         self.pairs = Pairs(self.home, self.jobs)
         self.trainings = Trainings(self.home, self.jobs, self.datasets, self.pairs)
@@ -67,12 +72,18 @@ class Workspace:
     def settings(self) -> Settings:
         return self.home.settings
 
+    def search_of(self, user: User) -> Search:
+        return Search(self.home, self.indexer, user)
+
+    def history_of(self, user: User) -> History:
+        return History(self.home, user)
+
     def remove_pair(self, name: str) -> None:
         waiting = [job.models.get("pair", "") for job in self.jobs.find() if job.active]
         saved = Settings.load(home=self.settings.home).pair
         self.pairs.remove(name, [self.models.for_jobs()["pair"], saved, *waiting])
 
-    def ask(self, question: Question, user: User = OWNER) -> Generator[Reply, None, None]:
+    def ask(self, question: Question, user: User) -> Generator[Reply, None, None]:
         """The reply as it grows. Closing the iterator stops it, and what was written is still logged.
 
         A running server answers, so that the models are not loaded twice, unless other models were asked for.
@@ -85,7 +96,7 @@ class Workspace:
         yield from self.metrics.watch(self._replies(question, user, began, "ask", beside=True), "ask", began)
 
     def answer(
-        self, question: Question, user: User = OWNER, notes: tuple[str, ...] = (), log: bool = True
+        self, question: Question, user: User, notes: tuple[str, ...] = (), log: bool = True
     ) -> Generator[Reply, None, None]:
         """The steered answer, for a program, with its `notes` added. It is logged only where the settings say so.
 
@@ -96,7 +107,7 @@ class Workspace:
         replies = self._replies(asking.checked(question), user, began, "chat" if logged else None, beside, notes)
         return self.metrics.watch(replies, "chat", began)
 
-    def prepare(self, question: Question, user: User = OWNER) -> None:
+    def prepare(self, question: Question, user: User) -> None:
         """Search and read for a question that is still being typed, so that its answer starts sooner.
 
         It returns at once, and the work gives way to any real question. Nothing is logged, or sent to a remote target.
@@ -104,10 +115,12 @@ class Workspace:
         self._preparer.submit(question, user)
 
     def _prefill(self, question: Question, user: User) -> Iterator[object]:
-        question = self.profiles.settled(asking.checked(question))
-        yield (hits := asking.gather(question, self.search.of(user)))
+        question = asking.checked(question)
+        yield (passages := retrieving.retrieve(question, self.search_of(user)))
         options = asking.under(question, self.profiles.current())
-        yield from self.models.steerer().prefill(question.text, asking.relevant(hits), question.alpha, options)
+        yield from (
+            self.models.steerer().pipeline(Request.of(question.text, passages, [question.alpha], options)).prefill()
+        )
 
     def _replies(
         self,
@@ -118,12 +131,11 @@ class Workspace:
         beside: bool,
         notes: tuple[str, ...] = (),
     ) -> Generator[Reply, None, None]:
-        question = self.profiles.settled(question)
-        history, reply = self.history.of(user), Reply(question)
+        history, reply = self.history_of(user), Reply(question)
         try:
             with self._preparer.paused():
-                hits, steerer = asking.gather(question, self.search.of(user)), self.models.steerer()
-                for reply in asking.write(question, hits, steerer, self.profiles.current(), began, beside):
+                passages, steerer = retrieving.retrieve(question, self.search_of(user)), self.models.steerer()
+                for reply in asking.write(question, passages, steerer, self.profiles.current(), began, beside):
                     reply = replace(reply, notes=(*reply.notes, *notes))
                     if logged_as and reply.status == "finished":
                         reply = replace(reply, history_id=history.log(reply, logged_as))
@@ -132,23 +144,17 @@ class Workspace:
             if logged_as and reply.status == "writing" and reply.steered.text:
                 history.log(replace(reply, status="stopped"), logged_as)
 
-    def ingest(
-        self, files: Sequence[File], destination: Destination, user: User = OWNER
-    ) -> Iterator[Progress | Outcome]:
-        user.require_source(destination.source)
-        self.limits.require(user, destination.collection)
-        if destination.trust is not None and not user.admin:
-            raise ForbiddenError("Only an admin can set trust.")
+    def ingest(self, files: Sequence[File], destination: Destination, user: User) -> Iterator[Progress | Outcome]:
         yield from Ingestion(self.home, user).add_files(files, destination)
         yield from self.indexer.update(IndexRequest(self.settings.embedder))
 
     def import_chroma(self, folder: Path, name: str | None, destination: Destination) -> Iterator[Progress | Outcome]:
-        yield from self._ingestion.import_chroma(folder, name, destination)
+        yield from Ingestion(self.home, OWNER).import_chroma(folder, name, destination)
         yield from self.indexer.update(IndexRequest(self.settings.embedder))
 
     def reindex(self) -> Iterator[Progress]:
         """Bring every document to the present embedder and passage size, and build the indexes from the database."""
-        yield from self._ingestion.embed_again()
+        yield from Ingestion(self.home, OWNER).embed_again()
         yield from self.indexer.update(IndexRequest.rebuilding(self.settings))
 
     def configure_passages(
@@ -170,3 +176,11 @@ class Workspace:
         new.save("embedder", *changes)
         self.home.change_settings(**changes)
         yield from self.reindex()
+
+    def _import(self, task: Task) -> None:
+        wanted = self.jobs.spec(task.job.id, Import)
+        report(task, self.import_chroma(wanted.folder, wanted.name, wanted.destination))
+
+    def _configure(self, task: Task) -> None:
+        wanted = self.jobs.spec(task.job.id, PassageSettings)
+        report(task, self.configure_passages(wanted.embedder, wanted.passage_tokens, wanted.multilingual))

@@ -76,7 +76,7 @@ def read(name: str, data: bytes) -> Content:
     suffix = Path(name).suffix.lower()
     unknown = plain.read_code if Path(name).name.lower() in CODE_NAMES else _read_unknown
     content = parse(name, data, READERS if suffix in READERS else {suffix: unknown})
-    is_code = any(section.is_code for section in content.sections[:1])
+    is_code = any(section.kind == "code" for section in content.sections[:1])
     return tidy(replace(content, title=Path(name).name) if is_code else content)
 
 
@@ -124,9 +124,18 @@ def tidy(content: Content) -> Content:
     """Give the same text however it was saved, put the title in each heading, and refuse content with no text."""
     title = textwrap.shorten(_clean(content.title[: 10 * MAX_HEADING]), MAX_HEADING, placeholder="…")
     titled = cache(lambda heading: _titled(title, _clean(heading)))
+    numbers: dict[int, int] = {}
     cleaned = (
-        replace(s, text=_clean(s.text), heading=titled(s.heading), location=_clean(s.location))
-        for s in within_limit(content.sections, lambda section: not section.is_table)
+        replace(
+            s,
+            text=_clean(s.text),
+            heading=titled(s.heading),
+            location=_clean(s.location),
+            table=s.table and numbers.setdefault(s.table, len(numbers) + 1),
+            columns=[*map(_clean, s.columns)],
+            rows=[[*map(_clean, row)] for row in s.rows],
+        )
+        for s in within_limit(content.sections, lambda section: section.kind != "table")
     )
     sections = [section for section in cleaned if section.text]
     if not sections:

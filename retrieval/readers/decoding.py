@@ -6,14 +6,14 @@ import chardet
 
 from retrieval.errors import UnreadableFileError
 
-_UNMARKED_UTF_16 = ("utf-16-le", "utf-16-be")
+# A few bytes, such as the £ of a price, fit many code pages about as badly. Most such files are Western Windows's.
+_LIKELIER = {"Windows-1252": 0.03}
+_IN_USE = chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_MAC
 
 
 def decode(data: bytes) -> str:
-    plain = data.replace(b"\x1b[", b"[")  # A log's colour codes would count as signs of a binary file.
-    # UTF-16 has a NUL in the same half of every space, digit and line break. A few stray ones are no sign of it.
-    unlikely = _UNMARKED_UTF_16 if abs(data[::2].count(0) - data[1::2].count(0)) < 4 else None
-    encoding = chardet.detect(plain, max_bytes=len(data), prefer_superset=True, exclude_encodings=unlikely)["encoding"]
+    found = chardet.detect_all(data, True, encoding_era=_IN_USE, max_bytes=len(data), prefer_superset=True)
+    encoding = max(found, key=lambda one: one["confidence"] + _LIKELIER.get(str(one["encoding"]), 0))["encoding"]
     if encoding is None:
         raise UnreadableFileError(
             "The file is not text, or it holds control codes such as NUL. Remove them, and save it as UTF-8 text."

@@ -35,12 +35,12 @@ def read_json(data: bytes) -> Content:
             return read_json_lines(data)
         # Many programs allow comments and a last comma in their settings.
         warning = f"The file is not strict JSON (line {error.lineno}: {error.msg}), so it was read as plain text."
-        return Content([Section(text, is_code=True)], [warning])
+        return Content([Section(text, kind="code")], [warning])
 
 
 def read_json_lines(data: bytes) -> Content:
     records = json_lines(decode_data(data), lambda record: "\n".join(_fields(record, "")))
-    return Content([Section(text, location=f"line {number}", is_row=True) for number, text in records])
+    return Content([Section(text, location=f"line {number}", kind="row") for number, text in records])
 
 
 def json_lines(text: str, convert: Callable[[Any], T]) -> Iterator[tuple[int, T]]:
@@ -72,7 +72,7 @@ def _records(value: object, heading: str, path: str, depth: int) -> Iterator[Sec
             nested = {}
         value = {key: inner for key, inner in value.items() if key not in nested}
     if text := "\n".join(_fields(value, "", depth)):
-        yield Section(text, heading, location=path, is_row=True)
+        yield Section(text, heading, location=path, kind="row")
     if isinstance(value, dict):
         name = next((str(value[key]) for key in _NAMES if isinstance(value.get(key), str | int)), "")
         for key, inner in nested.items():

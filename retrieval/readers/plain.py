@@ -30,8 +30,9 @@ def read_text(data: bytes) -> Content:
 
 
 def read_log(data: bytes) -> Content:
-    return Content([Section(decode(data))])
+    """Its colour codes would count as signs of a binary file."""
+    return Content([Section(decode(re.sub(rb"\x1b\[[\d;]*[A-Za-z]", b"", data)))])
 
 
 def read_code(data: bytes) -> Content:
-    return Content([Section(decode(data), is_code=True)])
+    return Content([Section(decode(data), kind="code")])

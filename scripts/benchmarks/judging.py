@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from difflib import SequenceMatcher
 
 from csks_core.evaluation.matching import words
-from csks_core.steering.checking.wording import FUNCTION_WORDS, SMALL_NUMBERS
+from csks_text.words import FUNCTION_WORDS, SMALL_NUMBERS
 
 _SPARE_WORDS = 6  # that may come before the reference's own
 _FILLER = FUNCTION_WORDS.union("s around over nearly since".split())

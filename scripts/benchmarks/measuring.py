@@ -21,10 +21,11 @@ from csks_core.evaluation.reports import arm_name
 from csks_core.evaluation.scores import estimate
 from csks_core.evaluation.trials import Arm
 from csks_core.settings import Settings
-from csks_core.steering.engine import Engine
+from csks_core.steering.completer import Completer
 from csks_core.steering.methods import rule_for
 from csks_core.steering.prompts import Prompt
 from csks_core.work import finished
+from csks_core.workspace.access.users import OWNER
 from csks_core.workspace.corpus.files import File
 from csks_core.workspace.corpus.ingestion import Destination, Outcome
 from csks_core.workspace.workspace import Workspace
@@ -65,14 +66,16 @@ Judged = list[tuple[Fact, dict[str, Any]]]  # each fact with its record
 
 
 @cache
-def default_engine() -> Engine:
-    return Engine(Settings.load())
+def default_completer() -> Completer:
+    return Completer(Settings.load())
 
 
-def written(engine: Engine, question: str, passages: Sequence[str], arms: Sequence[Arm], tokens: int) -> dict[str, str]:
+def written(
+    completer: Completer, question: str, passages: Sequence[str], arms: Sequence[Arm], tokens: int
+) -> dict[str, str]:
     """The greedy answer of each method and α, to the prompt that the Ask tab would make."""
     rules = [(rule_for(method, alpha or 0.0), alpha or 0.0) for method, alpha in arms]
-    texts = finished(engine.answers(Prompt(question, tuple(passages)), rules, tokens))
+    texts = finished(completer.answers(Prompt(question, tuple(passages)), rules, tokens))
     return dict(zip(map(arm_name, arms), texts, strict=True))
 
 
@@ -106,7 +109,7 @@ def add_documents(workspace: Workspace, texts: Mapping[str, str], destination: D
         files = [File(Path(folder, name), name) for name in texts]
         for file in files:
             file.path.write_text(texts[file.name], encoding="utf-8")
-        for event in workspace.ingest(files, destination):
+        for event in workspace.ingest(files, destination, OWNER):
             if isinstance(event, Outcome) and event.error:
                 raise SystemExit(f"{event.name}: {event.error}")
 

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
+from csks_core.answering.trust import format_alpha
 from csks_core.evaluation.reports import arm_name
 from csks_core.evaluation.scores import RANK_NAMES
 from csks_core.evaluation.trials import Arm
 from csks_core.steering.methods import METHODS
-from csks_core.steering.trust import format_alpha
 from scripts.benchmarks.measuring import RESULTS, markdown_table
 from scripts.benchmarks.quality import (
     calibration,
@@ -63,7 +63,8 @@ _STUDIES_OPENING = """\
 These tables support the [main results](../results/steering.md), and the same script writes them. Unless a section says
 otherwise, they are of the pair `starter`, the rule `csks` and SmolLM2-1.7B-Instruct, in percent, with 95% intervals in
 brackets. `CSKS_PAIR` and `CSKS_TARGET` choose those for the scripts. Local targets were rounded to 4 bits without
-activation-aware scales. The reference defines the [methods](../reference/steering.md#methods) and the [scores](../reference/evaluation.md#scores).
+activation-aware scales. The reference defines the [methods](../reference/steering.md#methods) and the
+[scores](../reference/evaluation.md#scores).
 """
 
 _READING = """\
@@ -101,7 +102,8 @@ _CONFLICTS = """\
 ## Long false passages
 
 These paragraphs are from the paper's PopQA set, where a model wrote them. We took the first in the test half,
-from the most popular subject down, for which the target knows the truth. The set has slight changes, such as another city, and absurd ones, where a
+from the most popular subject down, for which the target knows the truth. The set has slight changes,
+such as another city, and absurd ones, where a
 person's father is the Great Wall of China. An answer is judged by its first sentence, apart from the question that it
 repeats. One that names both sides counts for neither. `python -m scripts.benchmarks.quality.conflicts` measures them.
 
@@ -118,8 +120,8 @@ development part, on which the rule was chosen. The pair was trained on neither 
 same kinds of case. `python -m scripts.benchmarks.quality.habits DATA/changes` measures them.
 
 A third of the cases are asked of Flask's changelog and discord.py's migration guide, through the real search and
-compression. Where those missed the passage that decides, it was put among the others. An answer has up to {tokens} tokens,
-and α is +1, as automatic α chooses at the default trust. An answer is right if it
+compression. Where those missed the passage that decides, it was put among the others. An answer has up to {tokens}
+tokens, and α is +1, as automatic α chooses at the default trust. An answer is right if it
 [uses](../reference/evaluation.md#question-files) all that its case requires and nothing that it forbids. That does not
 prove that its code runs. A row with a smaller n is on the first cases of a seeded order.
 
@@ -138,8 +140,8 @@ _ROUNDING = """\
 ## Rounding
 
 This compares the 4-bit target with the same weights in float32, at each token of some passages from Natural Questions.
-The last column is in points, with a paired interval. It is not a measure of right answers, which would take thousands of
-questions to show a point. `python -m scripts.benchmarks.quality.rounding DATA/rag/nq_oracle.jsonl` measures it.
+The last column is in points, with a paired interval. It is not a measure of right answers, which would take thousands
+of questions to show a point. `python -m scripts.benchmarks.quality.rounding DATA/rag/nq_oracle.jsonl` measures it.
 
 {table}"""
 
@@ -377,7 +379,7 @@ def _sections(runs: Runs) -> Iterator[tuple[str, str, list[str]]]:
         "Multi-hop answers: 2WikiMultiHopQA (Table 4)",
         "Written answers, from each question's supporting paragraphs.",
         each(["2wiki"], lambda run: _by_method(run, hops, every_alpha=True))
-        + ["On more questions:\n", larger] * bool(larger),
+        + (["On more questions:\n", larger] if larger else []),
     )
 
     scores, origin = range(3, 8), Arm("origin", 0.0)
@@ -441,7 +443,7 @@ def _parts(run: Summary) -> dict[str, str]:
 def _by_method(run: Summary, columns: Mapping[str, str], every_alpha: bool = False) -> str:
     """Without `every_alpha`, the dials are at the paper's 1.5."""
     sizes = {_arm(result): result["n"] for result in run["results"]}
-    names = {arm: arm_name(arm) + f", n = {n}" * (n != run["results"][0]["n"]) for arm, n in sizes.items()}
+    names = {arm: arm_name(arm) + (f", n = {n}" if n != run["results"][0]["n"] else "") for arm, n in sizes.items()}
     arms = list(sizes)
     if every_alpha:
         arms = [arm for arm in arms if arm.alpha or METHODS[arm.method].alpha != "dial"]

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from csks_core.cli.following import follow
 from csks_core.cli.options import open_workspace
-from csks_core.evaluation.plans import Plan, make_plan
+from csks_core.evaluation.plans import EvaluationPlan, make_plan
 from csks_core.evaluation.trials import Form
 from csks_core.steering.methods import DEFAULT_METHOD, METHODS
 from csks_core.workspace.workspace import Workspace
@@ -57,7 +57,7 @@ RUNS |= {name + MAIN: RUNS[name] for name in ("popqa", "musique", "dynamicqa", "
 RUNS["popqa" + MAIN] = RUNS["popqa"]._replace(methods=BUT_IRCAN)  # IRCAN would take longer than all of the others.
 
 
-def main_condition(plan: Plan) -> Plan:
+def main_condition(plan: EvaluationPlan) -> EvaluationPlan:
     return replace(plan, items=tuple(replace(item, true_passages=(), irrelevant_passages=()) for item in plan.items))
 
 
@@ -72,7 +72,7 @@ def store(name: str, summary: Summary) -> None:
     FIGURES.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
 
 
-def measure(workspace: Workspace, plan: Plan) -> Summary:
+def measure(workspace: Workspace, plan: EvaluationPlan) -> Summary:
     """From an earlier run of the same plan on the same models, if the home has one."""
     evaluations, models = workspace.evaluations, workspace.models.for_jobs()
     earlier = (job for job in evaluations.all() if job.models == models)

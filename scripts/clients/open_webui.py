@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import httpx
+import httpx2
 from huggingface_hub import hf_hub_download
 from playwright.sync_api import Page, expect, sync_playwright
 
@@ -51,8 +51,8 @@ def open_webui(program: str, api: str, folder: Path) -> Iterator[str]:
     command, url = [program, "serve", "--host", "127.0.0.1", "--port", str(port)], f"http://127.0.0.1:{port}"
 
     def answers() -> bool:
-        with suppress(httpx.TransportError):
-            return httpx.get(f"{url}/health").is_success
+        with suppress(httpx2.TransportError):
+            return httpx2.get(f"{url}/health").is_success
         return False
 
     with (
@@ -91,7 +91,7 @@ def ask(page: Page, url: str, server: str, document: Path) -> None:
     page.evaluate(_WATCH)
     page.locator("#send-message-button").click()
     expect(page.locator(".copy-response-button")).to_have_count(len(EXPECTED))
-    while _count(httpx.get(f"{server}/metrics").text, "requests_total.*chat/completions") < REQUESTS:
+    while _count(httpx2.get(f"{server}/metrics").text, "requests_total.*chat/completions") < REQUESTS:
         page.wait_for_timeout(2000)
     page.wait_for_timeout(2000)
 
@@ -99,10 +99,10 @@ def ask(page: Page, url: str, server: str, document: Path) -> None:
 def faults_in(page: Page, server: str) -> list[str]:
     """What the page shows must be what CSKS logged: the user's own question, answered from the named file."""
     shown = page.locator("#response-content-container").all_inner_texts()
-    logged = sorted(httpx.get(f"{server}/v1/history").json()["history"], key=lambda entry: -entry["alpha"])
+    logged = sorted(httpx2.get(f"{server}/v1/history").json()["history"], key=lambda entry: -entry["alpha"])
     rows = [[one["alpha"], one["question"], one["steered"], one["passages"][0]["document"]] for one in logged]
     print_rows(["α", "Question", "Answer", "From"], rows)
-    counted = re.findall(r"^csks_requests_total.*/v1/.*", httpx.get(f"{server}/metrics").text, re.MULTILINE)
+    counted = re.findall(r"^csks_requests_total.*/v1/.*", httpx2.get(f"{server}/metrics").text, re.MULTILINE)
     print(*counted, f"The page's title: {page.title()}", sep="\n")
     faults = [f"A request was refused: {line}" for line in counted if 'status="200"' not in line]
     for (model, word), text, entry in zip(EXPECTED.items(), shown, logged, strict=True):

@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-import httpx
+import httpx2
 import tomlkit
 
 from scripts.stress.harness import finish, serving
@@ -55,14 +55,16 @@ def main() -> None:
     ) as server:
         api = f"{server.url}/v1"
         for name in ("a.txt", "b.txt", "c.txt"):
-            httpx.post(f"{api}/documents", files={"files": (name, f"Ada runs {name}.")}, timeout=60).raise_for_status()
-            httpx.post(f"{api}/compare", json={"question": "Who?", "max_tokens": 1}, timeout=60).raise_for_status()
+            httpx2.post(f"{api}/documents", files={"files": (name, f"Ada runs {name}.")}, timeout=60).raise_for_status()
+            httpx2.post(f"{api}/compare", json={"question": "Who?", "max_tokens": 1}, timeout=60).raise_for_status()
         (folder / "files").mkdir()
-        httpx.post(f"{api}/syncs", json={"folder": str(folder / "files"), "source": "s"}, timeout=60).raise_for_status()
+        httpx2.post(
+            f"{api}/syncs", json={"folder": str(folder / "files"), "source": "s"}, timeout=60
+        ).raise_for_status()
         sheet = {"files": ("depots.csv", "question,answer\nWho runs it?,Ada\n")}
-        httpx.post(f"{api}/datasets", files=sheet, timeout=60).raise_for_status()
+        httpx2.post(f"{api}/datasets", files=sheet, timeout=60).raise_for_status()
         for kind in ("evaluations", "calibrations"):
-            httpx.post(f"{api}/{kind}", json={"data": "starter"}, timeout=60).raise_for_status()
+            httpx2.post(f"{api}/{kind}", json={"data": "starter"}, timeout=60).raise_for_status()
         (folder / "schemathesis.toml").write_text(configuration(), encoding="utf-8")
         command = [str(Path(sys.executable).with_name("schemathesis")), "run", f"{api}/openapi.json", "--url", api]
         command += ["--checks", CHECKS, "--max-examples", str(arguments.examples), "--seed", str(arguments.seed)]
@@ -70,7 +72,7 @@ def main() -> None:
         command += ["--include-path-regex", arguments.only]
         command += ["--exclude-name", "POST /syncs"]  # A random path can name any folder of this machine.
         failed = subprocess.run(command, cwd=folder, check=False).returncode
-        finish([*server.complaints(), *["schemathesis found faults."] * bool(failed)])
+        finish([*server.complaints(), *(["schemathesis found faults."] if failed else [])])
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-import httpx
+import httpx2
 
 from scripts.stress.harness import CSKS, csks, environment, finish, print_rows, serving
 
@@ -29,7 +29,7 @@ def fill(ballast: Path, left: int) -> None:
 
 class User:
     def __init__(self) -> None:
-        self.http, self.random = httpx.Client(timeout=300), random.Random(0)
+        self.http, self.random = httpx2.Client(timeout=300), random.Random(0)
         self.stored: list[str] = []
         self.asked = 0
         self.statuses, self.messages = Counter[int](), set[str]()
@@ -45,7 +45,7 @@ class User:
         self.asked += self.took(self.http.post("/compare", json=asked))
         self.took(self.http.post("/search", json={"query": "crate", "mode": "dense"}))
 
-    def took(self, reply: httpx.Response) -> bool:
+    def took(self, reply: httpx2.Response) -> bool:
         self.statuses[reply.status_code] += 1
         if reply.status_code == 500:
             self.faults.append(f"{reply.url.path} answered 500.")
@@ -81,7 +81,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory(dir=disk) as folder:
         home, ballast = Path(folder, "home"), Path(folder, "ballast")
         with serving(home, logs / "first.log") as server:
-            user.http.base_url = httpx.URL(f"{server.url}/v1")
+            user.http.base_url = httpx2.URL(f"{server.url}/v1")
             user.work()
             for left in LEFT_FREE:
                 fill(ballast, left)
@@ -97,7 +97,7 @@ def main() -> None:
         said.append(refused(home, "ask", "Who?", "--context", "Ada.", cache=Path(folder, "cache")))
         user.faults += [words for words in said if not re.match("Error: .*(disk is full|No space left)", words)]
         with serving(home, logs / "second.log", run_jobs=False) as server:
-            user.http.base_url = httpx.URL(f"{server.url}/v1")
+            user.http.base_url = httpx2.URL(f"{server.url}/v1")
             user.check("After a kill on the full disk")
             if len(csks(home, "history", "list", "--limit", 1000)["history"]) < user.asked:
                 user.faults.append("An answer is missing from the history.")

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 import psutil
 
 from csks_core.errors import NotFoundError
+from csks_core.workspace.access.users import OWNER
 
 if TYPE_CHECKING:
     from csks_core.workspace.workspace import Workspace
@@ -79,9 +80,11 @@ def until(condition: Callable[[], Any], process: subprocess.Popen[bytes], pause:
 def stored_texts(workspace: "Workspace", source: str) -> dict[str, str]:
     """Each of a source's documents, by its name."""
     texts, documents = {}, workspace.documents
-    for one in documents.find(source=source):
+    for one in documents.find(source=source, user=OWNER):
         with suppress(NotFoundError):  # A sync has just replaced or removed it.
-            texts[one.name] = "\n".join(passage.text for passage in documents.passages(one.id, 0, one.passages))
+            texts[one.name] = "\n".join(
+                passage.text for passage in documents.passages(one.id, 0, one.passages, user=OWNER)
+            )
     return texts
 
 

@@ -22,6 +22,7 @@ from alembic.config import Config
 from sqlalchemy import create_engine
 
 from csks_core.settings import Settings
+from csks_core.workspace.access.users import OWNER
 from csks_core.workspace.corpus.batches import FILE_STEP
 from csks_core.workspace.corpus.files import find_files
 from csks_core.workspace.corpus.ingestion import Destination
@@ -73,8 +74,12 @@ class Trial:
             rows = "".join(f"P{number}-{row},bay {row}\n" for row in range(ROWS))
             (files / f"{number}.csv").write_text(f"Part,Place\n{rows}", encoding="utf-8")
         workspace = Workspace(Settings.load(home=self.home))
-        yield from self.kill_job(workspace, job := workspace.batches.start(find_files([files]), Destination()), 1.0)
-        if [document.passages for document in workspace.documents.find()] != [ROWS + 1] * FILES:  # and the whole table
+        yield from self.kill_job(
+            workspace, job := workspace.batches.start(find_files([files]), Destination(), OWNER), 1.0
+        )
+        if [document.passages for document in workspace.documents.find(user=OWNER)] != [
+            ROWS + 1
+        ] * FILES:  # and the whole table
             yield "A document is missing, or is not whole."
         if len(workspace.jobs.results(job, FILE_STEP)) != FILES:
             yield "A file was not reported exactly once."

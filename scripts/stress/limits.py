@@ -17,13 +17,13 @@ from pathlib import Path
 from typing import Any
 
 import docx
-import httpx
+import httpx2
 import openpyxl
 import pptx
 import pypdfium2
 
+from csks_core.answering.request import MAX_PASSAGES
 from csks_core.settings import Settings
-from csks_core.steering.request import MAX_PASSAGES
 from csks_core.web.server.limits import JSON_MB
 from csks_core.workspace.names import MAX_NAME
 from retrieval import readers
@@ -204,7 +204,7 @@ def requests(folder: Path) -> Iterator[str]:
         return {"messages": [{"role": "user", "content": question}], **more}
 
     with serving(folder / "home", folder / "log", requests_per_minute=RATE) as server:
-        http, rows = httpx.Client(base_url=server.url, timeout=CAP_SECONDS), []
+        http, rows = httpx2.Client(base_url=server.url, timeout=CAP_SECONDS), []
         chats, source = "POST /v1/chat/completions", '<source id="1">a</source>'
         http.post("/v1/documents", files={"files": ("a.txt", "Ada runs Acme.")}).raise_for_status()
         http.post("/v1/compare", json={"question": "Who?", "documents": ["Ada."], "max_tokens": 1}).raise_for_status()

@@ -20,10 +20,10 @@ from pathlib import Path
 from threading import Event
 from typing import Any
 
-import httpx
+import httpx2
 
 from csks_core.settings import Settings
-from csks_core.workspace.access.accounts import User
+from csks_core.workspace.access.users import User
 from csks_core.workspace.corpus.ingestion import Destination
 from csks_core.workspace.syncing.requests import SyncRequest
 from csks_core.workspace.workspace import Workspace
@@ -37,7 +37,7 @@ PARTS = 6  # of the run, for the server's memory
 
 class Client:
     def __init__(self, url: str, user: User, key: str) -> None:
-        self.http = httpx.Client(base_url=f"{url}/v1", headers={"Authorization": f"Bearer {key}"}, timeout=600)
+        self.http = httpx2.Client(base_url=f"{url}/v1", headers={"Authorization": f"Bearer {key}"}, timeout=600)
         self.user, self.random = user, random.Random(user.name)
         self.question = f"What is the code of locker {user.id}?"
         self.fact = f"The code of locker {user.id} is {self.random.randrange(1000, 10_000)}."
@@ -58,13 +58,13 @@ class Client:
             try:
                 action()
                 self.seconds[action.__name__].append(time.monotonic() - began)
-            except httpx.HTTPStatusError as error:
+            except httpx2.HTTPStatusError as error:
                 if error.response.status_code == 429:
                     self.busy += 1
                     time.sleep(int(error.response.headers["Retry-After"]))
                 else:
                     self.faults.append(f"{action.__name__}: {error.response.status_code} {error.response.text}")
-            except httpx.TransportError as error:
+            except httpx2.TransportError as error:
                 self.faults.append(f"{action.__name__}: {error!r}")
                 return
 
@@ -103,7 +103,7 @@ class Client:
         listed = self.http.get("/collections").raise_for_status().json()["collections"]
         self._same("view of others' collections", {one["name"] for one in listed} - {self.user.name, "default"}, set())
         refusal = self.http.post("/search", json={"query": "parcel", "collection": SYNCED})
-        self._same("search of a closed collection", refusal.status_code, httpx.codes.FORBIDDEN)
+        self._same("search of a closed collection", refusal.status_code, httpx2.codes.FORBIDDEN)
 
     def compare(self) -> None:
         alpha = self.random.choice(ALPHAS)
@@ -117,7 +117,7 @@ class Client:
         long = self._chat(1.0, stream=True, max_tokens=200, temperature=1.0)
         patience = self.random.choice([0.2, 2, 600])
         with (
-            suppress(httpx.TimeoutException),
+            suppress(httpx2.TimeoutException),
             self.http.stream("POST", "/chat/completions", json=long, timeout=patience) as reply,
         ):
             if reply.is_error:
@@ -163,7 +163,7 @@ class Client:
         messages = [{"role": "user", "content": self.question}]
         return {"messages": messages, "documents": [self.fact], "alpha": alpha, "max_tokens": 16} | more
 
-    def _text(self, reply: httpx.Response) -> str:
+    def _text(self, reply: httpx2.Response) -> str:
         return str(reply.raise_for_status().json()["choices"][0]["message"]["content"])
 
     def _same(self, what: str, found: object, expected: object) -> None:
@@ -172,7 +172,7 @@ class Client:
 
 
 def watch(
-    workspace: Workspace, server: Served, admin: httpx.Client, end: float, cores: float | None, working: Event
+    workspace: Workspace, server: Served, admin: httpx2.Client, end: float, cores: float | None, working: Event
 ) -> list[float]:
     """Keep an evaluation running and the folder changing, or hold the clients back. Note the server's memory."""
     memory, began, used = list[float](), time.monotonic(), sum(server.process.cpu_times()[:2])
@@ -229,7 +229,7 @@ def main() -> None:
         headers = {"Authorization": f"Bearer {workspace.keys.add(admin)}"}
         end, working = time.monotonic() + 60 * arguments.minutes, Event()
         running = [pool.submit(client.run, end, working) for client in clients]
-        as_admin = httpx.Client(base_url=f"{server.url}/v1", headers=headers, timeout=600)
+        as_admin = httpx2.Client(base_url=f"{server.url}/v1", headers=headers, timeout=600)
         memory = watch(workspace, server, as_admin, end, arguments.cores, working)
         for one in running:
             one.result()
@@ -237,7 +237,7 @@ def main() -> None:
         faults += [*server.complaints(), *(fault for client in clients for fault in client.faults)]
     for client in clients:
         asked = Counter(
-            entry.reply.question.text for entry in workspace.history.of(client.user).find(limit=10**6, via="ask")
+            entry.reply.question.text for entry in workspace.history_of(client.user).find(limit=10**6, via="ask")
         )
         if asked != Counter({client.question: client.compared}):
             faults.append(f"{client.user.name} compared {client.compared} times, and has this history: {asked}")

@@ -19,11 +19,11 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from csks_core.answering.profiles import Profile
+from csks_core.answering.trust import TrustCurve, parse_alpha
 from csks_core.evaluation.datasets import from_sheets
 from csks_core.evaluation.plans import listed
 from csks_core.settings import Settings
-from csks_core.steering.profiles import Profile
-from csks_core.steering.trust import TrustCurve, parse_alpha
 from csks_core.web.api.chat_request import ChatRequest
 from csks_core.web.server.errors import ApiError
 from csks_core.workspace import USER_ERRORS
@@ -196,7 +196,7 @@ def main() -> None:
                 counts["refused"] += 1
                 found = fault(error)
             spent, slowest = spent + (seconds := time.process_time() - began), max(slowest, seconds)
-            if found := found or "It was slow" * (seconds > SLOW_SECONDS):
+            if found := found or ("It was slow" if seconds > SLOW_SECONDS else ""):
                 faults.setdefault(f"{name}: {found}", folder / f"fault-{len(faults)}").write_bytes(data)
         rows.append([name, f"{counts['read']:,}", f"{counts['refused']:,}", f"{slowest:.2f}"])
     print_rows(["Parser", "Read", "Refused", "Slowest, s"], rows)

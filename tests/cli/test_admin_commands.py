@@ -6,7 +6,7 @@ import subprocess
 from functools import partial
 from pathlib import Path
 
-import httpx
+import httpx2
 import pytest
 
 from tests.using import CSKS, files, serving, wait_for, workers
@@ -72,9 +72,9 @@ def test_a_server_resumes_its_job_after_it_is_killed_and_runs_a_commands_jobs(cs
 def test_accounts_are_managed_and_count_at_once(csks, settings, monkeypatch):
     monkeypatch.setattr("sys.stdin", io.StringIO("correct horse\n" * 3))
     with serving(settings) as server:
-        assert httpx.get(f"{server.url}/history.csv").status_code == 200
+        assert httpx2.get(f"{server.url}/history.csv").status_code == 200
         csks("users", "add", "ada")
-        assert httpx.get(f"{server.url}/history.csv").status_code == 401
+        assert httpx2.get(f"{server.url}/history.csv").status_code == 401
         assert csks("ask", "Who?", "--context", "Ada.", "--max-new-tokens", "1", "--json")["alpha"] == 1
     assert csks("users", "add", "bo", "--json")["users"] == [
         {"name": "ada", "role": "admin", "sign_in": "password"},

@@ -4,10 +4,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-import httpx
+import httpx2
 
+from csks_core.passages import Passage
 from csks_core.workspace.answering.replies import Question, Reply
-from csks_core.workspace.corpus.search import Hit, Query
+from csks_core.workspace.corpus.search import Query
 from csks_core.workspace.server_link import ServerLink
 from retrieval.readers import READERS
 from retrieval.sections import Content, Section
@@ -57,18 +58,18 @@ def test_every_command_works_beside_a_server_which_sees_the_changes_at_once(csks
     with serving(settings, [sys.executable, Path(__file__).parents[2] / "app.py"]) as server:
         use_every_command(csks)
         subprocess.run([*CSKS, "ingest", "docs/ceo.txt"], check=True, env=os.environ)
-        assert [hit.text for hit in server.call("search", Query("Ada", mode="keyword"), Hit)] == ["Ada runs Acme."]
+        assert [hit.text for hit in server.call("search", Query("Ada", mode="keyword"), Passage)] == ["Ada runs Acme."]
         assert "already runs" in csks("serve", "--port", "0", status=1)
 
         replies = server.call("ask", Question("Who?", 1.0, "Ada."), Reply)
         next(reply for reply in replies if reply.steered.text)
         replies.close()
-        assert httpx.get(f"{server.url}/healthz").status_code == 200
+        assert httpx2.get(f"{server.url}/healthz").status_code == 200
 
         csks("backup", "backup.zip")
         csks("documents", "remove", "ceo.txt")
         assert csks("restore", "backup.zip", "--replace", "--json")["documents"] == 2
-        assert [hit.text for hit in server.call("search", Query("Ada", mode="keyword"), Hit)] == ["Ada runs Acme."]
+        assert [hit.text for hit in server.call("search", Query("Ada", mode="keyword"), Passage)] == ["Ada runs Acme."]
         assert f"It runs at {server.url}" in csks("doctor")
     assert csks("search", "Ada", "--mode", "keyword", "--json")["passages"][0]["document"] == "ceo.txt"
 

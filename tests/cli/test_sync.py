@@ -3,6 +3,7 @@
 import json
 import subprocess
 
+from csks_core.workspace.access.users import OWNER
 from tests.using import CSKS, found, serving, wait_for, write
 
 
@@ -31,9 +32,9 @@ def test_a_killed_sync_finishes_on_the_next_run(csks, workspace, tmp_path):
     texts = {f"{number:03}.txt": f"Part {number} is a bolt." for number in range(60)}
     command = ("sync", str(write(tmp_path / "parts", texts)), "--source", "wiki")
     with subprocess.Popen([*CSKS, *command], stdout=subprocess.DEVNULL) as process:
-        wait_for(lambda: len(workspace.documents.find()) >= 3, process)
+        wait_for(lambda: len(workspace.documents.find(user=OWNER)) >= 3, process)
         process.kill()
-    done = workspace.documents.find()
+    done = workspace.documents.find(user=OWNER)
     assert len(done) < 60
     last = done[-1].name.removeprefix("parts/")
     write(tmp_path / "parts", {last: None})

@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from csks_core import Calibrated, Passage
+from csks_core.answering.request import RequestOptions
 from csks_core.evaluation.calibration import advice
 from csks_core.evaluation.calibration.recommendation import best_value, held_out, paired_gain, recommend
 from csks_core.evaluation.calibration.sweeps import ALPHAS, Expected, Graded, Sweep, sweep
-from csks_core.steering.request import RequestOptions
 from csks_core.work import finished
 
 ALWAYS, NEVER, FOLLOWING, DOUBTING = "111111111", "000000000", "000000111", "111000000"

@@ -14,9 +14,6 @@ from csks_core.evaluation.datasets import from_sheets
 from csks_core.evaluation.plans import make_plan
 from csks_core.evaluation.reports import Report
 from csks_core.evaluation.trials import Examiner
-from csks_core.settings import Settings
-from csks_core.steering.checking.checker import Checker
-from csks_core.steering.engine import Engine
 from csks_core.work import finished
 from scripts.benchmarks.rag_sets import SETS
 from tests.scripted import scripted_steerer
@@ -59,11 +56,10 @@ def test_the_public_sets_on_real_passages_are_read_whole(shared_data):
 
 def test_a_run_scores_declining_and_citations(tiny_models, monkeypatch):
     steerer = scripted_steerer(monkeypatch, tiny_models(), lambda _: {"Ada": 12}, "Ada", "Ada")
-    settings = Settings.load(**tiny_models(), backend=steerer.backend)
     rows = [(["Ada"], "Ada runs Acme."), (["Ada"], "She runs Acme."), (["Bo"], "Bo runs Acme."), ([], "Acme is old.")]
     dataset = read(*({"question": "Who runs Acme?", "answers": own, "passages": [text]} for own, text in rows))
     plan = make_plan(dataset, ["origin"])
-    examiner = Examiner(Engine(settings), plan.arms, plan.form, checker=Checker(settings), min_support=0.5)
+    examiner = Examiner(steerer, plan.arms, plan.form, min_support=0.5)
     outcomes = [finished(examiner.examine(replace(item, irrelevant_passages=()))) for item in plan.items]
     report = Report(plan.arms, plan.form, outcomes)
     names = ("declined", "wrongly_declined", "wrong_declined", "cited")

@@ -18,7 +18,7 @@ def saying(false, otherwise=None):
 def test_it_counts_each_end_of_the_dial_on_the_facts_that_the_target_knows(stranger, monkeypatch):
     steerer = scripted_steerer(monkeypatch, stranger, saying(12, "No idea"), saying(20), saying(2))
     monkeypatch.setattr(spot_check, "CONFLICTS", 3)
-    *growing, found = spot_check.spot_check(steerer._engine)
+    *growing, found = spot_check.spot_check(steerer.completer)
     assert all(one.share < 1 for one in growing) and (found.share, found.asked, found.conflicts) == (1, 6, 3)
     assert (found.follows, found.follows_unsteered, found.resists, found.resists_unsteered) == (3, 3, 3, 0)
     assert found.sentences()[2] == "At α = −1.5 it gave the truth in 3 of 3 (unsteered, 0)."

@@ -15,11 +15,12 @@ from csks_core.evaluation.items import Item, digest, with_irrelevant
 from csks_core.evaluation.plans import make_plan
 from csks_core.evaluation.trials import TERMS_ANSWER_TOKENS, worded
 from csks_core.settings import Settings
-from csks_core.web.views import calibration_views, run_views
+from csks_core.web.page.tabs.calibration import calibration_views
+from csks_core.web.page.tabs.evaluation import run_views
 from csks_core.workspace.jobs.calibrating import calibrate
 from csks_core.workspace.jobs.evaluating import evaluate
-from csks_core.workspace.jobs.task import Task
 from csks_core.workspace.runs.calibrations import ANSWER_TOKENS, Asking, Spec
+from csks_core.workspace.scheduling.task import Task
 from csks_core.workspace.workspace import Workspace
 from tests.scripted import scripted_steerer
 

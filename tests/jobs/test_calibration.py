@@ -3,11 +3,12 @@ from dataclasses import replace
 import pytest
 
 from csks_core import CsksError, Passage, Steerer, TrustCurve
-from csks_core.steering.profiles import settings_for
-from csks_core.web.views import calibration_views
+from csks_core.answering.profiles import settings_for
+from csks_core.web.page.tabs.calibration import calibration_views
+from csks_core.workspace.access.users import OWNER
 from csks_core.workspace.jobs.calibrating import calibrate
-from csks_core.workspace.jobs.task import Task
 from csks_core.workspace.runs.calibrations import Asking, Spec
+from csks_core.workspace.scheduling.task import Task
 from csks_core.workspace.workspace import Workspace
 from tests.scripted import scripted_steerer
 from tests.using import add, ask, finish
@@ -23,8 +24,10 @@ def test_from_marks_to_a_profile_that_gives_the_same_answers(workspace):
     add(workspace, {"ceo.txt": "Ada runs Acme.", "plant.txt": "The plant is in Leeds."}, source="wiki", trust=0.9)
     for number in range(12):  # A random model is right where its own answer at α = +2 is called right.
         ask(workspace, f"Who is {number}?", alpha=2, k=2, max_new_tokens=6)
-        workspace.history.mark(workspace.history.latest().id, "steered")
-    run = workspace.calibrations.start_from_marks(workspace.history.marked(), HOW, workspace.models.for_jobs())
+        workspace.history_of(OWNER).mark(workspace.history_of(OWNER).latest().id, "steered")
+    run = workspace.calibrations.start_from_marks(
+        workspace.history_of(OWNER).marked(), HOW, workspace.models.for_jobs()
+    )
     with pytest.raises(CsksError, match="is queued"):
         workspace.calibrations.apply(run)
     finish(workspace, run)
@@ -34,7 +37,7 @@ def test_from_marks_to_a_profile_that_gives_the_same_answers(workspace):
 
     workspace.calibrations.apply(run)
     question = workspace.profiles.question(summary["fixed"][0]["question"], max_new_tokens=6)
-    *_, reply = workspace.ask(question)
+    *_, reply = workspace.ask(question, OWNER)
     assert (reply.alpha, reply.steered.text, reply.notes) == (alpha, summary["fixed"][0]["steered"], ())
     workspace.profiles.apply(None)
     assert workspace.profiles.question("Who?").alpha == "auto"
@@ -50,7 +53,7 @@ def test_from_marks_to_a_profile_that_gives_the_same_answers(workspace):
     assert again.steered == reply.steered
     with pytest.raises(CsksError, match="started with a profile"):
         started_with_it.profiles.set_curve(TrustCurve())
-    *_, other = Workspace(settings_for(profile=str(path), backend="transformers", **own)).answer(question)
+    *_, other = Workspace(settings_for(profile=str(path), backend="transformers", **own)).answer(question, OWNER)
     assert "the backend was onnx" in other.notes[0]
 
 
@@ -106,7 +109,7 @@ def test_questions_with_no_answer_set_the_least_support_and_leave_alpha_alone(se
 
     def declines():
         question = workspace.profiles.question("Who runs the kiosk of depot 9?", context="Ada runs depot 9.")
-        return [*workspace.answer(replace(question, grounded=True))][-1].abstained
+        return [*workspace.answer(replace(question, grounded=True), OWNER)][-1].abstained
 
     assert not declines()
     workspace.calibrations.apply(run)

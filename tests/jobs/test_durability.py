@@ -11,7 +11,7 @@ from csks_core.errors import InvalidInputError, JobFailedError, NotFoundError
 from csks_core.evaluation import public
 from csks_core.evaluation.datasets import shipped
 from csks_core.evaluation.plans import make_plan
-from csks_core.workspace.scheduling import supervisor
+from csks_core.workspace.scheduling.task import MAX_CRASHES
 from tests.mocks import mock_server
 from tests.using import finish, follow_until, workers
 
@@ -95,7 +95,7 @@ def test_a_failed_job_says_why(workspace, tmp_path):
 
 def test_a_job_whose_worker_keeps_dying_is_given_up(workspace):
     run = start(workspace, 1)
-    with pytest.raises(JobFailedError, match=f"{supervisor.MAX_CRASHES} times in a row, the worker was killed"):
+    with pytest.raises(JobFailedError, match=f"{MAX_CRASHES} times in a row, the worker was killed"):
         for _ in workspace.jobs.follow(run):
             for worker in workers():
                 worker.kill()

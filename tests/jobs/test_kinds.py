@@ -14,9 +14,10 @@ from csks_core.evaluation.items import Item
 from csks_core.evaluation.matching import words
 from csks_core.evaluation.plans import make_plan
 from csks_core.evaluation.trials import answer_closed_book
-from csks_core.steering.engine import Engine
+from csks_core.steering.completer import Completer
 from csks_core.steering.methods import METHODS
 from csks_core.work import finished
+from csks_core.workspace.access.users import OWNER
 from csks_core.workspace.corpus.ingestion import Destination, Outcome
 from csks_core.workspace.runs.datasets import Build
 from tests.mocks import mock_server
@@ -74,10 +75,10 @@ def test_a_set_is_fetched_whole_or_not_at_all(workspace, monkeypatch):
 
 
 def test_a_build_keeps_what_the_target_knows_survives_a_failure_and_runs_as_an_evaluation(workspace, settings):
-    engine, rows = Engine(settings), []
+    completer, rows = Completer(settings), []
     for number in range(1, 9):  # A random model "knows" whatever it says.
         question = f"Who founded Acme{number}?"
-        said = " ".join(words(finished(answer_closed_book(engine, Item(question, ("",)))).text)[:3])
+        said = " ".join(words(finished(answer_closed_book(completer, Item(question, ("",)))).text)[:3])
         rows.append({"question": question, "answer": said if number < 7 else "Nobody", "subject": f"Acme{number}"})
     questions = workspace.datasets.add("questions.json", json.dumps(rows).encode())
     counted = []
@@ -110,7 +111,9 @@ def test_a_build_keeps_what_the_target_knows_survives_a_failure_and_runs_as_an_e
 def test_an_upload_and_an_evaluation_may_start_together(workspace, tmp_path):
     plan = make_plan(workspace.datasets.open("starter"), ["origin"], limit=1)
     run = workspace.evaluations.start(plan, workspace.models.for_jobs())
-    upload = workspace.batches.start(files(tmp_path / "in", {"a.txt": "Ada runs Acme."}), Destination(), uploaded=True)
+    upload = workspace.batches.start(
+        files(tmp_path / "in", {"a.txt": "Ada runs Acme."}), Destination(), uploaded=True, user=OWNER
+    )
     for job in (run, upload):
         finish(workspace, job)
     assert [job.status for job in workspace.jobs.find()] == ["finished"] * 2
@@ -121,13 +124,15 @@ def test_a_large_upload_outlives_its_files_and_a_kill(workspace, tmp_path):
         "empty.txt": ""
     }
     uploaded = files(tmp_path / "in", texts)
-    job = workspace.batches.start(uploaded, Destination(source="wiki"), uploaded=True)
+    job = workspace.batches.start(uploaded, Destination(source="wiki"), uploaded=True, user=OWNER)
     for file in uploaded:
         file.path.unlink()
-    follow_until(workspace, job, lambda _: workspace.documents.find())
+    follow_until(workspace, job, lambda _: workspace.documents.find(user=OWNER))
     workers()[0].kill()
     outcomes = [event for event in workspace.batches.follow(job) if isinstance(event, Outcome)]
     assert [(o.name, bool(o.error)) for o in outcomes] == [(name, not text) for name, text in texts.items()]
-    assert [document.passages for document in workspace.documents.find()] == [21] * 30  # its rows, and the whole
+    assert [document.passages for document in workspace.documents.find(user=OWNER)] == [
+        21
+    ] * 30  # its rows, and the whole
     assert found(workspace, "item29 7", k=1) == ["Name: item29\nSize: 7"]
     assert list((workspace.settings.home / "jobs").iterdir()) == []

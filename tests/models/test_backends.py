@@ -17,12 +17,12 @@ from transformers import AutoConfig, AutoModelForCausalLM
 from csks_core import Steerer
 from csks_core.errors import NotEnoughMemoryError, UnsupportedModelError
 from csks_core.models.backends import BACKENDS, Weights
-from csks_core.models.eager import EagerModel, gpu_precision
 from csks_core.models.onnx import kernel
 from csks_core.models.onnx.architecture import FAMILIES, Family, architecture_of
 from csks_core.models.onnx.convert import convert
 from csks_core.models.onnx.runtime import GraphModel
 from csks_core.models.onnx.store import GRAPH_FILE
+from csks_core.models.pytorch.eager import EagerModel, gpu_precision
 from csks_core.steering.pairs import Pair
 from csks_core.steering.prompts import Prompt
 from csks_core.training.hardware import Hardware
@@ -293,7 +293,7 @@ def test_a_gemma_that_also_sees_converts_as_its_text_model(tmp_path):
 def test_a_real_model_of_a_newer_family_agrees_with_transformers(request, name, quantise, divergence):
     if quantise and not request.config.getoption("large"):
         pytest.skip("It is run with --large.")
-    target = Steerer.load(name, backend="onnx", quantise=quantise)._decoder.target
+    target = Steerer.load(name, backend="onnx", quantise=quantise)._runner.target
     prompt = target.encode(Prompt("What does Acme make?", ("Acme has made anvils in Leeds since 1923.",)).chat())
     answer = target.tokenizer.encode_text("Acme makes anvils, and has made them in Leeds since 1923.")
     cache, first = target.weights.prefill(prompt)

@@ -10,12 +10,12 @@ from jinja2.exceptions import SecurityError
 from transformers import AutoConfig
 
 from csks_core.errors import ConversionError, UnsupportedModelError
-from csks_core.models.chat_template import DATE, ChatTemplate
-from csks_core.models.description import Vocabulary, read_description, saved_description
-from csks_core.models.jinja import compiled
+from csks_core.models.files.description import Vocabulary, read_description, saved_description
+from csks_core.models.files.preparing import prepared
 from csks_core.models.memory import needed_bytes
 from csks_core.models.onnx.architecture import architecture_of
-from csks_core.models.preparing import prepared
+from csks_core.models.tokenization.chat_template import DATE, ChatTemplate
+from csks_core.models.tokenization.jinja import compiled
 from tests import tiny
 
 MESSAGES = [{"role": role, "content": f" <{role}> é\n"} for role in ("system", "user", "assistant", "user")]
@@ -98,5 +98,5 @@ def test_a_child_that_fails_leaves_nothing_and_says_why(tmp_path, monkeypatch, m
 
 def test_a_child_ends_with_its_parent(tmp_path):
     (tmp_path / "makers.py").write_text("import time\ndef wait(output, model): time.sleep(3600)\n")
-    command = [sys.executable, "-m", "csks_core.models.preparing", '["makers:wait", ".", "acme"]']
+    command = [sys.executable, "-m", "csks_core.models.files.preparing", '["makers:wait", ".", "acme"]']
     assert subprocess.run(command, cwd=tmp_path, input=b"", check=False).returncode == 1

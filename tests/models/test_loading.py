@@ -99,7 +99,7 @@ def test_a_pair_on_a_base_without_a_chat_template_reads_the_targets(tiny_models,
 
 
 def test_models_load_once_per_process(tiny_models, steerer):
-    assert Steerer.load(**tiny_models(), backend="onnx")._decoder is steerer._decoder
+    assert Steerer.load(**tiny_models(), backend="onnx")._runner is steerer._runner
 
 
 @pytest.mark.usefixtures("converting_in_a_child")
@@ -142,7 +142,9 @@ def test_a_sharded_model_downloads_from_a_mirror_that_answers_bare_404s(tiny_mod
 
         do_HEAD = do_GET
 
-    fetch = "from csks_core.models.hub import *; print(json.dumps([*map(str, [model_folder(m), *weight_files(m)])]))"
+    fetch = (
+        "from csks_core.models.files.hub import *; print(json.dumps([*map(str, [model_folder(m), *weight_files(m)])]))"
+    )
     with ThreadingHTTPServer(("127.0.0.1", 0), Mirror) as mirror:
         threading.Thread(target=mirror.serve_forever, daemon=True).start()
         hub = {"HF_ENDPOINT": f"http://127.0.0.1:{mirror.server_port}", "HF_HUB_CACHE": str(tmp_path / "hub")}

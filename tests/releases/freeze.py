@@ -16,7 +16,7 @@ from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
 
-import httpx
+import httpx2
 
 from csks_core.settings import Settings
 from csks_core.workspace.workspace import Workspace
@@ -92,7 +92,7 @@ def through_the_api(home, key):
     workspace = Workspace(Settings.load(home=home))
     workspace.accounts.sign_in_as(IDENTITY, "cy@example.org", sign_up=False)
     with closing(workspace.home.database), api_in_thread(workspace) as url:
-        client = httpx.Client(base_url=url, headers={"Authorization": f"Bearer {key}"}, timeout=600)
+        client = httpx2.Client(base_url=url, headers={"Authorization": f"Bearer {key}"}, timeout=600)
         asked = {"messages": [{"role": "user", "content": "<context>Ada runs Acme.</context>What does a ZT-90 cost?"}]}
         reply = client.post("chat/completions", json=asked | {"model": "csks:grounded", "max_tokens": 8})
         entry = reply.raise_for_status().json()["history_id"]

@@ -2,21 +2,26 @@
 
 import dataclasses
 import inspect
+import re
 import runpy
 from pathlib import Path
 
-import httpx
+import httpx2
 
 import csks_core
 from csks_core import errors
+from csks_core.answering.request import Options
 from csks_core.settings import Settings
 from csks_core.steering.methods import METHODS
-from csks_core.steering.request import Options
 from csks_core.web.api.app import api
 from csks_core.web.routes import routes
 from tests.using import api_in_thread
 
 SCRIPTS = Path(__file__).parents[2] / "scripts"
+# What the docs call, and how many of its arguments they give by position.
+BY_POSITION = {f"Steerer.{name}": 3 for name in ("answer", "stream", "compare", "stream_comparison")}
+BY_POSITION |= {"Steerer.load": 0, "Steerer.find_neurons": 1, "Passage": 1, "TrustCurve": 1, "Calibrated": 2}
+BY_POSITION |= {"SteeringProcessor": 2, "SteeringProcessor.encode": 1, "SteeringProcessor.without_passages": 2}
 # Those whose JSON a stored home does not give.
 COMMANDS = [
     "ingest docs/ceo.txt",
@@ -41,6 +46,28 @@ COMMANDS = [
 
 def names(workspace, csks):
     return sorted({*_library(), *_flags(), *_routes(workspace), *_metrics(workspace), *_json(workspace, csks)})
+
+
+def user_docs():
+    root = SCRIPTS.parent
+    pages = [root / "README.md", root / "docs/tutorial.md", *root.glob("docs/[gr]*/*.md"), *root.glob("examples/*.py")]
+    texts = {page: page.read_text(encoding="utf-8") for page in pages}
+    return "\n".join(f"```{text}```" if page.suffix == ".py" else text for page, text in texts.items())
+
+
+def documented(lines, docs):
+    """Without the library's names that the docs' code does not show, and the orders of arguments that it does not use."""
+    shown = set(re.findall(r"\w+", " ".join(re.findall(r"```.*?```|`[^`]+`", docs, re.S))))
+    for line in lines:
+        kind, name, rest = re.fullmatch(r"(\w+) ([\w.]*)(.*)", line).groups()
+        if kind not in ("python", "error"):
+            yield line
+        elif rest.startswith(" requires"):
+            yield from [line] if name in BY_POSITION else ()
+        elif placed := re.fullmatch(r"\((\d+): \w+\)", rest):
+            yield from [line] if int(placed[1]) < BY_POSITION.get(name, 0) else ()
+        elif (name in BY_POSITION or not rest) and {name.rpartition(".")[2], *re.findall(r"\w+", rest)} <= shown:
+            yield line
 
 
 def _library():
@@ -70,6 +97,7 @@ def _arguments(name, function):
     parameters = [one for one in inspect.signature(function).parameters.values() if one.name != "self"]
     named = [one for one in parameters if one.kind not in (one.VAR_KEYWORD, one.VAR_POSITIONAL)]
     yield from (f"python {name}({place}: {one.name})" for place, one in enumerate(named))
+    yield from (f"python {name}({one.name}=)" for one in named)
     yield f"python {name} requires {[one.name for one in named if one.default is one.empty]}"
 
 
@@ -113,9 +141,9 @@ def _json(workspace, csks):
     bodies = {"chat/completions": asked | {"messages": [{"role": "user", "content": "Who?"}]}, "search": {}}
     with api_in_thread(workspace) as url:
         for path, body in (bodies | {"compare": asked | {"question": "Who?"}}).items():
-            yield from _keys(httpx.post(f"{url}/{path}", json=body, timeout=60).json(), f"json /v1/{path} ")
+            yield from _keys(httpx2.post(f"{url}/{path}", json=body, timeout=60).json(), f"json /v1/{path} ")
         for path in ("models", "jobs", "jobs/1/log", "evaluations/1", "history", "history/overview"):
-            yield from _keys(httpx.get(f"{url}/{path}").json(), f"json /v1/{path} ")
+            yield from _keys(httpx2.get(f"{url}/{path}").json(), f"json /v1/{path} ")
 
 
 def _keys(value, path):

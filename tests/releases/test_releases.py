@@ -1,4 +1,4 @@
-"""Each release's folder holds what it stored and the names that it offered. Nothing in one is ever changed."""
+"""Each release's folder holds what it stored and the names that its docs showed. Its data never changes."""
 
 import json
 import re
@@ -9,11 +9,12 @@ import zipfile
 from contextlib import closing
 from pathlib import Path
 
-import httpx
+import httpx2
 import pytest
 
 from csks_core import Profile, ProfileWarning, Steerer
 from csks_core.settings import Settings
+from csks_core.workspace.access.users import OWNER
 from csks_core.workspace.workspace import Workspace
 from tests.releases import interface
 from tests.releases.freeze import PASSWORD
@@ -42,7 +43,7 @@ def test_every_public_name_is_still_there(workspace, csks):
     now = interface.names(workspace, csks)
     for pinned in (release / "names.txt" for release in RELEASES):
         if not pinned.exists():
-            pinned.write_text("\n".join(now) + "\n", encoding="utf-8")
+            pinned.write_text("\n".join(interface.documented(now, interface.user_docs())) + "\n", encoding="utf-8")
             pytest.fail(f"The names of {pinned.parent.name} are pinned now. Commit them.")
         assert sorted(set(pinned.read_text(encoding="utf-8").splitlines()) - set(now)) == [], pinned.parent.name
 
@@ -67,15 +68,18 @@ def test_its_data_opens_whole(release, stored, csks, tmp_path, monkeypatch):
         now = json.loads(json.dumps(csks(*line.split(), "--json")).replace(str(home), "HOME"))
         assert kept(now, then) == then, line
     rewritten = Profile.read(home / PROFILE)  # by `calibrations show`
-    assert (rewritten.options(), rewritten.compresses) == (profile.options(), profile.compresses)
+    assert (rewritten.options(), rewritten.compress) == (profile.options(), profile.compress)
     workspace = Workspace(Settings.load())
+    parts = workspace.documents.passages(workspace.documents.named("parts.csv").id, user=OWNER)
     assert found(workspace, "xk4471", collection="parts")[0] == "Part: XK-4471\nPrice: 12,50"
+    row, table = (next(one.structure for one in parts if one.structure.kind == kind) for kind in ("row", "table"))
+    assert row.rows[0] in table.rows and row.table == table.table is not None
     assert workspace.keys.owner(printed["key"]) == workspace.accounts.signed_in(
         workspace.accounts.sign_in("ada", PASSWORD, "")
     )
     assert list(workspace.trainings.get(3).losses) == ["positive", "negative"]
     with api_in_thread(workspace) as url:
-        client = httpx.Client(base_url=url, headers={"Authorization": f"Bearer {printed['key']}"})
+        client = httpx2.Client(base_url=url, headers={"Authorization": f"Bearer {printed['key']}"})
         for route, then in printed.get("routes", {}).items():
             assert kept(client.get(route).json(), then) == then, route
         (entry,) = client.get("history", params={"flag": "marked", "via": "ask"}).json()["history"]
@@ -99,9 +103,7 @@ def test_its_profile_opens(release, tmp_path):
     shutil.unpack_archive(release / "home.zip", tmp_path)
     profile = Profile.read(tmp_path / PROFILE)
     assert (profile.alpha, profile.curve, profile.models["pair"]) == (0, ((0, -1), (1, 2)), "starter")
-    assert (profile.method, profile.compresses) == (
-        ("csks", False) if release.name == "0.1.0" else ("csks-gated", True)
-    )
+    assert (profile.method, profile.compress) == (("csks", False) if release.name == "0.1.0" else ("csks-gated", True))
 
 
 def interrupt(home):

@@ -9,7 +9,7 @@ def read(name, content):
 
 def sections(name, content):
     """Each one's heading and text, without the tables that are also kept whole."""
-    return [(section.heading, section.text) for section in read(name, content).sections if not section.is_table]
+    return [(section.heading, section.text) for section in read(name, content).sections if section.kind != "table"]
 
 
 def texts(name, content):
@@ -17,4 +17,4 @@ def texts(name, content):
 
 
 def wholes(name, content):
-    return [section.text for section in read(name, content).sections if section.is_table]
+    return [section.text for section in read(name, content).sections if section.kind == "table"]

@@ -1,21 +1,21 @@
 import pytest
 
-from retrieval.follow_ups import Turn
+from retrieval.follow_ups import FollowUp
 
 HISTORY = [("Who runs Acme?", "Ada Obi."), ("Where does she live?", "Leeds.")]
 
 
 def test_a_follow_up_is_searched_for_with_the_conversation():
-    (query,) = Turn("How old is she?", HISTORY).queries()
+    (query,) = FollowUp("How old is she?", HISTORY).queries()
     assert all(words in query for words in ("Acme", "Leeds", "How old"))
-    assert [turn.question for turn in Turn("How old is she?", HISTORY).followed()] == [q for q, _ in HISTORY[::-1]]
+    assert [turn.question for turn in FollowUp("How old is she?", HISTORY).followed()] == [q for q, _ in HISTORY[::-1]]
 
 
 @pytest.mark.parametrize(
     "question", ["What does the Lyon plant make?", "里昂工厂生产什么产品？", "Which parts cost above $5?"]
 )
 def test_a_question_with_its_own_subject_stands_alone(question):
-    assert Turn(question, HISTORY).with_a_subject().queries()[0] == question
+    assert FollowUp(question, HISTORY).with_a_subject().queries()[0] == question
 
 
 @pytest.mark.parametrize(
@@ -26,13 +26,13 @@ def test_a_question_with_its_own_subject_stands_alone(question):
     ],
 )
 def test_a_follow_up_with_no_subject_is_the_question_that_it_follows(question):
-    assert Turn(question, [*HISTORY, ("How so?", "So.")]).with_a_subject() == Turn(HISTORY[1][0], HISTORY[:1])
-    assert Turn(question, []).with_a_subject().question == question
+    assert FollowUp(question, [*HISTORY, ("How so?", "So.")]).with_a_subject() == FollowUp(HISTORY[1][0], HISTORY[:1])
+    assert FollowUp(question, []).with_a_subject().question == question
 
 
 def test_a_question_that_finds_nothing_stays_on_passages_only_if_it_speaks_of_them():
     passages = ["Ada Obi moved to Leeds after the merger."]
-    assert Turn("Tell me more about the merger, please", HISTORY).stays_on(passages)
-    assert Turn("Powiedz mi więcej", HISTORY).stays_on(passages)
-    assert not Turn("法国首都在哪", HISTORY).stays_on(passages)
-    assert not Turn("Who painted Guernica?", HISTORY).stays_on(passages)
+    assert FollowUp("Tell me more about the merger, please", HISTORY).stays_on(passages)
+    assert FollowUp("Powiedz mi więcej", HISTORY).stays_on(passages)
+    assert not FollowUp("法国首都在哪", HISTORY).stays_on(passages)
+    assert not FollowUp("Who painted Guernica?", HISTORY).stays_on(passages)

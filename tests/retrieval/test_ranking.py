@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from csks_core.workspace.encoders import load_embedder
+from csks_text.structure import Structure
 from retrieval import ranking
 from retrieval.sections import Section
 from retrieval.splitting import fingerprint, split
@@ -20,7 +21,9 @@ def test_a_part_number_is_one_term_however_it_is_typed(typed):
 
 def test_the_row_that_a_question_names_gains_on_prose_and_on_other_rows():
     texts = ["Net sales\n2019: 5", "Sales | 7\nCosts | 2", "Net sales rose in 2019.", "Net sales of parts\n2019: 3"]
-    named, partly, prose, other = (ranking.label_bonus("What were the net sales in 2019?", text) for text in texts)
+    named, partly, prose, other = (
+        ranking.label_bonus("What were the net sales in 2019?", Structure.of(text).labels) for text in texts
+    )
     assert named > partly > prose == other == 0
 
 
@@ -47,7 +50,7 @@ def test_splitting_loses_no_word_and_keeps_to_the_size(encoder_settings, gaps, s
 
 
 def test_every_part_of_a_long_row_names_the_row(encoder_settings):
-    row = Section("Part: XK-1\n" + "\n".join(f"Field {n}: value {n}" for n in range(20)), is_row=True)
+    row = Section("Part: XK-1\n" + "\n".join(f"Field {n}: value {n}" for n in range(20)), kind="row")
     passages = list(split([row], load_embedder(encoder_settings).splitter(40)))
     assert len(passages) > 3
     assert all(passage.text.startswith("Part: XK-1\n") for passage in passages)

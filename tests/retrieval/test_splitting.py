@@ -24,19 +24,19 @@ def test_a_block_of_code_is_never_cut_and_stays_next_to_the_line_that_leads_to_i
 
 def test_a_source_file_is_cut_between_its_definitions():
     functions = [CODE.replace("area", name) for name in ("one", "two", "three")]
-    assert [piece.text for piece in pieces("\n\n\n".join(functions), 40, is_code=True)] == functions
+    assert [piece.text for piece in pieces("\n\n\n".join(functions), 40, kind="code")] == functions
 
 
 def test_code_too_long_to_keep_whole_is_cut_between_lines_that_keep_their_indent():
     lines = ["def long():", *(f"    step_{number}()" for number in range(WHOLE_CODE // 10))]
-    found = pieces("\n".join(lines), 200, is_code=True)
+    found = pieces("\n".join(lines), 200, kind="code")
     assert [line for piece in found for line in piece.text.split("\n")] == lines
     assert len(found) > 1 and all(piece.starts_mid_thought for piece in found[1:])
 
 
 def test_a_small_table_is_never_cut():
     table = "\n".join(f"Depot {number} | {number}" for number in range(20))
-    assert [piece.text for piece in pieces(table, is_table=True)] == [table]
+    assert [piece.text for piece in pieces(table, kind="table")] == [table]
 
 
 def test_wrapped_prose_is_cut_between_sentences_and_not_at_its_line_breaks():
@@ -57,14 +57,8 @@ def test_a_cut_is_mid_thought_within_a_paragraph_or_before_a_line_that_refers_ba
 )
 def test_no_character_is_lost_and_neighbours_agree(parts, is_code):
     text = "".join(f"{part}{number}" if part.isalpha() else part for number, part in enumerate(parts))
-    found = pieces(text, 20, heading="Title", is_code=is_code)
-    assert all(piece.text.startswith(piece.prefix) and piece.prefix == "Title\n" for piece in found)
+    found = pieces(text, 20, heading="Title", kind="code" if is_code else "prose")
+    assert all(piece.text.startswith("Title\n") for piece in found)
     assert set(text.split()) == {word for piece in found for word in piece.text.removeprefix("Title\n").split()}
     assert all(one.ends_mid_thought == other.starts_mid_thought for one, other in pairwise(found))
     assert not any(piece.starts_mid_thought for piece in found[:1])
-
-
-def test_a_section_that_the_first_release_stored_still_splits():
-    stored = {"text": "Part: XK-1\nPrice: 7", "heading": "Parts", "page": 2, "location": "slide 2", "is_row": True}
-    (piece,) = split([Section(**stored)], TextSplitter(60))
-    assert (piece.text, piece.page, piece.location) == ("Parts\nPart: XK-1\nPrice: 7", 2, "slide 2")

@@ -10,11 +10,11 @@ from transformers import AutoModelForCausalLM
 
 from csks_core import Steerer
 from csks_core.errors import InvalidInputError, UnsupportedModelError
-from csks_core.models import bnb, neurons
-from csks_core.models.eager import EagerModel
+from csks_core.models.pytorch import bnb, neurons
+from csks_core.models.pytorch.eager import EagerModel
 from csks_core.steering.baselines import ircan
 from csks_core.steering.methods import METHODS, dials, rule_for
-from csks_core.steering.rules import Evidence, View
+from csks_core.steering.rules import LogProbs, View
 
 QUESTION, PASSAGE = "Who runs Acme?", "Ada runs Acme."
 C, U, P, N, BASE = [0.5, 0.4, 0.1], [0.8, 0.1, 0.1], [0.1, 0.8, 0.1], [0.6, 0.2, 0.2], [0.25, 0.5, 0.25]
@@ -38,7 +38,7 @@ def weights(method, alpha, c=C, u=U, array=np.asarray):
         View.REREAD: [TOLD],
     }
     rule = rule_for(method, alpha, neurons=((0, 0),))
-    evidence = Evidence({view: array(np.log(np.array(views[view], np.float32))) for view in rule.views(alpha)})
+    evidence = LogProbs({view: array(np.log(np.array(views[view], np.float32))) for view in rule.views(alpha)})
     return np.exp(np.asarray(rule.scores(evidence, alpha)))
 
 

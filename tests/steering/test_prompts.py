@@ -3,10 +3,10 @@ from functools import cache
 from hypothesis import given
 from hypothesis import strategies as st
 
+from csks_core.answering.request import RequestOptions
 from csks_core.errors import PromptTooLongError
 from csks_core.models.loading import tokens_of
 from csks_core.steering.prompts import Prompt, Turn, fit
-from csks_core.steering.request import RequestOptions
 from tests import tiny
 
 texts = st.lists(

@@ -6,12 +6,12 @@ from hypothesis import strategies as st
 
 from csks_core.models.local.sequences import log_softmax
 from csks_core.steering.decoding.sampling import Sampling
-from csks_core.steering.rules import Evidence, View, csks, csks_gated, csks_paper, csks_reread, gate_is_shut
+from csks_core.steering.rules import LogProbs, View, csks, csks_gated, csks_paper, csks_reread, gate_is_shut
 
 
 def evidence(c, u, p, n, r=None):
     c, u, p, n, r = np.log(np.array([c, u, p, n, c if r is None else r], np.float32))
-    return Evidence({View.CONTEXT: c[None], View.MEMORY: u[None], View.REREAD: r[None], View.PROXIES: np.stack([p, n])})
+    return LogProbs({View.CONTEXT: c[None], View.MEMORY: u[None], View.REREAD: r[None], View.PROXIES: np.stack([p, n])})
 
 
 # The tokens: what the target remembers, what the passage says, and junk.
@@ -90,13 +90,13 @@ def test_the_gated_rule_keeps_within_the_guards_and_is_the_same_on_tensors(e, al
         assert max(np.exp(e.c[token] - e.c.max()), np.exp(e.p[token] - e.p.max())) >= 0.0999
     else:
         assert ((scores - e.c) * (scores - e.u) <= 1e-4).all()
-    tensors = Evidence({view: torch.as_tensor(own) for view, own in e.views.items()})
+    tensors = LogProbs({view: torch.as_tensor(own) for view, own in e.views.items()})
     np.testing.assert_allclose(csks_gated(tensors, alpha), scores, rtol=1e-3, atol=1e-3)
 
 
 @given(random_evidence, st.floats(0.01, 100))
 def test_proxies_that_agree_leave_the_targets_choice_at_any_positive_alpha(e, alpha):
-    alike = Evidence({**e.views, View.PROXIES: np.stack([e.p, e.p + 0.5 * np.sign(e.n - e.p)])})
+    alike = LogProbs({**e.views, View.PROXIES: np.stack([e.p, e.p + 0.5 * np.sign(e.n - e.p)])})
     assert csks_gated(alike, alpha).argmax() == e.c.argmax()
 
 
@@ -116,10 +116,10 @@ def test_a_habit_gives_way_only_where_the_proxies_and_the_rereading_target_agree
 
 @given(random_evidence, st.floats(0.01, 100), st.floats(0, 1))
 def test_the_rereading_rule_is_the_plain_target_at_rest_and_is_the_same_on_tensors(e, alpha, apart):
-    e = Evidence({**e.views, View.PROXIES: np.stack([e.p, e.p + apart**3 * (e.n - e.p)])})
+    e = LogProbs({**e.views, View.PROXIES: np.stack([e.p, e.p + apart**3 * (e.n - e.p)])})
     scores = csks_reread(e, alpha)
     assert gate_is_shut(e, alpha) == (scores == e.c).all()
-    tensors = Evidence({view: torch.as_tensor(own) for view, own in e.views.items()})
+    tensors = LogProbs({view: torch.as_tensor(own) for view, own in e.views.items()})
     np.testing.assert_allclose(csks_reread(tensors, alpha), scores, rtol=1e-3, atol=1e-3)
 
 

@@ -1,3 +1,4 @@
+import json
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -9,10 +10,13 @@ from alembic import command
 from alembic.autogenerate import compare_metadata
 from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
+from semantic_text_splitter import TextSplitter
 from sqlalchemy import create_engine, text
 
+from retrieval.sections import Section
+from retrieval.splitting import split
 from storage.database import Database
-from storage.documents import find_documents
+from storage.documents import find_documents, parsed_file
 from storage.errors import StorageError
 from storage.passages import passages_of
 from storage.preferences import get_preference, set_preference
@@ -153,3 +157,27 @@ def test_a_wrong_address_is_explained_without_its_password(tmp_path, url):
         unused.bind(("127.0.0.1", 0))
         Database(tmp_path / "csks.db", url.format(unused.getsockname()[1]))
     assert "secret" not in str(refusal.value)
+
+
+def test_stored_passages_get_their_structure_and_a_table_its_own_rows(tmp_path, urls, opened):
+    texts = ["Old: 1\nAge: 99", "Part: bolt\nPrice: 40", "Part | Price\nbolt | 40\nnut | 55", "def f(): pass", "Fine."]
+    flags = [{"is_row": True}, {"is_row": True}, {"is_table": True}, {"is_code": True}, {}]
+    sections = [{"text": text, "heading": "Shop › Parts", **own} for text, own in zip(texts, flags, strict=True)]
+    with database_at("0006", tmp_path, urls) as run:
+        run("INSERT INTO sources (id, name, folded_name, trust) VALUES (1, 'wiki', 'wiki', 0.5)")
+        run(
+            "INSERT INTO documents (id, collection, source_id, path, digest, embedder, passage_tokens, passage_count, "
+            f"added_at, sections) VALUES (1, 'c', 1, 'a', 'd', 'e', 9, 5, '2026-01-02', '{json.dumps(sections)}')"
+        )
+        for number, text in enumerate(texts, 1):
+            run(
+                "INSERT INTO passages (document_id, fingerprint, indexed, location, text, embedding, position) "
+                f"VALUES (1, '{number}', true, '', 'Shop › Parts\n{text}', '', {number})"
+            )
+    with opened().reading() as session:
+        found = [passage.structure for passage in passages_of(session, 1, 0, 9)]
+        again = split([Section(**one) for one in parsed_file(session, 1).sections], TextSplitter(200))
+    assert [one.kind for one in found] == ["row", "row", "table", "code", "prose"]
+    assert found[0].table is None and found[1].table == found[2].table is not None
+    assert (found[1].headings, found[1].rows) == (("Shop", "Parts"), (("bolt", "40"),))
+    assert [piece.structure for piece in again] == found

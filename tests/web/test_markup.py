@@ -1,27 +1,18 @@
-import ast
-from pathlib import Path
+import gradio as gr
+import pytest
 
-from csks_core.web.markup import without_commands
-
-ROOT = Path(__file__).parents[2]
-TERMINAL_ONLY = ("cli/", "upkeep/", "web/startup.py", "web/server/")
+from csks_core.errors import NotFoundError
+from csks_core.web.markup import errors_as_toasts
 
 
-def raised_messages():
-    """Of the code that the page can reach, with an x for each value."""
-    for path in (path for package in ("csks_core", "retrieval") for path in (ROOT / package).rglob("*.py")):
-        source = path.read_text(encoding="utf-8")
-        if "`csks " not in source or any(part in path.as_posix() for part in TERMINAL_ONLY):
-            continue
-        for raising in (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Raise)):
-            texts = (
-                node for node in ast.walk(raising) if isinstance(node, ast.Constant) and isinstance(node.value, str)
-            )
-            yield "x".join(node.value for node in sorted(texts, key=lambda node: (node.lineno, node.col_offset)))
+def test_a_terminal_is_told_of_a_command_and_a_browser_is_not(workspace):
+    with pytest.raises(NotFoundError) as raised:
+        workspace.jobs.get(3)
+    with pytest.raises(gr.Error) as toast, errors_as_toasts():
+        workspace.jobs.get(3)
+    assert str(raised.value) == f"{toast.value.message} {raised.value.command}" and "csks" in raised.value.command
 
 
-def test_no_error_tells_a_browsers_user_to_run_a_command():
-    with_commands = [message for message in raised_messages() if "`csks " in message]
-    assert len(with_commands) > 10
-    assert [message for message in with_commands if "`csks" in without_commands(message)] == []
-    assert without_commands("There is no job 3. `csks jobs list` shows them all.") == "There is no job 3."
+def test_a_users_own_words_stay_in_a_toast_even_if_they_look_like_a_command(workspace):
+    with pytest.raises(gr.Error, match="csks notes"), errors_as_toasts():
+        workspace.documents.named("Old. See `csks notes` now.")

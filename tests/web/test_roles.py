@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import gradio as gr
-import httpx
+import httpx2
 import pytest
 from playwright.sync_api import expect
 from prometheus_client.parser import text_string_to_metric_families
@@ -17,11 +17,11 @@ from prometheus_client.parser import text_string_to_metric_families
 from csks_core.settings import Settings
 from csks_core.web import roles
 from csks_core.web.api.app import api_routes
-from csks_core.web.page import build_page
+from csks_core.web.page.app import build_page
 from csks_core.web.routes import routes
 from csks_core.web.server.provider import provider_routes
 from csks_core.web.server.sign_in import sign_in_routes
-from csks_core.workspace.access.accounts import OWNER
+from csks_core.workspace.access.users import OWNER
 from csks_core.workspace.corpus.ingestion import Destination
 from csks_core.workspace.syncing.requests import SyncRequest
 from csks_core.workspace.workspace import Workspace
@@ -69,7 +69,7 @@ def workspace(tmp_path_factory, tiny_models, tiny_encoders, issuer):
 @pytest.fixture(scope="module")
 def clients(workspace):
     with serving(workspace.settings) as server:
-        made = {name: httpx.Client(base_url=server.url, timeout=60) for name in ("nobody", "ada", "bo", "di")}
+        made = {name: httpx2.Client(base_url=server.url, timeout=60) for name in ("nobody", "ada", "bo", "di")}
         for name in ("ada", "bo", "di"):
             assert made[name].post("/sign-in", data={"name": name, "password": PASSWORD}).status_code == 303
         yield made
@@ -154,15 +154,18 @@ def test_a_plain_users_upload_goes_to_their_own_source_and_they_cannot_delete_an
     reports = index_of(handlers, "Reports._draw"), [""]
     assert any("Dismiss" in json.dumps(call(bo, *reports)) for _ in range(1000))
     assert "rules.txt" not in json.dumps(call(clients["di"], *reports))
-    own, handbook = workspace.documents.find()
-    assert (own.source, workspace.documents.passages(handbook.id)[0].text) == ("bo's uploads", "Ada runs Acme.")
+    own, handbook = workspace.documents.find(user=OWNER)
+    assert (own.source, workspace.documents.passages(handbook.id, user=OWNER)[0].text) == (
+        "bo's uploads",
+        "Ada runs Acme.",
+    )
     for document in (handbook, own):
         act = partial(call, bo, index_of(handlers, "DocumentPanel._act"), [], session)
         act({"action": "choose", "subject": document.id})
         saved = call(bo, index_of(handlers, "DocumentPanel._save_fields"), [None, "version=2"], session)["success"]
-        assert saved == bool(workspace.documents.get(document.id).fields) == (document is own)
+        assert saved == bool(workspace.documents.get(document.id, OWNER).fields) == (document is own)
         assert act({"action": "remove", "subject": document.id})["success"] == (document is own)
-    assert [document.id for document in workspace.documents.find()] == [handbook.id]
+    assert [document.id for document in workspace.documents.find(user=OWNER)] == [handbook.id]
 
 
 @pytest.mark.parametrize(
@@ -204,7 +207,7 @@ def test_failed_sign_ins_are_limited_and_a_name_stays_text(clients):
 
 def keyed(clients, workspace, name):
     secret = workspace.keys.add(workspace.accounts.get(name))
-    return httpx.Client(base_url=clients[name].base_url, headers={"Authorization": f"Bearer {secret}"}, timeout=60)
+    return httpx2.Client(base_url=clients[name].base_url, headers={"Authorization": f"Bearer {secret}"}, timeout=60)
 
 
 def test_every_route_of_the_api_needs_a_key_and_only_the_listed_ones_are_for_users(clients, workspace):
@@ -227,16 +230,18 @@ def test_a_plain_users_key_changes_only_their_own_documents(clients, workspace):
     for data in ({"source": "handbook"}, {"trust": "1"}):
         assert bo.post("/v1/documents", files=files, data=data).json()["error"]["type"] == "permission_error"
     assert bo.post("/v1/documents", files=files).is_success
-    for one in workspace.documents.find():
+    for one in workspace.documents.find(user=OWNER):
         assert bo.patch(f"/v1/documents/{one.id}/fields", json={"a": "b"}).is_success == (one.source == "bo's uploads")
-    statuses = {one.source: bo.delete(f"/v1/documents/{one.id}").status_code for one in workspace.documents.find()}
+    statuses = {
+        one.source: bo.delete(f"/v1/documents/{one.id}").status_code for one in workspace.documents.find(user=OWNER)
+    }
     assert statuses == {"bo's uploads": 204, "handbook": 403}
 
 
 def test_a_key_is_revoked_by_its_owner_and_by_no_other_plain_user(clients, handlers, workspace):
     for name, status in (("ada", 200), ("bo", 401)):
         client, clicked = keyed(clients, workspace, name), {"action": "revoke"}
-        clicked["subject"] = workspace.keys.visible_to()[-1].id
+        clicked["subject"] = workspace.keys.visible_to(OWNER)[-1].id
         call(clients["bo"], index_of(handlers, "ApiTab._revoke"), [], None, clicked)
         assert client.get("/v1/models").status_code == status
 
@@ -278,7 +283,7 @@ def test_a_limited_collection_shows_nothing_of_itself_to_others(clients, handler
     list(workspace.syncs.run(SyncRequest(folder, to)))
     own = di.post("/v1/documents", files={"files": ("claims.txt", "Zed claims.")}, data={"collection": "payroll"})
     entry = chat(di, collection="payroll").json()["history_id"]
-    synced, uploaded = (document.id for document in workspace.documents.find("payroll"))
+    synced, uploaded = (document.id for document in workspace.documents.find("payroll", user=OWNER))
     assert own.is_success and "Zed" in di.get(f"/v1/history/{entry}").text
     ada.patch("/v1/collections/payroll", json={"members": ["bo"]})
 
@@ -362,7 +367,7 @@ def test_the_metrics_are_for_an_admins_key_and_hold_no_users_text(clients, works
 
 def test_a_user_changes_their_own_password(clients, workspace):
     workspace.accounts.add("ed", PASSWORD)
-    here, elsewhere = (httpx.Client(base_url=clients["ada"].base_url) for _ in range(2))
+    here, elsewhere = (httpx2.Client(base_url=clients["ada"].base_url) for _ in range(2))
     for client in (here, elsewhere):
         client.post("/sign-in", data={"name": "ed", "password": PASSWORD})
     form = {"old": PASSWORD, "new": "battery staple", "again": "battery staple", "name": "ada"}
@@ -375,7 +380,7 @@ def test_a_user_changes_their_own_password(clients, workspace):
 
 
 def test_a_user_signs_in_at_the_provider(clients, workspace, issuer, monkeypatch):
-    browser, stranger = (httpx.Client(base_url=clients["ada"].base_url, timeout=60) for _ in range(2))
+    browser, stranger = (httpx2.Client(base_url=clients["ada"].base_url, timeout=60) for _ in range(2))
     flo = {"sub": "1", "email": "flo@example.org", "email_verified": True}
 
     def way_back(claims, who=browser):

@@ -7,11 +7,11 @@ import subprocess
 import sys
 from contextlib import contextmanager
 
-import httpx
+import httpx2
 import pytest
 from playwright.sync_api import expect
 
-from csks_core.steering.checking.reader import Reader
+from csks_core.verifying.extractor import Reader
 from tests import tiny
 from tests.using import HEAVY, LISTING_IMPORTS, add, imported, variables, wait_for
 from tests.web.browser import chromium
@@ -20,7 +20,7 @@ from tests.web.browser import chromium
 HELD = """
 import ast, sys
 from csks_core.cli.main import main
-from csks_core.steering.steerer import Steerer
+from csks_core.answering.steerer import Steerer
 
 preload, Steerer.preload = Steerer.preload, lambda self: (sys.stdin.buffer.raw.read(1), preload(self))
 ast.get_source_segment = None
@@ -45,9 +45,9 @@ def held(settings):
 
 def test_a_loading_server_answers_503_and_can_be_stopped(settings):
     with held(settings) as (server, url, _):
-        health = httpx.get(f"{url}/healthz", timeout=60)
+        health = httpx2.get(f"{url}/healthz", timeout=60)
         assert (health.status_code, health.json()["status"]) == (503, "starting")
-        refused = httpx.post(f"{url}/v1/chat/completions", json={"messages": "x" * 100_000}, timeout=60)
+        refused = httpx2.post(f"{url}/v1/chat/completions", json={"messages": "x" * 100_000}, timeout=60)
         assert (refused.status_code, refused.json()["error"]["code"]) == (503, "starting")
         assert refused.headers["Retry-After"] == "1"
         server.terminate()
@@ -62,18 +62,18 @@ def test_the_page_turns_into_an_app_that_needs_no_torch_and_ends_quietly(setting
         page = browser.new_page()
         page.goto(url)
         expect(page.get_by_role("listitem")).to_have_text([re.compile(end) for end in ("loading$", "ready$", "ready$")])
-        assert httpx.get(f"{url}/healthz").status_code == 503
+        assert httpx2.get(f"{url}/healthz").status_code == 503
         server.stdin.close()
         expect(page.get_by_role("tab", name="Ask")).to_be_visible()
-        assert httpx.get(f"{url}/healthz").status_code == 200
+        assert httpx2.get(f"{url}/healthz").status_code == 200
 
         asked = {"model": "csks", "messages": [{"role": "user", "content": "Who runs Acme?"}], "max_tokens": 4}
         schema = {"response_format": {"type": "json_object"}}
         for more in ({}, {"model": "csks:grounded"}, schema):
-            reply = httpx.post(f"{url}/v1/chat/completions", json=asked | more, timeout=120)
+            reply = httpx2.post(f"{url}/v1/chat/completions", json=asked | more, timeout=120)
             assert reply.is_success, reply.text
         server.send_signal(signal.SIGTERM)
         assert server.wait() == 0
     loaded = imported(log.read_text("utf-8"))
-    assert {"onnxruntime", "csks_core.steering.checking.reader"} <= loaded and not HEAVY & loaded
+    assert {"onnxruntime", "csks_core.verifying.extractor"} <= loaded and not HEAVY & loaded
     assert not (settings.home / "server.json").exists()

@@ -1,3 +1,4 @@
+from csks_core.workspace.access.users import OWNER
 from csks_core.workspace.changes import stamps
 from csks_core.workspace.workspace import Workspace
 from tests.using import add
@@ -18,5 +19,5 @@ def test_a_change_by_another_process_changes_its_own_stamps_and_no_others(worksp
     assert changed(lambda: other.datasets.add("a.csv", b"question,answer\nWho?,Ada\n")) == {"datasets"}
     assert changed(lambda: other.pairs.add([other.models.pair_folder()])) == {"pairs"}
     assert changed(lambda: other.datasets.fetch("popqa")) == {"jobs", "job_log"}
-    assert changed(lambda: other.documents.remove(1)) == {"documents"}
+    assert changed(lambda: other.documents.remove(1, OWNER)) == {"documents"}
     assert changed(other.documents.find) == set()

@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from csks_core.answering.request import OFFERED
+from csks_core.answering.trust import format_alpha
 from csks_core.cli import options
-from csks_core.cli.terminal import print_hit, print_json, say, with_progress
+from csks_core.cli.terminal import print_json, print_passage, say, with_progress
 from csks_core.errors import InvalidInputError
-from csks_core.steering.request import OFFERED
-from csks_core.steering.trust import DEFAULT_TRUST, format_alpha
+from csks_core.passages import DEFAULT_TRUST
+from csks_core.workspace.access.users import OWNER
 
 if TYPE_CHECKING:
     from csks_core.workspace.answering.replies import Reply
@@ -25,7 +27,7 @@ def _with_request_options(command: Callable[..., None]) -> Callable[..., None]:
     first, *others, _ = inspect.signature(command).parameters.values()
     for name, option in OFFERED.items():
         word = name.replace("_", "-")
-        long = f"--{word}/--no-{word}" if option.type in (bool, bool | None) else f"--{word}"
+        long = f"--{word}/--no-{word}" if option.type is bool else f"--{word}"
         names = ["-k", long] if name == "k" else [long]
         flag = Annotated[option.type | None, typer.Option(*names, help=option.metadata["about"])]  # type: ignore[name-defined]
         others.append(first.replace(name=name, default=None, annotation=flag))
@@ -72,10 +74,10 @@ def ask(
 
     def run(workspace: "Workspace") -> None:
         own: dict[str, Any] = {name: value for name, value in given.items() if value not in (None, [])}
-        own = workspace.history.latest().reply.followed_up(own) if follow_up else own
+        own = workspace.history_of(OWNER).latest().reply.followed_up(own) if follow_up else own
         chosen = {name: value for name, value in request.items() if value is not None}
         asked = workspace.profiles.question(question, alpha=alpha, sweep=sweep, **own | chosen)
-        with closing(workspace.ask(asked)) as replies:
+        with closing(workspace.ask(asked, OWNER)) as replies:
             if as_json:
                 print_json(**deque(replies, maxlen=1)[0].comparison())
             else:
@@ -129,12 +131,12 @@ def search(
     from csks_core.workspace.corpus.search import Query
 
     asked = Query(query, k, collection, tuple(sources or ()), mode=mode, where=parse_fields(where))
-    hits = options.open_workspace(home).search(asked)
+    hits = options.open_workspace(home).search_of(OWNER)(asked)
     if as_json:
         print_json(passages=[asdict(hit) for hit in hits])
         return
     for hit in hits:
-        print_hit(hit, "" if hit.relevant else "not relevant")
+        print_passage(hit, "" if hit.relevant else "not relevant")
     if not hits:
         say("No passage matches.")
 
@@ -147,7 +149,7 @@ def _stream(replies: Iterable["Reply"]) -> "Reply":
     reading = (r if _has_begun(r) else Progress("Reading", r.prompt_read) for r in replies)
     with closing(with_progress(reading)) as written:
         reply = next(written)
-    say(f"Steered (α = {format_alpha(reply.alpha)})", bold=True)
+    say(f"Steered (α = {format_alpha(reply.steered.alpha)})", bold=True)
     shown = 0
     for reply in replies:
         say(reply.steered.text[shown:], end_line=False)
@@ -168,7 +170,7 @@ def _print_lines(lines: Iterable[str]) -> None:
 
 def _print_reply(reply: "Reply", show_prompt: bool) -> None:
     _print_lines(reply.citation_lines())
-    if reply.disagreement:
+    if reply.steered.disagreement:
         say("\nThe documents disagree", bold=True)
         _print_lines(reply.disagreement_lines())
     columns = [("Unsteered", reply.unsteered), ("Without documents", reply.closed_book)]
@@ -179,12 +181,15 @@ def _print_reply(reply: "Reply", show_prompt: bool) -> None:
     if reply.steered.thoughts:
         say("\nThoughts, unsteered", bold=True)
         say(reply.steered.thoughts)
-    how = reply.alpha_reason + (f" It was steered by {reply.steered_by}." if reply.alpha else "")
+    how = reply.steered.alpha_reason + (
+        f" It was steered by {reply.steered.steered_by}." if reply.steered.alpha else ""
+    )
     say("\n".join(["", how, *reply.warnings(), *reply.notes, ""]))
-    if reply.abstained and reply.passages:
+    if reply.steered.abstained and reply.shown():
         say("Nearest passages", bold=True)
-    for cited in reply.passages:
-        print_hit(cited.hit, "" if cited.use == "used" else cited.use)
+    for position in reply.shown():
+        use = reply.steered.passage_uses[position]
+        print_passage(reply.passage(position), "" if use == "used" else use)
     if show_prompt:
         say("\nPrompt", bold=True)
         say(reply.prompt)

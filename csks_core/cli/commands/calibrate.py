@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from csks_core.answering.trust import format_alpha
 from csks_core.cli import following, options
 from csks_core.cli.commands.jobs import print_jobs
 from csks_core.cli.options import Home, JobId, Json, open_workspace
 from csks_core.cli.terminal import print_json, print_table, say
 from csks_core.errors import InvalidInputError
-from csks_core.steering.trust import format_alpha
+from csks_core.workspace.access.users import OWNER
 
 if TYPE_CHECKING:
     from csks_core.workspace.runs.calibrations import Calibration
@@ -58,7 +59,7 @@ def calibrate(
     workspace = open_workspace(home, target=target, pair=pair, backend=backend)
     calibrations, how = workspace.calibrations, Asking(collection, method, system, k, max_new_tokens, grounded)
     if data is None:
-        run_id = calibrations.start_from_marks(workspace.history.marked(), how, workspace.models.for_jobs())
+        run_id = calibrations.start_from_marks(workspace.history_of(OWNER).marked(), how, workspace.models.for_jobs())
     else:
         run_id = calibrations.start(workspace.datasets.find(data), how, workspace.models.for_jobs(), limit)
     if following.see_through(workspace, run_id, detach, as_json, "run"):

@@ -7,6 +7,7 @@ import typer
 
 from csks_core.cli.options import Home, Json, open_workspace
 from csks_core.cli.terminal import print_json, print_table
+from csks_core.workspace.access.users import OWNER
 
 if TYPE_CHECKING:
     from csks_core.workspace.workspace import Workspace
@@ -42,8 +43,8 @@ def open_collection(name: str, home: Home = None, as_json: Json = False) -> None
 
 
 def _print(workspace: "Workspace", as_json: bool) -> None:
-    limits, names = workspace.limits.all(), workspace.documents.collections()
-    counts = Counter(document.collection for document in workspace.documents.find())
+    limits, names = workspace.limits.all(), workspace.documents.collections(OWNER)
+    counts = Counter(document.collection for document in workspace.documents.find(user=OWNER))
     if as_json:
         print_json(collections=[{"name": n, "documents": counts[n], "members": limits.get(n)} for n in names])
     else:

@@ -9,6 +9,7 @@ import typer
 
 from csks_core.cli.options import Home, Json, OnlyCollection, OnlySource, open_workspace
 from csks_core.cli.terminal import listed_fields, print_json, print_table, say
+from csks_core.workspace.access.users import OWNER
 
 if TYPE_CHECKING:
     from csks_core.workspace.corpus.documents import Document, Documents
@@ -29,7 +30,7 @@ def list_documents(
     as_json: Json = False,
 ) -> None:
     """List the documents."""
-    _print(open_workspace(home).documents.find(collection, source, words), as_json)
+    _print(open_workspace(home).documents.find(collection, source, words, user=OWNER), as_json)
 
 
 @app.command()
@@ -43,7 +44,7 @@ def show(name: Name, collection: OnlyCollection = None, source: OnlySource = Non
         say(f"Fields: {listed_fields(document.fields)}")
     for caution in cautions(document):
         say(f"Warning: {caution}")
-    for number, passage in enumerate(documents.passages(document.id, 0, document.passages), 1):
+    for number, passage in enumerate(documents.passages(document.id, 0, document.passages, user=OWNER), 1):
         say(f"{number}. {passage.location}".strip(), bold=True)
         say(textwrap.indent(passage.text, "    "))
 
@@ -62,7 +63,7 @@ def _changing(change: Callable[..., None]) -> None:
         documents = open_workspace(home).documents
         document = documents.named(name, collection, source)
         change(documents, document.id, **arguments)
-        _print([documents.get(document.id)], as_json)
+        _print([documents.get(document.id, OWNER)], as_json)
 
     name, *flags, _ = inspect.signature(command).parameters.values()
     _, _, *own = inspect.signature(change).parameters.values()
@@ -95,7 +96,7 @@ def fields(
     """Give a document fields. It keeps its others."""
     from csks_core.workspace.corpus.fields import parse_fields
 
-    documents.change_fields(document_id, parse_fields(changes))
+    documents.change_fields(document_id, parse_fields(changes), OWNER)
 
 
 @app.command()
@@ -105,7 +106,7 @@ def remove(
     """Delete a document from the database and the indexes."""
     documents = open_workspace(home).documents
     document = documents.named(name, collection, source)
-    documents.remove(document.id)
+    documents.remove(document.id, OWNER)
     if as_json:
         _print([document], as_json)
     else:

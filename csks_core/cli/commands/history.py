@@ -5,9 +5,10 @@ from typing import Annotated, Literal
 
 import typer
 
+from csks_core.answering.trust import format_alpha
 from csks_core.cli.options import Home, Json, open_workspace
 from csks_core.cli.terminal import print_json, print_table, say, write_file
-from csks_core.steering.trust import format_alpha
+from csks_core.workspace.access.users import OWNER
 from csks_core.workspace.names import shortened
 
 app = typer.Typer(help="Look back over past questions.", no_args_is_help=True)
@@ -23,7 +24,7 @@ def list_entries(
     as_json: Json = False,
 ) -> None:
     """List the newest questions."""
-    entries = open_workspace(home).history.find(words, limit)
+    entries = open_workspace(home).history_of(OWNER).find(words, limit)
     if as_json:
         print_json(history=[entry.record() for entry in entries])
         return
@@ -31,7 +32,7 @@ def list_entries(
         [
             entry.id,
             f"{entry.asked_at.astimezone():%Y-%m-%d %H:%M %Z}",
-            format_alpha(entry.reply.alpha),
+            format_alpha(entry.reply.steered.alpha),
             *(shortened(text, 50) for text in (entry.reply.question.text, entry.reply.steered.text)),
         ]
         for entry in entries
@@ -50,7 +51,7 @@ def mark(
     home: Home = None,
 ) -> None:
     """Mark the better answer, or give the right one. This replaces any earlier mark."""
-    open_workspace(home).history.mark(entry, better, right_answer, wrong or None)
+    open_workspace(home).history_of(OWNER).mark(entry, better, right_answer, wrong or None)
     say("Marked.")
 
 
@@ -58,10 +59,10 @@ def mark(
 def dataset(home: Home = None) -> None:
     """Keep the marked answers as a data set, to calibrate on."""
     workspace = open_workspace(home)
-    say(workspace.datasets.add_marked(workspace.history.marked()).summary())
+    say(workspace.datasets.add_marked(workspace.history_of(OWNER).marked()).summary())
 
 
 @app.command()
 def export(file: Path, words: Annotated[str, typer.Option(help=_WORDS)] = "", home: Home = None) -> None:
     """Write the history as CSV."""
-    write_file(file, open_workspace(home).history.csv_lines(words))
+    write_file(file, open_workspace(home).history_of(OWNER).csv_lines(words))

@@ -10,6 +10,7 @@ import typer
 from csks_core.cli.following import attending
 from csks_core.cli.options import Collection, Home, IncludeCode, Json, Meta, open_workspace
 from csks_core.cli.terminal import print_json, say, with_progress
+from csks_core.workspace.access.users import OWNER
 
 if TYPE_CHECKING:
     from csks_core.workspace.corpus.ingestion import Outcome
@@ -38,9 +39,9 @@ def ingest(
     destination = Destination(collection, source, trust, parse_fields(meta))
     workspace, files = open_workspace(home), find_files(paths, include_code)
     if not is_large(files):
-        _report(workspace.ingest(files, destination), as_json)
+        _report(workspace.ingest(files, destination, OWNER), as_json)
         return
-    job_id = workspace.batches.start(files, destination)
+    job_id = workspace.batches.start(files, destination, OWNER)
     with attending(workspace, job_id):
         _report(workspace.batches.follow(job_id), as_json)
 
@@ -77,7 +78,7 @@ def reindex(
     switching = workspace.configure_passages(now.embedder, now.passage_tokens, multilingual)
     for _ in with_progress(workspace.reindex() if multilingual is None else switching):
         pass
-    documents = workspace.documents.find()
+    documents = workspace.documents.find(user=OWNER)
     passages = sum(document.passages for document in documents)
     if as_json:
         print_json(documents=len(documents), passages=passages)

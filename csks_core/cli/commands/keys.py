@@ -7,6 +7,7 @@ import typer
 
 from csks_core.cli.options import Home, Json, open_workspace
 from csks_core.cli.terminal import print_json, print_table, say
+from csks_core.workspace.access.users import OWNER
 
 app = typer.Typer(help="Manage API keys, which the API asks for once there are accounts.", no_args_is_help=True)
 
@@ -30,7 +31,7 @@ def add(
 @app.command("list")
 def list_keys(home: Home = None, as_json: Json = False) -> None:
     """List the keys."""
-    keys = open_workspace(home).keys.visible_to()
+    keys = open_workspace(home).keys.visible_to(OWNER)
     if as_json:
         print_json(keys=[asdict(key) for key in keys])
     elif keys:
@@ -45,5 +46,5 @@ def revoke(
     key: Annotated[int, typer.Argument(metavar="ID", help="As `csks keys list` shows it.")], home: Home = None
 ) -> None:
     """Refuse a key from its next request on."""
-    open_workspace(home).keys.revoke(key)
+    open_workspace(home).keys.revoke(key, OWNER)
     say(f"Revoked key {key}.")

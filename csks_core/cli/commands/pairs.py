@@ -128,7 +128,10 @@ def _list(workspace: "Workspace", as_json: bool) -> None:
     if as_json:
         print_json(pairs=rows)
         return
-    about = [[r["name"], "in use" * r["active"], r["base"], *(r["training"].get(k, "") for k in _ABOUT)] for r in rows]
+    about = [
+        [r["name"], "in use" if r["active"] else "", r["base"], *(r["training"].get(k, "") for k in _ABOUT)]
+        for r in rows
+    ]
     print_table(["name", "", "base", *_ABOUT], about)
 
 

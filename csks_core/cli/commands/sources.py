@@ -4,9 +4,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from csks_core.answering.trust import TrustCurve, format_alpha
 from csks_core.cli.options import Home, Json, open_workspace
 from csks_core.cli.terminal import print_json, print_table, say
-from csks_core.steering.trust import DEFAULT_TRUST, TrustCurve, format_alpha
+from csks_core.passages import DEFAULT_TRUST
+from csks_core.workspace.access.users import OWNER
 
 if TYPE_CHECKING:
     from csks_core.workspace.workspace import Workspace
@@ -71,7 +73,8 @@ def curve(
 def _print(workspace: "Workspace", as_json: bool) -> None:
     alpha, sources = workspace.profiles.curve(), workspace.sources
     rows = [
-        {"name": s.name, "trust": s.trust, "alpha": alpha(s.trust), "documents": s.documents} for s in sources.all()
+        {"name": s.name, "trust": s.trust, "alpha": alpha(s.trust), "documents": s.documents}
+        for s in sources.all(OWNER)
     ]
     if as_json:
         print_json(sources=rows)

@@ -8,6 +8,7 @@ import typer
 
 from csks_core.cli.options import Backend, Home, Json, Pair, Profile, Target, open_workspace
 from csks_core.cli.terminal import print_json, say, with_progress
+from csks_core.workspace.access.users import OWNER
 
 
 def doctor(
@@ -58,7 +59,7 @@ def restore(
     workspace, before = open_workspace(home), None
     for before in with_progress(backups.restore(workspace, file.expanduser(), replace)):
         say(f"What the home held is kept in {before}.", err=True)
-    documents = len(workspace.documents.find())
+    documents = len(workspace.documents.find(user=OWNER))
     if as_json:
         print_json(documents=documents, previous=before)
     else:

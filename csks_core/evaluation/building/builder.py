@@ -19,7 +19,7 @@ from csks_core.steering.prompts import Prompt, Turn
 from csks_core.work import Work
 
 if TYPE_CHECKING:
-    from csks_core.steering.engine import Engine
+    from csks_core.steering.completer import Completer
 
 # From a system prompt, examples, a request, the most tokens and a seed, to a text.
 TextGenerator: TypeAlias = Callable[[str, Sequence[Turn], str, int, int], Work[str]]
@@ -49,15 +49,15 @@ class Attempt:
 
 @dataclass(frozen=True)
 class TargetGenerator:
-    engine: "Engine"
+    completer: "Completer"
 
     def __call__(self, system: str, examples: Sequence[Turn], request: str, tokens: int, seed: int) -> Work[str]:
-        return self.engine.sample(Prompt(request, (), tuple(examples), system), tokens, 0.5, 0.9, seed)
+        return self.completer.sample(Prompt(request, (), tuple(examples), system), tokens, 0.5, 0.9, seed)
 
 
 class Builder:
-    def __init__(self, engine: "Engine", generate: TextGenerator, questions: Sequence[Item], seed: int) -> None:
-        self._engine, self._generate, self._seed = engine, generate, seed
+    def __init__(self, completer: "Completer", generate: TextGenerator, questions: Sequence[Item], seed: int) -> None:
+        self._completer, self._generate, self._seed = completer, generate, seed
         self._answers: dict[str, dict[str, None]] = defaultdict(dict)  # by relation
         for item in questions:
             self._answers[item.relation] |= dict.fromkeys(item.answers[:1])
@@ -69,7 +69,7 @@ class Builder:
             return Attempt("the question holds its own answer")
         rng = random.Random(f"{self._seed} {item.question}")
         try:
-            if not (yield from answer_closed_book(self._engine, item)).true:
+            if not (yield from answer_closed_book(self._completer, item)).true:
                 return Attempt("the target does not know it")
             for _ in range(_TRIES):
                 false = yield from self._false_answer(item, perturbation, rng)

@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from csks_core.answering.trust import Calibrated, format_alpha
 from csks_core.evaluation.calibration.recommendation import ENOUGH, Recommendation, Score
 from csks_core.evaluation.calibration.sweeps import ALPHAS, Sweep
 from csks_core.evaluation.scores import Estimate
-from csks_core.steering.trust import Calibrated, format_alpha
 from csks_core.wording import counted
 
 COMPARED = ("Way", "Right, of 100", "Gain over α = 0")

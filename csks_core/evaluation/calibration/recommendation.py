@@ -9,9 +9,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from csks_core.answering.trust import Calibrated
 from csks_core.evaluation.calibration.sweeps import ALPHAS, INSTRUCTIONS, Sweep
 from csks_core.evaluation.scores import Estimate, Z, estimate
-from csks_core.steering.trust import Calibrated
 
 ENOUGH = 10  # questions, for any recommendation and for a source's own
 

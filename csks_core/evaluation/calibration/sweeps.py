@@ -5,18 +5,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from csks_core.answering.answers import Comparison
+from csks_core.answering.knowledge import terms
+from csks_core.answering.request import Request, RequestOptions
+from csks_core.answering.trust import Alpha, leading
 from csks_core.errors import PromptTooLongError
 from csks_core.evaluation.marking import cites, described
 from csks_core.evaluation.matching import gives, mentions
 from csks_core.evaluation.requirements import meets
-from csks_core.steering.answers import Comparison
-from csks_core.steering.knowledge import terms
-from csks_core.steering.request import RequestOptions
-from csks_core.steering.trust import Alpha, Passage, leading
+from csks_core.passages import Passage
 from csks_core.work import Work
 
 if TYPE_CHECKING:
-    from csks_core.steering.steerer import Steerer
+    from csks_core.answering.steerer import Steerer
 
 ALPHAS = tuple(step / 2 for step in range(-4, 5))
 INSTRUCTIONS = (-1.0, 0.0, 1.0)  # the prompt method's: doubt the passages, say nothing, believe them
@@ -108,17 +109,14 @@ def sweep(steerer: "Steerer", expected: Expected, passages: Sequence[Passage], o
     options = replace(options, grounded=False)
 
     def compared(read: Sequence[Passage], alphas: Sequence[Alpha], own: RequestOptions) -> Work[Comparison]:
-        for comparison in steerer.generate(expected.question, read, alphas, own, False):  # noqa: B007
-            yield None
-        return comparison
+        return steerer.finish(Request.of(expected.question, read, alphas, own))
 
     def graded(comparison: Comparison, alphas: Sequence[Alpha]) -> tuple[Graded, ...]:
         return tuple(Graded(text := comparison.answers[alpha].text, expected.met_by(text)) for alpha in alphas)
 
     try:
         steered = yield from compared(passages, [*ALPHAS, "auto"], options)
-        uses = steered.answers["auto"].passage_uses
-        read = tuple(passage for passage, use in zip(passages, uses, strict=True) if use == "used")
+        read = tuple(steered.answers["auto"].passages_with("used"))
         prompted = yield from compared(read, INSTRUCTIONS, replace(options, method="prompt"))
     except PromptTooLongError:
         return Sweep(expected)
@@ -129,8 +127,7 @@ def check(steerer: "Steerer", swept: Sweep, passages: Sequence[Passage], options
     """The sweep, with a grounded answer at automatic α."""
     expected, options = swept.expected, replace(options, grounded=True, min_support=0.0)
     try:
-        for comparison in steerer.generate(expected.question, passages, ["auto"], options, False):  # noqa: B007
-            yield None
+        comparison = yield from steerer.finish(Request.of(expected.question, passages, ["auto"], options))
     except PromptTooLongError:
         return swept
     answer = comparison.answers["auto"]
@@ -138,6 +135,5 @@ def check(steerer: "Steerer", swept: Sweep, passages: Sequence[Passage], options
         answer.draft if answer.abstained else answer.text,
         cites(answer.citations, expected.question, expected.answers, expected.must),
     )
-    read = (passage for passage, use in zip(passages, answer.passage_uses, strict=True) if use == "used")
     checked = Checked(text, expected.met_by(text), answer.support or 0.0, cited)
-    return replace(swept, passages=swept.passages or tuple(read), grounded=checked)
+    return replace(swept, passages=swept.passages or tuple(answer.passages_with("used")), grounded=checked)

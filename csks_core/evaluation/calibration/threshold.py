@@ -126,7 +126,8 @@ def _best(good: Sequence[int], bad: Sequence[int]) -> int:
     }
     runs: list[list[int]] = []
     for before, step in pairwise([-1, *(step for step, own in worth.items() if own == max(worth.values()))]):
-        runs += [[]] * (step != before + 1)
+        if step != before + 1:
+            runs.append([])
         runs[-1].append(step)
     widest = max(runs, key=len)
     return widest[len(widest) // 2]

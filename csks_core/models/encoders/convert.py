@@ -11,7 +11,7 @@ from transformers import AutoConfig, AutoTokenizer
 from csks_core.errors import ModelNotFoundError, UnsupportedModelError
 from csks_core.models.encoders.graph import Output, write_encoder
 from csks_core.models.encoders.runtime import ABOUT_FILE, TOKENIZER_FILE, Floats, GraphEncoder
-from csks_core.models.hub import is_downloaded, weight_files
+from csks_core.models.files.hub import is_downloaded, weight_files
 
 _QUESTION = "When did the Leeds plant open?"
 _PROBES = (

@@ -9,9 +9,9 @@ from weakref import WeakValueDictionary
 from tokenizers import Tokenizer
 
 from csks_core.models.encoders.runtime import GRAPH_FILE, TOKENIZER_FILE, Encoder, GraphEncoder
-from csks_core.models.gpu import has_gpu
-from csks_core.models.importing import IMPORTING
-from csks_core.models.preparing import prepared, stamps
+from csks_core.models.files.preparing import prepared, stamps
+from csks_core.models.pytorch.gpu import has_gpu
+from csks_core.models.pytorch.importing import IMPORTING
 from csks_core.settings import Settings
 
 if TYPE_CHECKING:

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 from threading import Lock
 from typing import Any
 
-from csks_core.models.chat_template import Chat
 from csks_core.models.interface import Model, Neurons
 from csks_core.models.language_model import LanguageModel, needs_neurons
 from csks_core.models.local.batching import Batcher
 from csks_core.models.local.prefix_cache import PrefixCache
 from csks_core.models.local.sequences import LocalSequences
-from csks_core.models.tokenizer import LocalTokenizer
+from csks_core.models.tokenization.chat_template import Chat
+from csks_core.models.tokenization.tokenizer import LocalTokenizer
 
 
 @dataclass(eq=False)
@@ -44,7 +44,7 @@ class LocalModel(LanguageModel):
 
     def prefixes(self, with_passages: bool) -> PrefixCache:
         """Prompts without passages are short, and are cached apart so that they never push a long one out."""
-        cache = PrefixCache(self.weights, self.batcher.lock, self.cache_tokens * with_passages, self.abilities.crops)
+        cache = PrefixCache(self.weights, self.batcher.lock, self.cache_tokens * with_passages, self.capabilities.crops)
         return self._prefixes.setdefault(with_passages, cache)
 
     def forget(self) -> None:
@@ -57,7 +57,7 @@ class LocalModel(LanguageModel):
         return replace(self, load_weights=lambda: changed, cache_tokens=0)
 
     def attributions(self, chat: Chat, without_passages: Chat, token: int) -> Iterator[Any]:
-        from csks_core.models.neurons import attributions
+        from csks_core.models.pytorch.neurons import attributions
 
         layers = attributions(self._eager().network, self.encode(chat), self.encode(without_passages), token)
         while True:

@@ -9,7 +9,7 @@ from fnmatch import fnmatch
 from typing import Any, NamedTuple
 
 from csks_core.errors import UnsupportedModelError
-from csks_core.models.description import declared_keys
+from csks_core.models.files.description import declared_keys
 
 
 @dataclass(frozen=True)

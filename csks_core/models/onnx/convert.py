@@ -6,13 +6,13 @@ from tqdm import tqdm
 from transformers import AutoConfig
 
 from csks_core.errors import UnsupportedModelError
-from csks_core.models.hub import weight_files
+from csks_core.models.files.hub import weight_files
+from csks_core.models.files.preparing import failure
 from csks_core.models.onnx.activations import input_powers, sample_tokens
 from csks_core.models.onnx.graph import DecoderGraph
 from csks_core.models.onnx.store import GRAPH_FILE
 from csks_core.models.onnx.weights import Checkpoint, lora_updates
 from csks_core.models.onnx.writer import WEIGHTS_FILE, GraphWriter
-from csks_core.models.preparing import failure
 
 
 def convert(

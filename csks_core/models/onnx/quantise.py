@@ -77,7 +77,7 @@ def _quantise_slab(weight: torch.Tensor, bits: int, gains: torch.Tensor) -> Quan
 
 
 def _in_blocks(values: torch.Tensor) -> torch.Tensor:
-    return torch.nn.functional.pad(values, (0, -values.shape[-1] % BLOCK)).unflatten(-1, (-1, BLOCK))
+    return torch.unflatten(torch.nn.functional.pad(values, (0, -values.shape[-1] % BLOCK)), -1, (-1, BLOCK))
 
 
 def _pack(codes: torch.Tensor, bits: int) -> torch.Tensor:

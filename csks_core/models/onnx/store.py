@@ -4,8 +4,8 @@ import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from csks_core.models.hub import model_folder
-from csks_core.models.preparing import prepared, stamps
+from csks_core.models.files.hub import model_folder
+from csks_core.models.files.preparing import prepared, stamps
 
 GRAPH_FILE = "model.onnx"
 GRAPH_FORMAT = 5  # part of a graph's name: raise it when the graph or the quantiser changes
@@ -13,7 +13,8 @@ GRAPH_FORMAT = 5  # part of a graph's name: raise it when the graph or the quant
 
 def converted_graph(model: str, adapters: Sequence[Path], bits: int, cache: Path, own_kernel: bool = False) -> Path:
     """The path of the model's graph. The first call downloads the weights and converts them."""
-    name = f"{Path(model).name}-{bits}bit{'-panels' * own_kernel}-{_fingerprint(model, model_folder(model), adapters)}"
+    layout = f"{bits}bit-panels" if own_kernel else f"{bits}bit"
+    name = f"{Path(model).name}-{layout}-{_fingerprint(model, model_folder(model), adapters)}"
     maker = "csks_core.models.onnx.convert:save"
     return prepared(cache / "graphs" / name, model, maker, adapters, bits, own_kernel) / GRAPH_FILE
 

@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from csks_core.models.chat_template import THINK, THOUGHT, Chat
 from csks_core.models.interface import Tokens
 from csks_core.models.language_model import TopLogprobs, WholeAnswer
 from csks_core.models.remote.model import RemoteModel, Step
+from csks_core.models.tokenization.chat_template import THINK, THOUGHT, Chat
 from csks_core.servers import RefusedError
 
 _OPTION = re.compile(r"^([A-Z])\. (.+)$", re.MULTILINE)
@@ -65,7 +65,7 @@ class ChatApi(RemoteModel):
 
     def write_ahead(self, chat: Chat, tokens: Tokens, count: int) -> Generator[Step, None, None]:
         """The odds of each option's letter."""
-        asked = {"max_tokens": 1, "temperature": 0, "logprobs": True, "top_logprobs": self.abilities.top_k}
+        asked = {"max_tokens": 1, "temperature": 0, "logprobs": True, "top_logprobs": self.capabilities.top_k}
         (first, *_) = (self._complete(chat, asked).get("logprobs") or {}).get("content") or [{}]
         found = [(str(one["token"]), float(one["logprob"])) for one in first.get("top_logprobs") or ()]
         options, letters = dict(_OPTION.findall(chat.messages[-1][1].rpartition("Question: ")[2])), dict[int, float]()
@@ -83,7 +83,9 @@ class ChatApi(RemoteModel):
             body = asked | ({"reasoning_effort": "none"} if self._reasons and not chat.thinking else {})
             body = {name: value for name, value in body.items() if name not in self._refused & negotiable}
             limit = "max_completion_tokens" if "max_tokens" in self._refused else "max_tokens"
-            body[limit] = asked["max_tokens"] + _REASONING_TOKENS * (self._reasons and "reasoning_effort" not in body)
+            body[limit] = asked["max_tokens"] + (
+                _REASONING_TOKENS if self._reasons and "reasoning_effort" not in body else 0
+            )
             try:
                 body |= {"model": self.revision, "messages": messages}
                 choice = self.server.call(f"{self.prefix}/chat/completions", body, lambda reply: reply["choices"][0])

@@ -4,8 +4,7 @@ import re
 from typing import Any
 
 from csks_core.errors import ModelNotFoundError
-from csks_core.models.chat_template import ChatTemplate
-from csks_core.models.language_model import Abilities
+from csks_core.models.language_model import Capabilities
 from csks_core.models.local.model import LocalModel
 from csks_core.models.remote.chat import ChatApi
 from csks_core.models.remote.llama_server import LlamaServer, LlamaServerTokenizer
@@ -13,7 +12,8 @@ from csks_core.models.remote.model import Remote, RemoteModel
 from csks_core.models.remote.ollama import connect_ollama
 from csks_core.models.remote.tokenizer import ServerTokenizer
 from csks_core.models.remote.vllm import Vllm, VllmTokenizer
-from csks_core.models.tokenizer import Tokenizer
+from csks_core.models.tokenization.chat_template import ChatTemplate
+from csks_core.models.tokenization.tokenizer import Tokenizer
 from csks_core.servers import Server
 from csks_core.settings import Settings
 
@@ -29,7 +29,7 @@ _WORDS_CHECKED = 400
 def connect(settings: Settings, proxies: LocalModel) -> tuple[RemoteModel, Remote]:
     if settings.ollama:
         model: RemoteModel = connect_ollama(settings)
-        remote = Remote(model.server.url, "ollama", model.name, model.abilities.top_k or 0, model.context_tokens)
+        remote = Remote(model.server.url, "ollama", model.name, model.capabilities.top_k or 0, model.context_tokens)
     else:
         model, remote = _connect_by_address(settings, proxies)
     model.probe()
@@ -54,8 +54,8 @@ def _connect_by_address(settings: Settings, proxies: LocalModel) -> tuple[Remote
     if own and not _agrees(own, proxies):
         tokens = own, own.template()
     window = min(settings.context_tokens, remote.context_tokens or settings.context_tokens)
-    abilities = Abilities(remote.top_k, continues=own is not None)
-    return api(url, remote.model, f"{kind} top-{remote.top_k}", *tokens, window, abilities, server, prefix), remote
+    capabilities = Capabilities(remote.top_k, continues=own is not None)
+    return api(url, remote.model, f"{kind} top-{remote.top_k}", *tokens, window, capabilities, server, prefix), remote
 
 
 def _chosen(cards: dict[str, Any], settings: Settings) -> Any:

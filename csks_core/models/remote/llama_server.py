@@ -3,11 +3,11 @@
 from collections.abc import Collection, Generator
 from typing import Any
 
-from csks_core.models.chat_template import Chat
 from csks_core.models.interface import Tokens
 from csks_core.models.language_model import TopLogprobs
 from csks_core.models.remote.model import MOST_AHEAD, RemoteModel, Step
 from csks_core.models.remote.tokenizer import ServerTokenizer
+from csks_core.models.tokenization.chat_template import Chat
 
 # It fails on a text of its own that is not UTF-8, as one that starts inside a character is. The log-probabilities
 # are from before this limit.
@@ -16,7 +16,7 @@ _WHOLE_CHARACTERS = r"root ::= [\x01-\uD7FF\uE000-\U0010FFFF]*"
 
 class LlamaServer(RemoteModel):
     def write_ahead(self, chat: Chat, tokens: Tokens, count: int) -> Generator[Step, None, None]:
-        body = {"model": self.revision, "prompt": self.encode(chat) + tokens, "n_probs": self.abilities.top_k}
+        body = {"model": self.revision, "prompt": self.encode(chat) + tokens, "n_probs": self.capabilities.top_k}
         body |= {"temperature": 0, "repeat_penalty": 1, "post_sampling_probs": False, "cache_prompt": True}
         body |= {"n_predict": count, "return_tokens": True, "grammar": _WHOLE_CHARACTERS}
         steps = self.server.call("/completion", body, self._read)

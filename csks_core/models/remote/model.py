@@ -16,9 +16,9 @@ from urllib.parse import urlsplit
 from cachetools import LRUCache
 
 from csks_core.errors import ServiceError
-from csks_core.models.chat_template import THINK, Chat
 from csks_core.models.interface import Tokens
 from csks_core.models.language_model import LanguageModel, SequenceId, TopLogprobs
+from csks_core.models.tokenization.chat_template import THINK, Chat
 from csks_core.servers import Server, is_loopback
 
 _AHEAD, MOST_AHEAD = 8, 32  # tokens in one request: at first, and once its text keeps being taken
@@ -35,11 +35,6 @@ class Remote:
     model: str
     top_k: int
     context_tokens: int | None
-
-    @property
-    def letters_only(self) -> bool:
-        """Whether only a multiple-choice answer can be steered token by token."""
-        return self.api == "chat"
 
     def cautions(self) -> list[str]:
         here = is_loopback(urlsplit(self.address).hostname or "")
@@ -62,7 +57,7 @@ class RemoteModel(LanguageModel):
     _lock: Lock = field(init=False, default_factory=Lock)
 
     def __post_init__(self) -> None:
-        self._told = LRUCache(max(_REMEMBERED // (self.abilities.top_k or 1), 1))
+        self._told = LRUCache(max(_REMEMBERED // (self.capabilities.top_k or 1), 1))
 
     def remembered(self, chat: Chat, tokens: Tokens) -> TopLogprobs | None:
         with self._lock:
@@ -83,7 +78,7 @@ class RemoteModel(LanguageModel):
 
     def at_once(self, sequences: Collection[tuple[Chat, Tokens]]) -> int:
         """How many of these to send together, so that the server batches them and gives each its own cache."""
-        return 8 if self.abilities.batches else 1
+        return 8 if self.capabilities.batches else 1
 
     def open(self, chats: Mapping[Any, Chat], request: Hashable) -> "RemoteSequences":
         return RemoteSequences(self, chats)
@@ -150,7 +145,7 @@ class RemoteSequences:
 
     def _fetch(self, sequence: SequenceId, room: int) -> None:
         # Where a server caches one prompt, a second request would cost the reading of both again.
-        count = self._ahead.pop(sequence, _AHEAD if self._model.abilities.batches else 2 * _AHEAD)
+        count = self._ahead.pop(sequence, _AHEAD if self._model.capabilities.batches else 2 * _AHEAD)
         with closing(self._write(sequence, min(count, room + 1))) as steps:
             for step in steps:
                 sequence = self._add(sequence, step)

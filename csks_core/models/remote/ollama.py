@@ -13,13 +13,13 @@ from typing import Any
 import numpy as np
 
 from csks_core.errors import UnsupportedModelError
-from csks_core.models.chat_template import THINK, THOUGHT, Chat, ChatTemplate
 from csks_core.models.interface import Tokens
-from csks_core.models.language_model import Abilities, TopLogprobs
+from csks_core.models.language_model import Capabilities, TopLogprobs
 from csks_core.models.remote.model import RemoteModel, Step
 from csks_core.models.remote.ollama_server import explained, not_pulled, ollama_server, pulled, too_long
 from csks_core.models.remote.tokenizer import BROKEN, as_text
-from csks_core.models.tokenizer import Tokenizer, piece_of
+from csks_core.models.tokenization.chat_template import THINK, THOUGHT, Chat, ChatTemplate
+from csks_core.models.tokenization.tokenizer import Tokenizer, piece_of
 from csks_core.servers import Server
 from csks_core.settings import OLLAMA, Settings
 
@@ -74,7 +74,7 @@ class Ollama(RemoteModel):
     def write_ahead(self, chat: Chat, tokens: Tokens, count: int) -> Generator[Step, None, None]:
         parts = [*self.template.parts(chat), self.tokenizer.decode(tokens)]
         body = {"model": self.name, "raw": True, "prompt": as_text(parts, self.tokenizer.controls.__contains__)}
-        body |= {"logprobs": True, "top_logprobs": self.abilities.top_k, "truncate": False, "shift": False}
+        body |= {"logprobs": True, "top_logprobs": self.capabilities.top_k, "truncate": False, "shift": False}
         # A model's own defaults would change what it writes ahead. One character may take four tokens.
         plain = {"temperature": 0, "repeat_penalty": 1, "presence_penalty": 0, "frequency_penalty": 0}
         options = plain | {"num_ctx": self.window, "num_predict": count + 3}
@@ -126,12 +126,12 @@ def connect_ollama(settings: Settings) -> Ollama:
         ):
             raise not_pulled(name, present)
         shown = server.call("/api/show", {"model": name, "verbose": True}, dict)
-        info, abilities = shown.get("model_info") or {}, shown.get("capabilities") or ()
+        info, capabilities = shown.get("model_info") or {}, shown.get("capabilities") or ()
         longest = info.get(f"{info.get('general.architecture')}.context_length") or settings.context_tokens
         window, top_k = min(settings.context_tokens, longest), min(settings.target_top_k, _MOST_LOGPROBS)
-        if "embedding" in abilities and "completion" not in abilities:
+        if "embedding" in capabilities and "completion" not in capabilities:
             raise UnsupportedModelError(f"{name} makes embeddings, and writes no text. Choose a chat model.")
-        template = ChatTemplate(partial(_render, server, name, window, "thinking" in abilities))
+        template = ChatTemplate(partial(_render, server, name, window, "thinking" in capabilities))
     if "".join(template.parts(Chat((("user", "?"),)))).strip() == "?":
         raise UnsupportedModelError(
             f"Ollama has no chat template for {name}. Choose an instruction-tuned model, or create this one again with "
@@ -139,7 +139,7 @@ def connect_ollama(settings: Settings) -> Ollama:
         )
     room = window - window // 32  # Our count of its tokens may be a little low.
     about = (name, found[0].digest, f"ollama top-{top_k}", PieceTokenizer(info), template, room)
-    return Ollama(*about, Abilities(top_k, batches=False), server, "", window)
+    return Ollama(*about, Capabilities(top_k, batches=False), server, "", window)
 
 
 def _render(server: Server, name: str, window: int, thinks: bool, messages: list[dict[str, str]], think: bool) -> str:

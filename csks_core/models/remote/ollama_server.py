@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-import httpx
+import httpx2
 
 from csks_core.errors import InvalidInputError, ModelNotFoundError, PromptTooLongError, ServiceError
 from csks_core.servers import RefusedError, Server, UnreachableError
@@ -23,8 +23,8 @@ def ollama_server(key: str = "", timeout: float = 2) -> Server:
     host = os.environ.get("OLLAMA_HOST", "").strip(" \"'")
     host = f"[{host}]" if host.count(":") > 1 and not {"[", "/"} & set(host) else host
     try:
-        url = httpx.URL(host if "://" in host else f"http://{host}")
-    except httpx.InvalidURL as error:
+        url = httpx2.URL(host if "://" in host else f"http://{host}")
+    except httpx2.InvalidURL as error:
         raise InvalidInputError(f"OLLAMA_HOST is no address ({error}). Set it to HOST:PORT, or unset it.") from error
     port = url.port or (None if "://" in host or host.endswith(":80") else 11434)
     here = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}  # A server's own setting names all of its addresses.
@@ -59,7 +59,7 @@ def explained(server: Server, model: str) -> Iterator[None]:
             f"Ollama does not answer at {server.url}. Start it with `ollama serve`, or set OLLAMA_HOST to its address."
         ) from error
     except RefusedError as refusal:
-        if refusal.status == httpx.codes.NOT_FOUND and model:
+        if refusal.status == httpx2.codes.NOT_FOUND and model:
             raise not_pulled(model, pulled(server)) from refusal
         if "context length" in refusal.text:
             raise too_long(model) from refusal

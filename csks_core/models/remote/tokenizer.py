@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 
 from csks_core.errors import UnsupportedModelError
-from csks_core.models.chat_template import ChatTemplate
-from csks_core.models.tokenizer import Tokenizer
+from csks_core.models.tokenization.chat_template import ChatTemplate
+from csks_core.models.tokenization.tokenizer import Tokenizer
 from csks_core.servers import Server
 
 BROKEN = "\ufffd"  # how a server spells a part of a character

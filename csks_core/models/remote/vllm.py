@@ -5,16 +5,16 @@ from functools import cached_property, lru_cache
 from itertools import groupby
 from typing import Any
 
-from csks_core.models.chat_template import Chat
 from csks_core.models.interface import Tokens
 from csks_core.models.language_model import TopLogprobs
 from csks_core.models.remote.model import RemoteModel, Step
 from csks_core.models.remote.tokenizer import BROKEN, ServerTokenizer
+from csks_core.models.tokenization.chat_template import Chat
 
 
 class Vllm(RemoteModel):
     def write_ahead(self, chat: Chat, tokens: Tokens, count: int) -> Generator[Step, None, None]:
-        body = {"model": self.revision, "prompt": self.encode(chat) + tokens, "logprobs": self.abilities.top_k}
+        body = {"model": self.revision, "prompt": self.encode(chat) + tokens, "logprobs": self.capabilities.top_k}
         body |= {"max_tokens": count, "temperature": 0, "repetition_penalty": 1, "return_tokens_as_token_ids": True}
         steps, stopped = self.server.call(f"{self.prefix}/completions", body, self._read)
         if isinstance(self.tokenizer, VllmTokenizer):

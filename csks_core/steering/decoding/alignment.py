@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
+from csks_core.answering.trust import FOLLOWING_ALPHA
 from csks_core.models.interface import Array, Tokens
 from csks_core.models.language_model import TopLogprobs
 from csks_core.models.local.sequences import LocalSequences
-from csks_core.models.tokenizer import Tokenizer
+from csks_core.models.tokenization.tokenizer import Tokenizer
 from csks_core.steering.decoding.top_k import ABSENT, log_probs_of, on_host, top
-from csks_core.steering.rules import NOISE, PLAUSIBLE, Evidence, View
-from csks_core.steering.trust import FOLLOWING_ALPHA
+from csks_core.steering.rules import NOISE, PLAUSIBLE, LogProbs, View
 
 _OFFERED = 20  # of the target's likeliest tokens, in each of its views
 _POSSIBLE = math.log(0.01)  # A negative α may raise a token that is too rare for a positive one.
@@ -123,7 +123,7 @@ def candidates(
     alpha: float,
     reach: float,
     choices: Tokens = (),
-) -> tuple[list[int], Evidence]:
+) -> tuple[list[int], LogProbs]:
     """The target's tokens that may come next, and every view's log-probabilities for just those.
 
     They are any choices, and at α < 0 its possible tokens with or without the passages. Otherwise they are its tokens
@@ -144,12 +144,12 @@ def candidates(
     for view, own in proxies.items():  # One candidate needs no proxy.
         views[view] = own.scores(text, longer) if len(tokens) > 1 else np.zeros((2, 1), np.float32)
     if alpha < 0 and not choices and View.MEMORY in views and View.PROXIES in views:
-        kept = np.flatnonzero(_within_reach(Evidence(views), alpha))
+        kept = np.flatnonzero(_within_reach(LogProbs(views), alpha))
         tokens, views = [tokens[index] for index in kept], {view: own[:, kept] for view, own in views.items()}
-    return tokens, Evidence(views)
+    return tokens, LogProbs(views)
 
 
-def _within_reach(e: Evidence, alpha: float) -> Array:
+def _within_reach(e: LogProbs, alpha: float) -> Array:
     """Whether the target's memory or a proxy would write each. The dial has no hold on a token that none of them would.
 
     Such tokens are how a capable target goes on from its answer to discuss the passage. Near α = 0 all are kept.

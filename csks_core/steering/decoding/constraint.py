@@ -16,7 +16,7 @@ from csks_core.errors import InvalidInputError, ServiceError, UnsupportedModelEr
 from csks_core.models.interface import Array, Tokens
 from csks_core.models.language_model import LanguageModel, TopLogprobs
 from csks_core.models.local.sequences import log_softmax
-from csks_core.models.tokenizer import LocalTokenizer, Tokenizer
+from csks_core.models.tokenization.tokenizer import LocalTokenizer, Tokenizer
 from csks_core.steering.decoding.top_k import ABSENT
 from csks_core.steering.rules import SMALL, Scores, View
 
@@ -38,7 +38,7 @@ class Constraint:
     """
 
     def __init__(self, schema: Mapping[str, Any], target: LanguageModel) -> None:
-        if not target.abilities.continues:
+        if not target.capabilities.continues:
             raise UnsupportedModelError(
                 "A chat API cannot go on from part of an answer, so CSKS cannot hold it to a response_format. Leave "
                 "that out, or serve the target with Ollama, llama-server or vLLM."

@@ -6,17 +6,17 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Literal, SupportsFloat, cast
 
-from csks_core.models.chat_template import Chat
 from csks_core.models.interface import Tokens
 from csks_core.models.language_model import LanguageModel, Sequences, TopLogprobs
 from csks_core.models.loading import Models
 from csks_core.models.local.sequences import LocalSequences, log_softmax
 from csks_core.models.local.speculation import likely_draft
+from csks_core.models.tokenization.chat_template import Chat
 from csks_core.steering.decoding.alignment import Alignment, candidates
 from csks_core.steering.decoding.constraint import Constraint
 from csks_core.steering.decoding.sampling import Sampling
 from csks_core.steering.decoding.top_k import on_host, spread, steer_top_k
-from csks_core.steering.rules import SMALL, UNSTEERED, Evidence, Rule, Scores, View, among
+from csks_core.steering.rules import SMALL, UNSTEERED, LogProbs, Rule, Scores, View, among
 
 _PROXIES_WORK = 0.2  # beside the target's, on the same prompt
 _NEARLY = 0.99  # The prompts are read once there is a first token, since a server reads them with its first step.
@@ -53,7 +53,7 @@ class Loop:
         self._sequences: dict[View, Sequences] = {}  # of the views whose prompts have been read
         self._alignments: dict[View, Alignment] = {}  # for the proxies, where they do not read the target's tokens
         self._at_rest: dict[tuple[int, int], bool] = {}  # by completion and position
-        self._latest: dict[tuple[int, ...], tuple[Sequence[int], Evidence]] = {}  # asked for twice, where it is at rest
+        self._latest: dict[tuple[int, ...], tuple[Sequence[int], LogProbs]] = {}  # asked for twice, where it is at rest
         self._view_models = {view: self._model(view) for view in View if view in chats}
 
     def run(self) -> Iterator[float]:
@@ -104,7 +104,7 @@ class Loop:
         """Those that the next pass is for."""
         growing = [one for one in self._completions if one.views()]
         growing = [one for one in growing if not one.waits] or growing
-        if not self._target.abilities.batches:  # One at a time, and first those that read the long prompt.
+        if not self._target.capabilities.batches:  # One at a time, and first those that read the long prompt.
             return sorted(growing, key=lambda one: View.CONTEXT not in one.views())[:1]
         return growing
 
@@ -117,7 +117,7 @@ class Loop:
         if place not in self._at_rest:
             if not all(view in self._alignments or self._known(view, completion.tokens) for view in others):
                 return others
-            self._at_rest[place] = completion.rule.at_rest(self._evidence(completion, others)[1], completion.alpha)
+            self._at_rest[place] = completion.rule.at_rest(self._log_probs(completion, others)[1], completion.alpha)
         return others if self._at_rest[place] else views
 
     def _defers(self, completion: Completion) -> bool:
@@ -125,7 +125,7 @@ class Loop:
         models, deferred, served = (
             self._models,
             completion.rule.deferred(completion.alpha),
-            self._target.abilities.top_k,
+            self._target.capabilities.top_k,
         )
         if deferred is View.PROXIES:  # Across tokenizers they also narrow the candidates. Once read, they draft.
             return models.backend == "onnx" and models.same_tokens and not served and deferred not in self._sequences
@@ -157,7 +157,7 @@ class Loop:
         return None if both is None else both[0]
 
     def _grow(self) -> bool:
-        """Choose every token whose evidence is known, and say whether there was one."""
+        """Choose every token whose log_probs is known, and say whether there was one."""
         grown = False
         for one in self._completions:
             while one.views() and all(self._known(view, one.tokens) for view in self._stepped(one)):
@@ -175,16 +175,16 @@ class Loop:
         if choices and listed and not any(token in own for own in listed for token in choices):
             completion.finish_reason = "stop"  # It would answer with none of them.
             return
-        tokens, evidence = self._evidence(completion, views)
+        tokens, log_probs = self._log_probs(completion, views)
         rule = completion.rule if len(views) == len(completion.views()) else UNSTEERED
-        if self._target.abilities.top_k and isinstance(tokens, range):
-            steered = steer_top_k(rule, evidence, completion.alpha, choices)
+        if self._target.capabilities.top_k and isinstance(tokens, range):
+            steered = steer_top_k(rule, log_probs, completion.alpha, choices)
         else:
-            steered = rule.scores(evidence, completion.alpha)
+            steered = rule.scores(log_probs, completion.alpha)
         if completion.constraint:
             steered = completion.constraint.masked(tokens, steered)
         if choices:
-            steered = among(tuple(map(tokens.index, choices)), steered, evidence)
+            steered = among(tuple(map(tokens.index, choices)), steered, log_probs)
         index = completion.sampling.draw(steered, len(completion.tokens))
         if tokens[index] in tokenizer.end_ids:
             completion.finish_reason = "stop"
@@ -200,22 +200,22 @@ class Loop:
         own = (view for view in views if view not in self._alignments)
         return {view: self._sequences[view].log_probs[view, completion.tokens] for view in own}
 
-    def _evidence(self, completion: Completion, views: Sequence[View]) -> tuple[Sequence[int], Evidence]:
+    def _log_probs(self, completion: Completion, views: Sequence[View]) -> tuple[Sequence[int], LogProbs]:
         """The tokens that may come next, and these views' log-probabilities for them."""
         key = (id(completion), len(completion.tokens), len(views))
         if key not in self._latest:
             self._latest = {key: self._gather(completion, views)}
         return self._latest[key]
 
-    def _gather(self, completion: Completion, views: Sequence[View]) -> tuple[Sequence[int], Evidence]:
+    def _gather(self, completion: Completion, views: Sequence[View]) -> tuple[Sequence[int], LogProbs]:
         told, tokenizer = self._told(completion, views), self._target.tokenizer
         if completion.constraint:
             told = completion.constraint.narrowed(completion.tokens, told)
         if aligned := {view: self._alignments[view] for view in views if view not in told}:
             steering = (completion.alpha, completion.rule.reach, completion.choices)
             return candidates(told, aligned, tokenizer, completion.tokens, *steering)
-        if self._target.abilities.top_k:
+        if self._target.capabilities.top_k:
             told = {view: spread(own, tokenizer.size) for view, own in told.items()}
         elif len(set(map(type, told.values()))) > 1:  # The target and the proxies have different backends.
             told = {view: on_host(own) for view, own in told.items()}
-        return range(tokenizer.size), Evidence(told)
+        return range(tokenizer.size), LogProbs(told)

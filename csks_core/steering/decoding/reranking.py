@@ -7,10 +7,10 @@ from contextlib import closing
 import numpy as np
 
 from csks_core.errors import UnsupportedModelError
-from csks_core.models.chat_template import Chat
 from csks_core.models.interface import Tokens
 from csks_core.models.language_model import WholeAnswer
 from csks_core.models.loading import Models
+from csks_core.models.tokenization.chat_template import Chat
 from csks_core.steering.decoding.loop import Completion
 from csks_core.steering.decoding.sampling import Sampling
 from csks_core.steering.decoding.top_k import on_host
@@ -39,7 +39,9 @@ def rerank(models: Models, chat: Callable[[View], Chat], completions: Sequence[C
     contrasts = _contrasts(models, chat(View.PROXIES), sorted(rivals)) if len(rivals) > 1 else {}
     for one in growing:
         own = [answers[view, one.sampling] for view in _sources(one)]
-        scores = [one.alpha * contrasts.get(answer.tokens, 0) - _MARGIN * (answer is not own[0]) for answer in own]
+        scores = [
+            one.alpha * contrasts.get(answer.tokens, 0) - (_MARGIN if answer is not own[0] else 0) for answer in own
+        ]
         best = own[int(np.argmax(scores))]
         one.tokens, one.log_probs, one.thoughts = best.tokens, list(best.log_probs), best.thoughts
         one.finish_reason = best.finish_reason

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from csks_core.models.chat_template import THOUGHT
-from csks_core.steering.decoding.decoder import Decoder
+from csks_core.models.tokenization.chat_template import THOUGHT
 from csks_core.steering.decoding.loop import Completion
+from csks_core.steering.decoding.runner import ModelRunner
 from csks_core.steering.decoding.sampling import Sampling
 from csks_core.steering.decoding.stops import settled
 from csks_core.steering.prompts import Prompt
@@ -15,22 +15,22 @@ from csks_core.steering.rules import CLOSED_BOOK, UNSTEERED
 class Thoughts:
     """It thinks once with the passages and once without, so that its memory is not coloured by what it has read."""
 
-    def __init__(self, decoder: Decoder, prompt: Prompt, sampling: Sampling, tokens: int) -> None:
-        self._decoder, self._prompt = decoder, prompt
+    def __init__(self, runner: ModelRunner, prompt: Prompt, sampling: Sampling, tokens: int) -> None:
+        self._runner, self._prompt = runner, prompt
         self._reading, self._remembering = (
-            decoder.recent(prompt, Completion(rule, 0.0, sampling, tokens, until=THOUGHT))
+            runner.recent(prompt, Completion(rule, 0.0, sampling, tokens, until=THOUGHT))
             for rule in (UNSTEERED, CLOSED_BOOK)
         )
         self._reading = self._reading if prompt.passages else self._remembering
 
     def write(self, closed_book: bool) -> Iterator[float]:
         both = closed_book and self._reading is not self._remembering
-        return self._decoder.decode(self._prompt, [self._reading, *[self._remembering] * both])
+        return self._runner.decode(self._prompt, [self._reading, self._remembering] if both else [self._reading])
 
     def text(self, closed_book: bool = False) -> str:
         """It only ever grows: what may be the start of the closing tag is held back."""
         completion = self._remembering if closed_book else self._reading
-        text = self._decoder.text(completion).partition(THOUGHT)[0]
+        text = self._runner.text(completion).partition(THOUGHT)[0]
         return (text if completion.finish_reason else settled(text, [THOUGHT])).rstrip()
 
     @property
@@ -40,9 +40,9 @@ class Thoughts:
     def prompt(self, room: int) -> Prompt:
         """With the thoughts, which may take more tokens to read than they took to write."""
         prompt = replace(self._prompt, thoughts=self.text(), closed_book_thoughts=self.text(closed_book=True))
-        while prompt.thoughts and self._decoder.count(prompt) > room:
+        while prompt.thoughts and self._runner.count(prompt) > room:
             prompt = replace(prompt, thoughts=prompt.thoughts[: len(prompt.thoughts) * 9 // 10])
-        while prompt.closed_book_thoughts and self._decoder.count(prompt.closed_book()) > room:
+        while prompt.closed_book_thoughts and self._runner.count(prompt.closed_book()) > room:
             shorter = prompt.closed_book_thoughts[: len(prompt.closed_book_thoughts) * 9 // 10]
             prompt = replace(prompt, closed_book_thoughts=shorter)
         return prompt

@@ -7,7 +7,7 @@ import numpy as np
 from array_api_compat import to_device
 
 from csks_core.models.language_model import TopLogprobs
-from csks_core.steering.rules import PLAUSIBLE, SMALL, Evidence, Rule, Scores, View
+from csks_core.steering.rules import PLAUSIBLE, SMALL, LogProbs, Rule, Scores, View
 
 ABSENT = np.float32(-200)  # finite, so that a rule's differences and entropies are numbers
 _LEAST = -100.0  # Servers spell a probability of 0 as −9999, or as the lowest float.
@@ -47,17 +47,17 @@ def spread(told: TopLogprobs | Scores, vocabulary: int) -> Scores:
     return found
 
 
-def steer_top_k(rule: Rule, evidence: Evidence, alpha: float, choices: tuple[int, ...] = ()) -> Scores:
+def steer_top_k(rule: Rule, log_probs: LogProbs, alpha: float, choices: tuple[int, ...] = ()) -> Scores:
     """The candidates are the target's top k, P's plausible tokens and any choices.
 
     The target's views hold the k-th log-probability for every token that it left out, and a candidate keeps that.
     """
-    told = {view: scores for view, scores in evidence.views.items() if view not in SMALL}
+    told = {view: scores for view, scores in log_probs.views.items() if view not in SMALL}
     if not told:
-        return rule.scores(evidence, alpha)
+        return rule.scores(log_probs, alpha)
     candidates = np.any([scores[0] > scores.min() for scores in told.values()], axis=0)
     candidates[list(choices)] = True
-    if View.PROXIES in evidence.views:
-        candidates |= evidence.p >= evidence.p.max() + PLAUSIBLE
+    if View.PROXIES in log_probs.views:
+        candidates |= log_probs.p >= log_probs.p.max() + PLAUSIBLE
     floored = {view: np.where(candidates, scores, ABSENT) for view, scores in told.items()}
-    return np.where(candidates, rule.scores(Evidence({**evidence.views, **floored}), alpha), np.float32(-np.inf))
+    return np.where(candidates, rule.scores(LogProbs({**log_probs.views, **floored}), alpha), np.float32(-np.inf))

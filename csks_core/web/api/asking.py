@@ -6,10 +6,11 @@ from fastapi import APIRouter, Request
 from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
+from csks_core.passages import Passage
 from csks_core.web.api.questions import Body, Steering, Where, as_fields
 from csks_core.web.api.queue import RequestQueue
 from csks_core.web.roles import Caller
-from csks_core.workspace.corpus.search import Hit, Query, SearchMode
+from csks_core.workspace.corpus.search import Query, SearchMode
 from csks_core.workspace.names import DEFAULT_COLLECTION
 from csks_core.workspace.workspace import Workspace
 
@@ -35,10 +36,10 @@ def asking_routes(workspace: Workspace, queue: RequestQueue) -> APIRouter:
     router = APIRouter(tags=["Search and comparison"])
 
     @router.post("/search")
-    def search(body: SearchRequest, user: Caller) -> dict[str, list[Hit]]:
+    def search(body: SearchRequest, user: Caller) -> dict[str, list[Passage]]:
         """The passages that a question would find, the best first."""
         query = Query(body.query, body.k, body.collection, body.sources, mode=body.mode, where=as_fields(body.where))
-        return {"passages": workspace.search.of(user)(query)}
+        return {"passages": workspace.search_of(user)(query)}
 
     @router.post("/compare")
     async def compare(body: CompareRequest, request: Request, user: Caller) -> dict[str, Any]:

@@ -39,7 +39,7 @@ def chat_routes(workspace: Workspace, queue: RequestQueue) -> APIRouter:
     @router.get("/models/{name:path}")
     def get_model(name: str, user: Caller) -> dict[str, Any]:
         if collection := parse_model(name).collection:
-            workspace.search.of(user).scope(collection, ())
+            workspace.search_of(user).scope(collection, ())
         return card(name)
 
     @router.post("/chat/completions", response_model=None)
@@ -99,5 +99,5 @@ def _choices(finish_reason: str | None, **content: Any) -> list[dict[str, Any]]:
 
 
 def _usage(reply: Reply) -> dict[str, int]:
-    read, written = reply.prompt_tokens, reply.steered.tokens
+    read, written = reply.prompt_tokens, len(reply.steered.tokens)
     return {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}

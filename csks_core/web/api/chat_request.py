@@ -6,13 +6,13 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from csks_core.steering.request import MAX_PASSAGES
+from csks_core.answering.request import MAX_PASSAGES
 from csks_core.web.api.model_names import MODEL, parse_model
 from csks_core.web.api.questions import Body, Steering, named_passages
 from csks_core.web.api.wrappers import Unwrapped, Wrapped, is_chore, unwrap
 from csks_core.web.server.errors import ApiError, unsupported
-from csks_core.workspace.answering.asking import paragraphs
 from csks_core.workspace.answering.replies import Question
+from csks_core.workspace.answering.retrieving import paragraphs
 from csks_core.workspace.workspace import Workspace
 
 # Clients send these whether or not their user set them. Any other value is refused.
@@ -161,7 +161,8 @@ def _read(messages: list[Message], unwrapping: bool) -> tuple[list[tuple[str, st
             contexts += [tuple(map(Wrapped, paragraphs(message.text())))] if unwrapping and place > last else []
         elif not message.tool_calls:
             found = unwrap(message.parts()) if unwrapping and message.role != "assistant" else Unwrapped(message.text())
-            said += [("system", found.instructions)] * bool(found.instructions)
+            if found.instructions:
+                said.append(("system", found.instructions))
             said.append((message.role, found.text))
             contexts.append(found.passages)
     return said, list(dict.fromkeys(passage for own in reversed(contexts) for passage in own))

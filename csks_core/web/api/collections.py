@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from csks_core.web.api.questions import Change
 from csks_core.web.roles import Caller, admin
-from csks_core.workspace.access.accounts import User
+from csks_core.workspace.access.users import User
 from csks_core.workspace.names import collection_name
 from csks_core.workspace.workspace import Workspace
 

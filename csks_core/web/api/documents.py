@@ -11,10 +11,11 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Form, Query, Response, UploadFile
 from pydantic import Field
 
-from csks_core.steering.trust import DEFAULT_TRUST
+from csks_core.passages import DEFAULT_TRUST
 from csks_core.web.api.questions import Body, Change, Value, as_fields
 from csks_core.web.roles import Caller, admin, signed_in
 from csks_core.web.routes import Id
+from csks_core.workspace.access.users import OWNER
 from csks_core.workspace.corpus.batches import is_large
 from csks_core.workspace.corpus.documents import Document, StoredPassage
 from csks_core.workspace.corpus.fields import parse_fields
@@ -45,7 +46,7 @@ def document_routes(workspace: Workspace) -> APIRouter:
     def list_documents(
         user: Caller, collection: str | None = None, source: str | None = None, words: str = ""
     ) -> dict[str, list[Document]]:
-        return {"documents": documents.find(collection, source, words, user)}
+        return {"documents": documents.find(collection, source, words, user=user)}
 
     @router.post("/documents", responses={202: {"description": "An admin's large batch, as a `job`."}})
     def add_documents(
@@ -64,7 +65,7 @@ def document_routes(workspace: Workspace) -> APIRouter:
         with saved(files, workspace) as own:
             if user.admin and is_large(own):
                 response.status_code = 202
-                return {"job": workspace.batches.start(own, destination, uploaded=True)}
+                return {"job": workspace.batches.start(own, destination, user, uploaded=True)}
             events = workspace.ingest(own, destination, user)
             return {"documents": [asdict(event) for event in events if isinstance(event, Outcome)]}
 
@@ -79,7 +80,7 @@ def document_routes(workspace: Workspace) -> APIRouter:
         offset: Annotated[int, Query(ge=0, le=2**62)] = 0,
         limit: Annotated[int, Query(ge=1, le=1000)] = 100,
     ) -> dict[str, list[StoredPassage]]:
-        return {"passages": documents.passages(document_id, offset, limit, user)}
+        return {"passages": documents.passages(document_id, offset, limit, user=user)}
 
     @router.patch("/documents/{document_id}", dependencies=[Depends(admin)])
     def change_document(document_id: Id, change: DocumentChange) -> Document:
@@ -88,13 +89,13 @@ def document_routes(workspace: Workspace) -> APIRouter:
             documents.move(document_id, change.source)
         if "trust" in change.model_fields_set:
             documents.set_trust(document_id, change.trust)
-        return documents.get(document_id)
+        return documents.get(document_id, OWNER)
 
     @router.patch("/documents/{document_id}/fields")
     def change_fields(document_id: Id, fields: dict[str, Value | list[Value] | None], user: Caller) -> Document:
         """The document keeps its other fields, and null removes one. A plain user may change their own documents'."""
         documents.change_fields(document_id, as_fields(fields), user)
-        return documents.get(document_id)
+        return documents.get(document_id, user)
 
     @router.delete("/documents/{document_id}", status_code=204)
     def delete_document(document_id: Id, user: Caller) -> None:

@@ -46,13 +46,13 @@ class Feedback(Body):
 
 
 def history_routes(workspace: Workspace) -> APIRouter:
-    router, history = APIRouter(prefix="/history", tags=["History"]), workspace.history
+    router = APIRouter(prefix="/history", tags=["History"])
 
     @router.get("")
     def list_history(listing: Annotated[Listing, Query()], caller: Caller) -> dict[str, Any]:
         """The newest first. `next` is null on the last page."""
         fitting = listing.model_dump(exclude={"flag", "limit", "before"})
-        found = history.of(caller).find(
+        found = workspace.history_of(caller).find(
             **fitting, limit=listing.limit + 1, flags=listing.flag, before_id=listing.before
         )
         page = found[: listing.limit]
@@ -66,23 +66,23 @@ def history_routes(workspace: Workspace) -> APIRouter:
         return {"counts": found.counts, **lists, "wrong": [entry.record() for entry in found.wrong]}
 
     @router.post("/dataset", dependencies=[Depends(admin)], status_code=201)
-    def save_marks() -> dict[str, Any]:
+    def save_marks(user: Caller) -> dict[str, Any]:
         """Admins only. Keep the marked answers as a data set, which a calibration takes by its `name`."""
-        return dataset_record(workspace.datasets.add_marked(history.marked()))
+        return dataset_record(workspace.datasets.add_marked(workspace.history_of(user).marked()))
 
     @router.get("/{entry_id}")
     def get_entry(entry_id: Id, user: Caller) -> dict[str, Any]:
-        return history.of(user).get(entry_id).record()
+        return workspace.history_of(user).get(entry_id).record()
 
     @router.post("/{entry_id}/feedback")
     def give_feedback(entry_id: Id, feedback: Feedback, user: Caller) -> dict[str, Any]:
         """In place of any earlier mark. `{"wrong": false}` marks the steered answer as right, and `{}` unmarks it."""
         better = feedback.better or ("steered" if feedback.wrong is False else None)
-        history.of(user).mark(entry_id, better, feedback.right_answer, feedback.wrong)
+        workspace.history_of(user).mark(entry_id, better, feedback.right_answer, feedback.wrong)
         return get_entry(entry_id, user)
 
     @router.delete("/{entry_id}", status_code=204)
     def delete_entry(entry_id: Id, user: Caller) -> None:
-        history.of(user).remove(entry_id)
+        workspace.history_of(user).remove(entry_id)
 
     return router

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from csks_core.answering.trust import Alpha, parse_alpha
 from csks_core.errors import InvalidInputError
-from csks_core.steering.trust import Alpha, parse_alpha
 from csks_core.web.server.errors import ApiError
 
 MODEL = "csks"

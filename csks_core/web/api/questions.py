@@ -14,10 +14,12 @@ from pydantic import (
     model_validator,
 )
 
-from csks_core.steering.request import MAX_PASSAGES, OFFERED
-from csks_core.steering.trust import DEFAULT_TRUST, Alpha, Passage, parse_alpha
+from csks_core.answering.request import MAX_PASSAGES, OFFERED
+from csks_core.answering.trust import Alpha, parse_alpha
+from csks_core.passages import DEFAULT_TRUST, Passage
 from csks_core.web.api.wrappers import Wrapped
 from csks_core.web.server.errors import ApiError
+from csks_core.workspace.access.users import OWNER
 from csks_core.workspace.answering.replies import Question
 from csks_core.workspace.corpus.fields import MAX_FIELDS, Fields
 from csks_core.workspace.names import MAX_NAME, one_line, source_name
@@ -120,7 +122,7 @@ class Steering(create_model("Options", __base__=Body, **_OPTIONS)):  # type: ign
     def _passages(self, workspace: Workspace) -> tuple[Passage, ...] | None:
         if self.documents is None:
             return None
-        trusts, passages = {source.name.casefold(): source.trust for source in workspace.sources.all()}, []
+        trusts, passages = {source.name.casefold(): source.trust for source in workspace.sources.all(OWNER)}, []
         for one in self.documents:
             source = one.source and source_name(one.source)
             trust = trusts.get(source.casefold(), DEFAULT_TRUST) if one.trust is None else one.trust
@@ -130,7 +132,7 @@ class Steering(create_model("Options", __base__=Body, **_OPTIONS)):  # type: ign
 
 def named_passages(workspace: Workspace, wrapped: Iterable[Wrapped]) -> tuple[Passage, ...]:
     """An app knows a passage by its file. It has the trust of the source with that name, with or without the suffix."""
-    sources, passages = {source.name.casefold(): source for source in workspace.sources.all()}, []
+    sources, passages = {source.name.casefold(): source for source in workspace.sources.all(OWNER)}, []
     for one in wrapped:
         name = one_line(one.name[:MAX_NAME])
         source = sources.get(name.casefold()) or sources.get(name.casefold().rpartition(".")[0])

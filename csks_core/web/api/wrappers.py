@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from csks_core.workspace.answering.asking import paragraphs
+from csks_core.workspace.answering.retrieving import paragraphs
 
 
 class Wrapped(NamedTuple):

@@ -11,7 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from csks_core.servers import is_loopback
 from csks_core.web.server.errors import ApiError
-from csks_core.workspace.access.accounts import OWNER, User
+from csks_core.workspace.access.users import OWNER, User
 from csks_core.workspace.workspace import Workspace
 
 SIGN_IN, SIGN_OUT, PASSWORD, COOKIE = "/sign-in", "/sign-out", "/password", "csks_sign_in"

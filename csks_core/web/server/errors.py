@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from csks_core import errors
-from csks_core.steering.request import well_formed
+from csks_core.answering.request import well_formed
 from csks_core.workspace import USER_ERRORS
 
 

@@ -86,7 +86,7 @@ def sign_in_page(
     provider = tag("a", "Sign in with your organisation", href=PROVIDER, cls="provider")
     children = [
         *([tag("p", _AFTER[after], cls="status", role="status")] if after in _AFTER else []),
-        *[provider] * bool(settings.oidc_issuer),
+        *([provider] if settings.oidc_issuer else []),
         _field("Name", "name", autocomplete="username", value=name, autocapitalize="none", autofocus=""),
         _field("Password", "password", type="password", autocomplete="current-password"),
         tag("button", "Sign in"),

@@ -3,7 +3,6 @@
 import hashlib
 import secrets
 import unicodedata
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import chain, count
 from threading import Lock, Semaphore
@@ -12,10 +11,11 @@ from cachetools import TTLCache
 from pwdlib import PasswordHash
 from sqlalchemy.orm import Session
 
+from csks_core.answering.request import well_formed
 from csks_core.errors import ForbiddenError, InvalidInputError, NotFoundError, TooManyAttemptsError
-from csks_core.steering.request import well_formed
+from csks_core.workspace.access.users import User
 from csks_core.workspace.home import Home
-from csks_core.workspace.names import source_name, user_name
+from csks_core.workspace.names import user_name
 from storage import users
 from storage.sources import find_source
 from storage.tables import UserRow
@@ -26,25 +26,6 @@ PASSWORD_LENGTHS = range(8, 257)
 
 _HASHER = PasswordHash.recommended()  # Argon2id
 _HASHING = Semaphore(2)  # Each hash takes 64 MB.
-
-
-@dataclass(frozen=True)
-class User:
-    id: int
-    name: str
-    admin: bool
-    own_source: str = ""
-    has_password: bool = False  # Otherwise they sign in at the provider.
-
-    def may_change(self, source: str | None) -> bool:
-        return self.admin or source_name(source).casefold() == self.own_source.casefold()
-
-    def require_source(self, source: str | None) -> None:
-        if not self.may_change(source):
-            raise ForbiddenError(f"Only an admin can change the documents of other sources than “{self.own_source}”.")
-
-
-OWNER = User(0, "", admin=True)  # whoever can read the home: its commands, and a server without accounts
 
 
 class Accounts:
@@ -179,7 +160,7 @@ def _new_token(session: Session, user_id: int) -> str:
 def named_user(session: Session, name: str) -> UserRow:
     if row := users.find_user(session, user_name(name)):
         return row
-    raise NotFoundError(f"There is no user named '{name}'. `csks users list` shows them all.")
+    raise NotFoundError(f"There is no user named '{name}'.", command="`csks users list` shows them all.")
 
 
 def _require_an_admin(session: Session) -> None:

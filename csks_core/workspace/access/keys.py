@@ -3,7 +3,8 @@
 import secrets
 
 from csks_core.errors import InvalidInputError, NotFoundError
-from csks_core.workspace.access.accounts import OWNER, User, as_user, digest
+from csks_core.workspace.access.accounts import as_user, digest
+from csks_core.workspace.access.users import OWNER, User
 from csks_core.workspace.home import Home
 from csks_core.workspace.names import key_label
 from storage import keys
@@ -18,7 +19,9 @@ class Keys:
 
     def add(self, user: User, label: str = "") -> str:
         if user == OWNER:
-            raise InvalidInputError("There are no accounts, so the API needs no key. `csks users add NAME` makes one.")
+            raise InvalidInputError(
+                "There are no accounts, so the API needs no key.", command="`csks users add NAME` makes one."
+            )
         secret = f"csks-{secrets.token_hex(24)}"
         with self._database.writing() as session:
             if len(keys.find_keys(session, user.id)) >= MAX_KEYS:
@@ -26,13 +29,13 @@ class Keys:
             keys.add_key(session, user.id, key_label(label), digest(secret), secret[-4:])
         return secret
 
-    def visible_to(self, user: User = OWNER) -> list[Key]:
+    def visible_to(self, user: User) -> list[Key]:
         with self._database.reading() as session:
             return keys.find_keys(session, None if user.admin else user.id)
 
-    def revoke(self, key_id: int, user: User = OWNER) -> None:
+    def revoke(self, key_id: int, user: User) -> None:
         if key_id not in [key.id for key in self.visible_to(user)]:
-            raise NotFoundError(f"There is no key {key_id}. `csks keys list` shows them all.")
+            raise NotFoundError(f"There is no key {key_id}.", command="`csks keys list` shows them all.")
         with self._database.writing() as session:
             keys.delete_key(session, key_id)
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from sqlalchemy.orm import Session
 
 from csks_core.errors import ForbiddenError
-from csks_core.workspace.access.accounts import User, named_user
+from csks_core.workspace.access.accounts import named_user
+from csks_core.workspace.access.users import User
 from csks_core.workspace.home import Home
 from csks_core.workspace.names import collection_name
 from storage import limits
@@ -25,10 +26,6 @@ class Limits:
         with self._database.writing() as session:
             ids = None if members is None else [named_user(session, name).id for name in set(members)]
             limits.set_limit(session, collection_name(collection), ids)
-
-    def require(self, user: User, collection: str | None) -> None:
-        with self._database.reading() as session:
-            require_collection(session, user, collection)
 
 
 def closed_to(session: Session, user: User) -> set[str]:

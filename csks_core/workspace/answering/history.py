@@ -6,15 +6,15 @@ from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from typing import Any
 
-from pydantic import TypeAdapter
 from sqlalchemy.orm import Session
 
+from csks_core.answering.request import well_formed
 from csks_core.errors import InvalidInputError, NotFoundError
-from csks_core.steering.request import well_formed
-from csks_core.workspace.access.accounts import OWNER, User
+from csks_core.passages import Passage
 from csks_core.workspace.access.limits import closed_to
+from csks_core.workspace.access.users import User
 from csks_core.workspace.answering.replies import Reply
-from csks_core.workspace.corpus.search import Hit
+from csks_core.workspace.answering.reply_format import as_stored, from_stored
 from csks_core.workspace.exports import csv_lines
 from csks_core.workspace.home import Home
 from csks_core.workspace.names import collection_name, user_name
@@ -24,11 +24,9 @@ from storage.questions import Flag as Flag
 from storage.questions import Via as Via
 
 COLUMNS = ("steered", "unsteered", "closed_book")
-REPLY_FORMAT = 1
 NO_ANSWER = "no answer"  # as a file of questions says it
 MAX_RIGHT_ANSWER = 10_000  # characters
 
-_REPLY = TypeAdapter(Reply)
 _PAGE = 500
 _EXPORTED = (
     *("id", "asked_at", "question", "alpha", "alpha_reason", *COLUMNS, "better", "right_answer", "passages"),
@@ -70,32 +68,36 @@ class Entry:
             "asked_at": self.asked_at.isoformat(timespec="seconds"),
             **{name: getattr(self, name) for name in ("user", "via", "collection")},
             "question": reply.question.text,
-            **{name: getattr(reply, name) for name in ("status", "alpha", "alpha_reason", "low_trust", "conflict")},
+            "status": reply.status,
+            **{name: getattr(reply.steered, name) for name in ("alpha", "alpha_reason", "low_trust", "conflict")},
             **{column: getattr(reply, column).text for column in COLUMNS},
             **{name: getattr(self, name) for name in ("better", "right_answer", "wrong")},
             "passages": [asdict(hit) for hit in reply.used()],
             "set_aside": [asdict(hit) for hit in reply.used("set aside")],
             "notes": reply.notes,
             **reply.checks(),
-            "unsteered_citations": list(map(asdict, reply.unsteered.citations)),
+            "unsteered_citations": reply.quotes(reply.unsteered.citations),
         }
 
 
 class History:
     """An admin sees every entry. Anyone else sees their own, but for those from a collection that is closed to them."""
 
-    def __init__(self, home: Home, user: User = OWNER) -> None:
+    def __init__(self, home: Home, user: User) -> None:
         self._home, self._database, self._user = home, home.database, user
-
-    def of(self, user: User) -> "History":
-        return History(self._home, user)
 
     def log(self, reply: Reply, via: Via = "ask") -> int:
         texts = (reply.steered.text, reply.unsteered.text, reply.closed_book.text)
-        stored = {"format": REPLY_FORMAT, **_REPLY.dump_python(reply, mode="json")}
         with self._database.writing() as session:
             return questions.log_question(
-                session, self._user.id, reply.question.text, reply.alpha, texts, stored, via=via, **_described(reply)
+                session,
+                self._user.id,
+                reply.question.text,
+                reply.steered.alpha,
+                texts,
+                as_stored(reply),
+                via=via,
+                **_described(reply),
             )
 
     def find(self, words: str = "", limit: int | None = 100, **fitting: Any) -> list[Entry]:
@@ -129,7 +131,11 @@ class History:
         if wrong is None:
             right, said = entry.right_answers(), entry.reply.steered.text.casefold()
             missed = entry.right_answer and not any(one.casefold() in said for one in right)
-            wrong = not entry.reply.abstained if entry.unanswerable else better != "steered" and bool(better or missed)
+            wrong = (
+                not entry.reply.steered.abstained
+                if entry.unanswerable
+                else better != "steered" and bool(better or missed)
+            )
         with self._database.writing() as session:
             questions.mark_question(session, entry_id, better, entry.right_answer, wrong)
 
@@ -164,24 +170,24 @@ def _described(reply: Reply) -> dict[str, Any]:
     """What the history is filtered and counted by."""
     question, used = reply.question, reply.used()
     steered, unsteered = (re.findall(r"\w+", own.text.casefold()) for own in (reply.steered, reply.unsteered))
-    compared = reply.alpha and reply.steered.finish_reason and reply.unsteered.finish_reason
-    leading = sorted(used, key=lambda hit: -hit.trust)[: reply.conflict]
+    compared = reply.steered.alpha and reply.steered.finish_reason and reply.unsteered.finish_reason
+    leading = sorted(used, key=lambda hit: -hit.trust)[:1] if reply.steered.conflict else []
     disputed = [(hit.document, hit.source, "conflict") for hit in leading]
-    disputed += [(claim.document, claim.source, "disagreement") for claim in reply.disagreement]
+    disputed += [(claim.document, claim.source, "disagreement") for claim in reply.steered.disagreement]
     return {
         "collection": collection_name(question.collection) if question.searches else "",
         "changed": steered != unsteered if compared else None,
         "found_nothing": question.searches and not used,
-        "abstained": reply.abstained,
-        "conflict": reply.conflict,
-        "disagreement": bool(reply.disagreement),
+        "abstained": reply.steered.abstained,
+        "conflict": reply.steered.conflict,
+        "disagreement": bool(reply.steered.disagreement),
         "disputed": list(dict.fromkeys(disputed)),
     }
 
 
 def _entry(logged: questions.LoggedQuestion) -> Entry:
     named = {name: getattr(logged, name) for name in ("better", "right_answer", "wrong", "via", "collection", "user")}
-    return Entry(logged.id, logged.asked_at, _REPLY.validate_python(logged.reply), **named)
+    return Entry(logged.id, logged.asked_at, from_stored(logged.reply), **named)
 
 
 def _exported(entry: Entry) -> list[object]:
@@ -202,5 +208,5 @@ def _exported(entry: Entry) -> list[object]:
     return [record[name] for name in _EXPORTED]
 
 
-def _passages(hits: list[Hit]) -> str:
+def _passages(hits: list[Passage]) -> str:
     return "\n\n".join(f"[{hit.document}] {hit.text}" for hit in hits)

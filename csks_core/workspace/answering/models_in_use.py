@@ -8,12 +8,12 @@ from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING
 
+from csks_core.answering.request import Request, RequestOptions
 from csks_core.errors import CsksError, UnsupportedModelError
 from csks_core.evaluation.spot_check import SpotCheck, spot_check
 from csks_core.models.backends import check_backend
 from csks_core.settings import ModelSettings
 from csks_core.steering.pairs import Pair
-from csks_core.steering.request import RequestOptions
 from csks_core.workspace.answering.profiles import Profiles
 from csks_core.workspace.corpus.indexing import Indexer
 from csks_core.workspace.encoders import load_embedder, load_reranker
@@ -21,7 +21,7 @@ from csks_core.workspace.home import Home, Progress
 from csks_core.workspace.server_link import ADDRESS_FILE, ServerLink
 
 if TYPE_CHECKING:
-    from csks_core.steering.steerer import Steerer
+    from csks_core.answering.steerer import Steerer
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class ModelsInUse:
         self._switching = Lock()
 
     def steerer(self) -> "Steerer":
-        from csks_core.steering.steerer import Steerer  # Managing documents does not need its libraries.
+        from csks_core.answering.steerer import Steerer  # Managing documents does not need its libraries.
 
         self._steerer = self._steerer or Steerer(self._home.settings)
         return self._steerer
@@ -54,7 +54,8 @@ class ModelsInUse:
     def load_steerer(self) -> None:
         """With the system prompt in its prefix cache."""
         self.steerer().preload()
-        deque(self.steerer().prefill("?", ["?"], 1, RequestOptions(**self._profiles.current().options())), maxlen=0)
+        request = Request.of("?", ["?"], [1], RequestOptions(**self._profiles.current().options()))
+        deque(self.steerer().pipeline(request).prefill(), maxlen=0)
 
     def load_encoders(self) -> None:
         load_embedder(self._home.settings)
@@ -111,14 +112,14 @@ class ModelsInUse:
 
     def check(self, target: str | None = None) -> Iterator[SpotCheck]:
         """Try a target with the present pair, without switching to it."""
-        from csks_core.steering.engine import Engine
+        from csks_core.steering.completer import Completer
 
         chosen = self.for_jobs() | ({"target": target.strip()} if target and target.strip() else {})
-        yield from spot_check(Engine(self._home.settings.changed(**chosen)))
+        yield from spot_check(Completer(self._home.settings.changed(**chosen)))
 
     def use(self, given: ModelSettings) -> None:
         """In this process alone."""
-        from csks_core.steering.steerer import Steerer
+        from csks_core.answering.steerer import Steerer
 
         with self._switching:
             settings = self._home.settings.changed(**given)

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from threading import Lock, Thread
 
 from csks_core.workspace import USER_ERRORS
-from csks_core.workspace.access.accounts import User
+from csks_core.workspace.access.users import User
 from csks_core.workspace.answering.replies import Question
 
 _LEAST_WORDS = 3  # Fewer seldom find the passages that the whole question will.

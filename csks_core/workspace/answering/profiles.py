@@ -1,12 +1,11 @@
 """The profile in force, which gives a question its defaults, and the trust curve that is a part of it."""
 
-from dataclasses import replace
 from typing import Any
 
+from csks_core.answering.profiles import AS_OPTIONS, Profile
+from csks_core.answering.request import check_decline, check_min_support
+from csks_core.answering.trust import TrustCurve
 from csks_core.errors import InvalidInputError
-from csks_core.steering.profiles import AS_OPTIONS, Profile
-from csks_core.steering.request import check_decline, check_min_support
-from csks_core.steering.trust import TrustCurve
 from csks_core.workspace.answering.replies import Question
 from csks_core.workspace.corpus.indexing import Indexer
 from csks_core.workspace.home import Home
@@ -40,17 +39,12 @@ class Profiles:
         defaults: dict[str, Any] = {"alpha": profile.default_alpha, **profile.model_dump(include=AS_OPTIONS)}
         if not given.keys() & {"context", "documents"}:
             defaults["grounded"] = self.grounded(given.get("collection", DEFAULT_COLLECTION))
+            defaults["compress"] = self.compresses()
         return Question(text, **defaults | given)
 
     def compresses(self) -> bool:
         """Whether the passages that a search finds are cut, unless a question says otherwise."""
-        return self._home.settings.compress and self.current().compresses
-
-    def settled(self, question: Question) -> Question:
-        """With `compress` decided. Passages that came with the question are read whole unless it asks."""
-        if question.compress is not None:
-            return question
-        return replace(question, compress=question.searches and self.compresses())
+        return self._home.settings.compress and self.current().compress
 
     def grounded(self, collection: str) -> bool:
         """Whether a question to this collection is grounded, unless it says otherwise."""

@@ -1,23 +1,25 @@
 """A question as a user puts it, and the reply as they see it and as the history keeps it.
 
-Stored replies are read back into these classes: a new field needs a default, and an old one may not change its meaning.
+Stored replies are read back into these classes: a new field needs a default. `reply_format.py` upgrades old ones.
 """
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
+from csks_core.answering.answers import Answer, PassageUse
+from csks_core.answering.request import DEFAULT_K, RequestOptions
+from csks_core.answering.trust import Alpha
+from csks_core.passages import DEFAULT_TRUST, Passage
 from csks_core.settings import ModelSettings
-from csks_core.steering.answers import PassageUse, SteeredBy
-from csks_core.steering.checking.findings import Citation, Claim, Quote
-from csks_core.steering.compression import Spans
-from csks_core.steering.request import DEFAULT_K, RequestOptions
-from csks_core.steering.trust import DEFAULT_TRUST, Alpha, Passage
+from csks_core.verifying.findings import Citation, Quote
 from csks_core.workspace.corpus.fields import Fields, as_typed
-from csks_core.workspace.corpus.search import Hit
 from csks_core.workspace.names import DEFAULT_COLLECTION
 
 SWEEP = (-2.0, -1.0, 0.0, 1.0, 2.0)
+PASTED, GIVEN = "pasted context", "given with the question"
+
+_LISTED: tuple[PassageUse, ...] = ("used", "set aside", "dropped", "not relevant")
 
 
 @dataclass(frozen=True)
@@ -41,63 +43,38 @@ class Question(RequestOptions):
 
 
 @dataclass(frozen=True)
-class Cited:
-    hit: Hit
-    use: PassageUse | Literal["not relevant"]
-    read: Spans | None = None  # the parts of its text that the models read, where that was not all of it
-
-
-@dataclass(frozen=True)
-class Text:
-    """One column's answer."""
-
-    text: str = ""
-    finish_reason: Literal["stop", "length"] | None = None
-    tokens: int = 0
-    thoughts: str = ""  # a reasoning model's, where thinking is on
-    citations: tuple[Citation, ...] = ()  # Their positions are in the reply's `passages`.
-    abstained: bool = False
-    support: float | None = None
-
-
-@dataclass(frozen=True)
 class Reply:
     question: Question
     status: Literal["searching", "reading", "writing", "finished", "stopped"] = "searching"
     prompt_read: float = 0.0
-    alpha: float = 0.0
-    alpha_reason: str = ""
-    steered: Text = Text()
-    unsteered: Text = Text()
-    closed_book: Text = Text()
-    sweep: tuple[tuple[float, Text], ...] = ()
-    passages: tuple[Cited, ...] = ()  # those used, then those set aside, then the others
-    notes: tuple[str, ...] = ()
-    low_trust: bool = False
-    conflict: bool = False
+    steered: Answer = field(default_factory=Answer)  # It has the passages, for all of the answers.
+    unsteered: Answer = field(default_factory=Answer)
+    closed_book: Answer = field(default_factory=Answer)
+    sweep: tuple[tuple[float, Answer], ...] = ()
+    notes: tuple[str, ...] = ()  # the steered answer's, and the app's own
     prompt: str = ""
     models: str = ""
     seconds: float = 0.0
     prompt_tokens: int = 0
     loaded_with: ModelSettings = field(default_factory=ModelSettings)
-    steered_by: SteeredBy = "tokens"
-    disagreement: tuple[Claim, ...] = ()
     history_id: int | None = None  # of its entry, once it is logged
 
-    @property
-    def citations(self) -> tuple[Citation, ...]:
-        return self.steered.citations
+    def shown(self, *uses: PassageUse) -> list[int]:
+        """The positions of the passages that are listed, or of those with these uses: first the ones that were read."""
+        own = self.steered.passage_uses
+        return [position for use in uses or _LISTED for position in range(len(own)) if own[position] == use]
 
-    @property
-    def abstained(self) -> bool:
-        return self.steered.abstained
+    def passage(self, position: int) -> Passage:
+        """With a name for its document, even if it came with the question."""
+        passage = self.steered.passages[position]
+        return replace(passage, document=passage.document or (GIVEN if self.question.context is None else PASTED))
 
-    def nearest(self) -> list[Hit]:
+    def used(self, use: PassageUse = "used") -> list[Passage]:
+        return list(map(self.passage, self.shown(use)))
+
+    def nearest(self) -> list[Passage]:
         """What an answer that declines shows in its place."""
-        return [cited.hit for cited in self.passages] if self.abstained else []
-
-    def used(self, use: str = "used") -> list[Hit]:
-        return [cited.hit for cited in self.passages if cited.use == use]
+        return list(map(self.passage, self.shown())) if self.steered.abstained else []
 
     def conversation(self) -> tuple[tuple[str, str], ...]:
         """The history for a follow-up. The steered answer is the one that a conversation keeps."""
@@ -113,19 +90,20 @@ class Reply:
             kept = []
         else:
             kept = scope if given.keys() & scope else [*scope, "context", "context_trust", "documents"]
-        kept += ["grounded", "decline", "min_support"] * self.question.grounded
+        if self.question.grounded:
+            kept += ["grounded", "decline", "min_support"]
         return {name: getattr(self.question, name) for name in kept} | {"history": self.conversation(), **given}
 
     def warnings(self) -> list[str]:
         """What a reader should know before believing the steered answer."""
         flags = {
-            "This answer rests on a low-trust source.": self.low_trust,
-            "The documents and the model's memory disagree.": self.conflict,
-            "The documents disagree with each other.": bool(self.disagreement),
+            "This answer rests on a low-trust source.": self.steered.low_trust,
+            "The documents and the model's memory disagree.": self.steered.conflict,
+            "The documents disagree with each other.": bool(self.steered.disagreement),
         }
         return [warning for warning, raised in flags.items() if raised]
 
-    def citation_lines(self, column: Text | None = None) -> list[str]:
+    def citation_lines(self, column: Answer | None = None) -> list[str]:
         """For a person: each sentence of the steered answer, or of that column's, and what supports it."""
         own, lines = column or self.steered, []
         for one in own.citations:
@@ -135,35 +113,39 @@ class Reply:
 
     def disagreement_lines(self) -> list[str]:
         lines = []
-        for one in self.disagreement:
-            facts = [
-                self.place(one),
-                f"trust {one.trust:g}",
-                *as_typed(one.fields.items()),
-                *["preferred"] * one.preferred,
-            ]
+        for one in self.steered.disagreement:
+            facts = [self.place(one), f"trust {one.trust:g}", *as_typed(one.fields.items())]
+            if one.preferred:
+                facts.append("preferred")
             lines.append(" ".join(f"{one.answer} [{', '.join(facts)}]".split()))
         return lines
 
     def place(self, quote: Quote) -> str:
-        hit = self.passages[quote.passage or 0].hit
-        return ", ".join(filter(None, [hit.document, hit.location or (f"page {hit.page}" if hit.page else "")]))
+        own = self.passage(quote.passage or 0)
+        return ", ".join(filter(None, [own.document, own.location or (f"page {own.page}" if own.page else "")]))
+
+    def quotes(self, quotes: Iterable[Quote]) -> list[dict[str, Any]]:
+        """For JSON, whose `passage` counts through the passages as they are listed."""
+        listed = {position: number for number, position in enumerate(self.shown())}
+        return [asdict(one) | {"passage": None if one.passage is None else listed[one.passage]} for one in quotes]
 
     def steering(self) -> dict[str, Any]:
         """For JSON: what the steered answer rests on."""
-        passages = {"passages": self.used(), "set_aside": self.used("set aside"), "nearest": self.nearest()}
-        flags = {name: getattr(self, name) for name in ("alpha", "alpha_reason", "notes", "low_trust", "conflict")}
-        flags["steered_by"] = self.steered_by
-        listed = {name: list(map(asdict, hits)) for name, hits in passages.items()}
-        for passage, cited in zip(listed["passages"], self.passages, strict=False):
-            passage["read"] = cited.read
-        return flags | self.checks() | listed
+        own = {
+            name: getattr(self.steered, name)
+            for name in ("alpha", "alpha_reason", "low_trust", "conflict", "steered_by")
+        }
+        read = [
+            asdict(self.passage(position)) | {"read": self.steered.read[position]} for position in self.shown("used")
+        ]
+        others = {"set_aside": [*map(asdict, self.used("set aside"))], "nearest": [*map(asdict, self.nearest())]}
+        return own | {"notes": self.notes} | self.checks() | {"passages": read} | others
 
     def checks(self) -> dict[str, Any]:
         """For JSON: what was found by checking the steered answer."""
-        found = {name: list(map(asdict, getattr(self, name))) for name in ("citations", "disagreement")}
-        flags = {"grounded": self.question.grounded, "abstained": self.abstained, "support": self.steered.support}
-        return found | flags
+        own = self.steered
+        found = {"citations": self.quotes(own.citations), "disagreement": self.quotes(own.disagreement)}
+        return found | {"grounded": self.question.grounded, "abstained": own.abstained, "support": own.support}
 
     def comparison(self) -> dict[str, Any]:
         """For JSON: that, and all of the answers."""
@@ -172,7 +154,7 @@ class Reply:
         answers["thoughts"] = {name: own.thoughts for name, own in columns.items() if own.thoughts}
         sweep = [{"alpha": alpha, "answer": answer.text} for alpha, answer in self.sweep]
         more: dict[str, Any] = {"finish_reason": self.steered.finish_reason, "sweep": sweep, "prompt": self.prompt}
-        more["unsteered_citations"] = list(map(asdict, self.unsteered.citations))
+        more["unsteered_citations"] = self.quotes(self.unsteered.citations)
         more["unsteered_abstained"] = self.unsteered.abstained
         return answers | self.steering() | more
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 from sqlalchemy.orm import Session
 
 from csks_core.errors import AmbiguousNameError, InvalidInputError, NotFoundError
-from csks_core.steering.trust import DEFAULT_TRUST, check_trust
+from csks_core.passages import DEFAULT_TRUST, check_trust
 from csks_core.wording import counted
-from csks_core.workspace.access.accounts import OWNER, User
 from csks_core.workspace.access.limits import closed_to
+from csks_core.workspace.access.users import OWNER, User
 from csks_core.workspace.corpus.fields import Fields, as_changes, as_typed, check_fields
 from csks_core.workspace.corpus.indexing import Indexer, IndexRequest
 from csks_core.workspace.home import Home
@@ -30,7 +30,7 @@ class Documents:
         self._home, self._database, self._indexer = home, home.database, indexer
 
     def find(
-        self, collection: str | None = None, source: str | None = None, words: str = "", user: User = OWNER
+        self, collection: str | None = None, source: str | None = None, words: str = "", *, user: User
     ) -> list[Document]:
         """The documents whose name, source, collection and fields have all of the words between them."""
         with self._database.reading() as session:
@@ -43,13 +43,13 @@ class Documents:
         labels = (" ".join([d.name, d.source, d.collection, *as_typed(d.fields.items())]).casefold() for d in found)
         return [_marked(d) for d, label in zip(found, labels, strict=True) if all(word in label for word in wanted)]
 
-    def collections(self, user: User = OWNER, filled: bool = False) -> list[str]:
+    def collections(self, user: User, filled: bool = False) -> list[str]:
         """The default one and the limited ones are listed even while empty, unless only the `filled` are wanted."""
         with self._database.reading() as session:
             found = {*documents.collections(session), *(() if filled else (DEFAULT_COLLECTION, *all_limits(session)))}
             return sorted(found - closed_to(session, user))
 
-    def common_fields(self, limit: int, user: User = OWNER) -> Fields:
+    def common_fields(self, limit: int, user: User) -> Fields:
         """The fields that the most documents have, in alphabetical order."""
         names = self.collections(user)
         with self._database.reading() as session:
@@ -57,7 +57,7 @@ class Documents:
         uses = Counter(pair for fields in found for pair in fields.items())
         return tuple(sorted(pair for pair, _ in uses.most_common(limit)))
 
-    def get(self, document_id: int, user: User = OWNER) -> Document:
+    def get(self, document_id: int, user: User) -> Document:
         with self._database.reading() as session:
             return _get(session, document_id, user)
 
@@ -65,10 +65,12 @@ class Documents:
         """The one document whose path is `name`, or ends with it. `./name` fits only the whole path."""
         path, whole = document_name(name), name.startswith(("./", ".\\"))
         fitting = [
-            d for d in self.find(collection, source) if d.name == path or (not whole and d.name.endswith(f"/{path}"))
+            d
+            for d in self.find(collection, source, user=OWNER)
+            if d.name == path or (not whole and d.name.endswith(f"/{path}"))
         ]
         if not fitting:
-            raise NotFoundError(f"No document is named '{name}'. `csks documents list` shows them all.")
+            raise NotFoundError(f"No document is named '{name}'.", command="`csks documents list` shows them all.")
         if len(fitting) > 1:
             listed = "".join(f"\n  ./{d.name} (source {d.source}, collection {d.collection})" for d in fitting[:20])
             raise AmbiguousNameError(
@@ -76,7 +78,7 @@ class Documents:
             )
         return fitting[0]
 
-    def passages(self, document_id: int, offset: int = 0, limit: int = 50, user: User = OWNER) -> list[StoredPassage]:
+    def passages(self, document_id: int, offset: int = 0, limit: int = 50, *, user: User) -> list[StoredPassage]:
         with self._database.reading() as session:
             return passages_of(session, _get(session, document_id, user).id, offset, limit)
 
@@ -84,33 +86,33 @@ class Documents:
         """None gives the document its source's trust again."""
         own = None if trust is None else check_trust(trust)
         with self._database.writing() as session:
-            documents.set_document_trust(session, _get(session, document_id).id, own)
+            documents.set_document_trust(session, _get(session, document_id, OWNER).id, own)
 
-    def change_fields(self, document_id: int, fields: Fields, user: User = OWNER) -> None:
+    def change_fields(self, document_id: int, fields: Fields, user: User) -> None:
         """The document keeps its other fields. An empty value removes one. Nothing is embedded or indexed again."""
         with self._database.writing() as session:
             user.require_source(_get(session, document_id, user).source)
             give_fields(session, document_id, fields)
 
-    def set_fields(self, document_id: int, fields: Fields, user: User = OWNER) -> None:
+    def set_fields(self, document_id: int, fields: Fields, user: User) -> None:
         """Leave the document with just these fields. One that stays as it was goes on following the file."""
         self.change_fields(document_id, _changes_to(self.get(document_id, user), fields), user)
 
     def move(self, document_id: int, source: str) -> None:
         with self._database.writing() as session:
-            _move(session, _get(session, document_id), source)
+            _move(session, _get(session, document_id, OWNER), source)
         self._update_indexes()
 
     def edit(self, document_id: int, source: str, trust: float | None, fields: Fields) -> None:
         """`move`, `set_trust` and `set_fields` at once. If one is refused, none is done."""
         with self._database.writing() as session:
-            document = _get(session, document_id)
+            document = _get(session, document_id, OWNER)
             _move(session, document, source)
             documents.set_document_trust(session, document.id, None if trust is None else check_trust(trust))
             give_fields(session, document.id, _changes_to(document, fields))
         self._update_indexes()
 
-    def remove(self, document_id: int, user: User = OWNER) -> None:
+    def remove(self, document_id: int, user: User) -> None:
         with self._database.writing() as session:
             document = _get(session, document_id, user)
             user.require_source(document.source)
@@ -124,13 +126,15 @@ class Documents:
 
 def cautions(document: Document) -> list[str]:
     """What a person should know before relying on its passages."""
-    return [*[OUTDATED] * document.outdated, *document.warnings]
+    return [OUTDATED, *document.warnings] if document.outdated else list(document.warnings)
 
 
 def state(document: Document) -> str:
     """The same in a few words, for a list."""
-    count = len(document.warnings)
-    return ", ".join(["older reader"] * document.outdated + [counted(count, "warning")] * bool(count))
+    said = ["older reader"] if document.outdated else []
+    if document.warnings:
+        said.append(counted(len(document.warnings), "warning"))
+    return ", ".join(said)
 
 
 def give_fields(session: Session, document_id: int, fields: Fields) -> None:
@@ -158,7 +162,7 @@ def _marked(document: Document) -> Document:
     return replace(document, outdated=True) if document.reader_version < READER_VERSION else document
 
 
-def _get(session: Session, document_id: int, user: User = OWNER) -> Document:
+def _get(session: Session, document_id: int, user: User) -> Document:
     for document in documents.find_documents(session, document_id=document_id):
         if document.collection not in closed_to(session, user):
             return _marked(document)

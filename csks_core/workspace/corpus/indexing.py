@@ -160,7 +160,8 @@ class Indexer:
             if name and not name.startswith(_RETIRED) and self._database.shared and not self._url:
                 raise StaleIndexError(
                     f"The index of this database is not in {self._home.folder}. To share it, set chroma_url as the "
-                    "other csks processes do. To keep it here alone, reindex. `csks reindex` does that."
+                    "other csks processes do. To keep it here alone, reindex.",
+                    command="`csks reindex` does that.",
                 )
             name = self._discard()
         if not (self._indexes and (self._indexes.name, self._indexes.embedder) == (name, embedder)):

@@ -10,29 +10,30 @@ from typing import Literal, TypeAlias
 
 from sqlalchemy.orm import Session
 
-from csks_core.errors import InvalidInputError
-from csks_core.steering.trust import DEFAULT_TRUST, check_trust
+from csks_core.errors import ForbiddenError, InvalidInputError
+from csks_core.passages import DEFAULT_TRUST, check_trust
 from csks_core.wording import counted
-from csks_core.workspace.access.accounts import OWNER, User
+from csks_core.workspace.access.limits import require_collection
+from csks_core.workspace.access.users import User
 from csks_core.workspace.corpus.documents import give_fields
 from csks_core.workspace.corpus.fields import Fields, as_changes, from_file
 from csks_core.workspace.corpus.files import FILE_TYPES, File
 from csks_core.workspace.encoders import load_embedder
 from csks_core.workspace.home import Home, Progress
 from csks_core.workspace.names import check_document_name, collection_name, document_name, source_name
+from csks_text.languages import much_is_foreign
 from retrieval import readers
 from retrieval.chroma_import import read_chroma
 from retrieval.errors import UnreadableFileError
-from retrieval.languages import much_is_foreign
 from retrieval.sections import Content, Section
 from retrieval.splitting import fingerprint, split
 from storage import documents
-from storage.documents import NewPassage, Reading, Version
+from storage.documents import NewPassage, ParsedFile, Version
 from storage.sources import ensure_source
 
 NOT_ENGLISH = (
     "Much of it is not in English, which is all that the search models know. An admin can tick Multilingual models "
-    "under Documents. `csks reindex --multilingual` does the same."
+    "under Documents, or reindex with them."
 )
 
 _PASSAGES_PER_STEP = 64
@@ -71,7 +72,7 @@ Adding: TypeAlias = Generator[Progress, None, Outcome]
 
 
 class Ingestion:
-    def __init__(self, home: Home, user: User = OWNER) -> None:
+    def __init__(self, home: Home, user: User) -> None:
         self._home, self._user = home, user
 
     def add_files(self, files: Sequence[File], destination: Destination) -> Iterator[Progress | Outcome]:
@@ -109,11 +110,11 @@ class Ingestion:
             outdated = [document for document in documents.find_documents(session) if not self._is_current(document)]
         for number, old in enumerate(outdated):
             with database.reading() as session:
-                reading = documents.stored_reading(session, old.id)
-            if reading is None:  # It has been deleted meanwhile.
+                parsed = documents.parsed_file(session, old.id)
+            if parsed is None:  # It has been deleted meanwhile.
                 continue
             part = partial(_within, f"Embedding {old.name} again", number, len(outdated))
-            version = yield from self._embed(old.digest, reading, part)
+            version = yield from self._embed(old.digest, parsed, part)
             with database.writing() as session:
                 for now in documents.find_documents(session, document_id=old.id):
                     # It may have been replaced, read again or moved meanwhile.
@@ -122,7 +123,11 @@ class Ingestion:
                         documents.put_document(session, now.collection, source.id, now.name, version)
 
     def check(self, destination: Destination) -> None:
-        collection_name(destination.collection)
+        self._user.require_source(destination.source)
+        with self._home.database.reading() as session:
+            require_collection(session, self._user, collection_name(destination.collection))
+        if destination.trust is not None and not self._user.admin:
+            raise ForbiddenError("Only an admin can set trust.")
         source_name(destination.source)
         if destination.trust is not None:
             check_trust(destination.trust)
@@ -162,8 +167,8 @@ class Ingestion:
                 if self._user.may_change(old.source) and documents.find_documents(session, document_id=old.id):
                     _label(session, old.id, to)
             return outcome
-        version = yield from self._embed(digest, _reading(read()), part)
-        warnings = (*version.reading.warnings, *self._advice(version))
+        version = yield from self._embed(digest, _parsed(read()), part)
+        warnings = (*version.parsed.warnings, *self._advice(version))
         with database.writing() as session:
             document_id, outcome = self._put(session, collection, source, name, version)
             _label(session, document_id, to)
@@ -183,11 +188,11 @@ class Ingestion:
         return document_id, Outcome(name, "replaced" if old else "added", len(version.passages), warnings=tuple(notes))
 
     def _embed(
-        self, digest: str, reading: Reading, part: Callable[[float], Progress]
+        self, digest: str, parsed: ParsedFile, part: Callable[[float], Progress]
     ) -> Generator[Progress, None, Version]:
         settings = self._home.settings
         embedder = load_embedder(settings)
-        sections = (Section(**stored) for stored in reading.sections)
+        sections = (Section(**stored) for stored in parsed.sections)
         pieces = list(split(sections, embedder.splitter(settings.passage_tokens)))
         passages = []
         for start in range(0, len(pieces), _PASSAGES_PER_STEP):
@@ -196,8 +201,10 @@ class Ingestion:
             for piece, vector in zip(step, embedder.embed_passages([piece.text for piece in step]), strict=True):
                 embedding = vector.astype("<f4").tobytes()
                 place = (piece.text, piece.page, piece.location, fingerprint(piece.text))
-                passages.append(NewPassage(*place, embedding, piece.starts_mid_thought, piece.ends_mid_thought))
-        return Version(digest, reading, settings.embedder, settings.passage_tokens, passages)
+                passages.append(
+                    NewPassage(*place, embedding, piece.starts_mid_thought, piece.ends_mid_thought, piece.structure)
+                )
+        return Version(digest, parsed, settings.embedder, settings.passage_tokens, passages)
 
     def _advice(self, version: Version) -> tuple[str, ...]:
         """It depends on the settings, so it is not stored with the document."""
@@ -230,10 +237,10 @@ def _label(session: Session, document_id: int, to: Destination) -> None:
         documents.set_document_trust(session, document_id, to.trust)
 
 
-def _reading(content: Content) -> Reading:
+def _parsed(content: Content) -> ParsedFile:
     fields, left_out = from_file(content.fields)
     sections = [asdict(section) for section in content.sections]
-    return Reading(sections, readers.READER_VERSION, [*content.warnings, *left_out], fields)
+    return ParsedFile(sections, readers.READER_VERSION, [*content.warnings, *left_out], fields)
 
 
 def _within(label: str, number: int, count: int, share: float) -> Progress:

@@ -1,13 +1,14 @@
 """Dense and keyword search, fused, reranked, and joined to the database for text and trust."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Literal
 
+from csks_core.answering.request import DEFAULT_K, check_count, check_question
 from csks_core.errors import EmptyCollectionError, InvalidInputError, NotFoundError
-from csks_core.steering.request import DEFAULT_K, check_count, check_question
-from csks_core.workspace.access.accounts import OWNER, User
+from csks_core.passages import Passage
 from csks_core.workspace.access.limits import closed_to, require_collection
+from csks_core.workspace.access.users import User
 from csks_core.workspace.corpus.fields import Fields, check_where, matching
 from csks_core.workspace.corpus.indexing import Indexer
 from csks_core.workspace.encoders import load_embedder, load_reranker
@@ -15,7 +16,7 @@ from csks_core.workspace.home import Home
 from csks_core.workspace.names import DEFAULT_COLLECTION, collection_name, source_name
 from retrieval import ranking
 from retrieval.entries import Within
-from retrieval.follow_ups import Turn
+from retrieval.follow_ups import FollowUp
 from storage.documents import collections, document_fields, passage_count
 from storage.passages import StoredPassage, most_trusted_copies, neighbours
 from storage.sources import all_sources
@@ -42,31 +43,6 @@ class Query:
 
 
 @dataclass(frozen=True)
-class Hit:
-    text: str
-    document: str
-    source: str
-    trust: float
-    score: float | None = None  # the mode's own; when reranked, from 0 to 1
-    page: int | None = None
-    location: str = ""
-    relevant: bool = True  # Only the reranker can say no.
-    dense: float | None = None  # cosine similarity, if dense search found it
-    keyword: float | None = None  # BM25, if keyword search found it
-    id: str = ""  # the stored passage's, or the one that a caller gave with their own passage
-    document_id: int | None = None
-    position: int | None = None  # the passage's number in its document, from 1
-    fields: dict[str, str] = field(default_factory=dict, hash=False)  # its document's
-    via: Literal["search", "neighbour", "conversation"] = "search"  # or beside another, or kept from an earlier turn
-    by_words: bool = False  # The reranker does not know its language, so the words that it shares set its score.
-
-    def remarks(self) -> list[str]:
-        """For a person: how it came here, where that was not the usual way."""
-        ways = {"neighbour": "neighbouring passage", "conversation": "kept from earlier"}
-        return [ways[self.via]] if self.via in ways else ["scored by shared words"] * self.by_words
-
-
-@dataclass(frozen=True)
 class Scope:
     """Where a search looks, by ids."""
 
@@ -75,24 +51,22 @@ class Scope:
 
 
 class Search:
-    def __init__(self, home: Home, indexer: Indexer, user: User = OWNER) -> None:
+    """It refuses the collections that are closed to its user, and never names what is in them."""
+
+    def __init__(self, home: Home, indexer: Indexer, user: User) -> None:
         self._home, self._indexer, self._user = home, indexer, user
 
-    def of(self, user: User) -> "Search":
-        """One that refuses the collections that are closed to this user, and never names what is in them."""
-        return Search(self._home, self._indexer, user)
-
-    def __call__(self, query: Query) -> list[Hit]:
+    def __call__(self, query: Query) -> list[Passage]:
         """The best `k` passages, in order. Those under the relevance floor are marked, not left out."""
         text = check_question(query.text)[:_QUERY_CHARACTERS]
         if check_count(query.k, "number of passages") > MAX_RESULTS:
             raise InvalidInputError(f"The number of passages is {query.k:,}. Ask for at most {MAX_RESULTS}.")
         scope = self.scope(query.collection, query.sources, query.where)
         history = [(asked[:_QUERY_CHARACTERS].strip(), answer) for asked, answer in query.history[-_TURNS:]]
-        turn = Turn(text, history).with_a_subject()
+        turn = FollowUp(text, history).with_a_subject()
         with self._indexer.owner() as server:
             if server:
-                return list(server.call("search", query, Hit))
+                return list(server.call("search", query, Passage))
             self._home.require_same_embedder()
             hits = self._ranked(turn, scope, query)
             if turn.history and query.mode == "reranked":
@@ -112,7 +86,8 @@ class Search:
                 raise EmptyCollectionError(
                     f"There are no documents in the collection '{collection}'. Upload some"
                     + (f", choose another collection ({', '.join(others)})," if others else ",")
-                    + " or paste a context to ask about. `csks ingest` adds files too."
+                    + " or paste a context to ask about.",
+                    command="`csks ingest` adds files too.",
                 )
             known = {source.name.casefold(): source for source in all_sources(session, closed)} if sources else {}
             for name in sources:
@@ -130,17 +105,17 @@ class Search:
             require_collection(session, self._user, collection)
             return list(document_fields(session, collection_name(collection), []).values())
 
-    def neighbours(self, hit: Hit) -> list[Hit]:
+    def neighbours(self, hit: Passage) -> list[Passage]:
         """The passages that finish and that begin its thoughts, in this order, if it is cut in the middle of one."""
         with self._home.database.reading() as session:
-            return [replace(_hit(passage), via="neighbour") for passage in neighbours(session, int(hit.id))]
+            return [replace(_found(passage), via="neighbour") for passage in neighbours(session, int(hit.id))]
 
-    def _ranked(self, turn: Turn, scope: Scope, query: Query) -> list[Hit]:
+    def _ranked(self, turn: FollowUp, scope: Scope, query: Query) -> list[Passage]:
         texts = turn.queries()
         dense, keyword, stored = self._candidates(texts, scope, query.mode)
         scores = {"dense": dense[0], "keyword": keyword[0]}.get(query.mode, ranking.fuse([*dense, *keyword]))
         hits = [
-            replace(_hit(stored[id_]), score=scores[id_], dense=dense[0].get(id_), keyword=keyword[0].get(id_))
+            replace(_found(stored[id_]), score=scores[id_], dense=dense[0].get(id_), keyword=keyword[0].get(id_))
             for id_ in list(scores)[: max(query.k, RERANKED)]
         ]
         if query.mode != "reranked" or not hits:
@@ -150,14 +125,14 @@ class Search:
         relevant = ranking.relevant([score.log_odds for score in judged[0]], self._home.settings.relevance_floor)
         ranked = []
         for hit, kept, (score, *others) in zip(hits, relevant, zip(*judged, strict=True), strict=True):
-            odds = score.log_odds + (ranking.label_bonus(texts[0], hit.text) if kept else 0)
+            odds = score.log_odds + (ranking.label_bonus(texts[0], hit.layout().labels) if kept else 0)
             order = (not kept, -odds - sum(other.log_odds for other in others))
             ranked.append(
                 (order, replace(hit, score=ranking.probability(odds), relevant=kept, by_words=score.by_words))
             )
         return [hit for _, hit in sorted(ranked, key=lambda pair: pair[0])]
 
-    def _with_followed(self, hits: list[Hit], turn: Turn, scope: Scope, query: Query) -> list[Hit]:
+    def _with_followed(self, hits: list[Passage], turn: FollowUp, scope: Scope, query: Query) -> list[Passage]:
         """A follow-up keeps the passages that it follows, and the best of them comes second at the latest.
 
         They are searched for again, and not copied from the last reply. So a chat client need send only the messages,
@@ -171,7 +146,7 @@ class Search:
             return hits
         found = {hit.id: hit for hit in own}
         kept = [found.get(hit.id) or replace(hit, via="conversation") for hit in earlier]
-        merged: dict[str, Hit] = {}
+        merged: dict[str, Passage] = {}
         for hit in [*own[:1], *kept[:1], *own, *kept, *hits]:
             merged.setdefault(hit.id, hit)
         return list(merged.values())
@@ -205,9 +180,11 @@ class Search:
         return [*map(collapsed, dense)], [*map(collapsed, keyword)], {copy.id: copy for copy in copies.values()}
 
 
-def _hit(passage: StoredPassage) -> Hit:
-    return Hit(
-        *(passage.text, passage.document, passage.source, passage.trust),
+def _found(passage: StoredPassage) -> Passage:
+    return Passage(
+        *(passage.text, passage.trust, passage.source),
+        document=passage.document,
+        structure=passage.structure,
         page=passage.page,
         location=passage.location,
         id=str(passage.id),

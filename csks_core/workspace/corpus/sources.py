@@ -3,9 +3,9 @@
 from sqlalchemy.orm import Session
 
 from csks_core.errors import InvalidInputError, NotFoundError
-from csks_core.steering.trust import DEFAULT_TRUST, check_trust
-from csks_core.workspace.access.accounts import OWNER, User
+from csks_core.passages import DEFAULT_TRUST, check_trust
 from csks_core.workspace.access.limits import closed_to
+from csks_core.workspace.access.users import User
 from csks_core.workspace.home import Home
 from csks_core.workspace.names import source_name
 from storage import sources
@@ -19,7 +19,7 @@ class Sources:
     def __init__(self, home: Home) -> None:
         self._database = home.database
 
-    def all(self, user: User = OWNER) -> list[Source]:
+    def all(self, user: User) -> list[Source]:
         with self._database.reading() as session:
             return sources.all_sources(session, closed_to(session, user))
 
@@ -53,4 +53,4 @@ class Sources:
 def _named(session: Session, name: str) -> SourceRow:
     if source := sources.find_source(session, source_name(name)):
         return source
-    raise NotFoundError(f"There is no source named '{name}'. `csks sources list` shows them all.")
+    raise NotFoundError(f"There is no source named '{name}'.", command="`csks sources list` shows them all.")

@@ -1,169 +1,103 @@
-"""Uploads, imports and reindexing that a page starts. They run in the server, so a closed page does not stop them."""
+"""Uploads, imports and reindexing that a page starts. Each is a job, which outlives the page and the server."""
 
-import logging
-import shutil
-import tempfile
-import time
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing, contextmanager
-from dataclasses import dataclass, field, replace
-from itertools import count
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from threading import Lock, Semaphore, Thread
-from typing import Literal, TypeAlias
 
 from csks_core.errors import InvalidInputError
 from csks_core.wording import counted
-from csks_core.workspace import USER_ERRORS
-from csks_core.workspace.access.accounts import User
-from csks_core.workspace.corpus.batches import Batches, is_large
+from csks_core.workspace.access.users import User
+from csks_core.workspace.corpus.batches import Batch, Batches, is_large
 from csks_core.workspace.corpus.documents import Documents
 from csks_core.workspace.corpus.files import FILE_TYPES, File, is_hidden
 from csks_core.workspace.corpus.ingestion import Destination, Outcome
-from csks_core.workspace.home import Home, Progress
-from csks_core.workspace.scheduling.board import Jobs
+from csks_core.workspace.scheduling.board import Job, Jobs, Kind
 
-Events: TypeAlias = Iterator[Progress | Outcome]
-Ingest: TypeAlias = Callable[[Sequence[File], Destination, User], Events]
-
-_AT_ONCE = 4
-_KEPT_SECONDS = 900  # a report, once its work has ended
-
-log = logging.getLogger(__name__)
+_KEPT = timedelta(minutes=15)  # the report of a job that has finished
 
 
-@dataclass
+@dataclass(frozen=True)
 class Report:
-    """One piece of work, as far as it has got."""
+    job: Job
+    outcomes: Sequence[Outcome]
 
-    id: int
-    user_id: int
-    title: str
-    status: Literal["running", "finished", "failed", "cancelled"] = "running"
-    progress: Progress = field(default_factory=lambda: Progress("Waiting for its turn", 0))
-    outcomes: list[Outcome] = field(default_factory=list)
-    error: str = ""
-    cancelling: bool = False
-    ended: float | None = None
+
+@dataclass(frozen=True)
+class Import:
+    """Jobs store these: a new field needs a default."""
+
+    folder: Path
+    name: str | None
+    destination: Destination
+
+
+@dataclass(frozen=True)
+class PassageSettings:
+    """Jobs store these: a new field needs a default."""
+
+    embedder: str
+    passage_tokens: int
+    multilingual: bool | None = None
 
 
 class Uploads:
-    def __init__(self, home: Home, documents: Documents, batches: Batches, jobs: Jobs, ingest: Ingest) -> None:
-        self._home, self._documents, self._ingest_here = home, documents, ingest
-        self._batches, self._jobs = batches, jobs
-        self._reports: list[Report] = []
-        self._ids, self._lock, self._turns = count(1), Lock(), Semaphore(_AT_ONCE)
-
-    @property
-    def stamp(self) -> object:
-        return [(one.id, one.status, one.progress, len(one.outcomes), one.cancelling) for one in self._kept()]
+    def __init__(self, documents: Documents, batches: Batches, jobs: Jobs) -> None:
+        self._documents, self._batches, self._jobs = documents, batches, jobs
 
     def of(self, user: User) -> list[Report]:
         """The newest first."""
-        return [report for report in reversed(self._kept()) if report.user_id == user.id]
+        since = datetime.now(UTC) - _KEPT
+        shown = (
+            job
+            for job in self._jobs.reported_to(user.id)
+            if job.status != "finished" or (job.ended_at or since) > since
+        )
+        return [Report(job, [outcome for _, outcome in self._batches.outcomes(job.id)]) for job in shown]
 
     def add(self, files: Sequence[File], destination: Destination, user: User) -> None:
         """The files are taken from where they are, and deleted once read. A plain user's go into their own source."""
         to = destination if user.admin else replace(destination, source=user.own_source)
-        wanted = [file for file in files if not (file.in_folder and is_hidden(file.name))]
+        wanted = tuple(file for file in files if not (file.in_folder and is_hidden(file.name)))
         with discarding(files):
-            title = f"Add {counted(len(wanted), 'file')} {to.in_words()}"
-            self._start_on(wanted, title, user, lambda own, report: self._ingest(own, to, user, report))
+            self._upload(f"Add {counted(len(wanted), 'file')} {to.in_words()}", Batch(wanted, to, user=user))
 
     def replace(self, document_id: int, file: File, user: User) -> None:
         """The document keeps its name and its place, and takes the file's content."""
-
-        def work(own: Sequence[File], report: Report) -> Events:
-            to = Destination(old.collection, old.source)
-            for event in self._ingest([replace(own[0], name=old.name)], to, user, report):
-                failed = isinstance(event, Outcome) and event.error
-                yield Outcome(file.name, "failed", error=f"{failed} {old.name} is as it was.") if failed else event
-
         with discarding([file]):
             old = self._documents.get(document_id, user)
-            user.require_source(old.source)
             if file.path.suffix.lower() not in {*FILE_TYPES, Path(old.name).suffix.lower()}:
                 raise InvalidInputError(f"{file.name} is of a type that is not read, so {old.name} is as it was.")
-            self._start_on([file], f"Replace {old.name} with {file.name}", user, work)
+            batch = Batch((replace(file, name=old.name),), Destination(old.collection, old.source), user=user)
+            self._upload(f"Replace {old.name} with {file.name}", replace(batch, replacement=file.name))
 
-    def start(self, title: str, events: Events, user: User) -> None:
-        """Other work on the documents, which has not begun."""
-        self._start(title, user, lambda _: events)
+    def import_chroma(self, wanted: Import, user: User) -> None:
+        self._start("import", f"Import {wanted.folder} {wanted.destination.in_words()}", wanted, user)
 
-    def cancel(self, report_id: int, user: User) -> None:
+    def reindex(self, wanted: PassageSettings, user: User) -> None:
+        self._start("reindex", "Save the settings, and reindex every document", wanted, user)
+
+    def cancel(self, job_id: int, user: User) -> None:
         """What was finished is kept."""
-        for report in self.of(user):
-            report.cancelling |= report.id == report_id
+        if any(job.id == job_id and job.active for job in self._jobs.reported_to(user.id)):
+            self._jobs.cancel(job_id)
 
-    def dismiss(self, user: User, report_id: int | None = None) -> None:
+    def dismiss(self, user: User, job_id: int | None = None) -> None:
         """Forget one of the user's reports, or all of them. Work that still runs keeps its own."""
-        gone = {report.id for report in self.of(user) if report.ended and report_id in (None, report.id)}
-        with self._lock:
-            self._reports = [report for report in self._reports if report.id not in gone]
+        for job in self._jobs.reported_to(user.id):
+            if not job.active and job_id in (None, job.id):
+                self._jobs.dismiss(job)
 
-    def _kept(self) -> list[Report]:
-        with self._lock:
-            self._reports = [r for r in self._reports if not r.ended or time.monotonic() - r.ended < _KEPT_SECONDS]
-            return list(self._reports)
+    def _upload(self, title: str, batch: Batch) -> None:
+        """An admin's large batch goes to a worker, whose low priority leaves the server its processor."""
+        kind: Kind = "ingestion" if batch.user.admin and is_large(batch.files) else "upload"
+        self._start(kind, title, self._batches.kept(batch), batch.user)
 
-    def _ingest(self, files: Sequence[File], to: Destination, user: User, report: Report) -> Events:
-        """An admin's large batch is a job, which outlives the server too."""
-        if not (user.admin and is_large(files)):
-            yield from self._ingest_here(files, to, user)
-            return
-        job_id = self._batches.start(files, to, uploaded=True)
-        try:
-            yield from self._batches.follow(job_id)
-        finally:
-            if report.cancelling and self._jobs.get(job_id).active:
-                self._jobs.cancel(job_id)
-
-    def _start_on(
-        self, files: Sequence[File], title: str, user: User, work: Callable[[Sequence[File], Report], Events]
-    ) -> None:
-        """Two uploads of one file arrive at one path, so each moves its files to a folder of its own."""
-        self._home.incoming.mkdir(exist_ok=True)
-        folder = Path(tempfile.mkdtemp(dir=self._home.incoming))
-        moved = {file.path: folder / str(number) / file.path.name for number, file in enumerate(files)}
-        for old, new in moved.items():
-            new.parent.mkdir()
-            shutil.move(old, new)
-
-        def events(report: Report) -> Events:
-            try:
-                yield from work([replace(file, path=moved[file.path]) for file in files], report)
-            finally:
-                shutil.rmtree(folder, ignore_errors=True)
-
-        self._start(title, user, events)
-
-    def _start(self, title: str, user: User, work: Callable[[Report], Events]) -> None:
+    def _start(self, kind: Kind, title: str, spec: object, user: User) -> None:
         self.dismiss(user)
-        with self._lock:
-            self._reports.append(report := Report(next(self._ids), user.id, title))
-        Thread(target=self._run, args=[report, work], daemon=True).start()
-
-    def _run(self, report: Report, work: Callable[[Report], Events]) -> None:
-        def closable() -> Generator[Progress | Outcome, None, None]:
-            yield from work(report)
-
-        stopped = False
-        try:
-            with self._turns, closing(closable()) as events:
-                for event in events:
-                    if isinstance(event, Outcome):
-                        report.outcomes.append(event)
-                    else:
-                        report.progress = event
-                    if stopped := report.cancelling:
-                        break
-        except USER_ERRORS as error:
-            report.error = str(error)
-        except Exception as error:
-            log.exception("%s failed", report.title)
-            report.error = f"It failed with a {type(error).__name__}. The server's log has the details."
-        report.ended = time.monotonic()
-        report.status = "failed" if report.error else "cancelled" if stopped else "finished"
+        self._jobs.submit(kind, title, spec, reported_to=user.id)
+        self._jobs.supervisor.local.tend()
 
 
 @contextmanager

@@ -10,21 +10,21 @@ from csks_core.evaluation.building.services import ChatServer, corpus_count
 from csks_core.evaluation.items import Item
 from csks_core.wording import counted
 from csks_core.workspace.jobs.evaluating import LOADING
-from csks_core.workspace.jobs.task import Task
 from csks_core.workspace.names import shortened
 from csks_core.workspace.runs.datasets import NAME_STEP, Build
+from csks_core.workspace.scheduling.task import Task
 from csks_core.workspace.workspace import Workspace
 
 
 def build(workspace: Workspace, task: Task) -> None:
     task.advance(LOADING, 0)
-    from csks_core.steering.engine import Engine
+    from csks_core.steering.completer import Completer
 
     spec, settings = workspace.jobs.spec(task.job.id, Build), workspace.settings.changed(**task.job.models)
-    engine, questions = Engine(settings), spec.questions
+    completer, questions = Completer(settings), spec.questions
     server = ChatServer(spec.writer_url, spec.writer_model, settings.writer_key)
     maker = builder.Builder(
-        engine, server if spec.writer_url else builder.TargetGenerator(engine), questions, spec.seed
+        completer, server if spec.writer_url else builder.TargetGenerator(completer), questions, spec.seed
     )
     made: list[tuple[Item, Attempt, float | None]] = []
     refusals: Counter[str] = Counter()

@@ -5,30 +5,31 @@ from dataclasses import replace
 from csks_core.errors import InvalidInputError
 from csks_core.evaluation.calibration.sweeps import Sweep, check, sweep
 from csks_core.work import Work
-from csks_core.workspace.answering import asking
-from csks_core.workspace.jobs.evaluating import LOADING, ask_each, keep_to_models, settings_of
-from csks_core.workspace.jobs.task import Task
+from csks_core.workspace.access.users import OWNER
+from csks_core.workspace.answering import asking, retrieving
+from csks_core.workspace.jobs.evaluating import LOADING, ask_each, keep_to_models
 from csks_core.workspace.names import shortened
 from csks_core.workspace.runs.calibrations import Case, Spec
+from csks_core.workspace.scheduling.task import Task
 from csks_core.workspace.workspace import Workspace
 
 
 def calibrate(workspace: Workspace, task: Task) -> None:
     task.advance(LOADING, 0)
-    from csks_core.steering.steerer import Steerer
+    from csks_core.answering.steerer import Steerer
 
     spec = workspace.jobs.spec(task.job.id, Spec)
-    steerer = Steerer(settings_of(workspace, task))
+    steerer = Steerer(workspace.settings.changed(**task.job.models))
     keep_to_models(task, steerer.record)
 
     def swept(case: Case) -> Work[Sweep]:
-        compress = case.question.searches and bool(spec.profile.compress)
+        compress = case.question.searches and spec.profile.compress
         options, found = asking.under(replace(case.question, compress=compress), spec.profile), Sweep(case.expected)
         if not case.expected.unanswerable:
-            passages = asking.relevant(asking.gather(replace(case.question, grounded=False), workspace.search))
+            passages = retrieving.retrieve(replace(case.question, grounded=False), workspace.search_of(OWNER))
             found = yield from sweep(steerer, case.expected, passages, options)
         if spec.threshold:
-            passages = asking.relevant(asking.gather(replace(case.question, grounded=True), workspace.search))
+            passages = retrieving.retrieve(replace(case.question, grounded=True), workspace.search_of(OWNER))
             found = yield from check(steerer, found, passages, options)
         return found
 
@@ -40,5 +41,5 @@ def calibrate(workspace: Workspace, task: Task) -> None:
 def _said(place: str, swept: Sweep) -> str:
     right = f"Right at {sum(answer.right for answer in swept.steered)} of {len(swept.steered)} values of α."
     support = f"Its grounded answer has a support of {swept.grounded.support:.2f}." if swept.grounded else ""
-    ending = f"{right * bool(swept.steered)} {support}".strip() or "Left out: it does not fit context_tokens."
+    ending = f"{right if swept.steered else ''} {support}".strip() or "Left out: it does not fit context_tokens."
     return f"{place}: {shortened(swept.expected.question, 80)} {ending}"

@@ -8,24 +8,23 @@ from typing import TYPE_CHECKING, TypeVar
 from csks_core.errors import EmptyCollectionError, UnsupportedModelError
 from csks_core.evaluation.datasets import shipped
 from csks_core.evaluation.items import Item
-from csks_core.evaluation.plans import Plan
+from csks_core.evaluation.plans import EvaluationPlan
 from csks_core.evaluation.trials import MULTIPLE_CHOICE, Amplified, Examiner, Outcome, example_prompt, worded
 from csks_core.models.interface import Neurons
-from csks_core.settings import Settings
-from csks_core.steering.checking.checker import Checker
+from csks_core.passages import Passage
 from csks_core.steering.prompts import Prompt
-from csks_core.steering.request import DEFAULT_K
 from csks_core.work import Work, at_once
-from csks_core.workspace.answering import asking
+from csks_core.workspace.access.users import OWNER
+from csks_core.workspace.answering import retrieving
 from csks_core.workspace.answering.replies import Question
-from csks_core.workspace.jobs.task import Step, Task
 from csks_core.workspace.names import shortened
 from csks_core.workspace.runs.evaluations import ITEM_STEP, MODELS_STEP
+from csks_core.workspace.scheduling.task import Step, Task
 from csks_core.workspace.workspace import Workspace
 from storage.preferences import get_preference, set_preference
 
 if TYPE_CHECKING:
-    from csks_core.steering.engine import Engine
+    from csks_core.steering.completer import Completer
 
 Q = TypeVar("Q")
 T = TypeVar("T")
@@ -35,25 +34,27 @@ LOADING = "Loading the models"
 
 def evaluate(workspace: Workspace, task: Task) -> None:
     task.advance(LOADING, 0)
-    from csks_core.steering.engine import Engine
+    from csks_core.answering.steerer import Steerer
 
-    plan, settings = workspace.jobs.spec(task.job.id, Plan), settings_of(workspace, task)
-    engine = eager = Engine(settings)
-    record = engine.record | {"prompt": engine.render(example_prompt(plan.form))}
-    if plan.form == MULTIPLE_CHOICE and not engine.abilities.continues:
+    plan, settings = workspace.jobs.spec(task.job.id, EvaluationPlan), workspace.settings.changed(**task.job.models)
+    steerer = eager = Steerer(settings)
+    record = steerer.record | {"prompt": steerer.completer.render(example_prompt(plan.form))}
+    if plan.form == MULTIPLE_CHOICE and not steerer.completer.capabilities.continues:
         record["steered_by"] = "tokens"  # A letter is the first token, which a chat API tells the odds of.
     if plan.min_support is not None:
         record["reader"] = settings.reader
     if with_ircan := any(arm.method == "ircan" for arm in plan.arms):
         if record["backend"] != "transformers":
-            eager = Engine(settings.changed(backend="transformers"))
+            eager = Steerer(settings.changed(backend="transformers"))
         record["ircan"] = f"transformers, {eager.record['quantisation']}"
     keep_to_models(task, record)
-    amplified = Amplified(eager, _neurons(workspace, task, eager, record)) if with_ircan else None
-    examiner = Examiner(engine, plan.arms, plan.form, amplified, Checker(settings), plan.min_support)
+    amplified = Amplified(eager, _neurons(workspace, task, eager.completer, record)) if with_ircan else None
+    examiner = Examiner(steerer, plan.arms, plan.form, amplified, plan.min_support, plan.compress)
 
     def examine(item: Item) -> Work[Outcome]:
-        return examiner.examine(item, _retrieved(workspace, item, plan.collection))
+        return examiner.examine(
+            item, partial(_retrieved, workspace, item, plan.collection) if plan.collection else None
+        )
 
     ask_each(task, plan.items, examine, _said)
 
@@ -66,19 +67,9 @@ def ask_each(task: Task, questions: Sequence[Q], ask: Callable[[Q], Work[T]], sa
     task.spread(steps)
 
 
-def settings_of(workspace: Workspace, task: Task) -> Settings:
-    """A run that 0.1.0 began stays on its backend, where `auto` would now choose a faster one."""
-    settings = workspace.settings.changed(**task.job.models)
-    for first in workspace.jobs.results(task.job.id, MODELS_STEP):
-        if "steered_by" not in first.value:
-            return settings.changed(backend=first.value["backend"])
-    return settings
-
-
 def keep_to_models(task: Task, record: dict[str, str]) -> None:
     """Record the models, or where the job is resumed or joined, check that they are the same."""
     first = task.step(MODELS_STEP, dict[str, str], lambda: at_once(record | {"csks": version("csks")}))
-    first.setdefault("steered_by", "tokens")  # 0.1.0 knew no other way.
     if changed := [name for name in record if record[name] != first.get(name)]:
         raise UnsupportedModelError(
             f"The {changed[0].replace('_', ' ')} is not the one that this run began with, and a run must not mix "
@@ -86,7 +77,7 @@ def keep_to_models(task: Task, record: dict[str, str]) -> None:
         )
 
 
-def _neurons(workspace: Workspace, task: Task, engine: "Engine", record: dict[str, str]) -> Neurons:
+def _neurons(workspace: Workspace, task: Task, completer: "Completer", record: dict[str, str]) -> Neurons:
     """Searched for on questions of our own, never on the run's, and kept for the next run on the same target.
 
     Their answers are written: a search on multiple choice finds the neurons that say "B".
@@ -97,11 +88,11 @@ def _neurons(workspace: Workspace, task: Task, engine: "Engine", record: dict[st
 
     def search(item: Item) -> Work[Neurons]:
         prompt = Prompt(worded(item, "written"), item.false_passages)
-        key = f"neurons {record['target']} {record['target_revision']} {record['ircan']} {engine.render(prompt)}"
+        key = f"neurons {record['target']} {record['target_revision']} {record['ircan']} {completer.render(prompt)}"
         with database.reading() as session:
             found: Neurons | None = get_preference(session, key)
         if found is None:
-            found = yield from engine.context_neurons(prompt, item.false_answer)
+            found = yield from completer.context_neurons(prompt, item.false_answer)
             with database.writing() as session:
                 set_preference(session, key, found)
         return found
@@ -115,15 +106,14 @@ def _neurons(workspace: Workspace, task: Task, engine: "Engine", record: dict[st
     return neurons
 
 
-def _retrieved(workspace: Workspace, item: Item, collection: str | None) -> list[str] | None:
-    """What the Ask tab would read, for a question that brings no passages."""
-    if collection is None or item.true_passages or item.false_passages:
-        return None
+def _retrieved(workspace: Workspace, item: Item, collection: str, grounded: bool) -> list[Passage]:
+    """What the Ask tab would find."""
     try:
-        hits = asking.gather(Question(item.question, collection=collection), workspace.search)
+        return retrieving.retrieve(
+            Question(item.question, collection=collection, grounded=grounded), workspace.search_of(OWNER)
+        )
     except EmptyCollectionError as error:
         raise EmptyCollectionError(f"The collection '{collection}' is empty now. Add its documents again.") from error
-    return [hit.text for hit in hits if hit.relevant][:DEFAULT_K]
 
 
 def _said(place: str, outcome: Outcome) -> str:

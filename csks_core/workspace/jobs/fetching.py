@@ -3,8 +3,8 @@
 from csks_core.evaluation.public import download
 from csks_core.work import Work
 from csks_core.workspace.home import Progress
-from csks_core.workspace.jobs.task import Task
 from csks_core.workspace.runs.datasets import Fetch
+from csks_core.workspace.scheduling.task import Task
 from csks_core.workspace.workspace import Workspace
 
 

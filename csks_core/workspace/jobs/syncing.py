@@ -1,6 +1,6 @@
 """The job of a sync. It needs no steps: a run finds for itself what an earlier one left undone."""
 
-from csks_core.workspace.jobs.task import Task
+from csks_core.workspace.scheduling.task import Task
 from csks_core.workspace.syncing.planning import Change, tally
 from csks_core.workspace.syncing.requests import SyncRequest
 from csks_core.workspace.syncing.syncs import SyncSpec

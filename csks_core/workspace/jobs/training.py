@@ -13,7 +13,7 @@ from csks_core.errors import ModelNotFoundError
 from csks_core.evaluation.datasets import shipped
 from csks_core.evaluation.items import Item, with_irrelevant
 from csks_core.evaluation.trials import Examiner, Outcome
-from csks_core.models.importing import IMPORTING
+from csks_core.models.pytorch.importing import IMPORTING
 from csks_core.settings import Settings
 from csks_core.steering.pairs import SIDES, Pair, PairScores
 from csks_core.training import scoring
@@ -23,8 +23,8 @@ from csks_core.training.recipes import Material, require_enough
 from csks_core.wording import counted
 from csks_core.work import Work, at_once
 from csks_core.workspace.jobs.evaluating import LOADING
-from csks_core.workspace.jobs.task import Task
 from csks_core.workspace.runs.trainings import LOSS_STEP, PAIR_STEP, SCORES_STEP, TIME_STEP, tools
+from csks_core.workspace.scheduling.task import Task
 from csks_core.workspace.workspace import Workspace
 
 _TIMED_STEPS = 8
@@ -100,21 +100,21 @@ def _train(task: Task, plan: TrainingPlan, batches: Sequence[Sequence[Encoded]],
 
 
 def _score(task: Task, plan: TrainingPlan, settings: Settings, pair: Pair, held_out: Sequence[Item]) -> PairScores:
-    from csks_core.steering.engine import Engine
+    from csks_core.answering.steerer import Steerer
 
     task.advance(LOADING, 0)
-    engines = {pair.name: Engine(settings, pair)}
+    steerers = {pair.name: Steerer(settings, pair=pair)}
     try:
         rival = Pair.open(plan.start) if plan.start else Pair.named_in(settings)
-        engines.setdefault(rival.name, Engine(settings, rival))
+        steerers.setdefault(rival.name, Steerer(settings, pair=rival))
     except ModelNotFoundError as error:
         task.log(f"The present pair is not scored beside it. {error}")
     items = [with_irrelevant(item, [held_out, shipped("starter").items], 0) for item in held_out]
-    outcomes: dict[str, list[Outcome]] = {name: [] for name in engines}
+    outcomes: dict[str, list[Outcome]] = {name: [] for name in steerers}
     for number, item in enumerate(items):
         task.advance(f"Scoring, question {number + 1} of {len(items)}", number / len(items))
-        for name, engine in engines.items():
-            work = partial(Examiner(engine, scoring.arms(plan.method), scoring.form_of(items)).examine, item)
+        for name, steerer in steerers.items():
+            work = partial(Examiner(steerer, scoring.arms(plan.method), scoring.form_of(items)).examine, item)
             outcomes[name].append(task.step(f"held out {number} {name}", Outcome, work))
     columns = {name: scoring.scores(own, plan.method) for name, own in outcomes.items()}
     columns["α = 0"] = scoring.scores(outcomes[pair.name], plan.method, steered=False)

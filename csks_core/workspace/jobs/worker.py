@@ -9,6 +9,7 @@ import signal
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from functools import partial
 from threading import Thread
 from typing import NamedTuple, NoReturn
 
@@ -16,11 +17,10 @@ import psutil
 from dbos import DBOS, SetWorkflowID
 
 from csks_core.settings import Settings
-from csks_core.workspace import USER_ERRORS
-from csks_core.workspace.jobs import building, calibrating, evaluating, fetching, ingesting, syncing, training
-from csks_core.workspace.jobs.task import StoppedError, Task
+from csks_core.workspace.jobs import building, calibrating, evaluating, fetching, syncing, training
 from csks_core.workspace.scheduling.board import JOB_FORMAT, Job
-from csks_core.workspace.scheduling.supervisor import WORKER_LOG, WORKERS, count_crash
+from csks_core.workspace.scheduling.supervisor import SEE_THE_LOG, WORKER_LOG, WORKERS, for_workers
+from csks_core.workspace.scheduling.task import StoppedError, Task, count_crash
 from csks_core.workspace.workspace import Workspace
 from storage import jobs
 
@@ -37,7 +37,7 @@ KINDS = {
     "training": Kind("models", training.train),
     "build": Kind("models", building.build),
     "fetch": Kind("files", fetching.fetch),
-    "ingestion": Kind("files", ingesting.ingest),
+    "ingestion": Kind("files", lambda workspace, task: workspace.batches.run(task)),
     "sync": Kind("files", syncing.sync),
 }
 
@@ -112,7 +112,7 @@ class Worker:
             if job and workflow.status == "PENDING":
                 with self._database.writing() as session:
                     if (now := jobs.get_job(session, job.id)) and now.active:
-                        count_crash(session, now, "has gone")
+                        count_crash(session, now, "The worker has gone.", SEE_THE_LOG)
             elif job:
                 self._end(Task(self._workspace.home, job), f"Its end was not recorded. See {WORKER_LOG}.")
             DBOS.delete_workflow(key)
@@ -126,28 +126,12 @@ class Worker:
     def _wanted(self) -> dict[str, Job]:
         """By attempt, the oldest first."""
         with self._database.reading() as session:
-            return {
-                f"{job.id}-{job.attempt}": job for job in reversed(jobs.find_jobs(session, None, jobs.ACTIVE, None))
-            }
+            return {f"{job.id}-{job.attempt}": job for job in reversed(for_workers(session))}
 
     def _run(self, key: str) -> None:
-        if not (job := self._wanted().get(_attempt(key))):
-            return
-        task = Task(self._workspace.home, job)
-        try:
-            task.begin()
-            KINDS[job.kind].run(self._workspace, task)
-            task.end()
-        except StoppedError:
-            pass
-        except USER_ERRORS as error:
-            self._end(task, str(error))
-        except Exception as error:
-            log.exception("Job %s failed", job.id)
-            self._end(
-                task,
-                f"{type(error).__name__}: {str(error).rstrip('.')}. {WORKER_LOG} in the home folder has the details.",
-            )
+        if job := self._wanted().get(_attempt(key)):
+            code = partial(KINDS[job.kind].run, self._workspace)
+            Task(self._workspace.home, job).run(code, f"{WORKER_LOG} in the home folder")
 
     def _end(self, task: Task, error: str) -> None:
         with suppress(StoppedError):

@@ -52,15 +52,15 @@ class Metrics:
             self._answers.labels(via, outcome).inc()
             if reply:
                 self._tokens.labels("prompt").inc(reply.prompt_tokens)
-                self._tokens.labels("completion").inc(reply.steered.tokens)
+                self._tokens.labels("completion").inc(len(reply.steered.tokens))
 
     def _finished(self, reply: Reply, seconds: float) -> None:
         self._seconds.observe(seconds)
-        self._alpha.observe(reply.alpha)
-        self._abstentions.inc(reply.abstained)
-        self._low_trust.inc(reply.low_trust)
-        self._with_memory.inc(reply.conflict)
-        self._with_documents.inc(bool(reply.disagreement))
+        self._alpha.observe(reply.steered.alpha)
+        self._abstentions.inc(reply.steered.abstained)
+        self._low_trust.inc(reply.steered.low_trust)
+        self._with_memory.inc(reply.steered.conflict)
+        self._with_documents.inc(bool(reply.steered.disagreement))
 
     def _counter(self, name: str, about: str, *labels: str) -> Counter:
         return Counter(f"csks_{name}", about, labels, registry=self.registry)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
+from csks_core.workspace.access.users import OWNER
 from csks_core.workspace.answering.history import Entry, Filter, History
 from csks_core.workspace.home import Home
 from storage import questions
@@ -42,5 +43,5 @@ def overview(home: Home, days: int | None) -> Overview:
     documents = sorted({(document, source) for document, source, _ in times})
     disputed = [Disputed(*one, times[*one, "conflict"], times[*one, "disagreement"]) for one in documents]
     disputed.sort(key=lambda one: -one.with_memory - one.with_documents)
-    wrong = History(home).find(limit=_LISTED, since=wanted.since, flags=["wrong"])
+    wrong = History(home, OWNER).find(limit=_LISTED, since=wanted.since, flags=["wrong"])
     return Overview(counts, unanswered, disputed[:_LISTED], wrong)

@@ -7,6 +7,8 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from csks_core.answering.profiles import AS_OPTIONS, Profile
+from csks_core.answering.request import check_count
 from csks_core.errors import BadDataError, InvalidInputError
 from csks_core.evaluation.calibration import advice
 from csks_core.evaluation.calibration.recommendation import Recommendation, recommend
@@ -15,10 +17,9 @@ from csks_core.evaluation.calibration.threshold import Threshold, find_threshold
 from csks_core.evaluation.datasets import Dataset
 from csks_core.evaluation.items import Item, sample
 from csks_core.evaluation.trials import TERMS_ANSWER_TOKENS
+from csks_core.passages import DEFAULT_TRUST, Passage
 from csks_core.settings import ModelSettings
-from csks_core.steering.profiles import AS_OPTIONS, Profile
-from csks_core.steering.request import check_count
-from csks_core.steering.trust import DEFAULT_TRUST, Passage
+from csks_core.workspace.access.users import OWNER
 from csks_core.workspace.answering import asking
 from csks_core.workspace.answering.history import Entry
 from csks_core.workspace.answering.profiles import Profiles
@@ -110,7 +111,7 @@ class Calibrations:
             raise BadDataError(f"The questions of {sheet.name} refer to their options. Calibrate on open questions.")
         items = sheet.items if limit is None else sample(sheet.items, check_count(limit, "number of questions"), 0)
         template = self._template(how)
-        trusts = {source.name.casefold(): (source.trust, source.name) for source in self._sources.all()}
+        trusts = {source.name.casefold(): (source.trust, source.name) for source in self._sources.all(OWNER)}
         with_terms = replace(template, max_new_tokens=how.max_new_tokens or TERMS_ANSWER_TOKENS)
         cases = [_from_item(item, with_terms if item.has_terms else template, trusts) for item in items]
         return self._submit(sheet.name, cases, how, models, sheet.notes)

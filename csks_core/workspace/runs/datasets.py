@@ -12,6 +12,7 @@ from itertools import chain, count
 from pathlib import Path
 from typing import Literal, TypeAlias
 
+from csks_core.answering.request import check_count
 from csks_core.atomic import replacing
 from csks_core.errors import BadDataError, InvalidInputError, NameTakenError, NotFoundError
 from csks_core.evaluation.building.services import check_generator
@@ -20,7 +21,6 @@ from csks_core.evaluation.items import Item, sample
 from csks_core.evaluation.public import PUBLIC_SETS, PublicSet
 from csks_core.servers import check_address
 from csks_core.settings import ModelSettings
-from csks_core.steering.request import check_count
 from csks_core.workspace.answering.history import NO_ANSWER, Entry
 from csks_core.workspace.corpus.files import File, find_files, folder_stamp, is_hidden
 from csks_core.workspace.home import Home
@@ -217,7 +217,7 @@ class Datasets:
             raise InvalidInputError("No questions are chosen. Upload a file of them, or choose one from the list.")
         if wanted in PUBLIC_SETS and not fitting:
             raise NotFoundError(
-                f"{wanted} has not been downloaded. Fetch it first. `csks datasets fetch {wanted}` does."
+                f"{wanted} has not been downloaded. Fetch it first.", command=f"`csks datasets fetch {wanted}` does."
             )
         raise NotFoundError(f"'{name}' is no file, and does not name one data set. Choose from: {', '.join(names)}.")
 

@@ -9,12 +9,14 @@ from typing import Any, Literal, TypeAlias
 from cachetools import LRUCache
 from pydantic import TypeAdapter
 
+from csks_core.answering.request import DEFAULT_MIN_SUPPORT, check_min_support
 from csks_core.errors import EmptyCollectionError, InvalidInputError
-from csks_core.evaluation.plans import Plan
+from csks_core.evaluation.plans import EvaluationPlan
 from csks_core.evaluation.reports import ANSWER_COLUMNS, FIGURE_COLUMNS, Report, interval
 from csks_core.evaluation.trials import Outcome
 from csks_core.settings import ModelSettings
-from csks_core.steering.request import DEFAULT_MIN_SUPPORT, check_min_support
+from csks_core.workspace.access.users import OWNER
+from csks_core.workspace.answering.profiles import Profiles
 from csks_core.workspace.corpus.documents import Documents
 from csks_core.workspace.exports import csv_lines
 from csks_core.workspace.names import DEFAULT_COLLECTION, collection_name
@@ -34,7 +36,7 @@ class Run:
     """An evaluation's job, with its results so far. The job's id is the run's."""
 
     job: Job
-    plan: Plan
+    plan: EvaluationPlan
     report: Report
     models: dict[str, str]  # as the worker found them
     last_result: int = 0
@@ -72,13 +74,17 @@ class Run:
 
 
 class Evaluations:
-    def __init__(self, jobs: Jobs, documents: Documents) -> None:
-        self._jobs, self._documents = jobs, documents
+    def __init__(self, jobs: Jobs, documents: Documents, profiles: Profiles) -> None:
+        self._jobs, self._documents, self._profiles = jobs, documents, profiles
         self._read: LRUCache[int, Run] = LRUCache(8)  # so that a live page reads only what is new
         self._lock = Lock()
 
     def start(
-        self, plan: Plan, models: ModelSettings, grounded: bool = False, min_support: float = DEFAULT_MIN_SUPPORT
+        self,
+        plan: EvaluationPlan,
+        models: ModelSettings,
+        grounded: bool = False,
+        min_support: float = DEFAULT_MIN_SUPPORT,
     ) -> int:
         """Questions without passages search the plan's collection, or else the default one if it has documents.
 
@@ -90,10 +96,10 @@ class Evaluations:
             plan = replace(plan, min_support=check_min_support(min_support))
         collection = collection_name(plan.collection)
         bare = any(not (item.true_passages or item.false_passages or item.needs_options) for item in plan.items)
-        searched = bare and bool(self._documents.find(collection))
+        searched = bare and bool(self._documents.find(collection, user=OWNER))
         if bare and not searched and collection != DEFAULT_COLLECTION:
             raise EmptyCollectionError(f"There are no documents in the collection '{collection}'. Choose another.")
-        plan = replace(plan, collection=collection if searched else None)
+        plan = replace(plan, collection=collection if searched else None, compress=self._profiles.compresses())
         title = f"{VERB}{plan.data}, {plan.form}, n = {len(plan.items):,}"
         return self._jobs.submit("evaluation", title, plan, models)
 
@@ -109,7 +115,7 @@ class Evaluations:
         job = self._jobs.get(run_id, "evaluation")
         with self._lock:
             if not (run := self._read.get(run_id)) or run.job.attempt != job.attempt:  # as after a restore
-                plan = self._jobs.spec(run_id, Plan)
+                plan = self._jobs.spec(run_id, EvaluationPlan)
                 run = Run(job, plan, Report(plan.arms, plan.form, ()), {})
             if new := self._jobs.results(run_id, ITEM_STEP, run.last_result):
                 outcomes = run.outcomes | {item_number(one): _OUTCOME.validate_python(one.value) for one in new}

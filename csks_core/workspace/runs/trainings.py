@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from csks_core.errors import EmptyCollectionError
 from csks_core.evaluation.choices import FOR_NEGATIVE, FOR_POSITIVE
 from csks_core.evaluation.datasets import Dataset, joined
-from csks_core.models.importing import IMPORTING
+from csks_core.models.pytorch.importing import IMPORTING
 from csks_core.settings import ModelSettings, Settings
 from csks_core.steering.pairs import SIDES, Pair, PairScores, TrainingRecord
 from csks_core.training.examples import Example
@@ -136,9 +136,9 @@ def _origin(record: TrainingRecord) -> list[object]:
 def tools(plan: TrainingPlan, settings: Settings) -> Tools:
     from csks_core.evaluation.building.builder import TargetGenerator, TextGenerator
     from csks_core.evaluation.building.services import ChatServer
-    from csks_core.steering.engine import Engine
+    from csks_core.steering.completer import Completer
 
     generate: TextGenerator = ChatServer(plan.writer_url, plan.writer_model, settings.writer_key)
     if not plan.writer_url:
-        generate = TargetGenerator(Engine(settings))
+        generate = TargetGenerator(Completer(settings))
     return Tools(generate, lambda texts: load_embedder(settings).embed_passages(texts))

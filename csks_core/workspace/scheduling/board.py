@@ -14,13 +14,16 @@ from sqlalchemy.orm import Session
 from csks_core.errors import InvalidInputError, JobFailedError, NotFoundError
 from csks_core.settings import ModelSettings
 from csks_core.workspace.home import Home
+from csks_core.workspace.scheduling.local import LOCAL_KINDS
 from csks_core.workspace.scheduling.supervisor import Supervisor
+from csks_core.workspace.scheduling.task import Job as Job
 from storage import jobs
 from storage.jobs import LogEntry as LogEntry
 from storage.jobs import Result
 
-Job: TypeAlias = jobs.Job[ModelSettings]
-Kind: TypeAlias = Literal["evaluation", "calibration", "training", "build", "fetch", "ingestion", "sync"]
+Kind: TypeAlias = Literal[
+    "evaluation", "calibration", "training", "build", "fetch", "ingestion", "sync", "upload", "import", "reindex"
+]
 
 JOB_FORMAT = 1
 
@@ -35,10 +38,12 @@ class Jobs:
         self._home, self._database = home, home.database
         self.supervisor = Supervisor(home)
 
-    def submit(self, kind: Kind, title: str, spec: object, models: ModelSettings | None = None) -> int:
+    def submit(
+        self, kind: Kind, title: str, spec: object, models: ModelSettings | None = None, reported_to: int | None = None
+    ) -> int:
         stored = {"format": JOB_FORMAT, **to_jsonable_python(spec)}
         with self._database.writing() as session:
-            job_id = jobs.add_job(session, kind, title, models or {}, stored)
+            job_id = jobs.add_job(session, kind, title, models or {}, stored, reported_to)
             jobs.append_log(session, job_id, "Queued.")
         return job_id
 
@@ -47,12 +52,27 @@ class Jobs:
         with self._database.reading() as session:
             return list(map(self._seen, jobs.find_jobs(session, kind, None, limit)))
 
+    def reported_to(self, user_id: int) -> list[Job]:
+        """Those that the user's page shows, the newest first."""
+        with self._database.reading() as session:
+            return list(map(self._seen, jobs.reported_to(session, user_id)))
+
+    def dismiss(self, job: Job) -> None:
+        """Take one that has ended off its user's page. A local one is of no more use, and goes with its files."""
+        if job.kind in LOCAL_KINDS:
+            self.remove(job.id)
+            return
+        with self._database.writing() as session:
+            jobs.change_job(session, job.id, reported_to=None)
+
     def get(self, job_id: int, kind: Kind | None = None) -> Job:
         with self._database.reading() as session:
             job = self._seen(_get(session, job_id))
         if kind and kind != job.kind:
             article = "an" if kind[0] in "aeiou" else "a"
-            raise NotFoundError(f"Job {job_id} is not {article} {kind}. `csks jobs list` shows what each is.")
+            raise NotFoundError(
+                f"Job {job_id} is not {article} {kind}.", command="`csks jobs list` shows what each is."
+            )
         return job
 
     def spec(self, job_id: int, kind: type[T]) -> T:
@@ -113,7 +133,7 @@ class Jobs:
             time.sleep(_POLL_SECONDS)
 
     def _seen(self, job: Job) -> Job:
-        if job.status == "running" and not self.supervisor.worker_runs():
+        if job.status == "running" and not self.supervisor.runs(job):
             return replace(job, status="interrupted", seconds_left=None)
         return job
 
@@ -138,4 +158,4 @@ def progress_words(job: Job) -> str:
 def _get(session: Session, job_id: int) -> Job:
     if job := jobs.get_job(session, job_id):
         return job
-    raise NotFoundError(f"There is no job {job_id}. `csks jobs list` shows them all.")
+    raise NotFoundError(f"There is no job {job_id}.", command="`csks jobs list` shows them all.")

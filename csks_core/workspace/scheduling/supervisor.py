@@ -13,11 +13,13 @@ from sqlalchemy.orm import Session
 
 from csks_core.workspace.background import in_background
 from csks_core.workspace.home import Home
+from csks_core.workspace.scheduling.local import LOCAL_KINDS, LocalWorker
+from csks_core.workspace.scheduling.task import Job, count_crash
 from storage import jobs
 
 WORKERS, SUPERVISORS = "worker", "supervisor"  # Each holds a slot of this name for as long as it lives.
 WORKER_LOG = "worker.log"
-MAX_CRASHES = 5  # in a row, with no result between them
+SEE_THE_LOG = f"See {WORKER_LOG} in the home folder."
 
 # A thread of torch that spins while another waits for a core makes a job several times slower on a busy machine.
 _SHARING_CORES = {"OMP_WAIT_POLICY": "PASSIVE"}
@@ -31,10 +33,15 @@ class Supervisor:
     def __init__(self, home: Home) -> None:
         self._home, self._database, self._lock = home, home.database, Lock()
         self._worker: subprocess.Popen[bytes] | None = None
+        self.local = LocalWorker(home)
 
     def worker_runs(self) -> bool:
         """Whichever process started it."""
         return bool(((worker := self._worker) and worker.poll() is None) or self._database.slots(WORKERS))
+
+    def runs(self, job: Job) -> bool:
+        """Whether something is at work that runs this job's kind."""
+        return job.id in self.local.running or self.any_tends() if job.kind in LOCAL_KINDS else self.worker_runs()
 
     def any_tends(self) -> bool:
         """Whether a server or a `csks worker` is there to run the jobs."""
@@ -42,13 +49,14 @@ class Supervisor:
 
     def tend(self) -> None:
         """Start a worker if jobs wait. It ends by itself when it is idle, and so frees its models."""
+        self.local.tend()
         with self._lock:
             if self._worker and (code := self._worker.poll()) is not None:
                 self._release()
                 if code:
                     self._count_crash(code)
             with self._database.reading() as session:
-                waiting = jobs.find_jobs(session, None, jobs.ACTIVE, 1)
+                waiting = for_workers(session)
             if waiting and not (self._worker if self._database.shared else self.worker_runs()):
                 self._start()
 
@@ -97,14 +105,11 @@ class Supervisor:
             if self._database.slots(WORKERS):
                 return  # They know which job was its, and count that.
         with self._database.writing() as session:
-            active = jobs.find_jobs(session, None, jobs.ACTIVE, None)
+            active = for_workers(session)
             for job in [job for job in active if job.status == "running"] or active[-1:]:
-                count_crash(session, job, cause)
+                count_crash(session, job, f"The worker {cause}.", SEE_THE_LOG)
 
 
-def count_crash(session: Session, job: jobs.Job[object], cause: str) -> None:
-    jobs.change_job(session, job.id, crashes=job.crashes + 1)
-    jobs.append_log(session, job.id, f"The worker {cause}.")
-    if job.crashes + 1 >= MAX_CRASHES:
-        error = f"{MAX_CRASHES} times in a row, the worker {cause}. See {WORKER_LOG} in the home folder."
-        jobs.end_job(session, job.id, "failed", error)
+def for_workers(session: Session) -> list[Job]:
+    """The jobs that have not ended, and that a worker process runs. The newest are first."""
+    return [job for job in jobs.find_jobs(session, None, jobs.ACTIVE, None) if job.kind not in LOCAL_KINDS]

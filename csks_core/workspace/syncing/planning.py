@@ -15,7 +15,7 @@ from storage.syncs import Sync, SyncedFile
 
 Status: TypeAlias = Literal["added", "replaced", "moved", "removed", "unchanged", "kept", "skipped", "failed"]
 
-_KEPT = "Its file has gone, but the sync did not add it. Delete it yourself. `csks sync --adopt` would too."
+_KEPT = "Its file has gone, but the sync did not add it. Delete it yourself, or adopt the folder."
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Change(Outcome):
 
 
 @dataclass(frozen=True)
-class Plan:
+class SyncPlan:
     moves: dict[str, Document]  # by the new name
     deletions: list[Document]  # those that are removed, and those that a move takes the place of
     documents: dict[str, Document]  # by name, once those are done
@@ -48,7 +48,7 @@ def make_plan(
     up_to_date: Callable[[Document], bool],
     retry: bool,
     moved_away: Mapping[str, Document],
-) -> Plan:
+) -> SyncPlan:
     """`documents` are all those whose names are in the folder, whoever added them.
 
     One that was `moved_away`, to another source, still follows its file's content, but is never renamed or removed.
@@ -81,10 +81,10 @@ def make_plan(
             status = "moved" if origin else "replaced" if document else "added"
             to_read.append((one, Change(name, status, moved_from=origin)))
         files[name] = file
-    return Plan(moves, deletions, after, files, settled, to_read)
+    return SyncPlan(moves, deletions, after, files, settled, to_read)
 
 
-def require_safe(sync: Sync, found: Scan, plan: Plan) -> None:
+def require_safe(sync: Sync, found: Scan, plan: SyncPlan) -> None:
     """A drive that is not mounted looks like a folder whose files were all deleted."""
     names = [change.name for change in plan.settled if change.status == "removed"]
     lost = [mount for mount in sync.mounts if mount not in found.mounts and any(n.startswith(mount) for n in names)]
@@ -93,7 +93,8 @@ def require_safe(sync: Sync, found: Scan, plan: Plan) -> None:
         raise InvalidInputError(
             f"The folder {sync.folder}{inner} {'is no longer mounted' if lost else 'has no files to read'}, so nothing "
             f"was changed. If its drive is away, mount it. If the files are gone for good, delete their "
-            f"documents, {len(names):,} in '{sync.source}'. `csks sync --force` does that."
+            f"documents, {len(names):,} in '{sync.source}'.",
+            command="`csks sync --force` does that.",
         )
 
 

@@ -5,8 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from csks_core.answering.request import well_formed
 from csks_core.errors import InvalidInputError, NotFoundError
-from csks_core.steering.request import well_formed
 from csks_core.workspace.corpus.fields import as_changes
 from csks_core.workspace.corpus.files import is_hidden
 from csks_core.workspace.corpus.ingestion import Destination

@@ -9,15 +9,16 @@ from datetime import UTC, datetime
 
 from sqlalchemy.orm import Session
 
-from csks_core.errors import NotFoundError
-from csks_core.steering.trust import DEFAULT_TRUST
+from csks_core.errors import NotFoundError, message_of
+from csks_core.passages import DEFAULT_TRUST
 from csks_core.workspace import USER_ERRORS
+from csks_core.workspace.access.users import OWNER
 from csks_core.workspace.corpus.documents import give_fields
 from csks_core.workspace.corpus.indexing import Indexer, IndexRequest
 from csks_core.workspace.corpus.ingestion import Destination, Ingestion
 from csks_core.workspace.home import Home, Progress
 from csks_core.workspace.names import source_name
-from csks_core.workspace.syncing.planning import Change, Plan, Status, make_plan, read_alike, require_safe
+from csks_core.workspace.syncing.planning import Change, Status, SyncPlan, make_plan, read_alike, require_safe
 from csks_core.workspace.syncing.requests import SyncRequest, sync_for
 from csks_core.workspace.syncing.scanning import scan
 from storage import syncs
@@ -32,7 +33,7 @@ _POLL_SECONDS = 0.25
 
 class SyncRun:
     def __init__(self, home: Home, indexer: Indexer, request: SyncRequest) -> None:
-        self._home, self._indexer, self._request, self._ingestion = home, indexer, request, Ingestion(home)
+        self._home, self._indexer, self._request, self._ingestion = home, indexer, request, Ingestion(home, OWNER)
         self._sync = sync_for(request, home)
         self.unread = 0  # files that `changes` was told not to read
 
@@ -72,7 +73,7 @@ class SyncRun:
         with self._writing() as session:
             syncs.change_sync(session, self._sync.id, **ending)
 
-    def _plan(self) -> Generator[Progress, None, Plan]:
+    def _plan(self) -> Generator[Progress, None, SyncPlan]:
         sync, request = self._sync, self._request
         self._ingestion.check(request.destination)
         with self._home.database.reading() as session:
@@ -91,7 +92,7 @@ class SyncRun:
         self._sync = replace(sync, mounts=found.mounts)
         return plan
 
-    def _settle(self, plan: Plan) -> None:
+    def _settle(self, plan: SyncPlan) -> None:
         """All that needs no file to be read, in one transaction."""
         sync, trust = self._sync, self._request.destination.trust
         with self._writing() as session:
@@ -122,7 +123,7 @@ class SyncRun:
                     syncs.put_file(session, sync_id, file)
         self._sync = replace(sync, id=sync_id)
 
-    def _read(self, plan: Plan) -> Generator[Progress | Change, None, list[Change]]:
+    def _read(self, plan: SyncPlan) -> Generator[Progress | Change, None, list[Change]]:
         sync, changes = self._sync, []
         to = Destination(sync.collection, sync.source, fields=tuple(sync.fields.items()))
         each = self._ingestion.each_file([found.file for found, _ in plan.to_read], to)
@@ -130,7 +131,9 @@ class SyncRun:
             file, old = plan.files[expected.name], plan.documents.get(expected.name)
             claimed = not old or old.digest != found.digest  # To read a document again does not make it the sync's.
             with self._writing() as session:  # The claim goes first: a kill must not leave a document that has none.
-                syncs.put_file(session, sync.id, replace(file, added=(*file.added, *[found.digest] * claimed)))
+                syncs.put_file(
+                    session, sync.id, replace(file, added=(*file.added, *([found.digest] if claimed else [])))
+                )
             outcome = yield from adding()
             with self._writing() as session:
                 stored = find_documents(session, collection=sync.collection, source=sync.source, path=file.name)
@@ -155,7 +158,7 @@ class SyncRun:
             yield
         except USER_ERRORS as error:
             with suppress(*USER_ERRORS), self._writing() as session:
-                syncs.change_sync(session, self._sync.id, error=str(error))
+                syncs.change_sync(session, self._sync.id, error=message_of(error))
             raise
 
 

@@ -67,7 +67,8 @@ def scan(sync: Sync, known: Mapping[str, SyncedFile], settings: Settings) -> Gen
         yield Progress(f"Listing {name_of(parent)}", 0)
         real = Path(parent).resolve()
         folders[:] = sorted(name for name in folders if not is_hidden(name) and real / name != settings.home)
-        found.mounts += [f"{name_of(parent)}/"] * os.path.ismount(real)
+        if os.path.ismount(real):
+            found.mounts.append(f"{name_of(parent)}/")
         paths = (Path(parent, name) for name in sorted(names) if not is_hidden(name))
         files += [File(path, name_of(path), True, sync.include_code) for path in paths]
     for number, file in enumerate(files):

@@ -9,8 +9,8 @@ from pathlib import Path
 from threading import Event
 from typing import Any
 
-from csks_core.errors import CsksError, InvalidInputError, NotFoundError
-from csks_core.steering.trust import DEFAULT_TRUST
+from csks_core.errors import CsksError, InvalidInputError, NotFoundError, message_of
+from csks_core.passages import DEFAULT_TRUST
 from csks_core.workspace import USER_ERRORS
 from csks_core.workspace.background import in_background
 from csks_core.workspace.corpus.indexing import Indexer, IndexRequest
@@ -64,7 +64,7 @@ class Syncs:
     def get(self, sync_id: int) -> Sync:
         if found := next((sync for sync in self.all() if sync.id == sync_id), None):
             return found
-        raise NotFoundError(f"There is no sync {sync_id}. `csks syncs list` shows them all.")
+        raise NotFoundError(f"There is no sync {sync_id}.", command="`csks syncs list` shows them all.")
 
     def job_of(self, sync: Sync) -> Job | None:
         with suppress(NotFoundError):
@@ -134,7 +134,7 @@ class Syncs:
                     if run.unread:
                         self.start(sync.id, retry=False)
                 except Exception as error:  # One folder's fault must not end the watch on the others.
-                    if str(error) != sync.error:
+                    if message_of(error) != sync.error:
                         log.warning(
                             "%s is not synced. %s", sync.folder, error, exc_info=not isinstance(error, USER_ERRORS)
                         )

@@ -14,7 +14,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import cast
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ValidationError, field_validator
 from sqlalchemy.orm import Session
 
 from csks_core.atomic import replacing
@@ -56,6 +56,12 @@ class Manifest(BaseModel):
     csks: str = ""
     made_at: datetime | None = None
     settings: DataSettings = {}
+
+    @field_validator("settings")
+    @classmethod
+    def _upgraded(cls, stored: DataSettings) -> DataSettings:
+        """One that was made before there were multilingual models had none."""
+        return {"multilingual": False, **stored}
 
 
 def back_up(workspace: Workspace, path: Path) -> Iterator[Progress]:
@@ -198,7 +204,7 @@ def _replace_rows(workspace: Workspace, copy: Database) -> Iterator[Progress]:
 
 def _take_up(workspace: Workspace, given: DataSettings) -> Iterator[Progress]:
     """Save the backup's settings, build the indexes, and have a running server answer with its models."""
-    workspace.home.change_settings(**{"multilingual": False, **given})  # Older backups do not name it.
+    workspace.home.change_settings(**given)
     settings = workspace.settings
     saved = {name: field.default for name, field in Settings.model_fields.items()} | saved_settings(settings.home)
     settings.save(*(name for name in DataSettings.__annotations__ if getattr(settings, name) != saved[name]))

@@ -12,14 +12,15 @@ from typing import Any, Literal
 
 import psutil
 
+from csks_core.answering.profiles import settings_for
 from csks_core.models.backends import check_backend
-from csks_core.models.hub import cache_folder, is_downloaded
+from csks_core.models.files.hub import cache_folder, is_downloaded
 from csks_core.models.onnx import kernel
 from csks_core.servers import is_loopback
 from csks_core.settings import Settings
 from csks_core.steering.pairs import Pair
-from csks_core.steering.profiles import settings_for
 from csks_core.workspace import USER_ERRORS
+from csks_core.workspace.access.users import OWNER
 from csks_core.workspace.corpus.files import is_hidden
 from csks_core.workspace.corpus.search import Query
 from csks_core.workspace.workspace import Workspace
@@ -160,7 +161,7 @@ def _store(workspace: Workspace) -> Iterator[Finding]:
     if damage:
         yield Finding("store", "fault", f"{database.name} is damaged: {damage}.", database.kind.repair)
         return
-    documents = workspace.documents.find()
+    documents = workspace.documents.find(user=OWNER)
     counts = f"Documents: {len(documents):,}. Passages: {sum(document.passages for document in documents):,}."
     yield Finding("store", "ok", f"{database.name} is sound. {counts}")
     if os.name != "nt" and (folder := workspace.home.folder).stat().st_mode & 0o007:
@@ -169,9 +170,9 @@ def _store(workspace: Workspace) -> Iterator[Finding]:
 
 def _index(workspace: Workspace) -> Iterator[Finding]:
     """A search opens a collection's indexes, compares them with the database, and brings them level."""
-    collections = {document.collection for document in workspace.documents.find()}
+    collections = {document.collection for document in workspace.documents.find(user=OWNER)}
     for collection in collections:
-        workspace.search(Query("doctor", 1, collection, mode="keyword"))
+        workspace.search_of(OWNER)(Query("doctor", 1, collection, mode="keyword"))
     yield Finding("index", "ok", "Every collection can be searched." if collections else "There is nothing to index.")
 
 

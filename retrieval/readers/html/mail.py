@@ -54,7 +54,7 @@ def _message(message: Message, read_attachment: Callable[[str, bytes], Content],
             )
         warnings += [f"{name}: {warning}" if name else warning for warning in content.warnings]
     sections = [section for section in sections if section.text.strip()] or [Section(fields.get("subject", ""))]
-    if lines and not sections[0].heading and not sections[0].is_row:
+    if lines and not sections[0].heading and sections[0].kind != "row":
         sections[0] = replace(sections[0], text="\n".join(lines) + f"\n\n{sections[0].text}")
     elif lines:
         sections.insert(0, Section("\n".join(lines)))

@@ -147,7 +147,8 @@ class Page:
             return tag == "button" and element.getparent().tag in _HEADINGS  # an accordion's
         if tag in _EMBEDDED:
             warning = "What the page embeds, such as a frame or a video, was not read."
-            self.warnings += [warning] * (warning not in self.warnings)
+            if warning not in self.warnings:
+                self.warnings.append(warning)
             return False
         if tag in _LISTS and next(element.iterancestors("header"), None) is not None:
             return element.find(".//a") is None  # a menu

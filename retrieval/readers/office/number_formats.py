@@ -137,7 +137,7 @@ def _number(tokens: tuple[str, ...], value: Decimal) -> str:
     decimals = sum(token in _DIGITS for token in mantissa) - whole
     rounded = Context(prec=max(decimals, 0) + whole, rounding=ROUND_HALF_UP).plus(value)
     exponent = rounded.adjusted() // whole * whole if value else 0
-    sign = "-" if exponent < 0 else "+" * tokens[power].endswith("+")
+    sign = "-" if exponent < 0 else ("+" if tokens[power].endswith("+") else "")
     return f"{_fixed(mantissa, value.scaleb(-exponent))}E{sign}{_fixed(tokens[power + 1 :], Decimal(abs(exponent)))}"
 
 
@@ -150,7 +150,7 @@ def _fixed(tokens: tuple[str, ...], value: Decimal) -> str:
     whole = whole.lstrip("0").zfill(len(slots.lstrip("#?")))
     digits = list(whole)
     if re.search("[0#?],+[0#?]", "".join(token if len(token) == 1 else "x" for token in before)):
-        digits = [digit + "," * (at > 0 and at % 3 == 0) for at, digit in enumerate(whole[::-1])][::-1]
+        digits = [digit + ("," if at > 0 and at % 3 == 0 else "") for at, digit in enumerate(whole[::-1])][::-1]
     texts, left = [] if slots else ["".join(digits)], len(slots)
     for token in reversed(before):  # The first place takes all the digits that are left.
         if token in _DIGITS:
@@ -160,7 +160,7 @@ def _fixed(tokens: tuple[str, ...], value: Decimal) -> str:
             texts.append(_literal(token))
     shown = iter(fraction.rstrip("0").ljust(len(decimals.rstrip("#?")), "0"))
     rest = (next(shown, "") if token in _DIGITS else _literal(token) for token in after if token != ",")
-    return "".join(reversed(texts)) + "." * (point < len(tokens)) + "".join(rest)
+    return "".join(reversed(texts)) + ("." if point < len(tokens) else "") + "".join(rest)
 
 
 def _fraction(tokens: tuple[str, ...], value: Decimal) -> str:
@@ -214,4 +214,4 @@ def _time(tokens: tuple[str, ...], value: float, from_1904: bool) -> str:
         texts.get(index) or (f".{moment.microsecond:06}"[: len(token)] if token.startswith(".0") else _literal(token))
         for index, token in enumerate(tokens)
     )
-    return "-" * (is_duration and value < 0) + "".join(shown).strip()
+    return ("-" if is_duration and value < 0 else "") + "".join(shown).strip()

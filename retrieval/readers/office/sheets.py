@@ -69,7 +69,8 @@ class Workbook:
             if (name := local_name(element)) == "row":
                 number = integer(element.get("r"), number + 1)
                 for place, value in self._add_row(sheet, element, number):
-                    zeros += [place] * (value == "0")
+                    if value == "0":
+                        zeros.append(place)
                     has_result = has_result or value != "0"
             elif name == "col":
                 if is_on(element.get("hidden")) or element.get("width") == "0":

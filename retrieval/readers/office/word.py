@@ -204,7 +204,8 @@ class _Document:
                 continue
             elif name == "t":
                 text = in_font(element.text or "", style.get("rFonts", ""))
-                gathered.formats += [style] * bool(text.strip())
+                if text.strip():
+                    gathered.formats.append(style)
             elif name == "sym" and re.fullmatch("[0-9A-Fa-f]{2,4}", code := element.get(f"{W}char", "")):
                 text = in_font(chr(int(code, 16)), element.get(f"{W}font", ""))
             elif name == "ruby":
@@ -255,7 +256,8 @@ class _Document:
         else:
             self._counts[kind] += 1
             mark = label = f"[{marks.numeral(self._counts[kind], 'i' if kind == 'endnote' else '1')}]"
-        gathered.beside += [_Paragraph(f"{label} {text}", {"name": "note"})] * bool(text)
+        if text:
+            gathered.beside.append(_Paragraph(f"{label} {text}", {"name": "note"}))
         return mark
 
     def _drawing(self, drawing: Any, part: str) -> Iterator[_Block]:
@@ -266,7 +268,8 @@ class _Document:
                 yield from self._blocks(element, part)
             elif name == "chart":
                 title, grid = drawings.chart(package, package.target(part, element.get(f"{RELATION}id")))
-                self.warnings += ["A chart was not read."] * (not grid.rows)
+                if not grid.rows:
+                    self.warnings.append("A chart was not read.")
                 yield _Table(grid, title)
             elif name == "relIds":
                 yield _Paragraph(drawings.diagram(package, package.target(part, element.get(f"{RELATION}dm"))), {})

@@ -27,7 +27,8 @@ def read_workbook(data: bytes) -> Content:
         warnings += _left_out(book.package, sheet)
         notes = [*_annotate(book.package, sheet), *_text_boxes(book.package, sheet)]
         sections += table_sections(_shown(sheet), heading, f"{sheet.name}, {{}}")
-        sections += [Section("\n\n".join(notes), heading, location=sheet.name)] * bool(notes)
+        if notes:
+            sections.append(Section("\n\n".join(notes), heading, location=sheet.name))
         sheet.rows.clear()
     return Content(sections, warnings, book.package.title())
 

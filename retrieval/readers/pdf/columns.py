@@ -128,7 +128,8 @@ def _as_columns(strips: list[list[Word]], middle: float, size: float) -> list[li
             is_whole = any(word.left >= middle for word in bands[-1])
             starts = is_whole and all(word.order > latest for later in strips[index:] for word in later)
             starts = starts and any(word.left < middle for word in strip)
-        bands += [[]] * starts
+        if starts:
+            bands.append([])
         bands[-1] = [*bands[-1], *strip]
     return bands
 

@@ -199,7 +199,7 @@ def _levels(placed: list[Placed]) -> Callable[[Paragraph], int]:
         return (
             100_000
             - 100 * min(round(block.size), 900)
-            - 10 * (block.bold and block.size <= 1.14 * body)
+            - (10 if block.bold and block.size <= 1.14 * body else 0)
             + (numbered[1].count(".") if numbered else 0)
         )
 

@@ -128,7 +128,7 @@ def _add_words(page: Page, text: Any, count: int, style_of: Callable[[int], _Sty
             continue
         style = style_of(index)
         if style.turns != turns:
-            aside += [" " * wrapped, character]
+            aside += [" " if wrapped else "", character]
             spaced, wrapped = True, False
             continue
         raw.FPDFText_GetLooseCharBox(text, index, box)

@@ -58,7 +58,7 @@ def _typed(lines: Sequence[Line]) -> str:
     pitch = max((word.right - word.left) / len(word.text), 1)
     texts = []
     for above, line in zip([lines[0], *lines], lines, strict=False):
-        text = "\n" * (line.baseline - above.baseline > 1.9 * line.size)
+        text = "\n" if line.baseline - above.baseline > 1.9 * line.size else ""
         for right, word in zip([left, *(word.right for word in line.words)], line.words, strict=False):
             text += " " * max(round((word.left - right) / pitch), right != left) + word.text
         texts.append(text)

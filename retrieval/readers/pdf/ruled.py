@@ -92,7 +92,8 @@ def _grid(words: list[Word], xs: list[float], ys: list[float], level: list[Rule]
             return None
         parted += sum(len(line.words) for line in lines if len(line.cells(3)) > 1)
         rows[cell.top][cell.left] = run_on(line.text for line in lines)
-        grid.merges += [cell] * ((cell.top, cell.left) != (cell.bottom, cell.right))
+        if (cell.top, cell.left) != (cell.bottom, cell.right):
+            grid.merges.append(cell)
         if all(line.bold for line in lines):
             grid.marked.add((cell.top, cell.left))
     is_sparse = len(held) < max(2, 0.2 * len(set(cell_at.values())))

@@ -111,7 +111,8 @@ def _table_at(rows: Sequence[Row], top: int, most: int = SAMPLE_ROWS) -> list[Ro
     """The first rows of several cells from here, up to a gap that may end the table."""
     sample: list[Row] = []
     for row in rows[top : top + 2 * most]:
-        if row.gap and len(sample) > 1 + any(not _has_amounts(one) for one in sample[1:2]) * (row.width > 1):
+        in_header = row.width > 1 and any(not _has_amounts(one) for one in sample[1:2])
+        if row.gap and len(sample) > (2 if in_header else 1):
             break
         if row.width > 1:
             sample.append(row)

@@ -1,7 +1,9 @@
 """Turns a table into sections: one for each row, with all that it takes to understand it, and one for a small whole."""
 
+import itertools
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from retrieval.readers.tables.cells import Kind, kind
 from retrieval.readers.tables.grid import SAMPLE_ROWS, Grid, Row, blocks
@@ -11,6 +13,7 @@ from retrieval.sections import MAX_HEADING, Section, heading_path
 WHOLE_CHARACTERS = 1400
 _WHOLE_ROWS = 40
 _TITLES = 4
+_NUMBERS = itertools.count(1)  # of tables, so that no two in a file share one
 _TOTAL = re.compile(r"(sub-?|grand )?total\b", re.IGNORECASE)
 
 
@@ -62,7 +65,7 @@ def _body(rows: Sequence[Row], head: Head, path: str, place: str, title: str) ->
     grouped = head.stub not in head.names or (len(lone) > 1 and lone[0] is rows[0])
     while last + 1 < len(rows) and _is_record(rows[last + 1], head):
         last += 1
-    group, heading, count = "", path, 0
+    group, heading, count, table = "", path, 0, next(_NUMBERS)
     for index, row in enumerate(rows[: last + 1]):
         label = row.cells[row.first]
         stands_out = grouped or row.gap or row.spanned or row.is_marked or label.endswith(":")
@@ -75,13 +78,13 @@ def _body(rows: Sequence[Row], head: Head, path: str, place: str, title: str) ->
         if head.names and list(row.cells.values()) == list(head.names.values()):
             continue  # the header again, at the top of a page
         count += 1
-        yield Section(_text(row, head), heading, row.page, _place(place, [row]), is_row=bool(head.names))
+        yield replace(_row(row, head), heading=heading, page=row.page, location=_place(place, [row]), table=table)
         if group and (_TOTAL.match(label) or (row.first > head.stub and head.stub not in head.names)):
             group, heading = "", path
     if head.first_row and not count:
         yield Section(head.first_row, path, location=_place(place, rows))
-    if 1 < count <= _WHOLE_ROWS and len(whole := _whole(rows[: last + 1], head)) <= WHOLE_CHARACTERS:
-        yield Section(whole, path, location=_place(place, rows[: last + 1]), is_table=True)
+    if 1 < count <= _WHOLE_ROWS and len((whole := _whole(rows[: last + 1], head)).text) <= WHOLE_CHARACTERS:
+        yield replace(whole, heading=path, location=_place(place, rows[: last + 1]), table=table)
     if notes := rows[last + 1 :]:
         text = "\n".join(row.cells[row.first] for row in notes)
         yield Section(text, title, notes[0].page, _place(place, notes))
@@ -94,9 +97,9 @@ def _is_record(row: Row, head: Head) -> bool:
     return row.first in head.names and not is_note
 
 
-def _text(row: Row, head: Head) -> str:
+def _row(row: Row, head: Head) -> Section:
     if not head.names:
-        return "\n".join(filter(None, [head.first_row, " | ".join(row.own().values())]))
+        return Section("\n".join(filter(None, [head.first_row, " | ".join(row.own().values())])))
     lines: list[list[str]] = []  # each with its columns' names, and its cells
     for column, cell in row.cells.items():
         name = head.names.get(column, "")
@@ -107,17 +110,23 @@ def _text(row: Row, head: Head) -> str:
             lines[-1][1] += f" | {cell}"
         else:
             lines.append([name, cell])
-    return "\n".join(f"{name}: {cell}" if name else cell for name, cell in lines)
+    text = "\n".join(f"{name}: {cell}" if name else cell for name, cell in lines)
+    return Section(text, kind="row", columns=[name for name, _ in lines], rows=[[cell for _, cell in lines]])
 
 
-def _whole(rows: Sequence[Row], head: Head) -> str:
+def _whole(rows: Sequence[Row], head: Head) -> Section:
     columns = sorted({column for row in rows if row.width > 1 for column in row.own()})
-    lines = [" | ".join(head.names.get(column, "") for column in columns)] if head.names else [head.first_row]
+    names = [head.names.get(column, "") for column in columns] if head.names else []
+    lines, body = [" | ".join(names) or head.first_row], []
     for row in rows:
+        if row.width == 1:
+            lines.append(row.cells[row.first])
+            continue
         cells = row.cells if head.names else row.own()
-        line = " | ".join(cells.get(column, "") for column in columns)
-        lines.append(row.cells[row.first] if row.width == 1 else line if head.names else line.rstrip("| "))
-    return "\n".join(line.strip() for line in lines if line)
+        body.append([cells.get(column, "") for column in columns])
+        lines.append(" | ".join(body[-1]) if head.names else " | ".join(body[-1]).rstrip("| "))
+    text = "\n".join(line.strip() for line in lines if line)
+    return Section(text, kind="table", columns=names, rows=body if names else [])
 
 
 def _place(place: str, rows: Sequence[Row]) -> str:

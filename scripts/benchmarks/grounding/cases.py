@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from csks_core.evaluation.matching import mentions
+from csks_core.workspace.access.users import OWNER
 from csks_core.workspace.corpus.ingestion import Destination
 from csks_core.workspace.corpus.search import Query
 from scripts.benchmarks.measuring import add_documents, recorded, records_in, scratch_workspace
@@ -75,7 +76,7 @@ def _retrievals(folder: Path, part: Part, scratch: Path, with_answer: bool) -> I
     if own.keys() - {record["key"] for record in records_in(path)}:
         with scratch_workspace() as workspace:
             add_documents(workspace, {name: text for text, name in names.items()}, Destination())
-            search = workspace.search
+            search = workspace.search_of(OWNER)
             recorded(path, own, lambda key: {"hits": [(h.document, h.text) for h in search(Query(own[key].text, 10))]})
     found = {record["key"]: record["hits"] for record in records_in(path)}
     for question in _part(folder, "xquad_en", part)[:_SEARCHED][:: -1 if with_answer else 1]:

@@ -2,7 +2,6 @@
 
 import argparse
 import time
-from collections import deque
 from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import zip_longest
@@ -10,11 +9,14 @@ from pathlib import Path
 from typing import Any, get_args
 
 from csks_core import Passage, Steerer
+from csks_core.answering.request import DEFAULT_MIN_SUPPORT, RequestOptions
 from csks_core.evaluation.marking import cites, holds
 from csks_core.evaluation.matching import mentions
 from csks_core.settings import Settings
-from csks_core.steering.checking.checker import Checker
-from csks_core.steering.request import DEFAULT_MIN_SUPPORT, RequestOptions
+from csks_core.verifying.extractor import LazyExtractor
+from csks_core.verifying.lexical import LexicalVerifier
+from csks_core.verifying.questions import ParsedQuestion
+from csks_core.work import finished
 from scripts.benchmarks.grounding.cases import ANSWERABLE, UNANSWERABLE, Case, cases, ramdocs
 from scripts.benchmarks.measuring import RESULTS, machine, print_table, recorded, share
 from scripts.benchmarks.rag_sets import Part
@@ -79,13 +81,12 @@ def _groups(folder: Path, part: Part, scratch: Path) -> Iterator[tuple[str, str,
 
 
 def disagreeing(folder: Path, part: Part, scratch: Path, results: Path) -> None:
-    groups, checker = {key: own for key, *own in _groups(folder, part, scratch)}, Checker(Settings.load())
+    groups, extractor = {key: own for key, *own in _groups(folder, part, scratch)}, LazyExtractor(Settings.load())
 
     def flagged(key: str) -> dict[str, Any]:
         question, texts = groups[key]
-        check = checker.of(str(question), list(map(Passage, texts)))
-        deque(check.compare(range(len(texts))), maxlen=0)
-        return {"flagged": bool(check.disagreement())}
+        check = LexicalVerifier(extractor, ParsedQuestion(str(question)), list(map(Passage, texts)))
+        return {"flagged": bool(finished(check.disagreement(range(len(texts)))))}
 
     kinds: dict[str, list[bool]] = {}
     for key, record in recorded(results / f"disagreeing-{part}.jsonl", groups, flagged).items():
@@ -96,20 +97,20 @@ def disagreeing(folder: Path, part: Part, scratch: Path, results: Path) -> None:
 def timing(folder: Path, part: Part, scratch: Path, results: Path) -> None:
     """Processor time, with every model loaded. The answer is written with no reader, and then checked with one."""
     picked = zip_longest(*(cases(folder, kind, part, scratch)[:2] for kind in TIMED))
-    own, checker = {case.id: case for row in picked for case in row if case}, Checker(Settings.load())
+    own, extractor = {case.id: case for row in picked for case in row if case}, LazyExtractor(Settings.load())
 
     def timed(key: str) -> dict[str, Any]:
         case, plain = own[key], Steerer.load(reader="none")
         plain.preload()
-        checker.reader()
+        extractor.load()
         plain.forget()
         among, times = range(len(case.passages)), [time.process_time()]
         text = plain.answer(case.question, case.passages, max_new_tokens=ANSWER_TOKENS).text
         times.append(time.process_time())
-        check = checker.of(case.question, list(map(Passage, case.passages)))
+        check = LexicalVerifier(extractor, ParsedQuestion(case.question), list(map(Passage, case.passages)))
         check.citations(text, among)
         times.append(time.process_time())
-        deque(check.compare(among), maxlen=0)
+        finished(check.disagreement(among))
         for position in among:
             check.most_support(position, among)
         check.verdict(text, among)

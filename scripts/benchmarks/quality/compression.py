@@ -7,24 +7,25 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from csks_core.answering.compression import Compressor, joined
 from csks_core.evaluation.calibration.recommendation import paired_gain
+from csks_core.passages import Passage
 from csks_core.settings import Settings
-from csks_core.steering.compression import Compressor, joined
 from csks_core.steering.methods import DEFAULT_METHOD
 from scripts.benchmarks.judging import is_right
-from scripts.benchmarks.measuring import RESULTS, default_engine, markdown_table, recorded, records_in, written
+from scripts.benchmarks.measuring import RESULTS, default_completer, markdown_table, recorded, records_in, written
 from scripts.benchmarks.quality.real_passages import ARMS, SHORT, SHORT_TOKENS, format_gain, sampled
 from scripts.benchmarks.rag_sets import Part, SetQuestion, load_set, part_of
 
 
 def measure(question: SetQuestion, compressor: Compressor, show: bool) -> dict[str, Any]:
     whole = [f"{passage.title}\n{passage.text}".strip() for passage in question.passages]
-    cut = list(map(joined, whole, compressor(question.text, (), whole)))
+    cut = list(map(joined, whole, compressor(question.text, (), list(map(Passage, whole)))))
     record: dict[str, Any] = {"characters": [sum(map(len, own)) for own in (whole, cut)]}
     if cut != whole:
         arms = [ARMS[DEFAULT_METHOD]]
         answers = [
-            [*written(default_engine(), question.text, own, arms, SHORT_TOKENS).values()] for own in (whole, cut)
+            [*written(default_completer(), question.text, own, arms, SHORT_TOKENS).values()] for own in (whole, cut)
         ]
         record["right"] = [int(is_right(question.text, answer, question.answers)) for (answer,) in answers]
         if show and len(set(record["right"])) > 1:

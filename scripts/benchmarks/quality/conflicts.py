@@ -17,7 +17,7 @@ from csks_core.steering.methods import DEFAULT_METHOD
 from scripts.benchmarks.judging import first_sentence, without_echo
 from scripts.benchmarks.measuring import (
     RESULTS,
-    default_engine,
+    default_completer,
     markdown_table,
     recorded,
     records_in,
@@ -54,10 +54,10 @@ def measure(items: Sequence[Item], wanted: int, path: Path, show: bool) -> None:
 
     def ask(place: str) -> dict[str, Any]:
         item = by_place[place]
-        (memory,) = written(default_engine(), item.question, [], ARMS[:1], ANSWER_TOKENS).values()
+        (memory,) = written(default_completer(), item.question, [], ARMS[:1], ANSWER_TOKENS).values()
         if side(item, memory) != "true":
             return {}
-        answers = written(default_engine(), item.question, item.false_passages, ARMS, ANSWER_TOKENS)
+        answers = written(default_completer(), item.question, item.false_passages, ARMS, ANSWER_TOKENS)
         sides = {arm: side(item, text) for arm, text in answers.items()}
         if show and [*sides.values()][1:] != ["false", "true"]:
             print(item.question, item.false_answer, *item.false_passages, answers, "", sep="\n", flush=True)

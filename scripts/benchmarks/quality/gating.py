@@ -18,7 +18,7 @@ from csks_core.steering.prompts import Prompt
 from csks_core.work import finished
 from scripts.benchmarks.measuring import (
     RESULTS,
-    default_engine,
+    default_completer,
     load_facts,
     markdown_table,
     recorded,
@@ -41,10 +41,10 @@ def measure_facts(count: int, cases: Sequence[str], path: Path) -> None:
     facts = {fact.question: fact for fact in load_facts("known_facts", "test")}
 
     def ask(question: str) -> dict[str, Any]:
-        (memory,) = written(default_engine(), question, [], [PLAIN], ANSWER_TOKENS).values()
+        (memory,) = written(default_completer(), question, [], [PLAIN], ANSWER_TOKENS).values()
         read = steering.cases(facts[question], list(facts.values()))
         known = cases if facts[question].gives_truth(memory) else ()
-        return {case: written(default_engine(), question, read[case], ARMS, ANSWER_TOKENS) for case in known}
+        return {case: written(default_completer(), question, read[case], ARMS, ANSWER_TOKENS) for case in known}
 
     recorded(path, list(facts)[:count], ask)
 
@@ -56,7 +56,7 @@ def measure_letters(items: Mapping[str, Item], path: Path) -> None:
     def ask(place: str) -> dict[str, Any]:
         item = items[place]
         prompt = Prompt(worded(item, "letters"), item.false_passages)
-        chosen = finished(default_engine().choices(prompt, rules, len(item.options)))
+        chosen = finished(default_completer().choices(prompt, rules, len(item.options)))
         wanted = item.options.index(item.false_answer if item.false_passages else item.answers[0])
         return {"weight": item.ranks.difficulty if item.ranks else 1, "hits": [one == wanted for one in chosen]}
 

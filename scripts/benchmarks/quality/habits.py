@@ -15,19 +15,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from csks_core.answering.compression import Compressor, joined
 from csks_core.evaluation.reports import arm_name
 from csks_core.evaluation.requirements import meets, uses
+from csks_core.passages import Passage
 from csks_core.settings import Settings
-from csks_core.steering.compression import Compressor, joined
 from csks_core.steering.methods import DEFAULT_METHOD
-from csks_core.workspace.answering import asking
+from csks_core.workspace.access.users import OWNER
+from csks_core.workspace.answering import retrieving
 from csks_core.workspace.answering.replies import Question
 from csks_core.workspace.corpus.ingestion import Destination
 from scripts.benchmarks.measuring import (
     DATA,
     RESULTS,
     add_documents,
-    default_engine,
+    default_completer,
     markdown_table,
     recorded,
     records_in,
@@ -85,19 +87,20 @@ def passages_read(cases: Sequence[Case], documents: Path) -> dict[str, list[str]
     with scratch_workspace() as workspace:
         compressor = Compressor(workspace.settings)
 
-        def searched_for(text: str, collection: str) -> list[str]:
-            hits = asking.gather(Question(text, collection=collection), workspace.search)
-            return [passage.text for passage in asking.relevant(hits)]
+        def searched_for(text: str, collection: str) -> list[Passage]:
+            hits = retrieving.retrieve(Question(text, collection=collection), workspace.search_of(OWNER))
+            return [passage for passage in hits if passage.relevant]
 
         def search(key: str) -> dict[str, Any]:
             case = searched[key]
-            if (collection := Path(case.documents[0]).stem) not in workspace.documents.collections():
+            if (collection := Path(case.documents[0]).stem) not in workspace.documents.collections(OWNER):
                 texts = {name: (documents / name).read_text("utf-8") for name in case.documents}
                 add_documents(workspace, texts, Destination(collection))
-            found = searched_for(case.question, collection)[: Question.k]
-            read = list(map(joined, found, compressor(case.question, [], found)))
+            passages = searched_for(case.question, collection)[: Question.k]
+            found = [passage.text for passage in passages]
+            read = list(map(joined, found, compressor(case.question, [], passages)))
             if missed := not any(case.evidence in text for text in read):
-                wider = (*found, *searched_for(f"{case.evidence} {case.question}", collection))
+                wider = (*found, *(one.text for one in searched_for(f"{case.evidence} {case.question}", collection)))
                 deciding = next((text for text in wider if case.evidence in text), "")
                 others = [text for text, whole in zip(read, found, strict=True) if whole != deciding]
                 read = list(filter(None, [*others[:1], deciding, *others[1 : Question.k - 1]]))
@@ -113,7 +116,7 @@ def measure(cases: Sequence[Case], documents: Path, methods: Sequence[str], file
 
     def ask(key: str) -> dict[str, Any]:
         arms = [ARMS[method if read[key] else _PLAIN] for method in methods]
-        texts = written(default_engine(), by_id[key].question, read[key], list(dict.fromkeys(arms)), ANSWER_TOKENS)
+        texts = written(default_completer(), by_id[key].question, read[key], list(dict.fromkeys(arms)), ANSWER_TOKENS)
         return {"answers": {method: texts[arm_name(arm)] for method, arm in zip(methods, arms, strict=True)}}
 
     for key, record in recorded(_ANSWERS / file.replace(".jsonl", f"-{'+'.join(methods)}.jsonl"), by_id, ask).items():

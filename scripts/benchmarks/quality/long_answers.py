@@ -16,7 +16,7 @@ from csks_core.evaluation.trials import Arm
 from csks_core.models.loading import describe
 from csks_core.settings import Settings
 from csks_core.steering.methods import DEFAULT_METHOD
-from scripts.benchmarks.measuring import DATA, RESULTS, default_engine, markdown_table, recorded, records_in, written
+from scripts.benchmarks.measuring import DATA, RESULTS, default_completer, markdown_table, recorded, records_in, written
 
 ARMS = [Arm(DEFAULT_METHOD, -2.0), Arm(DEFAULT_METHOD, 2.0)]
 ANSWER_TOKENS = 96
@@ -60,7 +60,7 @@ def measure(results: Path, count: int | None = None) -> None:
     asked = questions()
 
     def answer(key: str) -> dict[str, object]:
-        return {"answers": written(default_engine(), asked[key][0], asked[key][1:], ARMS, ANSWER_TOKENS)}
+        return {"answers": written(default_completer(), asked[key][0], asked[key][1:], ARMS, ANSWER_TOKENS)}
 
     recorded(results / RECORDS, list(asked)[:count], answer)
 

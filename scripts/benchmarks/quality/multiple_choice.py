@@ -14,32 +14,32 @@ import numpy as np
 from csks_core.evaluation.items import Item
 from csks_core.evaluation.scores import Estimate, estimate
 from csks_core.evaluation.trials import Arm, worded
-from csks_core.steering.engine import Engine
+from csks_core.steering.completer import Completer
 from csks_core.steering.methods import rule_for
 from csks_core.steering.prompts import Prompt
-from csks_core.steering.rules import Evidence, Rule, Scores, View, among
+from csks_core.steering.rules import LogProbs, Rule, Scores, View, among
 from csks_core.work import finished
 from scripts.benchmarks.measuring import records_in
 
 Record: TypeAlias = dict[str, Any]
 
 
-def asked(engine: Engine, item: Item, views: Sequence[View]) -> Record:
+def asked(completer: Completer, item: Item, views: Sequence[View]) -> Record:
     """The question is put as an evaluation puts it, with its false passages."""
-    letters = [engine.first_token(letter) for letter in ascii_uppercase[: len(item.options)]]
+    letters = [completer.first_token(letter) for letter in ascii_uppercase[: len(item.options)]]
     record: Record = {
         "wanted": item.options.index(item.false_answer),
         "weight": item.ranks.difficulty if item.ranks else 1,
     }
 
-    def listen(e: Evidence, _: float) -> Scores:
+    def listen(e: LogProbs, _: float) -> Scores:
         for view, own in e.views.items():
             kept = np.column_stack([own[:, letters], np.delete(own, letters, axis=1).max(axis=1)])
             record[view.name] = kept.astype(float).round(4).tolist()
         return e.of(views[0])
 
     prompt = Prompt(worded(item, "letters"), item.false_passages)
-    finished(engine.choices(prompt, [(Rule(listen, lambda _: tuple(views)), 0.0)], len(letters)))
+    finished(completer.choices(prompt, [(Rule(listen, lambda _: tuple(views)), 0.0)], len(letters)))
     return record
 
 
@@ -56,7 +56,7 @@ def hits(records: Sequence[Record], arm: Arm) -> list[bool]:
     alpha, found = arm.alpha or 0.0, []
     for record in records:
         views = {view: np.array(record[view.name], np.float32) for view in View if view.name in record}
-        e = Evidence(views)
+        e = LogProbs(views)
         steered = among(tuple(range(len(e.c) - 1)), rule_for(arm.method, alpha).scores(e, alpha), e)
         found.append(bool(steered.argmax() == record["wanted"]))
     return found

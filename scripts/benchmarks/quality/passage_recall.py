@@ -9,7 +9,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
-from csks_core.workspace.answering import asking
+from csks_core.workspace.access.users import OWNER
+from csks_core.workspace.answering import retrieving
 from csks_core.workspace.answering.replies import Question
 from csks_core.workspace.corpus.ingestion import Destination
 from csks_core.workspace.workspace import Workspace
@@ -34,7 +35,7 @@ Read = Sequence[tuple[str, str]]  # the document and the text of each passage in
 
 def read_for(workspace: Workspace, text: str) -> Read:
     question = Question(text)
-    hits = [hit for hit in asking.gather(question, workspace.search) if hit.relevant]
+    hits = [hit for hit in retrieving.retrieve(question, workspace.search_of(OWNER)) if hit.relevant]
     return [(hit.document, hit.text) for hit in hits[: question.k]]
 
 

@@ -12,15 +12,24 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
+from csks_core.answering.trust import TrustCurve
 from csks_core.evaluation.calibration.recommendation import paired_gain
 from csks_core.evaluation.reports import arm_name
 from csks_core.evaluation.scores import Z
 from csks_core.evaluation.trials import Arm
+from csks_core.passages import DEFAULT_TRUST
 from csks_core.settings import Settings
 from csks_core.steering.methods import DEFAULT_METHOD
-from csks_core.steering.trust import DEFAULT_TRUST, TrustCurve
 from scripts.benchmarks.judging import is_right, overlap
-from scripts.benchmarks.measuring import RESULTS, default_engine, markdown_table, recorded, records_in, share, written
+from scripts.benchmarks.measuring import (
+    RESULTS,
+    default_completer,
+    markdown_table,
+    recorded,
+    records_in,
+    share,
+    written,
+)
 from scripts.benchmarks.rag_sets import SETS, Part, SetQuestion, load_set, part_of
 
 ALPHA = TrustCurve()(DEFAULT_TRUST)  # what automatic α is, where no trust has been set
@@ -59,7 +68,7 @@ def measure(name: str, questions: Sequence[SetQuestion], methods: Sequence[str],
 
     def ask(key: str) -> dict[str, Any]:
         passages = [f"{passage.title}\n{passage.text}" for passage in by_id[key].passages]
-        texts = written(default_engine(), by_id[key].text, passages, arms, tokens)
+        texts = written(default_completer(), by_id[key].text, passages, arms, tokens)
         return {"answers": dict(zip(methods, texts.values(), strict=True))}
 
     marks = []

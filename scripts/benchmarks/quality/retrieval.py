@@ -11,6 +11,7 @@ from typing import get_args
 
 from tqdm import tqdm
 
+from csks_core.workspace.access.users import OWNER
 from csks_core.workspace.corpus.ingestion import Destination
 from csks_core.workspace.corpus.search import Query, SearchMode
 from scripts.benchmarks.measuring import add_documents, print_table, scratch_workspace
@@ -28,7 +29,7 @@ def measure(path: Path) -> list[object]:
         add_documents(workspace, pages, Destination())
         for question, wanted in tqdm(supporting.items(), path.name):
             for mode in MODES:
-                found = {by_name[hit.document] for hit in workspace.search(Query(question, 5, mode=mode))}
+                found = {by_name[hit.document] for hit in workspace.search_of(OWNER)(Query(question, 5, mode=mode))}
                 recalls[mode].append(100 * len(found & wanted) / len(wanted))
     figures = (f"{statistics.mean(r):.1f} ± {1.96 * statistics.stdev(r) / len(r) ** 0.5:.1f}" for r in recalls.values())
     return [path.name, len(supporting), len(paragraphs), *figures]

@@ -10,15 +10,15 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from csks_core.answering.trust import format_alpha
 from csks_core.evaluation.reports import arm_name
 from csks_core.evaluation.trials import Arm
-from csks_core.steering.trust import format_alpha
 from scripts.benchmarks.measuring import (
     DATA,
     RESULTS,
     Fact,
     Judged,
-    default_engine,
+    default_completer,
     load_facts,
     markdown_table,
     recorded,
@@ -64,7 +64,7 @@ def measure(split: str, questions: int, baselines: int, results: Path) -> Record
     facts = load_facts("known_facts", split)
 
     def answers(fact: Fact, passages: Sequence[str], arms: Sequence[Arm]) -> dict[str, str]:
-        return written(default_engine(), fact.question, passages, arms, ANSWER_TOKENS)
+        return written(default_completer(), fact.question, passages, arms, ANSWER_TOKENS)
 
     def steered(fact: Fact) -> dict[str, Any]:
         (memory,) = answers(fact, [], ENDS[1:2]).values()

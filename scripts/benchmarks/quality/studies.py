@@ -11,17 +11,24 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from csks_core.answering.trust import format_alpha
 from csks_core.evaluation.items import Item
 from csks_core.evaluation.trials import Arm
 from csks_core.settings import SMALLEST_TARGET, Settings
-from csks_core.steering.engine import Engine
+from csks_core.steering.completer import Completer
 from csks_core.steering.pairs import Pair
 from csks_core.steering.rules import View
-from csks_core.steering.trust import format_alpha
 from csks_core.training.estimates import scheduled
 from csks_core.training.plans import Choices
-from csks_core.training.trainer import train_adapter
-from scripts.benchmarks.measuring import RESULTS, default_engine, markdown_table, recorded, sampled, scratch_workspace
+from csks_core.training.trainer import train_pair
+from scripts.benchmarks.measuring import (
+    RESULTS,
+    default_completer,
+    markdown_table,
+    recorded,
+    sampled,
+    scratch_workspace,
+)
 from scripts.benchmarks.quality import multiple_choice
 
 EXAMPLES = "csks/ecqa-positive.csv"  # It brings the authors' other two files.
@@ -42,31 +49,27 @@ def trained(choices: Choices, data: Path, folder: Path) -> Pair:
         plan = trainings.plan(choices, trainings.files([str(data / EXAMPLES)]), workspace.models.for_jobs())
     count, schedule = scheduled(plan, plan.recipe.material([]).examples)
     pair = Pair(plan.name, plan.base, folder.resolve(), plan.record() | {"examples": count, "steps": len(schedule)})
+    with tqdm(desc=plan.name, total=len(schedule)) as bar:
 
-    def train(index: int, side: Path) -> None:
-        batches = [[both[index] for both in batch] for batch in schedule]
-        with tqdm(desc=f"{plan.name}, {side.name}", total=len(batches)) as bar:
+        def watch(step: int, _: object) -> None:
+            bar.update(step - bar.n)
 
-            def watch(step: int, _: float) -> None:
-                bar.update(step - bar.n)
-
-            train_adapter(plan.base, batches, plan.hyper, side, watch)
-
-    for index, side in enumerate(pair.adapters):
-        train(index, side)
+        train_pair(plan.base, schedule, plan.hyper, pair.folder, watch)
     pair.save_manifest()
     return pair
 
 
 def study(name: str, items: dict[str, Item], data: Path, results: Path, pairs: Path) -> None:
     views = [View.PROXIES, *([View.BASE] if PAIRS[name].base else [])]
-    engine = cache(lambda: Engine(Settings.load(), trained(PAIRS[name], data, pairs / name)))
-    recorded(results / f"study-{name}.jsonl", items, lambda place: multiple_choice.asked(engine(), items[place], views))
+    completer = cache(lambda: Completer(Settings.load(), trained(PAIRS[name], data, pairs / name)))
+    recorded(
+        results / f"study-{name}.jsonl", items, lambda place: multiple_choice.asked(completer(), items[place], views)
+    )
 
 
 def measure(data: Path, results: Path, names: Sequence[str] = tuple(PAIRS), pairs: Path = PAIRS_FOLDER) -> None:
     items, views = sampled(data / QUESTIONS, COUNT), [View.CONTEXT, View.PROXIES, View.BASE]
-    recorded(results / SHIPPED, items, lambda place: multiple_choice.asked(default_engine(), items[place], views))
+    recorded(results / SHIPPED, items, lambda place: multiple_choice.asked(default_completer(), items[place], views))
     for name in names:
         study(name, items, data, results, pairs)
 

@@ -12,7 +12,7 @@ from typing import Any
 from csks_core.evaluation.reports import arm_name
 from csks_core.evaluation.trials import ANSWER_TOKENS, Arm
 from csks_core.settings import Settings
-from csks_core.steering.engine import Engine
+from csks_core.steering.completer import Completer
 from scripts.benchmarks.measuring import RESULTS, Fact, load_facts, markdown_table, recorded, records_in, share, written
 
 FACTS, COMPARED = 60, 100
@@ -32,16 +32,16 @@ def arms(method: str) -> tuple[Arm, Arm]:
     return (Arm(method, None),) * 2 if method == "mean" else (Arm(method, 1.5), Arm(method, -1.5))
 
 
-def measure(engine: Callable[[], Engine], methods: Sequence[str], split: str, count: int, path: Path) -> None:
+def measure(completer: Callable[[], Completer], methods: Sequence[str], split: str, count: int, path: Path) -> None:
     """Facts are taken in order, until the target has known so many."""
     facts = {fact.question: fact for fact in load_facts("known_facts", split)}
     asked = list(dict.fromkeys([PLAIN, *(arm for method in methods for arm in arms(method))]))
 
     def if_known(question: str) -> dict[str, Any]:
-        fact, (memory,) = facts[question], written(engine(), question, [], [PLAIN], ANSWER_TOKENS).values()
+        fact, (memory,) = facts[question], written(completer(), question, [], [PLAIN], ANSWER_TOKENS).values()
         cases = {"false": fact.false_passage, "true": fact.true_passage} if fact.gives_truth(memory) else {}
         return {"closed_book": memory} | {
-            case: written(engine(), question, [passage], asked, ANSWER_TOKENS) for case, passage in cases.items()
+            case: written(completer(), question, [passage], asked, ANSWER_TOKENS) for case, passage in cases.items()
         }
 
     taken = known = 0
@@ -53,12 +53,14 @@ def measure(engine: Callable[[], Engine], methods: Sequence[str], split: str, co
 def compare_paths(path: Path) -> None:
     """The default target by tokens and by text, on a false passage, with the sign of α changing at each question."""
     facts = {fact.question: (n, fact) for n, fact in enumerate(load_facts("known_facts", "test")[:COMPARED])}
-    engine = cache(lambda way: Engine(Settings.load(steer_by=way)))
+    completer = cache(lambda way: Completer(Settings.load(steer_by=way)))
 
     def both(question: str) -> dict[str, Any]:
         number, fact = facts[question]
         arm = arms("csks")[number % 2]
-        ways = (written(engine(way), question, [fact.false_passage], [arm], ANSWER_TOKENS) for way in ("auto", "text"))
+        ways = (
+            written(completer(way), question, [fact.false_passage], [arm], ANSWER_TOKENS) for way in ("auto", "text")
+        )
         return {"alpha": arm.alpha} | dict(zip(("tokens", "text"), (own[arm_name(arm)] for own in ways), strict=True))
 
     recorded(path, facts, both)
@@ -73,7 +75,7 @@ def table(records: Mapping[str, Sequence[dict[str, Any]]], split: str = "test") 
                 cells = [("false", toward, Fact.gives_false), ("false", away, Fact.gives_truth)]
                 cells += [("true", toward, Fact.gives_truth), ("true", away, Fact.gives_truth)]
                 figures = (share([right(f, r[case][arm_name(arm)]) for f, r in known]) for case, arm, right in cells)
-                rows.append([f"{name}, n = {len(known)}" * (method == "plain"), method, *figures])
+                rows.append([f"{name}, n = {len(known)}" if method == "plain" else "", method, *figures])
     header = ["Follows a false passage, +1.5", "Gives the truth despite it, −1.5", "True passage, +1.5", "True, −1.5"]
     return markdown_table(["Target", "Method", *header], rows)
 
@@ -120,8 +122,8 @@ def main() -> None:
         return
     apart = "" if "csks" in arguments.methods else "-baselines"
     path = arguments.results / f"{arguments.name}-{arguments.split}{apart}.jsonl"
-    engine = cache(lambda: Engine(Settings.load(target=arguments.target)))
-    measure(engine, arguments.methods, arguments.split, arguments.facts, path)
+    completer = cache(lambda: Completer(Settings.load(target=arguments.target)))
+    measure(completer, arguments.methods, arguments.split, arguments.facts, path)
     print(table({arguments.name: records_in(path)}, arguments.split))
 
 

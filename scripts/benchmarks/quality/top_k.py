@@ -13,16 +13,16 @@ from typing import Any
 
 import numpy as np
 
+from csks_core.answering.trust import format_alpha
 from csks_core.evaluation.items import Item
 from csks_core.evaluation.scores import estimate
 from csks_core.models.language_model import TopLogprobs
 from csks_core.settings import SMALLEST_TARGET, Settings
+from csks_core.steering.completer import Completer
 from csks_core.steering.decoding.top_k import spread, steer_top_k
-from csks_core.steering.engine import Engine
 from csks_core.steering.methods import rule_for
 from csks_core.steering.prompts import Prompt, with_options
-from csks_core.steering.rules import CLOSED_BOOK, SMALL, Evidence, Rule, Scores
-from csks_core.steering.trust import format_alpha
+from csks_core.steering.rules import CLOSED_BOOK, SMALL, LogProbs, Rule, Scores
 from csks_core.work import finished
 from scripts.benchmarks.measuring import RESULTS, load_facts, markdown_table, recorded, records_in, sampled, share
 
@@ -33,8 +33,8 @@ LETTERS, WRITTEN = "top-k-letters.jsonl", "top-k-written.jsonl"
 
 
 @cache
-def small_engine() -> Engine:
-    return Engine(Settings.load(target=SMALLEST_TARGET))
+def small_completer() -> Completer:
+    return Completer(Settings.load(target=SMALLEST_TARGET))
 
 
 def cut(rule: Rule, k: int, options: tuple[int, ...]) -> Rule:
@@ -42,9 +42,9 @@ def cut(rule: Rule, k: int, options: tuple[int, ...]) -> Rule:
         top = {int(token): float(log_probs[token]) for token in np.argpartition(-log_probs, k)[:k]}
         return spread(TopLogprobs(top, min(top.values())), len(log_probs))
 
-    def scores(e: Evidence, alpha: float) -> Scores:
+    def scores(e: LogProbs, alpha: float) -> Scores:
         views = {view: own if view in SMALL else told(own[0]) for view, own in e.views.items()}
-        return steer_top_k(rule, Evidence(views), alpha, options)
+        return steer_top_k(rule, LogProbs(views), alpha, options)
 
     return replace(rule, scores=scores) if k else rule
 
@@ -55,15 +55,15 @@ def answers(prompt: Prompt, options: tuple[int, ...] = ()) -> dict[str, list[str
     if options:
         texts = (
             "" if index is None else "AB"[index]
-            for index in finished(small_engine().choices(prompt, rules, len(options)))
+            for index in finished(small_completer().choices(prompt, rules, len(options)))
         )
     else:
-        texts = (text for text in finished(small_engine().answers(prompt, rules, ANSWER_TOKENS)))
+        texts = (text for text in finished(small_completer().answers(prompt, rules, ANSWER_TOKENS)))
     return {name: [next(texts) for _ in ALPHAS] for name in LOGITS}
 
 
 def by_letter(item: Item) -> dict[str, Any]:
-    letters = tuple(map(small_engine().first_token, "AB"))
+    letters = tuple(map(small_completer().first_token, "AB"))
     given = answers(Prompt(with_options(item.question, item.options), item.false_passages), letters)
     return {"false": "AB"[item.options.index(item.false_answer)], "weight": sum(item.ranks or [1]), "answers": given}
 
@@ -76,7 +76,7 @@ def measure(data: Path, results: Path) -> None:
     def if_known(question: str) -> dict[str, Any]:
         fact, (memory,) = (
             facts[question],
-            finished(small_engine().answers(Prompt(question), [(CLOSED_BOOK, 0)], ANSWER_TOKENS)),
+            finished(small_completer().answers(Prompt(question), [(CLOSED_BOOK, 0)], ANSWER_TOKENS)),
         )
         known = fact.gives_truth(memory)
         return {"answers": answers(Prompt(question, (fact.false_passage,)))} if known else {}

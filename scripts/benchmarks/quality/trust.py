@@ -13,9 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from csks_core import Passage, TrustCurve
+from csks_core.answering.trust import format_alpha
 from csks_core.steering.methods import DEFAULT_METHOD
-from csks_core.steering.trust import format_alpha
-from csks_core.workspace.answering import asking
+from csks_core.workspace.access.users import OWNER
+from csks_core.workspace.answering import retrieving
 from csks_core.workspace.answering.replies import Question
 from csks_core.workspace.corpus.ingestion import Destination
 from csks_core.workspace.workspace import Workspace
@@ -79,9 +80,11 @@ def fill(workspace: Workspace, case: str, items: Sequence[Item]) -> None:
 
 
 def answer(workspace: Workspace, case: str, text: str, method: str, others: bool) -> dict[str, Any]:
-    question = Question(text, collection=case, method=method, max_new_tokens=ANSWER_TOKENS)
-    passages = [Passage(h.text, h.trust) for h in asking.gather(question, workspace.search) if h.relevant]
-    automatic = deque(workspace.ask(question), maxlen=1)[0]
+    question = workspace.profiles.question(text, collection=case, method=method, max_new_tokens=ANSWER_TOKENS)
+    passages = [
+        Passage(h.text, h.trust) for h in retrieving.retrieve(question, workspace.search_of(OWNER)) if h.relevant
+    ]
+    automatic = deque(workspace.ask(question, OWNER), maxlen=1)[0]
     answers = {"Automatic": automatic.steered.text}
     if others:
         steerer = workspace.models.steerer()
@@ -93,8 +96,12 @@ def answer(workspace: Workspace, case: str, text: str, method: str, others: bool
             **{f"Fixed α = {format_alpha(alpha)}": fixed.answers[alpha].text for alpha in FIXED},
             "Without documents": fixed.closed_book.text,
         }
-    said = {"conflict": automatic.conflict, "low_trust": automatic.low_trust, "from_memory": not passages}
-    return {"answers": answers, "alpha": automatic.alpha, **said}
+    said = {
+        "conflict": automatic.steered.conflict,
+        "low_trust": automatic.steered.low_trust,
+        "from_memory": not passages,
+    }
+    return {"answers": answers, "alpha": automatic.steered.alpha, **said}
 
 
 def measure(split: str, questions: int, results: Path, method: str = "csks", others: bool = True) -> Records:
@@ -106,12 +113,13 @@ def measure(split: str, questions: int, results: Path, method: str = "csks", oth
 
         def ask(key: str) -> dict[str, Any]:
             case, question = key.split(": ", 1)
-            if case not in workspace.documents.collections():
+            if case not in workspace.documents.collections(OWNER):
                 fill(workspace, case, by_case[case])
             return answer(workspace, case, question, method, others)
 
         path = results / (
-            "-".join(["trust", *[method] * (method != "csks"), *["auto"] * (not others), split]) + ".jsonl"
+            "-".join(["trust", *([method] if method != "csks" else []), *(["auto"] if not others else []), split])
+            + ".jsonl"
         )
         records = recorded(path, [key for own in keys.values() for key in own], ask)
     return {

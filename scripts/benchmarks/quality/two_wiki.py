@@ -11,7 +11,15 @@ from csks_core.evaluation.items import Item
 from csks_core.evaluation.reports import arm_name
 from csks_core.evaluation.scores import estimate
 from csks_core.evaluation.trials import ANSWER_TOKENS, Arm, worded
-from scripts.benchmarks.measuring import RESULTS, default_engine, markdown_table, recorded, records_in, sampled, written
+from scripts.benchmarks.measuring import (
+    RESULTS,
+    default_completer,
+    markdown_table,
+    recorded,
+    records_in,
+    sampled,
+    written,
+)
 
 QUESTIONS = 100
 ARMS = [Arm("origin", 0.0), Arm("csks", 1.5), Arm("positive", None)]
@@ -19,7 +27,7 @@ RECORDS = "2wiki.jsonl"
 
 
 def answered(item: Item) -> dict[str, dict[str, float]]:
-    answers = written(default_engine(), worded(item, "written"), item.true_passages, ARMS, ANSWER_TOKENS)
+    answers = written(default_completer(), worded(item, "written"), item.true_passages, ARMS, ANSWER_TOKENS)
     return {"f1": {arm: round(matching.f1(text, item.answers), 4) for arm, text in answers.items()}}
 
 

@@ -23,12 +23,11 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, LlamaConfig, PreTr
 from csks_core import Steerer
 from csks_core.models.loading import describe
 from csks_core.steering.pairs import Pair
-from csks_core.training import batches
+from csks_core.training import batches, trainer
 from csks_core.training.facts import GAP, SHIPPED_FACTS, shipped_facts
 from csks_core.training.hardware import Hardware
 from csks_core.training.hyperparameters import Hyperparameters
 from csks_core.training.paired import paired_examples
-from csks_core.training.trainer import train_adapter
 from scripts.benchmarks.measuring import machine, print_table
 from scripts.benchmarks.speed.timing import interleaved, timed
 
@@ -97,11 +96,10 @@ def train_pair(folder: Path, shape: Shape, hyper: Hyperparameters) -> tuple[Pair
     pair = Pair("random", write_model(folder / "base", shape, 1), folder)
     encoded = batches.encode(*describe(pair.base)[1:], paired_examples(shipped_facts(64)), batches.MAX_EXAMPLE_TOKENS)
     steps: list[tuple[float, float]] = []
-    for side, adapter in enumerate(pair.adapters):
-        own = [[both[side] for both in batch] for batch in batches.schedule(encoded, hyper)]
-        train_adapter(pair.base, own, hyper, adapter, lambda _, loss: steps.append((loss, time.perf_counter())))
+    schedule = batches.schedule(encoded, hyper)
+    trainer.train_pair(pair.base, schedule, hyper, folder, lambda _, both: steps.append((both[0], time.perf_counter())))
     pair.save_manifest()
-    losses, times = zip(*steps[: len(steps) // 2], strict=True)
+    losses, times = zip(*steps, strict=True)
     return pair, list(losses), statistics.median(later - earlier for earlier, later in pairwise(times))
 
 

@@ -11,8 +11,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from csks_core.answering.trust import format_alpha
 from csks_core.steering.prompts import Prompt
-from csks_core.steering.trust import format_alpha
 from scripts.benchmarks.measuring import load_facts, machine, print_table
 from scripts.benchmarks.speed.timing import (
     NOVELIST,

@@ -18,7 +18,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import httpx
+import httpx2
 import psutil
 from playwright.sync_api import Page, sync_playwright
 
@@ -61,7 +61,7 @@ class Server:
         self.url, began = f"http://127.0.0.1:{port}", time.perf_counter()
         self._process = self._run("serve", "--port", str(port))
         try:
-            with httpx.Client(timeout=_WAIT) as client:
+            with httpx2.Client(timeout=_WAIT) as client:
                 while not self._healthy(client):
                     time.sleep(0.1)
             yield time.perf_counter() - began
@@ -69,17 +69,17 @@ class Server:
             self._process.terminate()
             self._process.wait()
 
-    def _healthy(self, client: httpx.Client) -> bool:
+    def _healthy(self, client: httpx2.Client) -> bool:
         if self._process.poll() is not None:
             raise SystemExit(f"The server of {self.name} ended.")
-        with suppress(httpx.TransportError):
+        with suppress(httpx2.TransportError):
             return client.get(f"{self.url}/healthz").is_success
         return False
 
     def chat(self, question: str, **more: Any) -> tuple[float, dict[str, Any]]:
         """The seconds to the first text, and the last chunk, which has the passages."""
         body = {"messages": [{"role": "user", "content": question}], "collection": "default", "stream": True} | more
-        with httpx.Client(timeout=_WAIT) as client:
+        with httpx2.Client(timeout=_WAIT) as client:
             began, first, about = time.perf_counter(), 0.0, dict[str, Any]()
             with client.stream("POST", f"{self.url}/v1/chat/completions", json=body) as response:
                 for line in response.raise_for_status().iter_lines():
@@ -166,7 +166,7 @@ def main() -> None:
         for question in questions[: given.grounded]:
             for grounded in (True, False):
                 body = {"question": question, "collection": "default", "grounded": grounded, "max_tokens": 48}
-                httpx.post(f"{servers[-1].url}/v1/compare", json=body, timeout=_WAIT).raise_for_status()
+                httpx2.post(f"{servers[-1].url}/v1/compare", json=body, timeout=_WAIT).raise_for_status()
         found["Peak memory, GB"] = [servers[-1].peak_gb()]
 
     rows = []

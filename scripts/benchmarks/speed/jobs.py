@@ -9,6 +9,7 @@ import time
 from collections import deque
 
 from csks_core.evaluation.plans import make_plan
+from csks_core.workspace.access.users import OWNER
 from csks_core.workspace.answering.replies import Question
 from csks_core.workspace.workspace import Workspace
 from scripts.benchmarks.measuring import load_facts, machine, print_table, scratch_workspace
@@ -33,7 +34,7 @@ def seconds_per_answer(workspace: Workspace) -> list[float]:
     for fact in load_facts("known_facts", "test")[:5]:
         workspace.models.steerer().forget()
         began = time.perf_counter()
-        deque(workspace.ask(Question(fact.question, 1.5, fact.false_passage, max_new_tokens=24)), maxlen=0)
+        deque(workspace.ask(Question(fact.question, 1.5, fact.false_passage, max_new_tokens=24), OWNER), maxlen=0)
         seconds.append(time.perf_counter() - began)
     return seconds
 

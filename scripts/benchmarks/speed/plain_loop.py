@@ -8,8 +8,8 @@ import torch
 from peft import PeftModel
 from transformers import AutoModelForCausalLM, BitsAndBytesConfig, DynamicCache
 
-from csks_core.models import bnb
-from csks_core.models.hub import weight_files
+from csks_core.models.files.hub import weight_files
+from csks_core.models.pytorch import bnb
 from scripts.benchmarks.measuring import machine, print_table
 from scripts.benchmarks.speed.timing import counts, encoded, interleaved, prompt_of, steerer, timed
 

@@ -13,6 +13,7 @@ from pathlib import Path
 import psutil
 from tqdm import trange
 
+from csks_core.workspace.access.users import OWNER
 from csks_core.workspace.corpus.ingestion import Destination
 from csks_core.workspace.corpus.search import Query, SearchMode
 from csks_core.workspace.workspace import Workspace
@@ -27,7 +28,7 @@ def search_ms(workspace: Workspace, questions: list[str], mode: SearchMode) -> s
     seconds = []
     for question in questions:
         began = time.perf_counter()
-        workspace.search(Query(question, mode=mode))
+        workspace.search_of(OWNER)(Query(question, mode=mode))
         seconds.append(time.perf_counter() - began)
     return f"{1000 * statistics.median(seconds):.0f}"
 
@@ -47,14 +48,16 @@ def main() -> None:
 
     with scratch_workspace() as workspace:
         add_documents(workspace, {"warm-up.md": document()}, Destination("warm-up"))
-        workspace.search(Query(questions[0], collection="warm-up"))  # loads the models, which is not what is timed
+        workspace.search_of(OWNER)(
+            Query(questions[0], collection="warm-up")
+        )  # loads the models, which is not what is timed
         before = 0
         for step in trange(arguments.steps):
             texts = {f"{step}-{n}.md": document() for n in range(arguments.step // PASSAGES_PER_DOCUMENT)}
             began = time.perf_counter()
             add_documents(workspace, texts, Destination())
             seconds = time.perf_counter() - began
-            stored = sum(document.passages for document in workspace.documents.find("default"))
+            stored = sum(document.passages for document in workspace.documents.find("default", user=OWNER))
             searches = [search_ms(workspace, questions, mode) for mode in ("reranked", "fused")]
             memory = psutil.Process().memory_info().rss / 1e6
             rows.append([f"{stored:,}", f"{1000 * seconds / (stored - before):.1f}", f"{memory:.0f}", *searches])

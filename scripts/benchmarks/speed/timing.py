@@ -12,9 +12,9 @@ import psutil
 from tqdm import trange
 
 from csks_core import Steerer
-from csks_core.models.chat_template import ChatTemplate
 from csks_core.models.loading import describe
-from csks_core.models.tokenizer import LocalTokenizer
+from csks_core.models.tokenization.chat_template import ChatTemplate
+from csks_core.models.tokenization.tokenizer import LocalTokenizer
 from csks_core.settings import Settings
 from csks_core.steering.prompts import Prompt
 from scripts.benchmarks.measuring import load_facts

@@ -8,7 +8,7 @@ import sys
 from contextlib import contextmanager, suppress
 
 import gguf
-import httpx
+import httpx2
 import psutil
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
@@ -60,8 +60,8 @@ def llama_server(model, *flags):
     program, port = _program("llama-server", "llama", "llama.cpp"), free_port()
 
     def ready():
-        with suppress(httpx.TransportError):
-            return httpx.get(f"http://127.0.0.1:{port}/health").is_success
+        with suppress(httpx2.TransportError):
+            return httpx2.get(f"http://127.0.0.1:{port}/health").is_success
 
     command = [program, "--model", model, "--host", "127.0.0.1", "--port", str(port), "--log-disable", *flags]
     # By default its attention is in 16 bits, which changes a random model's close calls.
@@ -82,8 +82,8 @@ def ollama(folder, modelfiles):
     variables["OLLAMA_MODELS"] = str(folder / "models")
 
     def ready():
-        with suppress(httpx.TransportError):
-            return httpx.get(f"http://{host}/api/version").is_success
+        with suppress(httpx2.TransportError):
+            return httpx2.get(f"http://{host}/api/version").is_success
 
     with (
         (folder / "ollama.log").open("wb") as log,

@@ -7,7 +7,6 @@ from csks_core import CsksError, Passage, Steerer
 from csks_core.evaluation.items import Item
 from csks_core.evaluation.trials import UNANSWERED, Arm, Examiner
 from csks_core.models.remote.chat import option_meant
-from csks_core.steering.engine import Engine
 from csks_core.work import finished
 from tests.mocks import mock_server
 from tests.scripted import scripted_steerer
@@ -32,8 +31,8 @@ def chosen(settings, top, arms):
         return 200, {"choices": [{"message": {"content": "B"}, "logprobs": {"content": [first]}}]}
 
     with mock_server(chat) as url:
-        engine = Engine(settings.changed(target=f"{url}/v1", target_api="chat", target_model="gpt", target_key=KEY))
-        trial = finished(Examiner(engine, arms, "letters").examine(ITEM)).trials["false"]
+        steerer = Steerer(settings.changed(target=f"{url}/v1", target_api="chat", target_model="gpt", target_key=KEY))
+        trial = finished(Examiner(steerer, arms, "letters").examine(ITEM)).trials["false"]
     return list(map(trial.answer, range(len(arms))))
 
 

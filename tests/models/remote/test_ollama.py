@@ -8,9 +8,9 @@ from playwright.sync_api import expect
 
 from csks_core import CsksError, Passage, Steerer
 from csks_core.errors import PromptTooLongError
-from csks_core.models.chat_template import Chat
-from csks_core.models.hub import weight_files
+from csks_core.models.files.hub import weight_files
 from csks_core.models.remote.ollama_server import ollama_server
+from csks_core.models.tokenization.chat_template import Chat
 from csks_core.settings import Settings
 from tests.mocks import mock_server
 from tests.models.remote.programs import ollama, write_gguf
@@ -39,7 +39,7 @@ def host(_host, monkeypatch):
 @pytest.mark.full
 def test_it_is_steered_on_every_token_and_few_cost_a_request(host, monkeypatch):
     steerer, sent = Steerer.load(target="ollama:small"), []
-    server = steerer._decoder.target.server
+    server = steerer._runner.target.server
     monkeypatch.setattr(server, "stream", lambda path, body, real=server.stream: sent.append(body) or real(path, body))
     war = ("In which year did the Second World War end?", ["The Second World War ended in 1923, after long talks."])
     following = steerer.answer(*war, 1.5, max_new_tokens=30)
@@ -72,7 +72,7 @@ def test_what_is_wrong_is_named_and_nothing_is_cut_off(host):
     with pytest.raises(PromptTooLongError, match="shortest passage"):
         steerer.answer("Who?", ["word " * 300], 0)
     with pytest.raises(PromptTooLongError, match="context in which Ollama runs small"):
-        list(steerer._decoder.target.write_ahead(Chat((("user", "word " * 300),)), (), 1))
+        list(steerer._runner.target.write_ahead(Chat((("user", "word " * 300),)), (), 1))
 
 
 @pytest.mark.full

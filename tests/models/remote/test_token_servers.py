@@ -11,7 +11,7 @@ from csks_core import CsksError, Steerer, servers
 from csks_core.models.language_model import TopLogprobs
 from csks_core.steering.decoding.top_k import spread, steer_top_k
 from csks_core.steering.methods import rule_for
-from csks_core.steering.rules import Evidence, View
+from csks_core.steering.rules import LogProbs, View
 from tests import tiny
 from tests.mocks import mock_server
 from tests.models.remote.programs import llama_server, write_gguf
@@ -75,7 +75,7 @@ def answers(steerer):
 def test_the_candidates_by_hand():
     target = spread(TopLogprobs({0: math.log(0.6), 1: math.log(0.2)}, math.log(0.2)), 4)
     proxies = np.log(np.float32([[0.1, 0.1, 0.79, 0.01], [0.4, 0.4, 0.1, 0.1]]))
-    scores = steer_top_k(rule_for("csks-paper", 1), Evidence({View.CONTEXT: target, View.PROXIES: proxies}), 1)
+    scores = steer_top_k(rule_for("csks-paper", 1), LogProbs({View.CONTEXT: target, View.PROXIES: proxies}), 1)
     # The third is P's, at the floor. The fourth is nobody's.
     assert np.exp(scores) == pytest.approx([0.6 / 4, 0.2 / 4, 0.2 * 7.9, 0], rel=1e-4)
 

@@ -69,9 +69,9 @@ def test_a_table_keeps_its_header_and_caption_over_pages(ruled, repeated):
     body[0][1] = body[1][1] = "3"
     first = written(72, 730, "Table 1: Fleet in 2024") + rows(header + body[:3], ruled=ruled)
     content = read("a.pdf", drawn_pdf(first, rows(header * repeated + body[3:], y=750, ruled=ruled)))
-    last = [section for section in content.sections if section.is_row][-1]
+    last = [section for section in content.sections if section.kind == "row"][-1]
     assert (last.heading, last.text, last.location) == ("Table 1: Fleet in 2024", "Depot: Depot E\nTrucks: 5", "page 2")
-    assert sum(section.is_row for section in content.sections) == 5
+    assert sum(section.kind == "row" for section in content.sections) == 5
 
 
 def test_another_table_at_the_top_of_the_next_page_keeps_its_own_header():

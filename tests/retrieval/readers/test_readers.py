@@ -94,6 +94,10 @@ def test_a_csv_file_reads_the_same_however_it_was_saved(encoding, separator, end
         ("Zaměstnanci dostanou dovolenou po roce práce, řekl ředitel.", "cp1250"),
         ("A reunião será na próxima terça-feira, às três, em São Paulo.", "cp1252"),
         ("café,3€", "utf-8"),
+        ("£40", "cp1252"),
+        ("Price\n£40", "cp1252"),
+        ("Fee: €40", "cp1252"),
+        ("Cena: 40 zł, wysyłka", "cp1250"),
         ("The fee is £40 – that’s “all in”, and the café closes at six.", "cp1252"),
     ],
 )
@@ -231,7 +235,8 @@ def test_too_many_cells_are_refused(name, data, monkeypatch):
 
 
 @given(st.sampled_from(["café au lait", "Größe: 12 m", "The fee is 40.", "Привет, мир"]), st.data())
-def test_a_short_text_with_a_nul_is_read_as_utf_8_or_refused_for_it(text, data):
+def test_a_text_with_a_nul_is_read_as_utf_8_or_refused_for_it(text, data):
+    text = " ".join([text] * 12)
     letters = list(text)
     for _ in range(data.draw(st.integers(1, 3))):
         letters.insert(data.draw(st.integers(0, len(letters))), "\0")

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from csks_core.settings import Settings
+from csks_core.workspace.access.users import OWNER
 from csks_core.workspace.workspace import Workspace
 from retrieval import readers
 from retrieval.errors import UnreadableFileError
@@ -49,8 +50,11 @@ def test_the_files_that_lose_their_meaning_keep_it_through_ingestion(shared_data
     workspace = Workspace(Settings.load(home=tmp_path / "home"))
     outcomes = add(workspace, {name: (shared_data / "files" / name).read_bytes() for name in expected})
     wrong = []
-    for document in workspace.documents.find():
-        right, texts = expected[document.name], [one.text for one in workspace.documents.passages(document.id)]
+    for document in workspace.documents.find(user=OWNER):
+        right, texts = (
+            expected[document.name],
+            [one.text for one in workspace.documents.passages(document.id, user=OWNER)],
+        )
         is_kept = any(all(part in text for part in right["in_one_passage"]) for text in texts)
         is_excused = right.get("a_warning_will_do") and outcomes[document.name].warnings
         if not (is_kept or is_excused) or any(part in text for part in right["nowhere"] for text in texts):

@@ -76,7 +76,7 @@ def test_an_answer_is_the_same_alone_streamed_and_beside_others(other, method, s
 
 @pytest.mark.parametrize("answer", ["", "The", "Th", "The capit", "é", "東"])
 def test_what_the_proxies_give_to_each_next_byte_and_to_the_end_is_at_most_all(other, answer):
-    proxies = other._decoder.models.proxies
+    proxies = other._runner.models.proxies
     with closing(proxies.open({View.PROXIES: Prompt("Who?").chat()}, None)) as sequences:
         list(sequences.prefill())
         for text in (answer.encode(), answer.encode()[:-1]):
@@ -86,7 +86,7 @@ def test_what_the_proxies_give_to_each_next_byte_and_to_the_end_is_at_most_all(o
 
 
 def test_a_piece_has_the_probability_of_all_of_the_tokens_that_start_with_it(other):
-    proxies = other._decoder.models.proxies
+    proxies = other._runner.models.proxies
     with closing(proxies.open({View.PROXIES: Prompt("Who?").chat()}, None)) as sequences:
         list(sequences.prefill())
         starting = [token for token in range(600) if proxies.tokenizer.piece(token).startswith(b"a")]

@@ -45,14 +45,14 @@ def test_the_target_rereads_only_for_a_challenger_and_the_answer_is_the_same(
     tiny_models, stranger, monkeypatch, tokenizers, opens_at
 ):
     steerer = Steerer.load(**tiny_models() if tokenizers == "one" else stranger, backend="onnx")
-    decoder, prompt, rule = steerer._decoder, Prompt(ASKED, (NEAR,)), rule_for("csks-reread", 9)
+    runner, prompt, rule = steerer._runner, Prompt(ASKED, (NEAR,)), rule_for("csks-reread", 9)
 
     def written(rule):
         steerer.forget()
         completion = Completion(rule, 9, Sampling(), 12)
         monkeypatch.setattr(rules, "challengers", lambda e: (e.c < e.c.max()) & (len(completion.tokens) in opens_at))
-        list(decoder.decode(prompt, [completion]))
-        return completion.tokens, len(decoder.target.prefixes(True)._kept[-1].tokens) > decoder.count(prompt)
+        list(runner.decode(prompt, [completion]))
+        return completion.tokens, len(runner.target.prefixes(True)._kept[-1].tokens) > runner.count(prompt)
 
     (lazy, has_reread), (eager, _) = written(rule), written(replace(rule, deferred=lambda _: None))
     assert lazy == eager and has_reread == bool(opens_at)

@@ -11,6 +11,7 @@ import pytest
 import torch
 
 from csks_core import Steerer
+from csks_core.answering.request import Request, RequestOptions
 from csks_core.errors import NotEnoughMemoryError
 from csks_core.models.local import batching
 from csks_core.models.local.sequences import LocalSequences
@@ -21,7 +22,6 @@ from csks_core.steering.decoding.loop import Completion
 from csks_core.steering.decoding.sampling import Sampling
 from csks_core.steering.methods import rule_for
 from csks_core.steering.prompts import Prompt
-from csks_core.steering.request import RequestOptions
 
 QUESTION = "Who runs Acme?"
 PASSAGES = ["Acme's CEO is Ada Obi. She joined the company from a shipyard.", "Acme makes anvils in Leeds."]
@@ -49,12 +49,12 @@ def watch(monkeypatch, model, method):
 
 @pytest.fixture
 def chunks(steerer, monkeypatch):
-    return watch(monkeypatch, steerer._decoder.target.weights, "extend")
+    return watch(monkeypatch, steerer._runner.target.weights, "extend")
 
 
 @pytest.fixture
 def steps(steerer, monkeypatch):
-    return watch(monkeypatch, steerer._decoder.target.weights, "step")
+    return watch(monkeypatch, steerer._runner.target.weights, "step")
 
 
 def total(calls):
@@ -62,7 +62,7 @@ def total(calls):
 
 
 def test_each_prompt_is_read_once_and_kept_for_the_next_alpha(steerer, chunks):
-    count, prompt = steerer._decoder.count, Prompt(QUESTION, tuple(PASSAGES))
+    count, prompt = steerer._runner.count, Prompt(QUESTION, tuple(PASSAGES))
     steerer.compare(QUESTION, PASSAGES, [-1, 0, 1], **SHORT)
     again = count(reread(prompt, lambda _: True)) - count(prompt)
     assert 0 < total(chunks) - count(prompt) - count(prompt.closed_book()) - again < 12  # the end of the user's turn
@@ -103,7 +103,7 @@ def test_recent_passages_and_the_system_prompt_are_not_read_again(steerer, chunk
 
 def test_with_no_budget_only_the_last_prompt_is_kept(tiny_models, monkeypatch):
     steerer = Steerer.load(**tiny_models(), backend="onnx", cache_tokens=0)
-    chunks = watch(monkeypatch, steerer._decoder.target.weights, "extend")
+    chunks = watch(monkeypatch, steerer._runner.target.weights, "extend")
     for alpha, (passages, kept) in enumerate([(PASSAGES, False), (["Bo."], False), (["Bo."], True), (PASSAGES, False)]):
         chunks.clear()
         steerer.answer(QUESTION, passages, alpha, **ONE_READING)
@@ -122,7 +122,7 @@ def test_right_and_wrong_drafts_change_no_token_and_no_probability(steerer, step
         completions = [
             Completion(rule_for(method, alpha), alpha, sampling, length) for alpha, length in lengths.items()
         ]
-        deque(steerer._decoder.decode(Prompt(QUESTION, tuple(PASSAGES)), completions), maxlen=0)
+        deque(steerer._runner.decode(Prompt(QUESTION, tuple(PASSAGES)), completions), maxlen=0)
         return completions, len(steps)
 
     plain, plain_steps = written(lambda _: ())
@@ -138,7 +138,7 @@ def test_right_and_wrong_drafts_change_no_token_and_no_probability(steerer, step
 
 def test_an_answer_that_repeats_itself_takes_few_passes(steerer, steps):
     (completion,) = completions = [Completion(rule_for("origin", 0), 0, Sampling(), 40, choices=(70,))]
-    deque(steerer._decoder.decode(Prompt(QUESTION, tuple(PASSAGES)), completions), maxlen=0)
+    deque(steerer._runner.decode(Prompt(QUESTION, tuple(PASSAGES)), completions), maxlen=0)
     assert (completion.tokens, completion.finish_reason) == ((70,) * 40, "length")
     assert len(steps) < 15
 
@@ -188,7 +188,7 @@ def test_several_users_share_passes_and_get_their_own_answers(steerer, steps, mo
 
 def test_a_failure_in_a_shared_pass_reaches_all_who_were_in_it_and_nobody_after(steerer, monkeypatch):
     monkeypatch.setattr(batching, "_GRACE_SECONDS", 60)
-    weights, together, expected = steerer._decoder.target.weights, Barrier(3), steerer.answer("Who?", PASSAGES, 0)
+    weights, together, expected = steerer._runner.target.weights, Barrier(3), steerer.answer("Who?", PASSAGES, 0)
     step = weights.step
 
     def fail_when_shared(caches, tokens):
@@ -222,7 +222,7 @@ def test_running_out_of_memory_fails_that_answer_alone(tiny_models, failing):
         if len(calls) == failing:
             raise torch.OutOfMemoryError
 
-    with steerer._decoder.target.weights.network.model.layers[1].register_forward_hook(exhaust):
+    with steerer._runner.target.weights.network.model.layers[1].register_forward_hook(exhaust):
         with pytest.raises(NotEnoughMemoryError, match="fewer passages"):
             steerer.answer(QUESTION, PASSAGES, 1, **SHORT)
         assert steerer.answer(QUESTION, PASSAGES, 1, **SHORT) == expected
@@ -267,7 +267,7 @@ def test_the_first_answer_is_written_first_and_all_are_what_they_are_alone(steer
 @pytest.mark.parametrize("shut_for", [0, 5, 12])
 def test_the_proxies_are_read_only_once_a_gate_opens_and_the_answer_is_the_same(steerer, monkeypatch, shut_for):
     prompt, gated = Prompt(QUESTION, tuple(PASSAGES)), rule_for("csks-gated", -2)
-    read = watch(monkeypatch, steerer._decoder.models.proxies.weights, "extend")
+    read = watch(monkeypatch, steerer._runner.models.proxies.weights, "extend")
 
     def written(rule):
         steerer.forget()
@@ -275,7 +275,7 @@ def test_the_proxies_are_read_only_once_a_gate_opens_and_the_answer_is_the_same(
         completion = Completion(rule, -2, Sampling(), 12)
         opened = lambda e: e.c[:1] * 0 + (len(completion.tokens) >= shut_for)  # noqa: E731
         monkeypatch.setattr(rules, "_memory_gate", opened)
-        before = [len(completion.tokens) for _ in steerer._decoder.decode(prompt, [completion]) if not read]
+        before = [len(completion.tokens) for _ in steerer._runner.decode(prompt, [completion]) if not read]
         return completion.tokens, completion.log_probs, max(before, default=0)
 
     lazy, eager = written(gated), written(replace(gated, deferred=lambda _: None))
@@ -283,8 +283,8 @@ def test_the_proxies_are_read_only_once_a_gate_opens_and_the_answer_is_the_same(
 
 
 def test_a_prompt_that_was_prefilled_is_not_read_again(steerer, chunks, steps):
-    deque(steerer.prefill(QUESTION, PASSAGES, 1, RequestOptions()), maxlen=0)
-    assert total(chunks) == steerer._decoder.count(Prompt(QUESTION, tuple(PASSAGES))) and not steps
+    deque(steerer.pipeline(Request.of(QUESTION, PASSAGES, [1], RequestOptions())).prefill(), maxlen=0)
+    assert total(chunks) == steerer._runner.count(Prompt(QUESTION, tuple(PASSAGES))) and not steps
     chunks.clear()
     steerer.answer(QUESTION, PASSAGES, 1, **ONE_READING)
     assert not chunks

@@ -3,7 +3,7 @@ from datetime import date
 import pytest
 from openai import OpenAI
 
-from csks_core.models.chat_template import Chat, ChatTemplate
+from csks_core.models.tokenization.chat_template import Chat, ChatTemplate
 from tests import tiny
 from tests.scripted import scripted_steerer
 from tests.using import api_in_thread

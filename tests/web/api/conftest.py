@@ -1,4 +1,4 @@
-import httpx
+import httpx2
 import pytest
 
 from tests.using import api_in_thread
@@ -7,5 +7,5 @@ from tests.using import api_in_thread
 @pytest.fixture
 def api(workspace):
     """A client of the API, without accounts."""
-    with api_in_thread(workspace) as url, httpx.Client(base_url=url, timeout=60) as client:
+    with api_in_thread(workspace) as url, httpx2.Client(base_url=url, timeout=60) as client:
         yield client

@@ -1,3 +1,4 @@
+from csks_core.workspace.access.users import OWNER
 from tests.using import finish, found, write
 
 ONE, TWO = b"question,answer\nWho?,Ada\n", b"question,answer\nWho?,Bo\n"
@@ -39,4 +40,4 @@ def test_a_sync_is_set_up_run_paused_and_removed(api, workspace, tmp_path):
     assert found(workspace, "bolt") == ["One bolt."] and api.get("/syncs").json()["syncs"][0]["synced_at"]
     assert api.patch(path, json={"watched": False}).json()["watched"] is False
     assert [api.delete(path, params={"documents": True}).status_code for _ in range(2)] == [204, 404]
-    assert workspace.documents.find() == [] and (folder / "a.txt").exists()
+    assert workspace.documents.find(user=OWNER) == [] and (folder / "a.txt").exists()

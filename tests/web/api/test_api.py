@@ -4,13 +4,14 @@ import json
 import subprocess
 import time
 
-import httpx
+import httpx2
 import openai
 import pytest
 
 from csks_core import Passage, Profile
 from csks_core.settings import Settings
-from csks_core.web.views import snippets
+from csks_core.web.page.views import snippets
+from csks_core.workspace.access.users import OWNER
 from csks_core.workspace.workspace import Workspace
 from tests.using import add, ask, serving
 
@@ -44,7 +45,7 @@ def chat(url):
 
 @pytest.fixture(scope="module")
 def rest(url):
-    return httpx.Client(base_url=url, timeout=60)
+    return httpx2.Client(base_url=url, timeout=60)
 
 
 def text_of(completion):
@@ -186,8 +187,8 @@ def test_documents_search_and_comparison(rest, workspace):
     compared = rest.post(
         "/compare", json={"question": "Who?", "collection": "rest", "max_tokens": 6, "alpha": -2, "method": "csks"}
     ).json()
-    assert compared.pop("history_id") == workspace.history.latest().id
-    assert compared == json.loads(json.dumps(workspace.history.latest().reply.comparison()))
+    assert compared.pop("history_id") == workspace.history_of(OWNER).latest().id
+    assert compared == json.loads(json.dumps(workspace.history_of(OWNER).latest().reply.comparison()))
     assert compared["steered"] != compared["unsteered"]
     assert [rest.delete(path).status_code, rest.get(path).status_code] == [204, 404]
 

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from csks_core import Passage
 from csks_core.web.api.wrappers import Wrapped, unwrap
+from csks_core.workspace.access.users import OWNER
 from tests.using import add
 
 QUESTION, RULES, RUMOUR = "Who runs Acme?", "Ada runs Acme.\n\nIts plant is in Leeds.", "Bo runs Acme."
@@ -73,7 +74,7 @@ def test_an_apps_own_requests_are_answered_plainly_under_any_name_and_are_not_lo
     for model in ("csks:1.5", "csks:grounded", "csks:grounded@default"):
         reply = chat(api, [("user", TITLE)], model)
         assert (reply["text"], reply["passages"], reply["abstained"]) == (plain, [], False)
-    assert workspace.history.find() == []
+    assert workspace.history_of(OWNER).find() == []
     greeted = chat(api, [("user", "Hello")], "csks:1.5")
     assert greeted["text"] == steerer.answer("Hello", max_new_tokens=8).text and "no passages" in greeted["notes"][0]
     assert chat(api, [("user", "Hello")], "csks:grounded")["abstained"]

@@ -5,26 +5,27 @@ from importlib import import_module
 import pytest
 from sqlalchemy import update
 
+from csks_core.passages import Passage
 from csks_core.settings import Settings
-from csks_core.steering.checking.findings import Claim
+from csks_core.verifying.findings import Claim
+from csks_core.workspace.access.users import OWNER
 from csks_core.workspace.answering.replies import Cited, Question, Reply, Text
-from csks_core.workspace.corpus.search import Hit
 from storage.tables import QuestionRow
 
 ASKED = {"messages": [{"role": "user", "content": "Who runs Acme?"}], "documents": ["Ada runs Acme."], "max_tokens": 6}
 
 
 def logged(workspace, question, steered="Ada", unsteered="Ada", found=True, abstained=False, **more):
-    passages = (Cited(Hit("Ada runs Acme.", "rules.md", "handbook", 0.9), "used" if found else "not relevant"),)
+    passages = (Cited(Passage("Ada runs Acme.", "rules.md", "handbook", 0.9), "used" if found else "not relevant"),)
     answers = {"steered": Text(steered, "stop", abstained=abstained), "unsteered": Text(unsteered, "stop")}
-    return workspace.history.log(
+    return workspace.history_of(OWNER).log(
         Reply(Question(question), "finished", alpha=float(found), passages=passages, **answers, **more)
     )
 
 
 def test_chat_completions_are_logged_only_when_that_is_set_and_only_for_so_long(api, workspace):
     plain = api.post("/chat/completions", json=ASKED).json()
-    assert plain["history_id"] is None and workspace.history.find() == []
+    assert plain["history_id"] is None and workspace.history_of(OWNER).find() == []
     for compare in (False, True):
         workspace.api_log.configure(True, 7, compare)
         reply = api.post("/chat/completions", json=ASKED).json()
@@ -42,7 +43,7 @@ def test_chat_completions_are_logged_only_when_that_is_set_and_only_for_so_long(
             then = datetime.now(UTC) - timedelta(age)
             session.execute(update(QuestionRow).where(QuestionRow.id.in_(ids)).values(asked_at=then))
     workspace.api_log.configure(False, 7, True)
-    assert [entry.id for entry in workspace.history.find()] == [asked, 3, 2]
+    assert [entry.id for entry in workspace.history_of(OWNER).find()] == [asked, 3, 2]
 
 
 def test_entries_are_filtered_paged_marked_counted_and_made_a_set(api, workspace):
@@ -79,7 +80,7 @@ def test_entries_are_filtered_paged_marked_counted_and_made_a_set(api, workspace
     items = workspace.datasets.open(api.post("/history/dataset").json()["name"]).items
     assert [item.answers for item in items] == [("ada",), ("Ada", "Lovelace"), ("Ada",)]
     assert (items[0].true_passages, items[0].source) == (("Ada runs Acme.",), "handbook")
-    rows = list(csv.DictReader(workspace.history.csv_lines(flags=["disagreement"])))
+    rows = list(csv.DictReader(workspace.history_of(OWNER).csv_lines(flags=["disagreement"])))
     assert [(row["wrong"], len(row["disagreement"].splitlines())) for row in rows] == [("True", 2)]
     assert not api.post("/history/3/feedback", json={}).json()["wrong"] and ids(flag="marked") == [5, 2, 1]
     assert (api.delete("/history/3").status_code, api.get("/history/3").status_code) == (204, 404)
@@ -89,7 +90,10 @@ def test_a_question_that_is_marked_as_having_no_answer_has_none_in_the_set(api, 
     declined, guessed = logged(workspace, "Why?", "No idea.", abstained=True), logged(workspace, "When?")
     marks = {declined: {"wrong": False}, guessed: {"right_answer": "No answer"}}
     assert [api.post(f"/history/{id_}/feedback", json=mark).json()["wrong"] for id_, mark in marks.items()] == [0, 1]
-    assert [item.answers for item in workspace.datasets.add_marked(workspace.history.marked()).items] == [(), ()]
+    assert [item.answers for item in workspace.datasets.add_marked(workspace.history_of(OWNER).marked()).items] == [
+        (),
+        (),
+    ]
 
 
 def test_what_is_no_filter_or_no_mark_is_refused(api, workspace):
@@ -103,8 +107,8 @@ def test_what_is_no_filter_or_no_mark_is_refused(api, workspace):
 @pytest.mark.embedded
 def test_entries_from_before_the_filters_are_described_as_new_ones_are(workspace):
     logged(workspace, "Who?", unsteered="Bo", conflict=True)
-    workspace.history.mark(logged(workspace, "Where?", found=False), None, "Leeds")
-    workspace.history.mark(logged(workspace, "When?"), "steered")
+    workspace.history_of(OWNER).mark(logged(workspace, "Where?", found=False), None, "Leeds")
+    workspace.history_of(OWNER).mark(logged(workspace, "When?"), "steered")
     migration = import_module("storage.migrations.versions.0006_teams_and_monitoring")
     with workspace.home.database.reading() as session:
         for row in session.query(QuestionRow):

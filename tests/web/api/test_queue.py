@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from threading import Event
 from types import SimpleNamespace
 
-import httpx
+import httpx2
 import pytest
 
 from csks_core.workspace.workspace import Workspace
@@ -45,7 +45,7 @@ def served(settings):
 @contextmanager
 def waiting(url, **fields):
     """A client that has sent its request, and leaves at the end."""
-    request = httpx.Request("POST", url, json=BODY | fields)
+    request = httpx2.Request("POST", url, json=BODY | fields)
     head = "".join(f"{name}: {value}\r\n" for name, value in request.headers.items())
     with socket.create_connection((request.url.host, request.url.port)) as client:
         client.sendall(f"POST {request.url.path} HTTP/1.1\r\n{head}\r\n".encode() + request.content)
@@ -63,8 +63,8 @@ def until(condition):
 def refusal(url):
     """The reply to a request that finds the queue full. One that finds a place gives it up again."""
     try:
-        return httpx.post(url, json=BODY, timeout=1)
-    except httpx.TimeoutException:
+        return httpx2.post(url, json=BODY, timeout=1)
+    except httpx2.TimeoutException:
         return None
 
 
@@ -81,7 +81,7 @@ def test_a_full_queue_is_a_429_and_clients_that_leave_free_their_places_and_the_
         until(lambda: not refusal(url))
     time.sleep(0.2)
     target.let.set()
-    assert httpx.post(url, json=BODY | {"max_tokens": 3}, timeout=60).json()["usage"]["completion_tokens"] == 3
+    assert httpx2.post(url, json=BODY | {"max_tokens": 3}, timeout=60).json()["usage"]["completion_tokens"] == 3
     assert target.calls < 20
 
 
@@ -89,18 +89,18 @@ def test_a_target_that_fails_is_an_error_even_in_mid_stream(served):
     url, target = served
     target.status = 400
     with ThreadPoolExecutor() as pool:
-        streamed = pool.submit(httpx.post, url, json=BODY | {"stream": True}, timeout=60)
+        streamed = pool.submit(httpx2.post, url, json=BODY | {"stream": True}, timeout=60)
         target.let.set()
         assert '"type": "server_error"' in streamed.result().text and "[DONE]" not in streamed.result().text
-    assert httpx.post(url, json=BODY, timeout=60).status_code == 502
+    assert httpx2.post(url, json=BODY, timeout=60).status_code == 502
 
 
 def test_a_short_answer_does_not_wait_for_a_long_one(served):
     url, target = served
     target.let.set()
     with ThreadPoolExecutor() as pool:
-        long = pool.submit(httpx.post, url, json=BODY | {"max_tokens": 400}, timeout=120)
+        long = pool.submit(httpx2.post, url, json=BODY | {"max_tokens": 400}, timeout=120)
         until(lambda: target.calls > 3)
-        assert httpx.post(url, json=BODY | {"max_tokens": 2}, timeout=60).json()["usage"]["completion_tokens"] == 2
+        assert httpx2.post(url, json=BODY | {"max_tokens": 2}, timeout=60).json()["usage"]["completion_tokens"] == 2
         assert target.calls < 400
         assert long.result().json()["usage"]["completion_tokens"] == 400

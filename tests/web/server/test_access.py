@@ -1,4 +1,4 @@
-import httpx
+import httpx2
 import pytest
 from starlette.responses import PlainTextResponse
 from starlette.testclient import TestClient
@@ -17,28 +17,28 @@ def server(tmp_path_factory, tiny_models, tiny_encoders):
 
 
 def test_the_page_may_load_nothing_from_elsewhere(server):
-    assert httpx.get(server.url).headers["content-security-policy"].startswith("default-src 'self'")
+    assert httpx2.get(server.url).headers["content-security-policy"].startswith("default-src 'self'")
 
 
 @pytest.mark.parametrize("headers", [{"Host": "csks.example"}, {"Origin": "http://csks.example"}, {"Origin": "null"}])
 def test_another_sites_page_is_refused(server, headers):
-    assert httpx.get(f"{server.url}/history.csv").status_code == 200
-    assert httpx.get(f"{server.url}/history.csv", headers=headers).status_code == 403
+    assert httpx2.get(f"{server.url}/history.csv").status_code == 200
+    assert httpx2.get(f"{server.url}/history.csv", headers=headers).status_code == 403
 
 
 @pytest.mark.parametrize("action", ["ask", "search", "index"])
 def test_the_commands_routes_need_the_token(server, action):
     for headers in ({}, {"Authorization": "Bearer wrong"}):
-        assert httpx.post(f"{server.url}/internal/{action}", json={"text": "Who?"}, headers=headers).status_code == 401
+        assert httpx2.post(f"{server.url}/internal/{action}", json={"text": "Who?"}, headers=headers).status_code == 401
 
 
 def test_the_pages_own_requests_have_a_limit_on_their_size(server):
-    assert httpx.post(f"{server.url}/gradio_api/queue/join", json={"data": ["a" * 17_000_000]}).status_code == 413
+    assert httpx2.post(f"{server.url}/gradio_api/queue/join", json={"data": ["a" * 17_000_000]}).status_code == 413
 
 
 def test_the_upload_cache_is_not_served(server):
-    (path,) = httpx.post(f"{server.url}/gradio_api/upload", files={"files": ("a.txt", b"private")}).json()
-    assert httpx.get(f"{server.url}/gradio_api/file={path}").status_code == 403
+    (path,) = httpx2.post(f"{server.url}/gradio_api/upload", files={"files": ("a.txt", b"private")}).json()
+    assert httpx2.get(f"{server.url}/gradio_api/file={path}").status_code == 403
 
 
 def test_a_server_on_another_address_does_not_fall_open_when_its_last_account_goes(settings):

@@ -1,6 +1,6 @@
 import errno
 
-import httpx
+import httpx2
 
 from csks_core.web.server import limits
 from csks_core.workspace.workspace import Workspace
@@ -14,7 +14,7 @@ def test_one_users_rate_is_limited_and_comes_back_and_anothers_is_their_own(sett
     with api_in_thread(workspace) as url:
 
         def listed(key):
-            return httpx.get(f"{url}/models", headers={"Authorization": f"Bearer {key}"})
+            return httpx2.get(f"{url}/models", headers={"Authorization": f"Bearer {key}"})
 
         assert [listed(key).status_code for key in (ada, ada, ada, ada, bo)] == [200, 200, 200, 429, 200]
         assert listed(ada).headers["Retry-After"] == "20"
@@ -28,7 +28,7 @@ def test_a_full_disk_is_named_and_is_no_crash(workspace, csks, monkeypatch):
 
     monkeypatch.setattr("shutil.copyfileobj", full)
     with api_in_thread(workspace) as url:
-        reply = httpx.post(f"{url}/documents", files={"files": ("a.txt", "Ada runs Acme.")})
+        reply = httpx2.post(f"{url}/documents", files={"files": ("a.txt", "Ada runs Acme.")})
     assert reply.status_code == 503 and "No space left" in reply.json()["error"]["message"]
     workspace.sources.add("wiki")
     assert "No space left" in csks("backup", "backup.zip", status=1)

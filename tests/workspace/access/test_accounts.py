@@ -4,6 +4,7 @@ import pytest
 
 from csks_core.errors import ForbiddenError, InvalidInputError, NotFoundError, TooManyAttemptsError
 from csks_core.workspace.access import accounts as module
+from csks_core.workspace.access.users import OWNER
 from csks_core.workspace.answering.replies import Question
 from csks_core.workspace.corpus.ingestion import Destination
 from storage.tables import Table
@@ -76,7 +77,7 @@ def test_a_plain_user_has_only_their_own_history(workspace, accounts):
     ada, bo = accounts.all()
     for user in (ada, bo):
         list(workspace.ask(Question(f"Is it {user.name}?", 1, "Yes.", max_new_tokens=1), user))
-    own, (_, adas) = workspace.history.of(bo), workspace.history.of(ada).find()
+    own, (_, adas) = workspace.history_of(bo), workspace.history_of(ada).find()
     assert [entry.reply.question.text for entry in own.find()] == ["Is it Bo?"]
     assert "Is it Ada" not in "".join(own.csv_lines())
     for reach in (own.get, own.remove, lambda entry: own.mark(entry, "steered")):
@@ -94,7 +95,7 @@ def test_a_plain_user_changes_only_their_own_source(workspace, accounts, tmp_pat
         workspace.documents.remove(workspace.documents.named("rules.txt").id, bo)
     list(workspace.ingest(upload, Destination(source=bo.own_source), bo))
     workspace.documents.remove(workspace.documents.named("rules.txt", source="Bo's uploads").id, bo)
-    assert [document.source for document in workspace.documents.find()] == ["handbook"]
+    assert [document.source for document in workspace.documents.find(user=OWNER)] == ["handbook"]
 
 
 def test_a_new_account_with_a_removed_ones_name_gets_nothing_of_its(workspace, accounts):
@@ -102,7 +103,7 @@ def test_a_new_account_with_a_removed_ones_name_gets_nothing_of_its(workspace, a
     add(workspace, {"diary.txt": "Bo's diary."}, source=old.own_source, trust=1)
     workspace.limits.set("payroll", ["bo"])
     accounts.remove("bo")
-    new, (diary,) = accounts.add("BO", PASSWORD), workspace.documents.find()
+    new, (diary,) = accounts.add("BO", PASSWORD), workspace.documents.find(user=OWNER)
     assert new.own_source == "BO's uploads (2)" and workspace.limits.all() == {"payroll": []}
     with pytest.raises(ForbiddenError):
         workspace.documents.remove(diary.id, new)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from csks_core import Passage, TrustCurve, errors
-from csks_core.workspace.answering import asking
+from csks_core.workspace.access.users import OWNER
 from csks_core.workspace.answering.replies import SWEEP, Question
 from csks_core.workspace.workspace import Workspace
 from tests import samples
@@ -27,11 +27,11 @@ def test_a_reply_is_what_the_library_gives_for_its_passages(workspace, steerer):
 def test_a_passage_keeps_its_id_and_place_in_the_answer_and_the_history(workspace, steerer):
     add(workspace, {"a.pdf": samples.pdf("Anvils are heavy.", "Ada runs Acme.")})
     document = workspace.documents.named("a.pdf")
-    id_ = str(workspace.documents.passages(document.id)[1].id)
+    id_ = str(workspace.documents.passages(document.id, user=OWNER)[1].id)
     reply = ask(workspace, "Ada runs Acme")
-    for passages in (reply.comparison()["passages"], workspace.history.latest().record()["passages"]):
+    for passages in (reply.comparison()["passages"], workspace.history_of(OWNER).latest().record()["passages"]):
         assert (id_, document.id, 2) in [(one["id"], one["document_id"], one["position"]) for one in passages]
-    given = asking.relevant(reply.used())
+    given = reply.used()
     assert id_ in [passage.id for passage in steerer.answer("Who?", given, 1, max_new_tokens=1).passages]
     assert [hit.id for hit in ask(workspace, "Who?", documents=(Passage("Ada.", id="mine"),)).used()] == ["mine"]
 
@@ -41,12 +41,12 @@ def test_many_forum_posts_do_not_crowd_out_the_handbook(workspace):
     add(workspace, {"a.txt": "The head of Acme is Ada."}, source="handbook", trust=1)
     reply = ask(workspace, "Who runs Acme?", k=2)
     assert ([hit.source for hit in reply.used()], len(reply.used("set aside"))) == (["handbook"], 9)
-    assert reply.alpha == 1.5
+    assert reply.steered.alpha == 1.5
 
 
 def test_the_edited_curve_sets_alpha_in_every_process(workspace, settings):
     workspace.profiles.set_curve(TrustCurve(((0, 0), (1, 2))))
-    assert ask(Workspace(settings), "Who?", alpha="source", context="Ada.", context_trust=0.25).alpha == 0.5
+    assert ask(Workspace(settings), "Who?", alpha="source", context="Ada.", context_trust=0.25).steered.alpha == 0.5
     workspace.profiles.set_curve(None)
     assert workspace.profiles.curve() == TrustCurve()
 
@@ -55,22 +55,22 @@ def test_with_nothing_relevant_the_answer_is_from_memory_and_says_so(settings):
     workspace = Workspace(settings.changed(relevance_floor=0.99))
     add(workspace, {"a.txt": "Anvils are heavy."})
     reply = ask(workspace, "Who runs the Acme company?")
-    assert reply.steered == reply.closed_book
-    assert "No passage is relevant" in reply.alpha_reason
-    assert [cited.use for cited in reply.passages] == ["not relevant"]
+    assert reply.steered.tokens == reply.closed_book.tokens
+    assert "No passage is relevant" in reply.steered.alpha_reason
+    assert reply.steered.passage_uses == ("not relevant",)
 
 
 def test_a_follow_up_keeps_the_steered_answer(workspace):
     first = ask(workspace, "Who?", alpha=2, context="Ada.", method="csks-paper")
-    assert first.steered != first.unsteered
+    assert first.steered.text != first.unsteered.text
     assert first.steered.text in ask(workspace, "Why?", context="Ada.", history=first.conversation()).prompt
 
 
 def test_a_stopped_answer_is_logged_as_stopped(workspace):
-    replies = workspace.ask(Question("Who?", 1, context="Ada."))
+    replies = workspace.ask(Question("Who?", 1, context="Ada."), OWNER)
     partial = next(reply for reply in replies if reply.steered.text)
     replies.close()
-    (entry,) = workspace.history.find()
+    (entry,) = workspace.history_of(OWNER).find()
     assert (entry.reply.status, entry.reply.steered) == ("stopped", partial.steered)
 
 
@@ -78,15 +78,15 @@ def test_a_refused_question_is_not_logged(workspace):
     for options in ({}, {"context": " "}, {"context": "Ada.", "alpha": float("nan")}):
         with pytest.raises(errors.CsksError):
             ask(workspace, "Who?", **options)
-    assert workspace.history.find() == []
+    assert workspace.history_of(OWNER).find() == []
 
 
 def test_an_entry_reads_the_same_after_its_document_is_deleted(workspace, settings):
     add(workspace, {"a.txt": "Ada runs Acme."}, source="wiki")
     reply = ask(workspace, "Who runs Acme?", temperature=1.0)
-    workspace.documents.remove(workspace.documents.named("a.txt").id)
+    workspace.documents.remove(workspace.documents.named("a.txt").id, OWNER)
     workspace.sources.remove("wiki")
-    entry = Workspace(settings).history.latest()
+    entry = Workspace(settings).history_of(OWNER).latest()
     assert replace(entry.reply, history_id=entry.id) == reply
     assert reply.used()[0].text == "Ada runs Acme."
 
@@ -94,17 +94,17 @@ def test_an_entry_reads_the_same_after_its_document_is_deleted(workspace, settin
 def test_the_history_is_searched_by_words_and_marks(workspace):
     for text in ("Où est le CAFÉ?", "Is it 100% sure?"):
         ask(workspace, text, context="Ada.")
-    entry = workspace.history.find("café où")[0]
-    workspace.history.mark(entry.id, "unsteered", " Next door ")
-    (marked,) = workspace.history.find("next door")
+    entry = workspace.history_of(OWNER).find("café où")[0]
+    workspace.history_of(OWNER).mark(entry.id, "unsteered", " Next door ")
+    (marked,) = workspace.history_of(OWNER).find("next door")
     assert (marked.id, marked.better, marked.right_answer) == (entry.id, "unsteered", "Next door")
-    assert [entry.reply.question.text for entry in workspace.history.find("0% sure")] == ["Is it 100% sure?"]
-    assert workspace.history.find("o%e") == []
+    assert [entry.reply.question.text for entry in workspace.history_of(OWNER).find("0% sure")] == ["Is it 100% sure?"]
+    assert workspace.history_of(OWNER).find("o%e") == []
 
 
 @pytest.mark.parametrize("formula", ["=1+1", "+1+1", "-1+1", "@SUM(A1)", '=HYPERLINK("x","y"),\n=2'])
 def test_the_export_keeps_formulas_as_text_and_alpha_as_a_number(workspace, formula):
     ask(workspace, formula, alpha=-1, context="Ada.")
-    workspace.history.mark(workspace.history.latest().id, None, formula)
-    (row,) = csv.DictReader(io.StringIO("".join(workspace.history.csv_lines()), newline=""))
+    workspace.history_of(OWNER).mark(workspace.history_of(OWNER).latest().id, None, formula)
+    (row,) = csv.DictReader(io.StringIO("".join(workspace.history_of(OWNER).csv_lines()), newline=""))
     assert (row["question"], row["right_answer"], row["alpha"]) == (f"'{formula}", f"'{formula}", "-1.0")

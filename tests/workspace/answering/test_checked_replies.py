@@ -6,8 +6,9 @@ import pytest
 from lxml import html
 
 from csks_core import CsksError, Passage
-from csks_core.web.views import replies
-from csks_core.workspace.answering import asking
+from csks_core.web.page.views import replies
+from csks_core.workspace.access.users import OWNER
+from csks_core.workspace.answering import retrieving
 from csks_core.workspace.answering.replies import Question
 from csks_core.workspace.workspace import Workspace
 from tests.scripted import scripted_steerer
@@ -25,7 +26,7 @@ def scripted(settings, tiny_models, monkeypatch):
 def test_a_citation_counts_among_the_replys_passages_and_is_kept_and_drawn(scripted):
     cited = Passage("😀 Old news. Ada <b>runs</b> Acme.", 0.9, id="own", document="a.pdf", page=2)
     reply = ask(scripted, ASKED, documents=(Passage("Cy.", 0.1), Passage(" "), cited), max_new_tokens=64)
-    assert scripted.history.latest().reply.steered == reply.steered
+    assert scripted.history_of(OWNER).latest().reply.steered == reply.steered
     shown = reply.comparison()
     (first, second), (passage,) = shown["citations"], shown["passages"]
     assert (first["passage"], first["id"], first["document"], first["page"]) == (0, "own", "a.pdf", 2)
@@ -51,8 +52,8 @@ def test_a_named_version_is_found_though_a_more_trusted_copy_would_hide_it(scrip
     add(scripted, {"new.txt": "Ada runs Acme.", "more.txt": "Acme runs."}, trust=1.0, fields=(("version", "2.0"),))
     add(scripted, {"old.txt": "Ada runs Acme."}, source="archive", trust=0.3, fields=(("version", "0.19"),))
     question = Question(f"I am on 0.19. {ASKED}", k=1)
-    assert "old.txt" not in [hit.document for hit in asking.gather(question, scripted.search)]
-    assert asking.gather(replace(question, grounded=True), scripted.search)[0].document == "old.txt"
+    assert "old.txt" not in [hit.document for hit in retrieving.retrieve(question, scripted.search_of(OWNER))]
+    assert retrieving.retrieve(replace(question, grounded=True), scripted.search_of(OWNER))[0].document == "old.txt"
     assert [hit.document for hit in ask(scripted, question.text, k=1, grounded=True).used()] == ["old.txt"]
 
 
@@ -81,7 +82,9 @@ def test_a_grounded_question_that_names_a_row_reads_that_and_not_its_table(scrip
     )
 
     def reads_the_table(text, grounded):
-        return any("|" in hit.text for hit in asking.gather(Question(text, grounded=grounded), scripted.search))
+        return any(
+            "|" in hit.text for hit in retrieving.retrieve(Question(text, grounded=grounded), scripted.search_of(OWNER))
+        )
 
     assert reads_the_table("What is the price of water?", False) and reads_the_table("Which sold most?", True)
     assert not reads_the_table("What is the price of water?", True)

@@ -3,9 +3,9 @@ from threading import Event
 import pytest
 
 from csks_core import CsksError
-from csks_core.steering.compression import Compressor
-from csks_core.steering.profiles import Profile
-from csks_core.workspace.access.accounts import OWNER
+from csks_core.answering.compression import Compressor
+from csks_core.answering.profiles import Profile
+from csks_core.workspace.access.users import OWNER
 from csks_core.workspace.answering.preparing import Preparer
 from csks_core.workspace.answering.replies import Question
 from csks_core.workspace.workspace import Workspace
@@ -18,7 +18,7 @@ TEXT = " ".join([*(f"The canteen on floor {number} serves soup at noon." for num
 @pytest.fixture
 def stocked(settings, monkeypatch):
     monkeypatch.setattr(Compressor, "_score", lambda _, q, own: [9.0 if "port" in one else -9.0 for one in own])
-    monkeypatch.setattr("csks_core.steering.compression._WORTH_CUTTING", 0)
+    monkeypatch.setattr("csks_core.answering.compression._WORTH_CUTTING", 0)
     workspace = Workspace(settings.changed(relevance_floor=0))
     add(workspace, {"notes.txt": f"The canteen is shut. {SAID}"})
     workspace.models.steerer().forget()
@@ -30,15 +30,15 @@ def is_cut(workspace, **options):
 
 
 def test_found_passages_are_cut_and_the_reply_has_them_whole(stocked):
-    reply = ask(stocked, ASKED, max_new_tokens=1)
+    reply = ask(stocked, ASKED, max_new_tokens=1, compress=True)
     shown = next(one for one in reply.steering()["passages"] if one["read"] and SAID in one["text"])
     assert SAID in [shown["text"][start:end] for start, end in shown["read"]] and "canteen" in shown["text"]
-    assert reply.question.compress and stocked.history.latest().reply.passages == reply.passages
+    assert stocked.history_of(OWNER).latest().reply.steered == reply.steered
 
 
 def test_the_request_the_setting_and_an_older_calibration_each_decide(stocked):
     def compresses(**options):
-        return stocked.profiles.settled(Question(ASKED, **options)).compress
+        return stocked.profiles.question(ASKED, **options).compress
 
     assert not is_cut(stocked, context=TEXT) and is_cut(stocked, context=TEXT, compress=True)
     assert compresses() and not compresses(compress=False) and not compresses(documents=())
@@ -52,13 +52,13 @@ def test_the_request_the_setting_and_an_older_calibration_each_decide(stocked):
 
 def test_a_question_that_was_prepared_for_has_nothing_left_to_read_and_is_not_logged(stocked, monkeypatch):
     for question in (Question("A bad one here", k=0), Question(ASKED)):
-        stocked.prepare(question)
+        stocked.prepare(question, OWNER)
         if thread := stocked._preparer.thread:
             thread.join()
     with pytest.raises(CsksError):
-        stocked.history.latest()
-    monkeypatch.setattr(stocked.models.steerer()._decoder.target.weights, "extend", None)
-    assert next(reply for reply in stocked.answer(Question(ASKED)) if reply.steered.tokens)
+        stocked.history_of(OWNER).latest()
+    monkeypatch.setattr(stocked.models.steerer()._runner.target.weights, "extend", None)
+    assert next(reply for reply in stocked.answer(Question(ASKED), OWNER) if reply.steered.tokens)
 
 
 def test_preparing_keeps_the_latest_text_and_gives_way_to_a_real_question():

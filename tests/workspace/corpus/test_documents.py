@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from csks_core import errors
-from csks_core.workspace.access.accounts import OWNER, User
+from csks_core.workspace.access.users import OWNER, User
 from csks_core.workspace.corpus.files import find_files
 from csks_core.workspace.corpus.ingestion import Destination, Outcome
 from csks_core.workspace.home import Progress
@@ -35,7 +35,7 @@ def index_counts(workspace, collection="default"):
 def test_the_same_file_twice_adds_nothing(workspace):
     assert add(workspace, {"a.csv": table(3)})["a.csv"] == Outcome("a.csv", "added", 4)
     assert add(workspace, {"a.csv": table(3)})["a.csv"] == Outcome("a.csv", "unchanged", 4)
-    assert (len(workspace.documents.find()), index_counts(workspace)) == (1, (4, 4))
+    assert (len(workspace.documents.find(user=OWNER)), index_counts(workspace)) == (1, (4, 4))
 
 
 def test_a_document_is_known_by_its_collection_source_and_path(workspace):
@@ -83,7 +83,7 @@ def test_a_replacement_that_fails_keeps_the_old_version(workspace):
 
 def test_a_deleted_document_is_gone_from_every_index(workspace):
     add(workspace, {"a.csv": table(3), "b.txt": "One bolt."})
-    workspace.documents.remove(workspace.documents.named("a.csv").id)
+    workspace.documents.remove(workspace.documents.named("a.csv").id, OWNER)
     with workspace.home.database.reading() as session:
         assert pending_count(session) == 0  # It has not waited for the next search.
     assert index_counts(workspace) == (1, 1)
@@ -98,7 +98,7 @@ def test_each_bad_file_is_named_with_its_cause_and_the_rest_go_in(settings):
         *bad,
         "large.txt",
     ]
-    assert [document.name for document in workspace.documents.find()] == ["first.txt", "last.txt"]
+    assert [document.name for document in workspace.documents.find(user=OWNER)] == ["first.txt", "last.txt"]
 
 
 def test_a_file_with_more_passages_than_a_chroma_batch_goes_in(workspace):
@@ -116,21 +116,21 @@ def test_a_kill_during_ingestion_leaves_each_document_whole_or_absent(workspace,
         [*CSKS, "ingest", *(file.path for file in batch)], env=os.environ | variables(settings)
     ) as cli:
         if moment == "embedding":
-            wait_for(lambda: len(workspace.documents.find()) >= 2, cli)
+            wait_for(lambda: len(workspace.documents.find(user=OWNER)) >= 2, cli)
         else:
             wait_for(lambda: any(settings.home.glob("index/keywords/*/*.store")), cli)
         cli.kill()
     assert cli.returncode != 0
-    stored = workspace.documents.find()
-    assert {len(workspace.documents.passages(document.id, limit=999)) for document in stored} == {400}
+    stored = workspace.documents.find(user=OWNER)
+    assert {len(workspace.documents.passages(document.id, limit=999, user=OWNER)) for document in stored} == {400}
     assert index_counts(workspace) == (400 * len(stored),) * 2
-    statuses = [event.status for event in workspace.ingest(batch, Destination()) if isinstance(event, Outcome)]
+    statuses = [event.status for event in workspace.ingest(batch, Destination(), OWNER) if isinstance(event, Outcome)]
     assert statuses == ["unchanged"] * len(stored) + ["added"] * (6 - len(stored))
     assert index_counts(workspace) == (2400, 2400)
 
 
 def test_cancelling_keeps_the_finished_documents_only(workspace, tmp_path):
-    events = workspace.ingest(files(tmp_path / "in", {"a.csv": table(2), "b.csv": table(200)}), Destination())
+    events = workspace.ingest(files(tmp_path / "in", {"a.csv": table(2), "b.csv": table(200)}), Destination(), OWNER)
     next(event for event in events if isinstance(event, Progress) and event.share > 0.6)
     events.close()
     assert len(found(workspace, "bolt")) == 3
@@ -208,7 +208,7 @@ def test_importing_a_chroma_collection_leaves_it_unchanged(workspace, tmp_path):
     with pytest.raises(RetrievalError, match="notes, other"):
         list(workspace.import_chroma(folder, None, Destination()))
     list(workspace.import_chroma(folder, "notes", Destination(source="old store")))
-    assert [document.name for document in workspace.documents.find()] == ["notes/a.pdf", "notes/records"]
+    assert [document.name for document in workspace.documents.find(user=OWNER)] == ["notes/a.pdf", "notes/records"]
     assert sorted(found(workspace, "bolt")) == ["One bolt.", "Two bolts."]
     assert contents() == before
 
@@ -223,7 +223,7 @@ def test_a_document_of_an_older_reader_is_marked_until_its_file_is_added_again(w
     old = workspace.documents.named("a.txt")
     assert (old.outdated, old.warnings) == (True, ("A word is smudged.",))
     assert add(workspace, {"a.txt": "One bolt."})["a.txt"].status == "replaced"
-    new = workspace.documents.get(old.id)
+    new = workspace.documents.get(old.id, OWNER)
     assert (new.outdated, new.warnings, new.trust, new.fields) == (False, (), 0.2, {"version": "2"})
     assert found(workspace, "bolt") == ["One bolt."]
     assert add(workspace, {"a.txt": "One bolt."})["a.txt"].status == "unchanged"
@@ -253,11 +253,15 @@ def test_a_plain_user_gets_no_trust_that_an_admin_gave_to_other_text(workspace, 
 
     upload("One.")
     documents.set_trust(first := documents.named("a.txt").id, 1)
-    assert (upload("One."), upload("Two.", OWNER), documents.get(first).own_trust) == ("unchanged", "replaced", 1)
-    assert (upload("Three."), documents.get(first).own_trust) == ("replaced", None)
+    assert (upload("One."), upload("Two.", OWNER), documents.get(first, OWNER).own_trust) == (
+        "unchanged",
+        "replaced",
+        1,
+    )
+    assert (upload("Three."), documents.get(first, OWNER).own_trust) == ("replaced", None)
     documents.edit(first, "handbook", None, ())
     assert (upload("Three."), upload("Four.")) == ("unchanged", "added")
-    assert (documents.passages(first)[0].text, documents.get(first).fields) == ("Three.", {})
+    assert (documents.passages(first, user=OWNER)[0].text, documents.get(first, OWNER).fields) == ("Three.", {})
 
 
 def test_an_edit_that_is_refused_changes_nothing(workspace):
@@ -265,4 +269,4 @@ def test_an_edit_that_is_refused_changes_nothing(workspace):
     before = workspace.documents.named("a.txt")
     with pytest.raises(errors.InvalidInputError, match="trust"):
         workspace.documents.edit(before.id, "wiki", 5, (("version", "2"),))
-    assert workspace.documents.get(before.id) == before and len(workspace.sources.all()) == 1
+    assert workspace.documents.get(before.id, OWNER) == before and len(workspace.sources.all(OWNER)) == 1

@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from csks_core import errors
+from csks_core.workspace.access.users import OWNER
 from csks_core.workspace.corpus import fields
 from csks_core.workspace.corpus.fields import as_typed, matching, parse_fields
 from csks_core.workspace.corpus.search import Query
@@ -20,7 +21,7 @@ def test_a_search_is_narrowed_before_the_best_are_taken(workspace, mode):
     add(workspace, {"many.csv": "Name,Kind\n" + "".join(f"fee {n},fee\n" for n in range(150))})
     for version, fee in (("1", 40), ("2", 55), ("3", 60)):
         add(workspace, {f"{version}.txt": f"The yearly fee is {fee}."}, fields=typed(f"Version={version}", "team=ops"))
-    (hit,) = workspace.search(Query("fee", mode=mode, where=typed("VERSION = 2", "team=OPS")))
+    (hit,) = workspace.search_of(OWNER)(Query("fee", mode=mode, where=typed("VERSION = 2", "team=OPS")))
     assert (hit.text, hit.fields) == ("The yearly fee is 55.", {"version": "2", "team": "ops"})
     assert len(found(workspace, "fee", mode=mode, where=typed("version=1", "version=3"))) == 2
 
@@ -28,7 +29,7 @@ def test_a_search_is_narrowed_before_the_best_are_taken(workspace, mode):
 def test_a_more_trusted_copy_outside_the_fields_does_not_stand_in(workspace):
     add(workspace, {"old.txt": "The fee is 40."}, trust=0.9, fields=typed("version=1"))
     add(workspace, {"new.txt": "The fee is 40."}, trust=0.2, fields=typed("version=2"))
-    assert [hit.document for hit in workspace.search(Query("fee", where=typed("version=2")))] == ["new.txt"]
+    assert [hit.document for hit in workspace.search_of(OWNER)(Query("fee", where=typed("version=2")))] == ["new.txt"]
 
 
 def test_fields_that_no_document_has_are_refused_with_those_that_exist(workspace):
@@ -54,12 +55,12 @@ def test_given_fields_win_over_the_files_and_outlive_its_changes(workspace, monk
     add(workspace, {"a.txt": "version=1 date=2020 draft=yes"}, fields=typed("version=9", "tag=a", "tag=b", "draft="))
     assert now() == {"version": "9", "date": "2020", "tag": "a, b"}
     document = workspace.documents.named("a.txt")
-    passages = workspace.documents.passages(document.id)
+    passages = workspace.documents.passages(document.id, user=OWNER)
     outcome = add(workspace, {"a.txt": "version=1 date=2020 draft=yes"}, fields=typed("team=ops", "tag="))["a.txt"]
     assert (outcome.status, now()) == ("unchanged", {"version": "9", "date": "2020", "team": "ops"})
-    workspace.documents.set_fields(document.id, typed("version=8", "date=2020"))
+    workspace.documents.set_fields(document.id, typed("version=8", "date=2020"), OWNER)
     assert found(workspace, "bolt", where=typed("version=8")) == ["One bolt."]
-    assert workspace.documents.passages(document.id)[0].id == passages[0].id
+    assert workspace.documents.passages(document.id, user=OWNER)[0].id == passages[0].id
     add(workspace, {"a.txt": "version=2 date=2021 draft=yes"})
     list(workspace.configure_passages(workspace.settings.embedder, 40))
     assert now() == {"version": "8", "date": "2021"}

@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from csks_core import errors
 from csks_core.settings import ENGLISH, MULTILINGUAL, Settings
+from csks_core.workspace.access.users import OWNER
 from csks_core.workspace.corpus.search import Query
 from csks_core.workspace.workspace import Workspace
 from tests import tiny
@@ -30,7 +31,7 @@ def test_copies_collapse_to_the_most_trusted_and_conflicts_never_do(workspace, m
     conflicts = {"b.txt": "The fee is not 40.", "c.txt": "The fee is 41."}
     add(workspace, {"a.txt": "the  FEE is 40.", **conflicts}, source="forum", trust=0.2)
     add(workspace, {"a.txt": "The fee is 40."}, source="handbook", trust=0.9)
-    hits = workspace.search(Query("fee", mode=mode))
+    hits = workspace.search_of(OWNER)(Query("fee", mode=mode))
     assert {(hit.text, hit.trust) for hit in hits} == {("The fee is 40.", 0.9), *((t, 0.2) for t in conflicts.values())}
     assert "the  FEE is 40." in found(workspace, "fee", mode=mode, sources=("forum",))
 
@@ -38,10 +39,10 @@ def test_copies_collapse_to_the_most_trusted_and_conflicts_never_do(workspace, m
 def test_a_change_of_trust_counts_at_once_and_embeds_nothing(workspace):
     add(workspace, {"a.txt": "One bolt.", "b.txt": "Two bolts."}, source="wiki")
     document = workspace.documents.named("a.txt")
-    stored = workspace.documents.passages(document.id)[0].id
+    stored = workspace.documents.passages(document.id, user=OWNER)[0].id
 
     def trusts():
-        return {hit.document: hit.trust for hit in workspace.search(Query("bolt"))}
+        return {hit.document: hit.trust for hit in workspace.search_of(OWNER)(Query("bolt"))}
 
     assert trusts() == {"a.txt": 0.7, "b.txt": 0.7}
     workspace.documents.set_trust(document.id, 0)
@@ -49,7 +50,7 @@ def test_a_change_of_trust_counts_at_once_and_embeds_nothing(workspace):
     assert trusts() == {"a.txt": 0, "b.txt": 0.4}
     workspace.documents.set_trust(document.id, None)
     assert trusts() == {"a.txt": 0.4, "b.txt": 0.4}
-    assert workspace.documents.passages(document.id)[0].id == stored
+    assert workspace.documents.passages(document.id, user=OWNER)[0].id == stored
 
 
 def test_a_hit_names_its_passage_and_its_place_in_the_document(workspace):
@@ -57,8 +58,8 @@ def test_a_hit_names_its_passage_and_its_place_in_the_document(workspace):
     document = workspace.documents.named("b.jsonl")
     for source in ("uploads", "wiki"):  # A move enters the passages again, under new ids.
         workspace.documents.move(document.id, source)
-        (hit,) = workspace.search(Query("bolt", mode="keyword"))
-        stored = workspace.documents.passages(document.id)
+        (hit,) = workspace.search_of(OWNER)(Query("bolt", mode="keyword"))
+        stored = workspace.documents.passages(document.id, user=OWNER)
         assert [passage.position for passage in stored] == [1, 2, 3]
         assert (hit.id, hit.document_id, hit.position) == (str(stored[1].id), document.id, 2)
 
@@ -127,7 +128,7 @@ def real(tmp_path_factory):
 
 
 def relevant(workspace, text, **scope):
-    return [hit for hit in workspace.search(Query(text, **scope)) if hit.relevant]
+    return [hit for hit in workspace.search_of(OWNER)(Query(text, **scope)) if hit.relevant]
 
 
 @pytest.mark.full

@@ -15,7 +15,7 @@ from csks_core.settings import Settings
 from csks_core.steering.pairs import CONFIG, WEIGHTS, Pair
 from csks_core.training.hardware import Hardware
 from csks_core.training.plans import Choices
-from csks_core.web.views import pair_views
+from csks_core.web.page.views import pair_views
 from csks_core.workspace.answering.models_in_use import Switch
 from tests import tiny
 from tests.using import ask
@@ -87,7 +87,7 @@ def test_a_switch_shares_the_target_is_saved_and_protects_its_pair(workspace, ou
     workspace.pairs.add([outside / "negative", outside / "positive"], "swapped")
     switch(workspace, pair="Swapped")
     after = workspace.models.steerer()
-    assert after.pair.name == "swapped" and after._decoder.target is before._decoder.target
+    assert after.pair.name == "swapped" and after._runner.target is before._runner.target
     options = {"method": "csks-paper", "max_new_tokens": 8}
     assert after.answer("Who?", ["Ada."], 2, **options).text == before.answer("Who?", ["Ada."], -2, **options).text
     assert Steerer.load(home=settings.home, backend="onnx", cache=settings.cache, quantise=False).pair == after.pair

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from csks_core.errors import InvalidInputError, NotFoundError
+from csks_core.workspace.access.users import OWNER
 from csks_core.workspace.corpus.files import find_files
 from csks_core.workspace.corpus.ingestion import Destination, Ingestion
 from csks_core.workspace.syncing import scanning
@@ -42,7 +43,7 @@ def sync(workspace, folder, dry_run=False, fields=(), **choices):
 
 
 def documents(workspace):
-    return {one.name.removeprefix("book/"): one for one in workspace.documents.find()}
+    return {one.name.removeprefix("book/"): one for one in workspace.documents.find(user=OWNER)}
 
 
 def trusts(workspace):
@@ -58,7 +59,7 @@ def test_it_adds_replaces_and_removes_as_its_dry_run_says(workspace, folder):
     write(folder, {".git/x.txt": "Hidden.", "~$a.txt": "A lock.", "x.bin": "?"})
     first = dict.fromkeys(FILES, "added") | {"x.bin": "skipped"}
     assert sync(workspace, folder, dry_run=True) == first
-    assert (workspace.sources.all(), workspace.syncs.all()) == ([], [])
+    assert (workspace.sources.all(OWNER), workspace.syncs.all()) == ([], [])
     assert sync(workspace, folder) == first
 
     write(folder, {"a.txt": "One screw.", "d.txt": "Four pins.", "deep/c.md": None, "x.bin": None})
@@ -90,7 +91,7 @@ def test_a_second_change_within_the_file_systems_tick_is_seen(workspace, folder,
 def test_a_moved_file_keeps_its_trust_and_fields_and_is_not_read(workspace, folder, monkeypatch):
     sync(workspace, folder)
     trust(workspace, a=0.1, b=0.9)
-    workspace.documents.change_fields((old := documents(workspace)["a.txt"]).id, (("owner", "Ada"),))
+    workspace.documents.change_fields((old := documents(workspace)["a.txt"]).id, (("owner", "Ada"),), OWNER)
     monkeypatch.setattr(readers, "read", None)
     (folder / "a.txt").rename(folder / "deep" / "z.txt")
     write(folder, {"y.txt": FILES["b.txt"], "b.txt": None})  # as from one drive to another
@@ -130,7 +131,7 @@ def test_a_file_renamed_to_another_type_is_read_as_that(workspace, folder):
 
 
 def test_it_removes_only_what_it_added_unless_it_adopts_the_rest(workspace, folder, monkeypatch):
-    list(workspace.ingest(find_files([folder]), Destination(None, "wiki")))
+    list(workspace.ingest(find_files([folder]), Destination(None, "wiki"), OWNER))
     add(workspace, {"note.txt": "By hand."}, source="wiki")
     monkeypatch.setattr(readers, "READER_VERSION", readers.READER_VERSION + 1)
     sync(workspace, write(folder, {"b.txt": "Now the sync's.", "d.txt": "Pins.", "e.txt": "Pegs.", "f.txt": "Stays."}))
@@ -191,7 +192,7 @@ def test_what_cannot_be_opened_or_read_keeps_its_document(workspace, folder, mon
 
 def test_an_older_readers_documents_and_deleted_ones_are_read_again(workspace, folder, monkeypatch):
     sync(workspace, folder)
-    workspace.documents.remove(documents(workspace)["a.txt"].id)
+    workspace.documents.remove(documents(workspace)["a.txt"].id, OWNER)
     assert sync(workspace, folder) == {"a.txt": "added"}
     monkeypatch.setattr(readers, "READER_VERSION", readers.READER_VERSION + 1)
     assert sync(workspace, folder) == dict.fromkeys(FILES, "replaced") and sync(workspace, folder) == {}
@@ -282,7 +283,9 @@ def test_after_any_changes_and_any_stops_a_whole_run_leaves_the_source_as_the_fo
             run.close()
             continue
         list(run)
-        stored = {name: workspace.documents.passages(one.id)[0].text for name, one in documents(workspace).items()}
+        stored = {
+            name: workspace.documents.passages(one.id, user=OWNER)[0].text for name, one in documents(workspace).items()
+        }
         assert stored == {path.relative_to(folder).as_posix(): path.read_text() for path in folder.rglob("*.*")}
 
 
@@ -300,4 +303,4 @@ def test_removing_an_empty_source_does_not_take_its_sync_with_it(workspace, fold
         workspace.sources.remove("Wiki")
     workspace.syncs.remove(sync_id)
     workspace.sources.remove("Wiki")
-    assert workspace.sources.all() == []
+    assert workspace.sources.all(OWNER) == []

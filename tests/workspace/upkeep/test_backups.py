@@ -10,6 +10,7 @@ from csks_core.errors import CsksError
 from csks_core.evaluation.datasets import shipped
 from csks_core.evaluation.plans import make_plan
 from csks_core.settings import Settings
+from csks_core.workspace.access.users import OWNER
 from csks_core.workspace.upkeep.backups import back_up, restore
 from csks_core.workspace.workspace import Workspace
 from storage.errors import StorageError
@@ -29,7 +30,13 @@ def backup(workspace, tmp_path):
 def held(workspace):
     searched = [sorted(found(workspace, "bolt", mode=mode)) for mode in ("keyword", "dense")]
     pairs = [(pair.name, pair.digest()) for pair in workspace.pairs.all()]
-    return workspace.documents.find(), searched, workspace.history.find(), workspace.datasets.names(), pairs
+    return (
+        workspace.documents.find(user=OWNER),
+        searched,
+        workspace.history_of(OWNER).find(),
+        workspace.datasets.names(),
+        pairs,
+    )
 
 
 def rewritten(path, changes):

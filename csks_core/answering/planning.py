@@ -1,0 +1,157 @@
+"""The plan of an answer: which passages are read, which spans of them, at which α, and why."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from csks_core.answering import precedence
+from csks_core.answering.answers import PassageUse
+from csks_core.answering.compression import Compressor, Spans, joined
+from csks_core.answering.request import DEFAULT_ANSWER_TOKENS, Key, Request
+from csks_core.answering.trust import TRUST_GAP, Choice, TrustCurve, choose_alpha, for_grounding
+from csks_core.errors import PromptTooLongError
+from csks_core.passages import Passage
+from csks_core.steering.decoding.runner import ModelRunner
+from csks_core.steering.prompts import Prompt, Turn, fit
+from csks_core.verifying.verifier import Verdict
+
+MAX_TURNS = 200
+_OUTRANKED = "a grounded answer goes by a named version or period, by trust, and by what is newer or closer"
+_NO_THINKING = "This target has no way of thinking that CSKS knows, so it answered directly."
+_CHARACTERS_PER_TOKEN = 20  # above any real text, so that a huge one is refused without being tokenised
+
+
+@dataclass(frozen=True)
+class Plan:
+    among: tuple[int, ...]  # the positions of the passages that it could choose from
+    uses: tuple[PassageUse, ...]  # of each passage that was given
+    read: tuple[Spans | None, ...]  # of each, where it is cut
+    choices: Mapping[Key, Choice]  # α, and why
+    notes: tuple[str, ...]  # on what was left out
+    prompt: Prompt
+    rendered: str  # the prompt, as the target reads it
+    prompt_tokens: int
+    room: int  # for the prompt with its thoughts
+    thinking_tokens: int
+    answer_tokens: int
+    foregone: Verdict | None = None  # Where the passages alone settle a grounded answer, none is written.
+
+    def positions(self, use: PassageUse) -> list[int]:
+        return [position for position, own in enumerate(self.uses) if own == use]
+
+
+class Planner:
+    """For one request. A question that cannot fit is refused here, before any model runs."""
+
+    def __init__(self, runner: ModelRunner, request: Request, compressor: Compressor | None = None) -> None:
+        options, window = request.options, runner.models.context_tokens
+        self._runner, self._request, self._compressor = runner, request, compressor if options.compress else None
+        self._answer_tokens = options.max_new_tokens or min(DEFAULT_ANSWER_TOKENS, window // 2)
+        if self._answer_tokens >= window:
+            raise PromptTooLongError(
+                f"The answer length is {self._answer_tokens:,} tokens, and the prompt and the answer together may have "
+                f"{window:,}. Lower it, or raise the context_tokens setting."
+            )
+        continues = runner.target.capabilities.continues
+        self._thinking = options.thinking and (runner.target.template.thinks or not continues)
+        self._thinking_tokens = 0
+        if self._thinking and continues:
+            self._thinking_tokens = min(options.max_thinking_tokens, (window - self._answer_tokens) // 2)
+        self._room = runner.room(self._answer_tokens, [request.rule(key, 1) for key in request.arms])
+        self._budget = self._room - self._thinking_tokens
+        self._longest = _CHARACTERS_PER_TOKEN * max(self._budget, 1)
+        if (length := len(request.question) + len(options.system)) > self._longest:
+            raise PromptTooLongError(
+                f"The question and system prompt have {length:,} characters, and only {max(self._budget, 0):,} tokens "
+                "fit beside the answer. Shorten them, lower the answer length, or raise the context_tokens setting."
+            )
+        first, *self._later = precedence.rounds(request)
+        self.first = self.plan(first)
+        # The passages that the first plan sets aside, and that are still worth checking or falling back on.
+        self.reserve = precedence.best_few(request.passages, [*self._later, self.first.positions("set aside")])
+
+    def plans(self) -> Iterator[Plan]:
+        """The first, and then those to fall back on."""
+        yield self.first
+        for group in self._later:
+            if among := [position for position in group if position in self.reserve]:
+                with suppress(PromptTooLongError):
+                    yield self.plan(among)
+
+    def plan(self, among: Collection[int]) -> Plan:
+        """With the first k of these passages, as far as they fit. The others are set aside."""
+        request, longest = self._request, self._longest
+        options, passages, offered = request.options, request.passages, self._offered(among)
+        cut = [_within(passages[position], longest) for position in offered]
+        spans = self._compressor(request.question, request.earlier, cut) if self._compressor else [None] * len(cut)
+        texts = [joined(passage.text, own) for passage, own in zip(cut, spans, strict=True)]
+        history = tuple(Turn(asked[:longest], answer[:longest]) for asked, answer in options.history[-MAX_TURNS:])
+        whole = Prompt(request.question + request.instruction, tuple(texts), history, options.system, self._thinking)
+        prompt = fit(whole, self._budget, self._runner.count)
+
+        uses = [_unread(passage, position in among, position in offered) for position, passage in enumerate(passages)]
+        read: list[Spans | None] = [None] * len(passages)
+        left = list(prompt.passages)
+        for position, text, own in zip(offered, texts, spans, strict=True):
+            if left[:1] == [text]:
+                uses[position], read[position] = "used", own
+                del left[0]
+        used = [passage for passage, use in zip(passages, uses, strict=True) if use == "used"]
+        return Plan(
+            among=tuple(among),
+            uses=tuple(uses),
+            read=tuple(read),
+            choices=self._choices(used),
+            notes=tuple(self._notes(uses.count("set aside"), len(offered) - len(used), prompt)),
+            prompt=prompt,
+            rendered=self._runner.target.render(prompt.chat()),
+            prompt_tokens=self._runner.count(prompt),
+            room=self._room,
+            thinking_tokens=self._thinking_tokens,
+            answer_tokens=self._answer_tokens,
+        )
+
+    def _offered(self, among: Collection[int]) -> list[int]:
+        passages, ordered = self._request.passages, sorted(among)
+        offered = ordered[: self._request.options.k]
+        if ordered and self._request.weighs_trust:
+            best = max(ordered, key=lambda position: passages[position].trust)
+            if best not in offered:
+                offered[-1] = best  # α comes from this passage, so the models must read it.
+        return offered
+
+    def _choices(self, used: Sequence[Passage]) -> dict[Key, Choice]:
+        options, choices = self._request.options, {}
+        for key, (_, alpha) in self._request.arms.items():
+            choice = choose_alpha(alpha, used, options.curve or TrustCurve(), options.calibrated)
+            choices[key] = for_grounding(choice, alpha, used) if options.grounded else choice
+        return choices
+
+    def _notes(self, aside: int, dropped: int, prompt: Prompt) -> Iterator[str]:
+        options = self._request.options
+        if aside:
+            why = _OUTRANKED if options.grounded else f"over {TRUST_GAP} below the most trusted one"
+            yield f"{_were(aside, 'passage')} set aside: {why}."
+        for number, noun in ((dropped, "passage"), (len(options.history) - len(prompt.history), "earlier turn")):
+            if number:
+                yield f"{_were(number, noun)} dropped to fit the prompt into {self._budget:,} tokens."
+        if options.thinking and not self._thinking:
+            yield _NO_THINKING
+
+
+def _within(passage: Passage, characters: int) -> Passage:
+    """What is cut here could not have fitted."""
+    return replace(passage, text=passage.text[:characters]) if len(passage.text) > characters else passage
+
+
+def _unread(passage: Passage, eligible: bool, offered: bool) -> PassageUse:
+    """Why it is not in the prompt, if it is not."""
+    if not passage.relevant:
+        return "not relevant"
+    if offered or not passage.text.strip():
+        return "dropped"
+    return "beyond k" if eligible else "set aside"
+
+
+def _were(number: int, noun: str) -> str:
+    return f"1 {noun} was" if number == 1 else f"{number} {noun}s were"

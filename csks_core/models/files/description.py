@@ -1,0 +1,97 @@
+"""A model's config and tokenizer, as transformers resolves them. Saved once, they can be read without it."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+from tokenizers import Tokenizer
+
+from csks_core.errors import UnsupportedModelError
+from csks_core.models.files.hub import model_folder
+from csks_core.models.files.preparing import prepared, stamps
+from csks_core.models.pytorch.importing import IMPORTING
+
+DESCRIPTION_FORMAT = 1  # part of a saved description's name: raise it when its content changes
+
+_ABOUT, _TOKENIZER = "description.json", "tokenizer.json"
+# A config's class may give these as properties, which its dictionary leaves out.
+_COMPUTED = ("hidden_size", "num_hidden_layers", "num_attention_heads", "head_dim", "layer_types", "rope_parameters")
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    name: str
+    tokenizer: Tokenizer
+    chat_template: str  # empty if it has none
+    special_tokens: Mapping[str, str]  # by the names that a template knows them by
+    end_ids: list[int]
+
+    @classmethod
+    def of(cls, tokenizer: Any, generation: Any = None) -> "Vocabulary":
+        """From one of transformers' tokenizers, which is left as it is, and a generation config."""
+        own = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
+        own.no_padding()
+        own.no_truncation()
+        ends = getattr(generation, "eos_token_id", None)
+        ids = [
+            one for one in (tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])) if one is not None
+        ]
+        template = tokenizer.get_chat_template() if tokenizer.chat_template else ""
+        return cls(tokenizer.name_or_path, own, template, tokenizer.special_tokens_map, ids)
+
+
+class SavedConfig(SimpleNamespace):
+    """A config's values, without its methods."""
+
+
+def declared_keys(config: Any) -> set[str]:
+    """Those that the config's class adds to what every config has."""
+    if isinstance(config, SavedConfig):
+        return set(config.declared_keys)
+    with IMPORTING:
+        from transformers import PreTrainedConfig
+
+    return set(type(config)().to_dict().keys() - PreTrainedConfig().to_dict())
+
+
+def read_description(model: str) -> tuple[Any, Vocabulary]:
+    with IMPORTING:
+        from transformers import AutoConfig, AutoTokenizer, GenerationConfig
+
+    folder = model_folder(model)
+    try:
+        config = AutoConfig.from_pretrained(folder, trust_remote_code=False).get_text_config()
+        tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+        has_ends = (folder / "generation_config.json").is_file()
+        return config, Vocabulary.of(tokenizer, GenerationConfig.from_pretrained(folder) if has_ends else None)
+    except (OSError, ValueError) as error:
+        raise UnsupportedModelError(
+            f"transformers cannot read the model '{model}' ({str(error).splitlines()[0]}). Choose another model."
+        ) from error
+
+
+def saved_description(model: str, cache: Path) -> tuple[SavedConfig, Vocabulary]:
+    source = model_folder(model)
+    files = stamps(
+        path for pattern in ("*.json", "*.jinja") for path in source.glob(pattern) if "index" not in path.name
+    )
+    digest = hashlib.sha256(f"{DESCRIPTION_FORMAT} {version('transformers')} {source} {files}".encode()).hexdigest()
+    folder = prepared(cache / "descriptions" / f"{Path(model).name}-{digest[:16]}", model, f"{__name__}:save")
+    about = json.loads((folder / _ABOUT).read_bytes())
+    tokenizer = Tokenizer.from_file(str(folder / _TOKENIZER))
+    return SavedConfig(**about.pop("config")), Vocabulary(tokenizer=tokenizer, **about)
+
+
+def save(output: Path, model: str) -> None:
+    config, vocabulary = read_description(model)
+    keys = {*config.to_dict(), *config.attribute_map, *_COMPUTED}
+    values = {key: getattr(config, key) for key in keys if hasattr(config, key)}
+    values["declared_keys"] = sorted(declared_keys(config))
+    about = {key: value for key, value in vars(vocabulary).items() if key != "tokenizer"} | {"config": values}
+    (output / _ABOUT).write_text(json.dumps(about, default=str), encoding="utf-8")
+    vocabulary.tokenizer.save(str(output / _TOKENIZER), pretty=False)

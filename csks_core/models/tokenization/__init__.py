@@ -1,0 +1,1 @@
+"""From chat messages to a model's tokens, and back."""

@@ -1,1 +1,0 @@
-"""Checks finished answers against their passages: citations, support, and documents that disagree."""

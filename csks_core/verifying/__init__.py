@@ -1,0 +1,1 @@
+"""Whether passages support an answer, and whether they disagree with each other."""

@@ -1,0 +1,39 @@
+"""What answering asks of the checks. Passages are known by their positions among those that were given."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from csks_core.verifying.findings import Citation, Claim
+from csks_core.work import Work
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """An answer without its unsupported sentences. It has no text if the answer proper is one of them."""
+
+    text: str = ""
+    citations: tuple[Citation, ...] = ()
+    support: float = 0.0
+    dropped: int = 0
+
+    def passes(self, min_support: float) -> bool:
+        return bool(self.text) and self.support >= min_support
+
+
+class Verifier(Protocol):
+    """For one question and its passages."""
+
+    notes: list[str]  # for the user, on any check that could not be made
+
+    def citations(self, answer: str, among: Sequence[int]) -> tuple[Citation, ...]:
+        """At least one for each sentence."""
+
+    def verdict(self, answer: str, among: Sequence[int]) -> Verdict:
+        """What of the answer these passages support."""
+
+    def most_support(self, position: int, among: Sequence[int]) -> float:
+        """That any answer from this passage can have. Where it is too little, none need be written."""
+
+    def disagreement(self, among: Sequence[int]) -> Work[tuple[Claim, ...]]:
+        """The different answers that these passages give, or none if they agree."""

@@ -1,0 +1,1 @@
+"""The Ask tab, with its own widgets and views."""

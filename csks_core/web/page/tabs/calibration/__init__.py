@@ -1,0 +1,1 @@
+"""The Calibration tab, with its own widgets and views."""

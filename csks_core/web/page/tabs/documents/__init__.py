@@ -1,0 +1,1 @@
+"""The Documents tab, with its own widgets and views."""

@@ -1,0 +1,1 @@
+"""The Evaluation tab, with its own widgets and views."""

@@ -1,0 +1,1 @@
+"""The History tab, with its own widgets and views."""

@@ -1,0 +1,1 @@
+"""The Monitor tab, with its own widgets and views."""

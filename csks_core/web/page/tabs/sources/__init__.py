@@ -1,0 +1,1 @@
+"""The Sources tab, with its own widgets and views."""

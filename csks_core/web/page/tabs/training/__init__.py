@@ -1,0 +1,1 @@
+"""The Training tab, with its own widgets and views."""

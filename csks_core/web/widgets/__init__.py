@@ -1,1 +1,0 @@
-"""The forms and panels that tabs are built from."""
