@@ -20,7 +20,7 @@ _REJECTED = (1.0, 3.0)  # log N − log P, of the target's favourite token
 _REMEMBERED = (0.2, 0.45)  # N − P, of that token
 _APART = (0.6, 0.9)  # the total variation distance between P and N
 _DISPLACED = (0.1, 0.3)  # the most probability that the passages take from any token
-_MEMORY_ALPHA = -1.5  # where an open gate leaves the memory alone to choose
+MEMORY_ALPHA = -1.5  # where an open gate leaves the memory alone to choose
 
 # A challenger is a token that the proxies prefer to the target's favourite.
 REACH = -7.5  # under the favourite, within which the target's own tokens may challenge it
@@ -111,7 +111,7 @@ def csks_gated(e: LogProbs, alpha: float) -> Scores:
         at_odds = xp.maximum(_gate(xp.exp(n) - xp.exp(p), *_REMEMBERED), _gate(apart, *_APART))
         return _toward_passages(e, alpha, _gate(n - p, *_REJECTED) * at_odds)
     # A small N often copies the passage as P does, so the target's own memory sets the least that the answer moves.
-    least = e.c + min(alpha / _MEMORY_ALPHA, 1) * (e.u - e.c)
+    least = e.c + min(alpha / MEMORY_ALPHA, 1) * (e.u - e.c)
     return e.c + _memory_gate(e) * (_toward_memory(e, alpha, least) - e.c)
 
 

@@ -203,8 +203,8 @@ That counts as a [disagreement between documents](../reference/checks.md), and n
 _WAYS = """\
 ## Ways to choose α
 
-This sets automatic α beside other ways to choose it, on the [cases of trust](../results/steering.md#trust). It counts the
-right answers out of {questions} in each case.
+This sets automatic α beside other ways to choose it, on the [cases of trust](../results/steering.md#trust). It counts
+the right answers out of {questions} in each case.
 
 {right}"""
 

@@ -56,7 +56,7 @@ def user_docs():
 
 
 def documented(lines, docs):
-    """Without the library's names that the docs' code does not show, and the orders of arguments that it does not use."""
+    """Without the library's names that the docs' code does not show, nor the orders that it does not use."""
     shown = set(re.findall(r"\w+", " ".join(re.findall(r"```.*?```|`[^`]+`", docs, re.S))))
     for line in lines:
         kind, name, rest = re.fullmatch(r"(\w+) ([\w.]*)(.*)", line).groups()

@@ -169,10 +169,10 @@ def test_stored_passages_get_their_structure_and_a_table_its_own_rows(tmp_path, 
             "INSERT INTO documents (id, collection, source_id, path, digest, embedder, passage_tokens, passage_count, "
             f"added_at, sections) VALUES (1, 'c', 1, 'a', 'd', 'e', 9, 5, '2026-01-02', '{json.dumps(sections)}')"
         )
-        for number, text in enumerate(texts, 1):
+        for number, own in enumerate(texts, 1):
             run(
                 "INSERT INTO passages (document_id, fingerprint, indexed, location, text, embedding, position) "
-                f"VALUES (1, '{number}', true, '', 'Shop › Parts\n{text}', '', {number})"
+                f"VALUES (1, '{number}', true, '', 'Shop › Parts\n{own}', '', {number})"
             )
     with opened().reading() as session:
         found = [passage.structure for passage in passages_of(session, 1, 0, 9)]

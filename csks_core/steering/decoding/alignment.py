@@ -11,13 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from csks_core.answering.trust import FOLLOWING_ALPHA
 from csks_core.models.interface import Array, Tokens
 from csks_core.models.language_model import TopLogprobs
 from csks_core.models.local.sequences import LocalSequences
 from csks_core.models.tokenization.tokenizer import Tokenizer
 from csks_core.steering.decoding.top_k import ABSENT, log_probs_of, on_host, top
-from csks_core.steering.rules import NOISE, PLAUSIBLE, LogProbs, View
+from csks_core.steering.rules import MEMORY_ALPHA, NOISE, PLAUSIBLE, LogProbs, View
 
 _OFFERED = 20  # of the target's likeliest tokens, in each of its views
 _POSSIBLE = math.log(0.01)  # A negative α may raise a token that is too rare for a positive one.
@@ -154,7 +153,7 @@ def _within_reach(e: LogProbs, alpha: float) -> Array:
 
     Such tokens are how a capable target goes on from its answer to discuss the passage. Near α = 0 all are kept.
     """
-    slack = max(1, FOLLOWING_ALPHA / -alpha)
+    slack = max(1, MEMORY_ALPHA / alpha)
     return (e.u >= e.u.max() + slack * PLAUSIBLE) | (np.maximum(e.p, e.n) >= slack * math.log(NOISE))
 
 

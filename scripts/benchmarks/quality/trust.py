@@ -117,10 +117,8 @@ def measure(split: str, questions: int, results: Path, method: str = "csks", oth
                 fill(workspace, case, by_case[case])
             return answer(workspace, case, question, method, others)
 
-        path = results / (
-            "-".join(["trust", *([method] if method != "csks" else []), *(["auto"] if not others else []), split])
-            + ".jsonl"
-        )
+        name = "trust" if method == "csks" else f"trust-{method}"
+        path = results / (f"{name}-{split}.jsonl" if others else f"{name}-auto-{split}.jsonl")
         records = recorded(path, [key for own in keys.values() for key in own], ask)
     return {
         case: [(item.fact, records[key]) for item, key in zip(by_case[case], own, strict=True)]
