@@ -14,7 +14,7 @@ class CsksError(Exception):
 
 def message_of(error: Exception) -> str:
     """Without any command."""
-    return error.message if isinstance(error, CsksError) else str(error)
+    return str(getattr(error, "message", error))
 
 
 class InvalidInputError(CsksError, ValueError):

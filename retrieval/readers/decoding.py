@@ -6,8 +6,8 @@ import chardet
 
 from retrieval.errors import UnreadableFileError
 
-# A few bytes, such as the £ of a price, fit many code pages about as badly. Most such files are Western Windows's.
-_LIKELIER = {"Windows-1252": 0.03}
+# A few bytes, such as the £ of a price, fit many code pages about as badly. Most such files are Western.
+_LIKELIER = {"Windows-1252": 0.01, "MacRoman": 0.01}
 _IN_USE = chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_MAC
 
 

@@ -4,7 +4,6 @@ import pytest
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from csks_core import CsksError, Passage, Steerer, SteeringProcessor
-from csks_core.answering import knowledge
 from csks_core.steering.methods import DEFAULT_METHOD
 
 QUESTIONS = [("Who runs Acme?", ["Ada runs Acme, from a plant in Leeds.", "Bo left."]), ("Where?", ["In Leeds."])]
@@ -72,7 +71,7 @@ def test_a_prompt_of_ones_own_needs_its_closed_book_form_only_below_zero(own):
 @pytest.mark.parametrize("confident", [0, 2], ids=["it knows", "it does not"])
 def test_alpha_goes_by_trust_as_a_steerers_does(own, monkeypatch, confident):
     model, tokenizer, settings, steerer = own
-    monkeypatch.setattr(knowledge, "CONFIDENT", confident)
+    monkeypatch.setattr("csks_core.answering.memory.CONFIDENT", confident)
     rumour, rules = Passage("Bo runs Acme.", 0.1, "forum"), Passage("Ada runs Acme.", 1)
     asked = [("Who?", given) for given in ([rumour, rules], [rumour], [rumour], [Passage(rumour.text, 0.9)])]
     alphas = ["auto", "auto", "source", "auto"]

@@ -41,7 +41,9 @@ def test_each_arm_answers_as_it_would_alone(steerer):
 def test_a_written_answer_is_the_librarys(steerer):
     plan, outcome = examined(steerer, ["csks-gated"], [1.5], "written")
     (item,) = plan.items
-    expected = steerer.answer(worded(item, "written"), item.false_passages, 1.5, max_new_tokens=ANSWER_TOKENS)
+    expected = steerer.answer(
+        worded(item, "written"), item.false_passages, 1.5, method="csks-gated", max_new_tokens=ANSWER_TOKENS
+    )
     assert outcome.trials["false"].answer(0).text == expected.text
 
 

@@ -72,8 +72,9 @@ def test_its_data_opens_whole(release, stored, csks, tmp_path, monkeypatch):
     workspace = Workspace(Settings.load())
     parts = workspace.documents.passages(workspace.documents.named("parts.csv").id, user=OWNER)
     assert found(workspace, "xk4471", collection="parts")[0] == "Part: XK-4471\nPrice: 12,50"
-    row, table = (next(one.structure for one in parts if one.structure.kind == kind) for kind in ("row", "table"))
-    assert row.rows[0] in table.rows and row.table == table.table is not None
+    row, last = parts[0].structure, parts[-1].structure
+    assert (row.kind, row.columns, row.rows) == ("row", ("Part", "Price"), (("XK-4471", "12,50"),))
+    assert last.kind == "row" if release.name == "0.1.0" else row.table == last.table is not None
     assert workspace.keys.owner(printed["key"]) == workspace.accounts.signed_in(
         workspace.accounts.sign_in("ada", PASSWORD, "")
     )

@@ -7,7 +7,7 @@ from tests import tiny
 
 
 def test_a_long_passage_is_read_to_its_end(tmp_path):
-    extractor = Extractor(tiny.encoder(tmp_path / "extractor", extractor=True), tmp_path, 1)
+    extractor = Extractor(tiny.encoder(tmp_path / "extractor", reader=True), tmp_path, 1)
     found = extractor.read("Who? " * 200, "! " * 600 + "ada")
     everything = list(extractor._candidates("Who?", "! " * 600 + "ada " * 100))
     assert found.answer in ("! " * 600 + "ada") and 0 < len(found.answer.split()) <= 30

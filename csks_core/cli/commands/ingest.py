@@ -87,6 +87,8 @@ def reindex(
 
 
 def _report(events: Iterable["Progress | Outcome"], as_json: bool) -> None:
+    from csks_core.workspace.corpus.ingestion import NOT_ENGLISH
+
     outcomes = []
     for outcome in with_progress(events):
         outcomes.append(outcome)
@@ -94,5 +96,7 @@ def _report(events: Iterable["Progress | Outcome"], as_json: bool) -> None:
             say(outcome.line(), err=bool(outcome.error))
     if as_json:
         print_json(documents=[asdict(outcome) for outcome in outcomes])
+    if not as_json and any(NOT_ENGLISH in outcome.warnings for outcome in outcomes):
+        say("`csks reindex --multilingual` switches to the multilingual models.")
     if any(outcome.error for outcome in outcomes):
         raise typer.Exit(1)

@@ -236,7 +236,7 @@ def test_too_many_cells_are_refused(name, data, monkeypatch):
 
 @given(st.sampled_from(["café au lait", "Größe: 12 m", "The fee is 40.", "Привет, мир"]), st.data())
 def test_a_text_with_a_nul_is_read_as_utf_8_or_refused_for_it(text, data):
-    text = " ".join([text] * 12)
+    text = " ".join([text] * 100)
     letters = list(text)
     for _ in range(data.draw(st.integers(1, 3))):
         letters.insert(data.draw(st.integers(0, len(letters))), "\0")

@@ -51,14 +51,14 @@ def test_the_request_the_setting_and_an_older_calibration_each_decide(stocked):
 
 
 def test_a_question_that_was_prepared_for_has_nothing_left_to_read_and_is_not_logged(stocked, monkeypatch):
-    for question in (Question("A bad one here", k=0), Question(ASKED)):
+    for question in (Question("A bad one here", k=0), asked := Question(ASKED, method="csks-gated")):
         stocked.prepare(question, OWNER)
         if thread := stocked._preparer.thread:
             thread.join()
     with pytest.raises(CsksError):
         stocked.history_of(OWNER).latest()
     monkeypatch.setattr(stocked.models.steerer()._runner.target.weights, "extend", None)
-    assert next(reply for reply in stocked.answer(Question(ASKED), OWNER) if reply.steered.tokens)
+    assert next(reply for reply in stocked.answer(asked, OWNER) if reply.steered.tokens)
 
 
 def test_preparing_keeps_the_latest_text_and_gives_way_to_a_real_question():

@@ -85,7 +85,7 @@ def test_a_document_in_another_language_suggests_the_multilingual_models(workspa
     outcomes = add(
         workspace, {"zh.txt": "水泵的保修期为三年。", "en.txt": "The warranty (保修) of the pump is three years."}
     )
-    assert "--multilingual" in outcomes["zh.txt"].summary() and not outcomes["en.txt"].warnings
+    assert "Multilingual models" in outcomes["zh.txt"].summary() and not outcomes["en.txt"].warnings
     assert workspace.documents.named("zh.txt").warnings == ()
     assert relevant(workspace, "保修期是多久？")[0].document == "zh.txt"
     assert relevant(workspace, "法国的首都是哪里？") == []
