@@ -12,8 +12,6 @@ class UnreadableFileError(RetrievalError):
 class DamagedIndexError(RetrievalError):
     """An index cannot be opened. The page shows its `message` without the command."""
 
-    command = "`csks reindex` does that."
-
-    def __init__(self, message: str) -> None:
-        super().__init__(f"{message} {self.command}")
-        self.message = message
+    def __init__(self, message: str, command: str = "") -> None:
+        super().__init__(f"{message} {command}".strip())
+        self.message, self.command = message, command

@@ -44,7 +44,8 @@ def explained(place: Path | str) -> Iterator[None]:
         advice = "check the free space, and if there is enough, reindex"
         advice = "check that the server runs, and try again" if isinstance(place, str) else advice
         raise DamagedIndexError(
-            f"The index at {place} cannot be used ({cause}). No document is lost: {advice}."
+            f"The index at {place} cannot be used ({cause}). No document is lost: {advice}.",
+            "" if isinstance(place, str) else "`csks reindex` does that.",
         ) from error
 
 
