@@ -11,7 +11,7 @@ import httpx2
 import pytest
 from playwright.sync_api import expect
 
-from csks_core.verifying.extractor import Reader
+from csks_core.verifying.extractor import Extractor
 from tests import tiny
 from tests.using import HEAVY, LISTING_IMPORTS, add, imported, variables, wait_for
 from tests.web.browser import chromium
@@ -57,7 +57,7 @@ def test_a_loading_server_answers_503_and_can_be_stopped(settings):
 @pytest.mark.full
 def test_the_page_turns_into_an_app_that_needs_no_torch_and_ends_quietly(settings, workspace, tmp_path):
     add(workspace, {"ceo.txt": "Ada runs Acme."})
-    Reader(reader := tiny.encoder(tmp_path / "reader", reader=True), settings.cache, 1)
+    Extractor(reader := tiny.encoder(tmp_path / "reader", reader=True), settings.cache, 1)
     with held(settings.changed(reader=reader)) as (server, url, log), chromium() as browser:
         page = browser.new_page()
         page.goto(url)

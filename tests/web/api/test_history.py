@@ -5,22 +5,23 @@ from importlib import import_module
 import pytest
 from sqlalchemy import update
 
+from csks_core import Answer
 from csks_core.passages import Passage
 from csks_core.settings import Settings
 from csks_core.verifying.findings import Claim
 from csks_core.workspace.access.users import OWNER
-from csks_core.workspace.answering.replies import Cited, Question, Reply, Text
+from csks_core.workspace.answering.replies import Question, Reply
 from storage.tables import QuestionRow
 
 ASKED = {"messages": [{"role": "user", "content": "Who runs Acme?"}], "documents": ["Ada runs Acme."], "max_tokens": 6}
 
 
 def logged(workspace, question, steered="Ada", unsteered="Ada", found=True, abstained=False, **more):
-    passages = (Cited(Passage("Ada runs Acme.", "rules.md", "handbook", 0.9), "used" if found else "not relevant"),)
-    answers = {"steered": Text(steered, "stop", abstained=abstained), "unsteered": Text(unsteered, "stop")}
-    return workspace.history_of(OWNER).log(
-        Reply(Question(question), "finished", alpha=float(found), passages=passages, **answers, **more)
-    )
+    passages = (Passage("Ada runs Acme.", 0.9, "handbook", document="rules.md"),)
+    read = {"passages": passages, "passage_uses": ("used" if found else "not relevant",), "read": (None,)}
+    answer = Answer(steered, (), "stop", float(found), abstained=abstained, **read, **more)
+    reply = Reply(Question(question), "finished", steered=answer, unsteered=Answer(unsteered, (), "stop"))
+    return workspace.history_of(OWNER).log(reply)
 
 
 def test_chat_completions_are_logged_only_when_that_is_set_and_only_for_so_long(api, workspace):
