@@ -11,6 +11,7 @@ from csks_core.answering.request import DEFAULT_ANSWER_TOKENS, Key, Request
 from csks_core.answering.trust import TRUST_GAP, Choice, TrustCurve, choose_alpha, for_grounding
 from csks_core.errors import PromptTooLongError
 from csks_core.passages import Passage
+from csks_core.steering.decoding.constraint import Constraint
 from csks_core.steering.decoding.runner import ModelRunner
 from csks_core.steering.prompts import Prompt, Turn, fit
 from csks_core.verifying.verifier import Verdict
@@ -41,7 +42,7 @@ class Plan:
 
 
 class Planner:
-    """For one request. A question that cannot fit is refused here, before any model runs."""
+    """For one request. One that the target cannot take is refused here, before any model runs."""
 
     def __init__(self, runner: ModelRunner, request: Request, compressor: Compressor | None = None) -> None:
         options, window = request.options, runner.models.context_tokens
@@ -52,12 +53,12 @@ class Planner:
                 f"The answer length is {self._answer_tokens:,} tokens, and the prompt and the answer together may have "
                 f"{window:,}. Lower it, or raise the context_tokens setting."
             )
+        if options.json_schema is not None:
+            Constraint(options.json_schema, runner.target)  # It refuses a schema that cannot be used.
         continues = runner.target.capabilities.continues
         self._thinking = options.thinking and (runner.target.template.thinks or not continues)
-        self._thinking_tokens = 0
-        if self._thinking and continues:
-            self._thinking_tokens = min(options.max_thinking_tokens, (window - self._answer_tokens) // 2)
         self._room = runner.room(self._answer_tokens, [request.rule(key, 1) for key in request.arms])
+        self._thinking_tokens = min(options.max_thinking_tokens, self._room // 2) if self._thinking and continues else 0
         self._budget = self._room - self._thinking_tokens
         self._longest = _CHARACTERS_PER_TOKEN * max(self._budget, 1)
         if (length := len(request.question) + len(options.system)) > self._longest:

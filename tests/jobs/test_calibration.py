@@ -38,7 +38,7 @@ def test_from_marks_to_a_profile_that_gives_the_same_answers(workspace):
     workspace.calibrations.apply(run)
     question = workspace.profiles.question(summary["fixed"][0]["question"], max_new_tokens=6)
     *_, reply = workspace.ask(question, OWNER)
-    assert (reply.alpha, reply.steered.text, reply.notes) == (alpha, summary["fixed"][0]["steered"], ())
+    assert (reply.steered.alpha, reply.steered.text, reply.notes) == (alpha, summary["fixed"][0]["steered"], ())
     workspace.profiles.apply(None)
     assert workspace.profiles.question("Who?").alpha == "auto"
 
@@ -109,7 +109,7 @@ def test_questions_with_no_answer_set_the_least_support_and_leave_alpha_alone(se
 
     def declines():
         question = workspace.profiles.question("Who runs the kiosk of depot 9?", context="Ada runs depot 9.")
-        return [*workspace.answer(replace(question, grounded=True), OWNER)][-1].abstained
+        return [*workspace.answer(replace(question, grounded=True), OWNER)][-1].steered.abstained
 
     assert not declines()
     workspace.calibrations.apply(run)

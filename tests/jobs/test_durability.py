@@ -121,8 +121,6 @@ def test_a_run_that_release_0_1_0_left_half_done_resumes(workspace):
         stored = "INSERT INTO operation_outputs (workflow_uuid, function_id, function_name, output) VALUES "
         for number, step in enumerate(steps, 1):
             session.execute(text(f"{stored} ('{run}-1-0', {number}, '{step}', 'gASILg==')"))  # True, pickled
-        session.execute(text("UPDATE job_results SET value = json_remove(value, '$.steered_by') WHERE step = 'models'"))
-    assert "steered_by" not in workspace.jobs.results(run, "models")[0].value
     finish(workspace, run)
     assert rows(workspace, run)[: len(kept)] == kept and len(kept) < len(rows(workspace, run)) == 12 * 3 * 5
     assert sum(entry.text.startswith("Question") for entry in workspace.jobs.log(run)) == 12

@@ -14,6 +14,7 @@ import pytest
 
 from csks_core import Profile, ProfileWarning, Steerer
 from csks_core.settings import Settings
+from csks_core.training.plans import TrainingPlan
 from csks_core.workspace.access.users import OWNER
 from csks_core.workspace.workspace import Workspace
 from tests.releases import interface
@@ -78,6 +79,8 @@ def test_its_data_opens_whole(release, stored, csks, tmp_path, monkeypatch):
     assert workspace.keys.owner(printed["key"]) == workspace.accounts.signed_in(
         workspace.accounts.sign_in("ada", PASSWORD, "")
     )
+    assert workspace.jobs.spec(3, TrainingPlan).method == profile.method
+    assert workspace.evaluations.get(1).models["steered_by"] == "tokens"
     assert list(workspace.trainings.get(3).losses) == ["positive", "negative"]
     with api_in_thread(workspace) as url:
         client = httpx2.Client(base_url=url, headers={"Authorization": f"Bearer {printed['key']}"})

@@ -1,12 +1,11 @@
 """Training that goes on from the shipped pair: when it does, on what, and which pair it then recommends."""
 
 import pytest
-from pydantic import TypeAdapter
 
 from csks_core.evaluation.items import Item
 from csks_core.evaluation.trials import Marked, Outcome, Trial
 from csks_core.steering.pairs import Pair
-from csks_core.training.plans import Choices, Passages, TrainingPlan, make_plan
+from csks_core.training.plans import Choices, Passages, make_plan
 from csks_core.training.scoring import verdict
 
 BASE = Pair.open().base
@@ -28,13 +27,6 @@ def test_a_users_data_go_on_top_of_the_shipped_pair_unless_they_ask_for_somethin
     plan = make_plan(Choices("mine", **choices), data, "target", base)
     assert plan.start == plan.record().get("start", "") == start
     assert plan.recipe.examples == (240 if start else None)
-
-
-def test_a_plan_that_an_earlier_release_stored_goes_on_as_it_began():
-    adapter = TypeAdapter(TrainingPlan)
-    newer = {"start": True, "method": True}
-    plan = adapter.validate_python(adapter.dump_python(make_plan(Choices("a"), NOTES, "t", BASE), exclude=newer))
-    assert (plan.start, plan.method) == ("", "csks")
 
 
 def outcomes(right, of):

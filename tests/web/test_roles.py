@@ -221,7 +221,7 @@ def test_every_route_of_the_api_needs_a_key_and_only_the_listed_ones_are_for_use
             assert clients["nobody"].request(*call).json()["error"]["code"] == "invalid_api_key"
             allowed |= set() if bo.request(*call).status_code == 403 else {operation["operationId"]}
     assert allowed == set(for_users.split())
-    assert keyed(clients, workspace, "ada").get("/v1/jobs").json() == {"jobs": []}
+    assert keyed(clients, workspace, "ada").get("/v1/jobs").json()["jobs"][0]["kind"] == "upload"
     assert bo.get("/history.csv").status_code == 401
 
 

@@ -20,4 +20,4 @@ def test_a_change_by_another_process_changes_its_own_stamps_and_no_others(worksp
     assert changed(lambda: other.pairs.add([other.models.pair_folder()])) == {"pairs"}
     assert changed(lambda: other.datasets.fetch("popqa")) == {"jobs", "job_log"}
     assert changed(lambda: other.documents.remove(1, OWNER)) == {"documents"}
-    assert changed(other.documents.find) == set()
+    assert changed(lambda: other.documents.find(user=OWNER)) == set()

@@ -130,9 +130,9 @@ def test_a_server_writes_ahead_so_that_most_tokens_cost_no_request(vllm, load):
     with vllm(asked=asked) as url:
         remote = load(url)
         asked.clear()
-        assert len(remote.answer(*ASKED, 0.01, max_new_tokens=56).tokens) == 56 and len(asked) <= 6
+        assert len(remote.answer(*ASKED, 0.01, method="csks-gated", max_new_tokens=56).tokens) == 56 and len(asked) <= 6
         asked.clear()
-        remote.answer(*ASKED, 0.0101, max_new_tokens=56)
+        remote.answer(*ASKED, 0.0101, method="csks-gated", max_new_tokens=56)
         assert not asked
 
 

@@ -112,6 +112,9 @@ def test_entries_from_before_the_filters_are_described_as_new_ones_are(workspace
     workspace.history_of(OWNER).mark(logged(workspace, "When?"), "steered")
     migration = import_module("storage.migrations.versions.0006_teams_and_monitoring")
     with workspace.home.database.reading() as session:
-        for row in session.query(QuestionRow):
+        for row in session.query(QuestionRow).all():
+            steered = row.reply["steered"]
+            cited = [{"hit": steered["passages"][0], "use": steered["passage_uses"][0]}]
+            row.reply = row.reply | {"passages": cited, "conflict": steered["conflict"]}  # as format 1 had them
             described = migration._described(row)
             assert described == {name: getattr(row, name.replace("row", "id")) for name in described}

@@ -108,7 +108,7 @@ def test_a_new_account_with_a_removed_ones_name_gets_nothing_of_its(workspace, a
     with pytest.raises(ForbiddenError):
         workspace.documents.remove(diary.id, new)
     with pytest.raises(ForbiddenError, match="limited"):
-        workspace.limits.require(new, " PayRoll")
+        workspace.search_of(new).scope(" PayRoll", ())
 
 
 def test_a_providers_user_gets_only_an_account_that_waits_for_them(accounts):

@@ -122,7 +122,7 @@ def test_a_training_that_cannot_fit_the_target_or_the_memory_is_refused_before_i
         return workspace.trainings.estimate(plan, workspace.models.for_jobs())
 
     assert (estimate().steps, estimate(steps=7).steps) == (5, 7)
-    assert estimate(base=str(tiny.language_model(tmp_path / "other", vocabulary=500))).steps == 5
+    assert estimate(base=str(tiny.language_model(tmp_path / "other", vocabulary=500)), steps=3).steps == 3
     with pytest.raises(CsksError, match="nor a hub name"):
         estimate(target="/no/such/folder")
     monkeypatch.setattr(Hardware, "free_bytes", lambda _: 1e6)
