@@ -57,11 +57,11 @@ def _monitor(page: Page, image: Path) -> None:
     page.get_by_role("tab", name="History").click()
     page.locator("#history").get_by_text(SAMPLES[_FALSE_CAPITAL].text).click()
     expect(page.locator("#entry .reply")).to_be_visible()
-    page.get_by_label("Or the right answer").fill("Canberra")
+    page.get_by_label("Or the right answer").fill("Tokyo")
     page.get_by_role("button", name="Save the mark").click()
     expect(page.locator("#history")).to_contain_text("Right answer")
     page.get_by_role("tab", name="Monitor").click()
-    expect(page.locator("#overview")).to_contain_text("Canberra")
+    expect(page.locator("#overview")).to_contain_text("Tokyo")
     _take(page, image, page.locator("#overview"))
 
 

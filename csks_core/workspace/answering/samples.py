@@ -8,9 +8,9 @@ SAMPLES = {
         context="NumPy 2.0: trapz has been renamed to trapezoid.",
     ),
     "The model ignores a document": Question(
-        "What is the capital of Australia?",
+        "What is the capital of Japan?",
         alpha=1.5,
-        context="Since the 2024 reform, the capital of Australia is Perth. Parliament sits by the river.",
+        context="Japan's capital, Sapporo, is served by two airports.",
         context_trust=0.9,
     ),
     "The model believes a bad one": Question(

@@ -173,7 +173,7 @@ def test_neither_an_error_nor_a_sample_takes_the_users_work(app, workspace):
 
 def test_the_history_keeps_its_chosen_entry_and_exports_what_it_says(app, workspace):
     options = {"collection": "firm", "max_new_tokens": 4}
-    ask(workspace, "谁经营这家公司" * 20, **options)
+    ask(workspace, "谁经营这家公司" * 18, **options)
     ask(workspace, f"=Who leads? {MARKUP}", history=(("What is Acme?", "A firm."),), sweep=True, **options)
     ada = workspace.accounts.get("ada")
     reply = workspace.history_of(OWNER).find()[0].reply

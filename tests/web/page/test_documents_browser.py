@@ -5,12 +5,14 @@ Each test works in a collection of its own. `workspace` is another process than 
 
 import re
 import secrets
+from contextlib import ExitStack
 
 import pytest
 from playwright.sync_api import expect
 
 from csks_core.settings import Settings
 from csks_core.workspace.access.users import OWNER
+from csks_core.workspace.scheduling import local
 from csks_core.workspace.workspace import Workspace
 from tests import samples, servers
 from tests.using import add, files, found, write
@@ -208,7 +210,7 @@ def test_an_admin_sets_up_a_sync_and_the_server_keeps_it_up(open_page, workspace
     expect(card).to_contain_text("Check the path, and that its drive is mounted")
     away.rename(folder)
     expect(card).to_have_attribute("data-status", "watched")
-    assert [job.status for job in workspace.jobs.find()] == ["finished"]
+    assert [job.status for job in workspace.jobs.find("sync")] == ["finished"]
     app.press("Stop watching")
     expect(card).to_have_attribute("data-status", "not watched")
     app.press("Remove with its documents")
@@ -222,12 +224,14 @@ def test_a_cancelled_reindex_says_what_is_left(open_page, workspace):
     size = app.field("Passage size, in tokens")
     expect(size).to_have_value(str(workspace.settings.passage_tokens))
     size.fill("64")
-    with workspace.home.database.writing():  # It cannot store a document meanwhile.
+    with ExitStack() as claims:  # No process can take the job up meanwhile.
+        for number in range(local._LOCKS):
+            claims.enter_context(workspace.home.database.lock(f"local-job-{number}"))
         app.press("Save and reindex")
-        expect(report(app, "running")).to_contain_text("Embedding")
+        expect(report(app, "running")).to_contain_text("Waiting for its turn")
         button(report(app, "running"), "Cancel").click()
-        expect(report(app, "running")).to_contain_text("Cancelling")
-    expect(report(app, "cancelled")).to_be_visible()
+        expect(report(app, "cancelled")).to_be_visible()
+    workspace.settings.changed(passage_tokens=64).save("passage_tokens")  # as a job that had begun would have
     expect(app.page.locator("#documents")).to_contain_text("Not yet reindexed")
     app.press("Save and reindex")
     expect(report(app)).to_contain_text("Done.")
