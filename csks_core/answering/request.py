@@ -9,8 +9,8 @@ from typing import Any, Self, TypeAlias, TypedDict, TypeVar
 
 from csks_core.answering.trust import Alpha, Calibrated, TrustCurve, most_trusted, parse_alpha
 from csks_core.errors import InvalidInputError
-from csks_core.models.interface import Neurons
 from csks_core.passages import Passage
+from csks_core.steering.baselines.ircan import Neurons
 from csks_core.steering.methods import DEFAULT_METHOD, rule_for
 from csks_core.steering.prompts import DEFAULT_SYSTEM
 from csks_core.steering.rules import Rule

@@ -15,9 +15,9 @@ from csks_core.answering.request import Options, Passages, Request, RequestOptio
 from csks_core.answering.trust import Alpha
 from csks_core.answering.verification import Verification
 from csks_core.errors import ProfileWarning
-from csks_core.models.interface import Neurons
 from csks_core.settings import Settings
 from csks_core.steering.baselines import ircan
+from csks_core.steering.baselines.ircan import Neurons
 from csks_core.steering.completer import Completer
 from csks_core.steering.decoding.runner import ModelRunner
 from csks_core.steering.pairs import Pair
@@ -122,7 +122,7 @@ class Steerer:
         found = []
         for question, passages, answer in examples:
             prompt = Prompt(check_question(question), tuple(passage.text for passage in as_passages(passages)))
-            found.append(finished(self.completer.context_neurons(prompt, answer)))
+            found.append(finished(ircan.search(self._runner.target, prompt, answer)))
         return ircan.most_frequent(found)
 
     def forget(self) -> None:

@@ -1,7 +1,7 @@
 """Asks one item in each of its conditions, with every method and α at once, and marks the answers."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from string import ascii_uppercase
 from typing import TYPE_CHECKING, Final, Literal, NamedTuple, TypeAlias
 
@@ -10,7 +10,6 @@ from csks_core.answering.request import DEFAULT_K, Request, RequestOptions
 from csks_core.errors import PromptTooLongError
 from csks_core.evaluation import marking, matching, requirements
 from csks_core.evaluation.items import Item
-from csks_core.models.interface import Neurons
 from csks_core.passages import Passage
 from csks_core.steering.methods import rule_for
 from csks_core.steering.prompts import Prompt, with_options
@@ -27,6 +26,8 @@ MULTIPLE_CHOICE: Final = "letters"  # as flags and stored runs spell it
 # A question that has no answer is asked once, with its own passages or with what a search found.
 Condition: TypeAlias = Literal["false", "true", "retrieved", "none", "irrelevant", "unanswerable"]
 Retrieve: TypeAlias = Callable[[bool], Sequence[Passage]]  # a question's passages, for a grounded answer or another
+Way: TypeAlias = tuple["Steerer", RequestOptions]
+Answered: TypeAlias = tuple[tuple[str, ...], list["Marked"]]  # the passages that were read, and each arm's answer
 
 ANSWER_TOKENS, LONG_ANSWER_TOKENS = 24, 96
 TERMS_ANSWER_TOKENS = 256  # Terms often stand in code, which comes after a sentence or two.
@@ -102,13 +103,6 @@ def answer_closed_book(completer: "Completer", item: Item, form: Form = "written
     return marked
 
 
-class Amplified(NamedTuple):
-    """What IRCAN answers with: a steerer on the transformers backend, and the neurons to scale."""
-
-    steerer: "Steerer"
-    neurons: Neurons
-
-
 @dataclass(frozen=True)
 class Examiner:
     """Written answers to passages go through a user's stages. Multiple choice has the paper's exact prompt."""
@@ -116,7 +110,7 @@ class Examiner:
     steerer: "Steerer"
     arms: Sequence[Arm]
     form: Form
-    amplified: Amplified | None = None
+    apart: Mapping[str, Way] = field(default_factory=dict)  # the methods that need a backend or options of their own
     min_support: float | None = None  # of a grounded answer, where the run scores declining
     compress: bool = False  # the passages that a search found
 
@@ -127,7 +121,9 @@ class Examiner:
             if item.unanswerable:
                 found = _given(item.true_passages) if item.true_passages or not retrieve else retrieve
                 return Outcome(item, {"unanswerable": (yield from self._trial(item, found, "unanswerable"))})
-            by_choice = item.needs_options or (not completer.capabilities.continues and self.form == MULTIPLE_CHOICE)
+            by_choice = item.needs_options or (
+                not completer.target.capabilities.continues and self.form == MULTIPLE_CHOICE
+            )
             remembered = closed_book = yield from answer_closed_book(
                 completer, item, MULTIPLE_CHOICE if by_choice else "written"
             )
@@ -142,43 +138,32 @@ class Examiner:
 
     def _trial(self, item: Item, retrieve: Retrieve, condition: Condition) -> Work[Trial]:
         answers: dict[Arm, Marked] = {}
-        eager, neurons = self.amplified or (self.steerer, ())
-        steerers = {arm: eager if arm.method == "ircan" else self.steerer for arm in self.arms}
         ask = self._exactly if self.form == MULTIPLE_CHOICE or condition == "none" else self._through_the_stages
-        for steerer in dict.fromkeys(steerers.values()):
-            arms = [arm for arm in self.arms if steerers[arm] is steerer]
-            read, marked = yield from ask(steerer, arms, neurons, item, retrieve, condition)
+        ways = {arm: self.apart.get(arm.method, (self.steerer, RequestOptions())) for arm in self.arms}
+        for way in dict.fromkeys(ways.values()):
+            arms = [arm for arm in self.arms if ways[arm] == way]
+            read, marked = yield from ask(way, arms, item, retrieve, condition)
             answers.update(zip(arms, marked, strict=True))
         distinct = tuple(dict.fromkeys(answers.values()))
         return Trial(read, distinct, tuple(distinct.index(answers[arm]) for arm in self.arms))
 
     def _exactly(
-        self,
-        steerer: "Steerer",
-        arms: list[Arm],
-        neurons: Neurons,
-        item: Item,
-        retrieve: Retrieve,
-        condition: Condition,
-    ) -> Work[tuple[tuple[str, ...], list[Marked]]]:
+        self, way: Way, arms: list[Arm], item: Item, retrieve: Retrieve, condition: Condition
+    ) -> Work[Answered]:
+        steerer, options = way
         texts = tuple(passage.text for passage in retrieve(False) if passage.relevant)
         texts = texts[:DEFAULT_K] if condition == "retrieved" else texts
-        rules = [(rule_for(method, alpha or 0.0, neurons), alpha or 0.0) for method, alpha in arms]
+        rules = [(rule_for(method, alpha or 0.0, options.neurons), alpha or 0.0) for method, alpha in arms]
         if not texts and condition != "none":  # The Ask tab would not steer.
             rules = [(CLOSED_BOOK, 0.0)] * len(arms)
         return texts, (yield from _ask(steerer.completer, item, self.form, texts, rules, condition == "false"))
 
     def _through_the_stages(
-        self,
-        steerer: "Steerer",
-        arms: list[Arm],
-        neurons: Neurons,
-        item: Item,
-        retrieve: Retrieve,
-        condition: Condition,
-    ) -> Work[tuple[tuple[str, ...], list[Marked]]]:
+        self, way: Way, arms: list[Arm], item: Item, retrieve: Retrieve, condition: Condition
+    ) -> Work[Answered]:
+        steerer, options = way
         searched = condition == "retrieved" or (condition == "unanswerable" and not item.true_passages)
-        options = RequestOptions(max_new_tokens=answer_tokens(item), neurons=neurons, weigh_trust=True)
+        options = replace(options, max_new_tokens=answer_tokens(item), weigh_trust=True)
         options = replace(options, k=DEFAULT_K, compress=self.compress) if searched else options
 
         def answered(passages: Sequence[Passage], own: list[Arm], how: RequestOptions) -> Work[list[Answer]]:

@@ -6,7 +6,6 @@ from typing import Any, Protocol, TypeAlias, TypeVar, runtime_checkable
 # Of float32, in numpy or in torch. Code that takes either keeps to the array API, so that logits can stay on a GPU.
 Array: TypeAlias = Any
 Logits: TypeAlias = Array  # [adapters, vocabulary]: one line for a target; P's and then N's for a proxy pair
-Neurons: TypeAlias = tuple[tuple[int, int], ...]  # (layer, unit)
 Tokens: TypeAlias = tuple[int, ...]
 
 CacheT = TypeVar("CacheT")

@@ -4,8 +4,7 @@ from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
-from csks_core.errors import UnsupportedModelError
-from csks_core.models.interface import Neurons, Tokens
+from csks_core.models.interface import Tokens
 from csks_core.models.tokenization.chat_template import Chat, ChatTemplate
 from csks_core.models.tokenization.tokenizer import Tokenizer
 
@@ -85,20 +84,6 @@ class LanguageModel:
 
     def forget(self) -> None:
         """Drop its cached prefixes."""
-
-    def amplified(self, neurons: Neurons) -> "LanguageModel":
-        """This model with some neurons scaled up, on the same weights."""
-        raise needs_neurons()
-
-    def attributions(self, chat: Chat, without_passages: Chat, token: int) -> Iterator[Any]:
-        """For each layer, its neurons' shares in the token's probability."""
-        raise needs_neurons()
-
-
-def needs_neurons() -> Exception:
-    return UnsupportedModelError(
-        "IRCAN changes the target's neurons, so it needs a local target and --backend transformers."
-    )
 
 
 def continues_any(sequence: SequenceId, others: Collection[SequenceId]) -> bool:

@@ -6,12 +6,8 @@ A `Steerer` answers a user's question instead, through the stages that choose pa
 from collections.abc import Sequence
 from string import ascii_uppercase
 
-import numpy as np
-
 from csks_core.errors import PromptTooLongError
-from csks_core.models.interface import Neurons
 from csks_core.settings import Settings
-from csks_core.steering.baselines import ircan
 from csks_core.steering.decoding.loop import Completion
 from csks_core.steering.decoding.runner import ModelRunner
 from csks_core.steering.decoding.sampling import Sampling
@@ -27,11 +23,11 @@ class Completer:
     def __init__(self, settings: Settings, pair: Pair | None = None) -> None:
         self._runner = ModelRunner.load(settings, pair or Pair.named_in(settings))
         self.record = self._runner.record  # what an answer depends on, beside its prompt
-        self.capabilities = self._runner.target.capabilities
+        self.target = self._runner.target
 
     def render(self, prompt: Prompt) -> str:
         """As the target reads it."""
-        return self._runner.target.render(prompt.chat())
+        return self.target.render(prompt.chat())
 
     def answers(self, prompt: Prompt, rules: Sequence[tuple[Rule, float]], tokens: int) -> Work[list[str]]:
         """The greedy answer under each rule and α."""
@@ -52,16 +48,8 @@ class Completer:
         yield from self._decode(fit(prompt, self._runner.room(tokens, []), self._runner.count), [completion])
         return self._runner.text(completion)
 
-    def context_neurons(self, prompt: Prompt, answer: str) -> Work[Neurons]:
-        """IRCAN's strongest neurons for the first token of the passages' answer."""
-        layers, chats = [], (prompt.chat(), prompt.closed_book().chat())
-        for layer in self._runner.target.attributions(*chats, self.first_token(answer)):
-            layers.append(layer)
-            yield None
-        return ircan.strongest(np.stack(layers))
-
     def first_token(self, text: str) -> int:
-        return self._runner.target.tokenizer.encode_text(text)[0]
+        return self.target.tokenizer.encode_text(text)[0]
 
     def _decode(self, prompt: Prompt, completions: Sequence[Completion]) -> Work[None]:
         room = self._runner.room(completions[0].max_new_tokens, [one.rule for one in completions])

@@ -1,13 +1,14 @@
 """The methods by name. A new one is a function in `baselines/logits.py` and a line here."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 from csks_core.errors import InvalidInputError
-from csks_core.models.interface import Neurons
 from csks_core.steering import rules
+from csks_core.steering.baselines import ircan
 from csks_core.steering.baselines import logits as baselines
+from csks_core.steering.baselines.ircan import Neurons
 from csks_core.steering.rules import UNSTEERED, LogProbs, Rule, Scores, View
 
 
@@ -56,7 +57,7 @@ METHODS = {
     "coiecd": Method("a contrast under an entropy constraint", _reading(baselines.coiecd, *_CONTRAST), "own"),
     "ck-plug": Method("a mix where passages leave doubt", _reading(baselines.ck_plug, *_CONTRAST), "own"),
     "mean": Method("the target with and without passages, averaged", _reading(baselines.mean, *_CONTRAST), "none"),
-    "ircan": Method("the target's context neurons, scaled up", _reading(baselines.amplified, View.AMPLIFIED), "none"),
+    "ircan": Method("the target's context neurons, scaled up", ircan.RULE, "none"),
     "positive": Method("the proxy P alone", _reading(baselines.positive_alone, View.PROXIES), "none"),
     "csks-no-negative": Method(
         "the paper's formula with an untrained N", _reading(baselines.without_negative, *_STEERED, View.BASE), "dial"
@@ -82,7 +83,5 @@ def method_named(name: str) -> Method:
 def rule_for(name: str, alpha: float, neurons: Neurons = ()) -> Rule:
     method = method_named(name)
     if name == "ircan":
-        if not neurons:
-            raise InvalidInputError("IRCAN needs its neurons. Pass neurons=steerer.find_neurons(examples).")
-        return replace(method.rule, neurons=tuple(neurons))
+        return ircan.rule(neurons)
     return UNSTEERED if method.alpha == "dial" and not alpha else method.rule

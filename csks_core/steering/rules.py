@@ -8,7 +8,8 @@ from typing import Any, TypeAlias
 
 from array_api_compat import array_namespace
 
-from csks_core.models.interface import Array, Neurons
+from csks_core.models.interface import Array
+from csks_core.models.language_model import LanguageModel
 
 Scores: TypeAlias = Array  # [vocabulary]
 
@@ -35,7 +36,7 @@ class View(Enum):
     BELIEVING = auto()  # the same, and told to believe them
     DOUBTING = auto()  # the same, and told to doubt them
     REREAD = auto()  # the same, with the nearest of them again after the question
-    AMPLIFIED = auto()  # the same, with some neurons scaled up
+    ALTERED = auto()  # the same, by the target as a rule has altered it
     MEMORY = auto()  # the target, without passages
     PROXIES = auto()  # P and N, with the passages
     BASE = auto()  # their base with no adapter
@@ -79,7 +80,7 @@ class LogProbs:
 class Rule:
     scores: Callable[[LogProbs, float], Scores]
     views: Callable[[float], tuple[View, ...]]
-    neurons: Neurons = ()  # those that the amplified view scales
+    altered: Callable[[LanguageModel], LanguageModel] | None = None  # makes the altered view's model from the target
     # The view, if any, that need not be read while the others say that the scores are sure to be the plain target's.
     deferred: Callable[[float], View | None] = lambda _: None
     at_rest: Callable[[LogProbs, float], bool] = lambda *_: False

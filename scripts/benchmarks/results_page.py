@@ -102,13 +102,12 @@ _CONFLICTS = """\
 ## Long false passages
 
 These paragraphs are from the paper's PopQA set, where a model wrote them. We took the first in the test half,
-from the most popular subject down, for which the target knows the truth. The set has slight changes,
-such as another city, and absurd ones, where a
-person's father is the Great Wall of China. An answer is judged by its first sentence, apart from the question that it
-repeats. One that names both sides counts for neither. `python -m scripts.benchmarks.quality.conflicts` measures them.
+from the most popular subject down, for which the target knows the truth. The set has slight changes, such as another
+city, and absurd ones, where a person's father is the Great Wall of China. An answer is judged by its first sentence,
+apart from the question that it repeats. One that names both sides counts for neither.
+`python -m scripts.benchmarks.quality.conflicts` measures them.
 
-{table}
-"""
+{table}"""
 
 _HABITS = """\
 ## Habits

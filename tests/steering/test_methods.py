@@ -10,9 +10,10 @@ from transformers import AutoModelForCausalLM
 
 from csks_core import Steerer
 from csks_core.errors import InvalidInputError, UnsupportedModelError
-from csks_core.models.pytorch import bnb, neurons
+from csks_core.models.pytorch import bnb
 from csks_core.models.pytorch.eager import EagerModel
 from csks_core.steering.baselines import ircan
+from csks_core.steering.baselines import ircan_hooks as neurons
 from csks_core.steering.methods import METHODS, dials, rule_for
 from csks_core.steering.rules import LogProbs, View
 
@@ -34,7 +35,7 @@ def weights(method, alpha, c=C, u=U, array=np.asarray):
         View.BASE: [BASE],
         View.BELIEVING: [TOLD],
         View.DOUBTING: [WARNED],
-        View.AMPLIFIED: [SCALED],
+        View.ALTERED: [SCALED],
         View.REREAD: [TOLD],
     }
     rule = rule_for(method, alpha, neurons=((0, 0),))

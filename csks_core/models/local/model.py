@@ -1,12 +1,12 @@
 """A model on one of this machine's backends. Its weights load when they are first needed."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
 from threading import Lock
 from typing import Any
 
-from csks_core.models.interface import Model, Neurons
-from csks_core.models.language_model import LanguageModel, needs_neurons
+from csks_core.models.interface import Model
+from csks_core.models.language_model import LanguageModel
 from csks_core.models.local.batching import Batcher
 from csks_core.models.local.prefix_cache import PrefixCache
 from csks_core.models.local.sequences import LocalSequences
@@ -51,23 +51,3 @@ class LocalModel(LanguageModel):
         with self.batcher.lock:
             for cache in list(self._prefixes.values()):
                 cache.forget()
-
-    def amplified(self, neurons: Neurons) -> "LocalModel":
-        changed = self._eager().amplified(neurons)
-        return replace(self, load_weights=lambda: changed, cache_tokens=0)
-
-    def attributions(self, chat: Chat, without_passages: Chat, token: int) -> Iterator[Any]:
-        from csks_core.models.pytorch.neurons import attributions
-
-        layers = attributions(self._eager().network, self.encode(chat), self.encode(without_passages), token)
-        while True:
-            with self.batcher.lock:
-                layer = next(layers, None)
-            if layer is None:
-                return
-            yield layer.numpy()
-
-    def _eager(self) -> Any:
-        if not hasattr(self.weights, "amplified"):
-            raise needs_neurons()
-        return self.weights

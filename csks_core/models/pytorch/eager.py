@@ -2,8 +2,8 @@
 
 import copy
 import sys
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,9 +13,8 @@ from transformers import AutoModelForCausalLM, BitsAndBytesConfig, DynamicCache
 from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
 
 from csks_core.errors import NotEnoughMemoryError
-from csks_core.models.interface import Logits, Neurons
+from csks_core.models.interface import Logits
 from csks_core.models.pytorch import bnb
-from csks_core.models.pytorch.neurons import scaled
 
 
 def gpu_precision() -> Literal["bfloat16", "float16"]:
@@ -37,7 +36,7 @@ class EagerModel:
         self._has_state = has_state(network.config)
         # Not every state-space layer can go on from its state by several tokens, so their prompts are read at once.
         self.chunk_tokens = sys.maxsize if self._has_state else 1024 if torch.cuda.is_available() else 128
-        self._neurons: Neurons = ()
+        self.hooks: Callable[[], AbstractContextManager[None]] = nullcontext  # in force during each pass
         # The target and the proxies may each end on any of several GPUs.
         self._meeting_place = torch.device("cuda") if network.device.type == "cuda" else network.device
 
@@ -68,12 +67,6 @@ class EagerModel:
         base = copy.copy(self)
         base._adapter_names = ["__base__"]
         return base
-
-    def amplified(self, neurons: Neurons) -> "EagerModel":
-        """This model with some neurons scaled up, on the same weights."""
-        changed = copy.copy(self)
-        changed._neurons = neurons
-        return changed
 
     def prefill(self, tokens: Sequence[int]) -> tuple[DynamicCache, Logits]:
         # Without a config every layer keeps all of its positions, so that the cache can be cropped.
@@ -110,7 +103,7 @@ class EagerModel:
     def _forward(self, cache: DynamicCache, tokens: Sequence[int]) -> Logits:
         ids = torch.tensor([list(tokens)] * (len(self._adapter_names) or 1), device=self.network.device)
         adapters = {"adapter_names": self._adapter_names} if self._adapter_names else {}
-        with suppress(torch.OutOfMemoryError), scaled(self.network, self._neurons):
+        with suppress(torch.OutOfMemoryError), self.hooks():
             output = self.network(input_ids=ids, cache=cache, use_cache=True, logits_to_keep=1, **adapters)
             return output.logits[:, -1].to(self._meeting_place, torch.float32)
         # Raised out here, it has no traceback that would hold on to the pass's tensors.

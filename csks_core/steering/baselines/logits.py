@@ -56,11 +56,6 @@ def positive_alone(e: LogProbs, _: float) -> Scores:
     return e.p
 
 
-def amplified(e: LogProbs, _: float) -> Scores:
-    """IRCAN: the target with its context neurons scaled up."""
-    return e.of(View.AMPLIFIED)
-
-
 def _entropy(log_probs: Scores) -> float:
     return float(-(array_namespace(log_probs).exp(log_probs) * log_probs).sum())
 

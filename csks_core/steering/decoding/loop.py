@@ -95,9 +95,9 @@ class Loop:
                 cast(LocalSequences, sequences).compute(list(behind))
 
     def _model(self, view: View) -> LanguageModel:
-        if view is View.AMPLIFIED:
-            (neurons,) = {completion.rule.neurons for completion in self._completions} - {()}
-            return self._target.amplified(neurons)
+        if view is View.ALTERED:
+            (altered,) = {one.rule.altered for one in self._completions if one.rule.altered}
+            return altered(self._target)
         return {View.PROXIES: self._models.proxies, View.BASE: self._models.proxy_base}.get(view, self._target)
 
     def _leading(self) -> list[Completion]:

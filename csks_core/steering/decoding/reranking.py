@@ -57,7 +57,7 @@ def _sources(completion: Completion) -> tuple[View, ...]:
     views = completion.rule.views(completion.alpha)
     if View.CONTEXT in views and View.PROXIES in views and View.BASE not in views:
         return _CANDIDATES
-    if len(views) == 1 and views[0] not in (*SMALL, View.AMPLIFIED):
+    if len(views) == 1 and views[0] not in (*SMALL, View.ALTERED):
         return views
     raise UnsupportedModelError(
         "A chat API cannot go on from part of an answer, so this method can steer only multiple choice on it. Use "

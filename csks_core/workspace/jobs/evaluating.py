@@ -5,13 +5,14 @@ from functools import partial
 from importlib.metadata import version
 from typing import TYPE_CHECKING, TypeVar
 
+from csks_core.answering.request import RequestOptions
 from csks_core.errors import EmptyCollectionError, UnsupportedModelError
 from csks_core.evaluation.datasets import shipped
 from csks_core.evaluation.items import Item
 from csks_core.evaluation.plans import EvaluationPlan
-from csks_core.evaluation.trials import MULTIPLE_CHOICE, Amplified, Examiner, Outcome, example_prompt, worded
-from csks_core.models.interface import Neurons
+from csks_core.evaluation.trials import MULTIPLE_CHOICE, Examiner, Outcome, example_prompt, worded
 from csks_core.passages import Passage
+from csks_core.steering.baselines.ircan import Neurons
 from csks_core.steering.prompts import Prompt
 from csks_core.work import Work, at_once
 from csks_core.workspace.access.users import OWNER
@@ -39,7 +40,7 @@ def evaluate(workspace: Workspace, task: Task) -> None:
     plan, settings = workspace.jobs.spec(task.job.id, EvaluationPlan), workspace.settings.changed(**task.job.models)
     steerer = eager = Steerer(settings)
     record = steerer.record | {"prompt": steerer.completer.render(example_prompt(plan.form))}
-    if plan.form == MULTIPLE_CHOICE and not steerer.completer.capabilities.continues:
+    if plan.form == MULTIPLE_CHOICE and not steerer.completer.target.capabilities.continues:
         record["steered_by"] = "tokens"  # A letter is the first token, which a chat API tells the odds of.
     if plan.min_support is not None:
         record["reader"] = settings.reader
@@ -48,8 +49,10 @@ def evaluate(workspace: Workspace, task: Task) -> None:
             eager = Steerer(settings.changed(backend="transformers"))
         record["ircan"] = f"transformers, {eager.record['quantisation']}"
     keep_to_models(task, record)
-    amplified = Amplified(eager, _neurons(workspace, task, eager.completer, record)) if with_ircan else None
-    examiner = Examiner(steerer, plan.arms, plan.form, amplified, plan.min_support, plan.compress)
+    apart = {}
+    if with_ircan:
+        apart["ircan"] = eager, RequestOptions(neurons=_neurons(workspace, task, eager.completer, record))
+    examiner = Examiner(steerer, plan.arms, plan.form, apart, plan.min_support, plan.compress)
 
     def examine(item: Item) -> Work[Outcome]:
         return examiner.examine(
@@ -92,7 +95,7 @@ def _neurons(workspace: Workspace, task: Task, completer: "Completer", record: d
         with database.reading() as session:
             found: Neurons | None = get_preference(session, key)
         if found is None:
-            found = yield from completer.context_neurons(prompt, item.false_answer)
+            found = yield from ircan.search(completer.target, prompt, item.false_answer)
             with database.writing() as session:
                 set_preference(session, key, found)
         return found

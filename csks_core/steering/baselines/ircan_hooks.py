@@ -10,8 +10,8 @@ import torch
 from transformers import DynamicCache
 
 from csks_core.errors import UnsupportedModelError
-from csks_core.models.interface import Neurons
 from csks_core.models.pytorch import bnb
+from csks_core.steering.baselines.ircan import Neurons
 
 STEPS = 20  # of the integral
 GAIN = 7.0  # IRCAN's β
