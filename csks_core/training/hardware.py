@@ -13,7 +13,7 @@ from csks_core.models.memory import parameter_count
 _PROBE_SECONDS = 1.0
 _SHARE_OF_PEAK = 0.45  # of a bare matrix product's rate, which a whole step reaches
 _WORKING_BYTES = 0.8e9  # the libraries
-_MOST_KEPT = psutil.virtual_memory().total / 6  # bytes of one batch, for each proxy, on a CPU
+_MOST_KEPT = psutil.virtual_memory().total / 16  # bytes of one batch, for each proxy, on a CPU
 _SLACK = 1.8  # Batches of many sizes leave holes in the heap.
 
 

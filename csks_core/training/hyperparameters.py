@@ -17,7 +17,7 @@ class Hyperparameters:
     seed: int = 0
 
 
-# For going on from a shipped pair.
-CONTINUED = Hyperparameters(learning_rate=3e-4)
+# For going on from a shipped pair. A small batch fits a laptop.
+CONTINUED = Hyperparameters(learning_rate=3e-4, batch_size=4)
 # The authors' own, but for the batch size.
 PAPER = Hyperparameters(16, ("q_proj", "v_proj", "down_proj"), dropout=0.05, learning_rate=5e-5, epochs=3)

@@ -33,7 +33,7 @@ def train(
     steps: Annotated[int | None, typer.Option(help="For each proxy, in place of whole epochs.")] = None,
     epochs: Annotated[int | None, typer.Option(help="Passes over the examples. [default: the recipe's]")] = None,
     rank: Annotated[int | None, typer.Option(help="Of the LoRA adapters. [default: the recipe's]")] = None,
-    batch_size: Annotated[int | None, typer.Option(help="Examples in a step. [default: 8]")] = None,
+    batch_size: Annotated[int | None, typer.Option(help="Examples in a step. [default: 4 to go on, or else 8]")] = None,
     learning_rate: Annotated[float | None, typer.Option(help="At its peak. [default: the recipe's]")] = None,
     seed: options.Seed = 0,
     writer_url: options.WriterUrl = "",
