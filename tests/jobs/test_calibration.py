@@ -49,7 +49,7 @@ def test_from_marks_to_a_profile_that_gives_the_same_answers(workspace):
         Steerer.load(profile=path, **own).answer(question.text, passages, max_new_tokens=6).text == reply.steered.text
     )
     started_with_it = Workspace(settings_for(profile=str(path), **own))
-    *_, again = started_with_it.answer(started_with_it.profiles.question(question.text, max_new_tokens=6))
+    *_, again = started_with_it.answer(started_with_it.profiles.question(question.text, max_new_tokens=6), OWNER)
     assert again.steered == reply.steered
     with pytest.raises(CsksError, match="started with a profile"):
         started_with_it.profiles.set_curve(TrustCurve())

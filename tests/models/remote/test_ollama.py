@@ -88,7 +88,7 @@ def test_the_models_tab_lists_its_models_and_one_click_switches(host, tmp_path, 
         expect(row).to_contain_text("in use")
         app.tab("Ask")
         app.press("The model ignores a document")
-        assert "Perth" in app.steered(1.5) and not app.errors
+        assert "Sapporo" in app.steered(1.5) and not app.errors
         expect(app.reply(1.5).locator(".closed-book .text")).not_to_be_empty()
 
 
