@@ -13,7 +13,7 @@ from csks_core.errors import InvalidInputError, NotFoundError
 from csks_core.passages import Passage
 from csks_core.workspace.access.limits import closed_to
 from csks_core.workspace.access.users import User
-from csks_core.workspace.answering.replies import Reply
+from csks_core.workspace.answering.replies import COLUMNS, Reply
 from csks_core.workspace.answering.reply_format import as_stored, from_stored
 from csks_core.workspace.exports import csv_lines
 from csks_core.workspace.home import Home
@@ -23,7 +23,6 @@ from storage.questions import Filter as Filter
 from storage.questions import Flag as Flag
 from storage.questions import Via as Via
 
-COLUMNS = ("steered", "unsteered", "closed_book")
 NO_ANSWER = "no answer"  # as a file of questions says it
 MAX_RIGHT_ANSWER = 10_000  # characters
 

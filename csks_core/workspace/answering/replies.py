@@ -17,6 +17,7 @@ from csks_core.workspace.corpus.fields import Fields, as_typed
 from csks_core.workspace.names import DEFAULT_COLLECTION
 
 SWEEP = (-2.0, -1.0, 0.0, 1.0, 2.0)
+COLUMNS = ("steered", "unsteered", "closed_book")
 PASTED, GIVEN = "pasted context", "given with the question"
 
 _LISTED: tuple[PassageUse, ...] = ("used", "set aside", "dropped", "not relevant")
@@ -149,7 +150,7 @@ class Reply:
 
     def comparison(self) -> dict[str, Any]:
         """For JSON: that, and all of the answers."""
-        columns = {name: getattr(self, name) for name in ("steered", "unsteered", "closed_book")}
+        columns = {name: getattr(self, name) for name in COLUMNS}
         answers = {name: own.text for name, own in columns.items()}
         answers["thoughts"] = {name: own.thoughts for name, own in columns.items() if own.thoughts}
         sweep = [{"alpha": alpha, "answer": answer.text} for alpha, answer in self.sweep]

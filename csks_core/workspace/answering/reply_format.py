@@ -4,11 +4,10 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, TypeAdapter
 
-from csks_core.workspace.answering.replies import Reply
+from csks_core.workspace.answering.replies import COLUMNS, Reply
 
 REPLY_FORMAT = 2
 
-_COLUMNS = ("steered", "unsteered", "closed_book")
 _OF_THE_STEERED = ("alpha", "alpha_reason", "low_trust", "conflict", "steered_by", "disagreement")
 _ABOUT_PASSAGES = {"passages", "passage_uses", "read", "disagreement"}
 # Every answer of a reply has the same passages, so only the steered one's are kept.
@@ -19,7 +18,7 @@ def _upgraded(stored: Any) -> Any:
     """Format 1 had the passages and α beside the answers, a count in place of tokens, and `compress` could be null."""
     if not isinstance(stored, dict) or "passages" not in stored:
         return stored
-    answers = {name: stored[name] | {"tokens": []} for name in _COLUMNS}
+    answers = {name: stored[name] | {"tokens": []} for name in COLUMNS}
     cited = stored["passages"]
     answers["steered"] |= {name: stored[name] for name in _OF_THE_STEERED if name in stored} | {
         "passages": [one["hit"] for one in cited],
