@@ -9,7 +9,7 @@ import argparse
 import json
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from csks_core.cli.following import follow
 from csks_core.cli.options import open_workspace
@@ -76,7 +76,8 @@ def measure(workspace: Workspace, plan: EvaluationPlan) -> Summary:
     """From an earlier run of the same plan on the same models, if the home has one."""
     evaluations, models = workspace.evaluations, workspace.models.for_jobs()
     earlier = (job for job in evaluations.all() if job.models == models)
-    job = next((job for job in earlier if replace(evaluations.get(job.id).plan, collection=None) == plan), None)
+    unset: dict[str, Any] = {"collection": None, "compress": False}  # A run sets these as it starts.
+    job = next((job for job in earlier if replace(evaluations.get(job.id).plan, **unset) == plan), None)
     run_id = job.id if job else evaluations.start(plan, models)
     if not job or job.status != "finished":
         workspace.jobs.retry(run_id)
