@@ -11,6 +11,7 @@ os.environ.setdefault("GRADIO_ANALYTICS_ENABLED", "False")
 
 if TYPE_CHECKING:
     from csks_core.answering.answers import Answer, Comparison, Piece
+    from csks_core.answering.checker import Checker
     from csks_core.answering.processor import SteeringProcessor
     from csks_core.answering.profiles import Profile
     from csks_core.answering.steerer import Steerer
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Answer",
     "Calibrated",
+    "Checker",
     "Citation",
     "Claim",
     "Comparison",
@@ -37,7 +39,7 @@ __all__ = [
     "Turn",
 ]
 
-_ANSWERING = ("trust", "answers", "profiles", "steerer", "processor")
+_ANSWERING = ("trust", "answers", "profiles", "checker", "steerer", "processor")
 _LIGHTEST_FIRST = ("errors", "passages", "steering.prompts", *(f"answering.{module}" for module in _ANSWERING))
 
 

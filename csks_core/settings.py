@@ -20,6 +20,7 @@ SHIPPED_PAIRS = (DEFAULT_PAIR, STARTER)
 OLLAMA = "ollama:"  # before the name of a target that Ollama runs
 DEFAULT_TARGET = "HuggingFaceTB/SmolLM3-3B"
 SMALL_TARGET, SMALLEST_TARGET = "HuggingFaceTB/SmolLM2-1.7B-Instruct", "HuggingFaceTB/SmolLM2-360M-Instruct"
+DEFAULT_JUDGE = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
 ENGLISH = {"embedder": "sentence-transformers/all-MiniLM-L6-v2", "reranker": "cross-encoder/ms-marco-MiniLM-L6-v2"}
 MULTILINGUAL = {
     "embedder": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
@@ -83,6 +84,8 @@ class Settings(BaseSettings):
     embedder: str = Field(ENGLISH["embedder"], min_length=1, description="Embeds passages.")
     reranker: str = Field(ENGLISH["reranker"], min_length=1, description="Scores search results.")
     reader: str = Field("deepset/roberta-base-squad2", description="Finds each passage's answer, to check answers.")
+    judge: str = Field(DEFAULT_JUDGE, description="Tells whether a passage entails or contradicts a sentence.")
+    judge_multilingual: bool = Field(False, description="Whether the judge knows other languages than English.")
     passage_tokens: int = Field(160, ge=32, le=8192, description="The longest passage, in the embedder's tokens.")
     relevance_floor: float = Field(0.05, ge=0, le=1, description="The least score of a relevant passage.")
     compress: bool = Field(True, description="Read only the sentences of found passages that bear on the question.")

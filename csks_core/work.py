@@ -1,9 +1,11 @@
 """Long work that has a result: a generator that yields wherever it can be stopped, and returns the result."""
 
 from collections.abc import Callable, Generator
+from contextlib import closing
 from typing import TypeAlias, TypeVar
 
 T = TypeVar("T")
+S = TypeVar("S")
 
 Work: TypeAlias = Generator[object, None, T]
 
@@ -11,6 +13,18 @@ Work: TypeAlias = Generator[object, None, T]
 def at_once(result: T) -> Work[T]:
     yield None
     return result
+
+
+def showing(shown: S, work: Work[T]) -> Generator[S, None, T]:
+    """Yield this wherever the work can be stopped."""
+    with closing(work):
+        try:
+            while True:
+                next(work)
+                yield shown
+        except StopIteration as end:
+            result: T = end.value
+            return result
 
 
 def finished(work: Work[T], meanwhile: Callable[[object], None] = lambda _: None) -> T:

@@ -37,7 +37,7 @@ class Structure:
         is_record = len(_FIELD.findall(text)) >= max(text.strip().count("\n"), 2)
         barred = [line for line in lines if "|" in line and not _RULE.fullmatch(line)]
         if barred and not is_record:
-            rows = tuple(map(_cells, barred))
+            rows = tuple(map(cells_of, barred))
             kind: Kind = "table" if len(rows) > max(len(lines) / 2, 1) else "prose"
             return cls(kind, labels=labels, columns=_header(rows), rows=rows)
         fields = [(name, value) for name, _, value in (line.rpartition(": ") for line in lines) if name]
@@ -53,7 +53,7 @@ def is_amount(cell: str) -> bool:
     return bool(_AMOUNT.fullmatch(cell)) and not is_year(cell)
 
 
-def _cells(line: str) -> Cells:
+def cells_of(line: str) -> Cells:
     return tuple(map(str.strip, line.removeprefix("|").removesuffix("|").split("|")))
 
 

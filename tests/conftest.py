@@ -79,7 +79,8 @@ def _tiny():
 def tiny_models(tiny, tmp_path_factory):
     """The settings for a family's tiny target and pair."""
     folder = tmp_path_factory.mktemp("models")
-    shared = {"cache": folder / "cache", "quantise": False, "reader": "none"}  # A random reader would find disputes.
+    # A random reader would find disputes, and a random judge contradictions.
+    shared = {"cache": folder / "cache", "quantise": False, "reader": "none", "judge": "none"}
 
     @cache
     def build(family):

@@ -125,6 +125,29 @@ def pair(folder: Path, family="llama", **lora) -> Pair:
     return made
 
 
+def judge(folder: Path, labels=("CONTRADICTION", "ENTAILMENT", "NEUTRAL")) -> str:
+    """A DeBERTa-v3 with the tokenizer of `encoder`."""
+    config = transformers.DebertaV2Config(
+        vocab_size=transformers.AutoConfig.from_pretrained(encoder(folder)).vocab_size,
+        hidden_size=32,
+        intermediate_size=32,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+        pooler_hidden_size=32,
+        max_position_embeddings=128,
+        position_buckets=16,
+        relative_attention=True,
+        share_att_key=True,
+        norm_rel_ebd="layer_norm",
+        pos_att_type=["p2c", "c2p"],
+        position_biased_input=False,
+        initializer_range=0.2,
+        id2label=dict(enumerate(labels)),
+    )
+    transformers.DebertaV2ForSequenceClassification(config).save_pretrained(folder)
+    return str(folder)
+
+
 def encoder(folder: Path, reranker=False, width=32, reader=False) -> str:
     """A BERT that reads words letter by letter, as an embedder, a reranker or a reader."""
     letters = string.ascii_lowercase + string.digits

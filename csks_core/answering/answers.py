@@ -31,10 +31,10 @@ class Answer:
     passages: tuple[Passage, ...] = ()  # those that were given, in the order of `passage_uses`
     steered_by: SteeredBy = "tokens"
     thoughts: str = ""  # a reasoning model's, where thinking is on
-    citations: tuple[Citation, ...] = ()  # once it is finished, at least one for each sentence
+    citations: tuple[Citation, ...] = ()  # at least one for each finished sentence that claims something
     abstained: bool = False  # grounded: the passages do not support an answer, so `text` declines
     disagreement: tuple[Claim, ...] = ()  # the different answers that the passages give, or none if they agree
-    support: float | None = None  # grounded: from 0 to 1, how sure the check is that the passages give this answer
+    support: float | None = None  # grounded or checked: from 0 to 1, how sure it is that the passages give it
     draft: str = ""  # grounded: what the model wrote, where `text` is not just that
     # For each passage that was given, the spans of it that the models read. It is None for one that was not cut.
     read: tuple[tuple[tuple[int, int], ...] | None, ...] = ()

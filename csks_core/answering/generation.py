@@ -2,12 +2,12 @@
 
 from bisect import bisect_left
 from collections.abc import Generator, Iterator
-from contextlib import closing
 from dataclasses import replace
 from typing import TypeAlias, TypeVar
 
 from csks_core.answering import knowledge, memory
 from csks_core.answering.answers import Answer, Comparison
+from csks_core.answering.knowledge import Openings
 from csks_core.answering.planning import Plan
 from csks_core.answering.request import Key, Request
 from csks_core.answering.trust import FOLLOWING_ALPHA, allow_for_memory
@@ -18,7 +18,7 @@ from csks_core.steering.decoding.sampling import Sampling
 from csks_core.steering.decoding.stops import first_stop, settled
 from csks_core.steering.decoding.thinking import Thoughts
 from csks_core.steering.rules import CLOSED_BOOK, SMALL, Rule, View
-from csks_core.work import Work
+from csks_core.work import showing
 
 T = TypeVar("T")
 Stage: TypeAlias = Generator[Comparison, None, T]  # It yields what there is to show, and returns its result.
@@ -34,18 +34,6 @@ _COARSER = (
 )
 
 
-def showing(comparison: Comparison, work: Work[T]) -> Stage[T]:
-    """Show this wherever the work can be stopped."""
-    with closing(work):
-        try:
-            while True:
-                next(work)
-                yield comparison
-        except StopIteration as end:
-            result: T = end.value
-            return result
-
-
 class Generation:
     def __init__(self, runner: ModelRunner, request: Request, plan: Plan) -> None:
         self._runner, self._request, self._plan, self._prompt = runner, request, plan, plan.prompt
@@ -59,7 +47,7 @@ class Generation:
         self._thoughts: Thoughts | None = None
         self._on_proxies: tuple[str, ...] = ()  # notes on an answer that they steered
         self._conflict = False
-        self.remembered = ""  # with automatic α: the opening of the closed-book answer, where the target is sure of it
+        self.openings = Openings()
 
     def run(self, closed_book: bool) -> Iterator[Comparison]:
         """Yield the comparison after every pass of the models. The last one is complete.
@@ -99,10 +87,8 @@ class Generation:
             if stopped and all(completion.finish_reason for completion in openings):
                 break
         if openings and memory.is_sure(runner, self._prompt, openings[0]):
-            self.remembered, read = map(runner.text, openings)
-            self._conflict = knowledge.disagree(
-                memory.asked(self._prompt), self.remembered, read, self._prompt.passages
-            )
+            self.openings = Openings(*map(runner.text, openings))
+            self._conflict = knowledge.disagree(memory.asked(self._prompt), *self.openings, self._prompt.passages)
         yield self._comparison(1.0)
 
     def prefill(self) -> Iterator[float]:

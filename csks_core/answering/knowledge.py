@@ -7,6 +7,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from csks_text.words import FUNCTION_WORDS, SMALL_NUMBERS
 
@@ -26,6 +27,13 @@ _FILLER = FUNCTION_WORDS.union(
     "a an the i you we can will would not answer known called named located found used typically usually primarily "
     "mainly".split()
 )
+
+
+class Openings(NamedTuple):
+    """Of the answers without the passages and with them. They are empty unless the target is sure of the first."""
+
+    remembered: str = ""
+    read: str = ""
 
 
 def confidence(asked: str, pieces: Sequence[str], log_probs: Sequence[float]) -> float:

@@ -17,7 +17,7 @@ from csks_core.steering.prompts import Prompt, Turn, fit
 from csks_core.verifying.verifier import Verdict
 
 MAX_TURNS = 200
-_OUTRANKED = "a grounded answer goes by a named version or period, by trust, and by what is newer or closer"
+_OUTRANKED = "a grounded answer goes by a named version or period, by trust, and by what is newer"
 _NO_THINKING = "This target has no way of thinking that CSKS knows, so it answered directly."
 _CHARACTERS_PER_TOKEN = 20  # above any real text, so that a huge one is refused without being tokenised
 
@@ -86,8 +86,8 @@ class Planner:
         cut = [_within(passages[position], longest) for position in offered]
         spans = self._compressor(request.question, request.earlier, cut) if self._compressor else [None] * len(cut)
         texts = [joined(passage.text, own) for passage, own in zip(cut, spans, strict=True)]
-        history = tuple(Turn(asked[:longest], answer[:longest]) for asked, answer in options.history[-MAX_TURNS:])
-        whole = Prompt(request.question + request.instruction, tuple(texts), history, options.system, self._thinking)
+        history = tuple(Turn(asked[:longest], answer[:longest]) for asked, answer in request.answered[-MAX_TURNS:])
+        whole = Prompt(request.put + request.instruction, tuple(texts), history, options.system, self._thinking)
         prompt = fit(whole, self._budget, self._runner.count)
 
         uses = [_unread(passage, position in among, position in offered) for position, passage in enumerate(passages)]
@@ -133,7 +133,7 @@ class Planner:
         if aside:
             why = _OUTRANKED if options.grounded else f"over {TRUST_GAP} below the most trusted one"
             yield f"{_were(aside, 'passage')} set aside: {why}."
-        for number, noun in ((dropped, "passage"), (len(options.history) - len(prompt.history), "earlier turn")):
+        for number, noun in ((dropped, "passage"), (len(self._request.answered) - len(prompt.history), "earlier turn")):
             if number:
                 yield f"{_were(number, noun)} dropped to fit the prompt into {self._budget:,} tokens."
         if options.thinking and not self._thinking:

@@ -14,6 +14,7 @@ from csks_core.steering.baselines.ircan import Neurons
 from csks_core.steering.methods import DEFAULT_METHOD, rule_for
 from csks_core.steering.prompts import DEFAULT_SYSTEM
 from csks_core.steering.rules import Rule
+from csks_core.verifying.claims import declines
 from csks_core.verifying.questions import ParsedQuestion
 
 T = TypeVar("T")
@@ -28,6 +29,7 @@ MAX_ALPHAS = 41
 MAX_PASSAGES = 200
 MAX_STOPS, MAX_STOP_LENGTH = 16, 200
 MAX_DECLINE_LENGTH = 1000
+_RECALLED = 300  # characters of a declined turn
 
 
 def _offered(default: T, about: str) -> T:
@@ -125,6 +127,23 @@ class Request:
     def earlier(self) -> list[str]:
         """The conversation's questions."""
         return [asked for asked, _ in self.options.history]
+
+    @cached_property
+    def answered(self) -> list[tuple[str, str]]:
+        """The conversation without the turns that were declined. A model that reads one declines again."""
+        return [turn for turn in self.options.history if not self._is_decline(turn[1])]
+
+    @property
+    def put(self) -> str:
+        """The question as the models read it: with the one before, if it leans on that and that was declined."""
+        for asked, answer in self.options.history[-1:]:
+            if self._is_decline(answer) and self.parsed.follows:
+                return f"{self.question}\n(The question before this one was: {asked[-_RECALLED:].strip()})"
+        return self.question
+
+    def _is_decline(self, answer: str) -> bool:
+        short = self.options.grounded and len(answer) <= _RECALLED
+        return answer.strip() in (self.options.decline, DEFAULT_DECLINE) or (short and declines(answer))
 
     @property
     def weighs_trust(self) -> bool:

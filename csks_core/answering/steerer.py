@@ -2,11 +2,12 @@
 
 import warnings
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from csks_core.answering.answers import Answer, Comparison, Piece
+from csks_core.answering.checker import Checker
 from csks_core.answering.compression import Compressor
 from csks_core.answering.pipeline import Pipeline
 from csks_core.answering.planning import Planner
@@ -22,9 +23,15 @@ from csks_core.steering.completer import Completer
 from csks_core.steering.decoding.runner import ModelRunner
 from csks_core.steering.pairs import Pair
 from csks_core.steering.prompts import Prompt
-from csks_core.verifying.extractor import LazyExtractor
-from csks_core.verifying.lexical import LexicalVerifier
+from csks_core.verifying.checks import ModelVerifier
 from csks_core.work import Work, finished
+
+
+class _Check:
+    """`Checker.check`, with a steerer's settings. On the class it has those in force, and no target is loaded."""
+
+    def __get__(self, steerer: "Steerer | None", owner: type) -> Callable[..., Answer]:
+        return (steerer.checker if steerer else Checker.load()).check
 
 
 class Steerer:
@@ -35,10 +42,12 @@ class Steerer:
     share a `Steerer`, and their answers then share the models' passes.
     """
 
+    check = _Check()
+
     def __init__(self, settings: Settings, profile: Profile | None = None, pair: Pair | None = None) -> None:
         self.pair, self.profile = pair or Pair.named_in(settings), profile
         self.completer, self._runner = Completer(settings, self.pair), ModelRunner.load(settings, self.pair)
-        self._extractor, self._compressor = LazyExtractor(settings), Compressor(settings)
+        self.checker, self._compressor = Checker(settings), Compressor(settings)
         models, self.record = self._runner.models, self._runner.record
         self.target, self.backend, self.remote = settings.target, models.backend, models.remote
         self.loaded_with = settings.portable_models()
@@ -66,9 +75,10 @@ class Steerer:
         return steerer
 
     def preload(self) -> None:
-        """Load the target and the proxies now, so that no question waits for their download and conversion."""
+        """Load the target, the proxies and the judge now, so that no question waits for their conversion."""
         self._runner.target.load()
         self._runner.models.proxies.load()
+        self.checker.models.judge.failure()  # An answer goes on without it, and then says why.
 
     def answer(self, question: str, passages: Passages = (), alpha: Alpha | None = None, **options: Any) -> Answer:
         return deque(self.stream(question, passages, alpha, **options), maxlen=1)[0].answer
@@ -104,7 +114,7 @@ class Steerer:
     def pipeline(self, request: Request) -> Pipeline:
         """The stages that answer it. The profile adds nothing to its options."""
         planner = Planner(self._runner, request, self._compressor)
-        verifier = LexicalVerifier(self._extractor, request.parsed, request.passages, request.options.grounded)
+        verifier = ModelVerifier(self.checker.models, request.parsed, request.passages, request.options.grounded)
         return Pipeline(self._runner, request, planner, Verification(request, planner, verifier))
 
     def finish(self, request: Request) -> Work[Comparison]:

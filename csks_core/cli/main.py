@@ -10,6 +10,7 @@ import typer
 from csks_core.cli.commands import (
     ask,
     calibrate,
+    check,
     collections,
     datasets,
     documents,
@@ -40,6 +41,7 @@ app = typer.Typer(
 COMMANDS: dict[str, Callable[..., None]] = {
     "serve": serve.serve,
     "ask": ask.ask,
+    "check": check.check,
     "search": ask.search,
     "grounding": ask.grounding,
     "ingest": ingest.ingest,

@@ -28,7 +28,7 @@ def holds(text: str, question: str, answers: Sequence[str]) -> bool:
 
 def cites(citations: Sequence[Citation], question: str, answers: Sequence[str], must: Sequence[str] = ()) -> bool:
     """Whether one of the quotes holds a right answer, or uses one of the terms that it must."""
-    quotes = (citation.quote for citation in citations)
+    quotes = (citation.quote for citation in citations if not citation.contradicted)
     return any(holds(quote, question, answers) or any(uses(quote, term) for term in must) for quote in quotes)
 
 

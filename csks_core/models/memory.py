@@ -9,8 +9,8 @@ from csks_core.errors import NotEnoughMemoryError
 from csks_core.settings import SMALL_TARGET, SMALLEST_TARGET
 
 _USUAL_PROMPT = 1500
-_WORKING_BYTES = 0.6e9  # the embedder, the reranker, the server and activations
-_SMALL_TARGET_BYTES = 2.8e9  # what the check asks for it
+_WORKING_BYTES = 0.8e9  # the embedder, the reranker, the judge, the server and activations
+_SMALL_TARGET_BYTES = 3.0e9  # what the check asks for it
 _BYTES_PER_WEIGHT = {4: 0.75, 8: 1.3, 32: 4.0}  # with the scales, as loaded
 
 

@@ -1,70 +1,26 @@
-"""Ties each sentence of a finished answer to the words that support it. It runs no model."""
+"""Ties each sentence of an answer to the words that support it, or to those that contradict it."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
 
-from csks_core.passages import Passage
-from csks_core.verifying.findings import Citation
-from csks_core.verifying.literals import Lexicon, Literal, literals
-from csks_text.words import NEGATIONS, Span, Word, sentences, stems, words
+from csks_core.verifying import claims
+from csks_core.verifying.evidence import AnalysedPassage, Window, premises, quotes_for
+from csks_core.verifying.findings import Citation, Status
+from csks_core.verifying.judge import Judge, Judgement
+from csks_core.verifying.literals import Lexicon, Literal, literals, without_code
+from csks_core.verifying.questions import ParsedQuestion
+from csks_core.verifying.retirement import standing
+from csks_core.verifying.support import sentence_support
+from csks_text.words import Span, sentences, stems
 
-_ENOUGH = 0.6  # of a sentence's own words, by weight, that its quotes must have
-_LITERAL = 2  # the weight of a literal's word, where another has 1
-_QUOTES = 3  # for one sentence
-_QUOTE_CHARACTERS = 450  # Several sentences make one quote only within this.
-_LONGEST = 1_000_000  # characters, more than any prompt has
-_NEGATED = 2  # telling words after a negation
-_VERDICT = re.compile(r"\W*(?:(yes)|no)\s*(?:[,.!;:]|\Z)", re.IGNORECASE)
-
-
-class AnalysedPassage:
-    """A passage, cut into sentences."""
-
-    def __init__(self, position: int, passage: Passage) -> None:
-        self.position, self.passage = position, passage
-
-    @cached_property
-    def lexicon(self) -> Lexicon:
-        return Lexicon(self.passage.text[:_LONGEST])
-
-    @cached_property
-    def label(self) -> Lexicon:
-        """What is known of it beside its text."""
-        return Lexicon("\n".join([self.passage.document, self.passage.source, *self.passage.fields.values()]))
-
-    @cached_property
-    def sentences(self) -> list[tuple[Span, set[str]]]:
-        text = self.passage.text
-        return [(span, {word.stem for word in words(text[slice(*span)])}) for span in sentences(text)]
-
-    def has_all(self, exact: Iterable[Literal]) -> bool:
-        return all(self.lexicon.has(literal) or self.label.has(literal) for literal in exact)
-
-    def around(self, start: int, end: int) -> Span:
-        """The sentences that these characters lie in."""
-        own = [span for span, _ in self.sentences if span[0] < end and start < span[1]]
-        return (min(own[0][0], start), max(own[-1][1], end)) if own else (start, end)
-
-    def quoting(self, start: int, end: int) -> dict[str, Any]:
-        """The fields of a `Quote`."""
-        own = self.passage
-        about = {"passage": self.position, "id": own.id, "document": own.document, "page": own.page}
-        return about | {"quote": own.text[start:end], "quote_start": start, "quote_end": end}
-
-
-class Window(NamedTuple):
-    """A few sentences in a row."""
-
-    source: AnalysedPassage
-    span: Span
-    stems: set[str]
-
-    @property
-    def text(self) -> str:
-        return self.source.passage.text[slice(*self.span)]
+_SETTLED = 0.95  # entailment, beyond which no more of the passage is read
+_DOUBTED, _CONTRADICTED = 0.5, 0.8  # contradiction, from which a sentence is not supported, and is called contradicted
+_SHORT = 5  # telling words. So few can be all there by chance, and only the judge vouches for them.
+_FRAGMENT = 2  # telling words beside its literals, in an answer that says nothing without its question
+_UNCHECKED_NOVELTY = 0.4  # the most of its words that the quotes may lack, where the judge cannot read it
+_FENCE = re.compile(r"^[ \t]*(```|~~~).*", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -72,112 +28,125 @@ class Sentence:
     """One of an answer's, with what was found for it."""
 
     span: Span
-    quotes: tuple[Window, ...]  # none if it is not supported
-    missing: tuple[str, ...]
-    own: frozenset[str]  # the stems that the question did not give it
+    claim: str  # empty where it claims nothing
+    status: Status = "unsupported"
+    quotes: tuple[Window, ...] = ()  # the nearest, whatever its status
+    missing: tuple[str, ...] = ()
+    judgement: Judgement = Judgement()  # noqa: RUF009
+    novelty: float = 1.0  # the share of its telling words that the quotes lack
+
+    @property
+    def holds(self) -> bool:
+        return self.status in ("supported", "unchecked")
 
     def citations(self, shift: int = 0) -> list[Citation]:
-        start, end = self.span[0] + shift, self.span[1] + shift
-        cited = [Citation(start=start, end=end, supported=True, **q.source.quoting(*q.span)) for q in self.quotes]
-        return cited or [Citation(start=start, end=end, missing=self.missing)]
+        own = Citation(
+            start=self.span[0] + shift,
+            end=self.span[1] + shift,
+            supported=self.status == "supported",
+            contradicted=self.status == "contradicted",
+            unchecked=self.status == "unchecked",
+            missing=self.missing,
+        )
+        if self.status == "unsupported":
+            return [own] if self.claim else []
+        return [replace(own, **one.source.quoting(*one.span)) for one in self.quotes[: None if self.holds else 1]]
 
 
 class Citer:
-    """For the answers to one question. `asked` is all that an answer can repeat without knowing anything."""
+    """For the answers to one question, from some passages. `judge_of` gives a judge that can read those texts."""
 
-    def __init__(self, asked: str, sources: Sequence[AnalysedPassage]) -> None:
-        self.sources, self._question, self._asked = sources, Lexicon(asked), stems(asked)
-        self._windows = [window for source in sources for window in _windows(source)]
+    def __init__(
+        self, asked: ParsedQuestion, sources: Sequence[AnalysedPassage], judge_of: Callable[..., Judge | None]
+    ) -> None:
+        self._asked, self._sources, self._judge_of = asked, sources, judge_of
+        self._question, self._repeatable = Lexicon(asked.said), stems(asked.said)
+        self._sentence = cache(self._checked)  # A growing answer is cited again and again.
 
     def __call__(self, answer: str) -> list[Sentence]:
-        return [self._sentence(answer[slice(*span)], span) for span in sentences(answer)]
+        found = list[Sentence]()
+        for span in sentences(answer):
+            opens = not any(one.claim for one in found)
+            found.append(replace(self._sentence(answer[slice(*span)], opens), span=span))
+        return found
 
-    def has(self, literal: Literal) -> bool:
+    def _checked(self, text: str, opens: bool) -> Sentence:
+        claim = claims.claim_of(text, self._repeatable)
+        exact, said = literals(claim), stems(claim)
+        missing = tuple(dict.fromkeys(literal.text for literal in exact if not self._has(literal)))
+        names = [literal.text for literal in exact if literal.kind == "identifier"]
+        spelled = {stem for literal in exact for stem in stems(literal.text)}
+        if names:  # Code's variables are its own, and to give a name for a task is not to describe it.
+            said = spelled | (stems(without_code(claim)) - self._repeatable)
+        own = said - self._repeatable
+        quotes = tuple(quotes_for(own, (said | self._asked.stems) - own, self._sources)) if claim else ()
+        if not quotes:
+            return Sentence((0, 0), claim, missing=missing)
+        quoted = set().union(quotes[0].source.title_stems, *(quote.stems for quote in quotes))
+        novelty = len((said - spelled if said else self._asked.stems) - quoted) / max(len(said or self._asked.stems), 1)
+        found = Sentence((0, 0), claim, "unsupported", quotes, missing, novelty=novelty)
+        if not (judge := self._judge_of(f"{self._asked.text} {claim}", quotes[0].source.passage.text)):
+            return replace(found, status="unchecked") if not missing and novelty <= _UNCHECKED_NOVELTY else found
+
+        shown = premises(quotes, said | self._asked.stems)
+        hypothesis = self._respelled(_FENCE.sub("", claim).strip(), exact, quotes)
+        if opens and (verdict := claims.yes_or_no(claim)):
+            judgement = self._yes_or_no(judge, shown, verdict[0], hypothesis[len(verdict[1]) :].strip())
+        else:
+            restates = said != spelled and not said.isdisjoint(self._asked.stems)
+            fragment = opens and not (self._asked.open or restates or names) and len(said - spelled) <= _FRAGMENT
+            judgement = _best(judge, shown, self._asked.with_answer(hypothesis) if fragment else hypothesis)
+        found, entailment = replace(found, judgement=judgement), judgement.entailment
+        if judgement.contradiction >= _DOUBTED:
+            sure = judgement.contradiction >= _CONTRADICTED and self._same_subject(exact, quotes[0], novelty)
+            return replace(found, status="contradicted") if sure else found
+        if names and not missing and entailment < _SETTLED:
+            current, retiring = standing(judge, names, f"{self._asked.text} {claim}", self._sources)
+            if not current:
+                return replace(found, status="contradicted", quotes=(retiring,)) if retiring else found
+            if not self._asked.stems or not self._asked.stems.isdisjoint(quotes[0].source.lexicon.stems):
+                entailment = max(
+                    entailment, 0.5
+                )  # The judge sees what is wrong with code, but seldom that it is right.
+        holds = (
+            not missing and (len(said) > _SHORT or entailment >= 0.5) and sentence_support(entailment, novelty) >= 0.5
+        )
+        return replace(found, status="supported") if holds else found
+
+    def _has(self, literal: Literal) -> bool:
         """An answer may also repeat a version or a product from the question, where a passage is labelled with it."""
-        if any(source.lexicon.has(literal) for source in self.sources):
+        if any(source.lexicon.has(literal) for source in self._sources):
             return True
-        if literal.kind == "opening" and literal.text.lower() in {word.text for word in self._question.words}:
-            return True
-        return self._question.has(literal) and any(source.label.has(literal) for source in self.sources)
+        return self._question.has(literal) and any(source.label.has(literal) for source in self._sources)
 
-    def _sentence(self, text: str, span: Span) -> Sentence:
-        exact = literals(text)
-        missing = tuple(dict.fromkeys(literal.text for literal in exact if not self.has(literal)))
-        spelled = {word.stem for literal in exact if literal.kind != "opening" for word in literal.words}
-        said = stems(text) | spelled
-        own = frozenset(said - self._asked)
-        # A bare yes or no says what the question says.
-        weights = {stem: _LITERAL if stem in spelled else 1 for stem in own or said or self._asked}
-        # Where a passage spells a literal in another way, as 2.50 for 2.5, its words cannot be looked for.
-        for stem in spelled & weights.keys() if not missing else ():
-            if weights.keys() - {stem} and not any(stem in source.lexicon.stems for source in self.sources):
-                del weights[stem]
-        quotes = self._quotes(weights, said)
-        quoted = set().union(*(quote.stems for quote in quotes))
-        coverage = sum(weights[stem] for stem in quoted & weights.keys()) / max(sum(weights.values()), 1)
-        placed = all(any(stem in q.source.lexicon.stems for q in quotes) for stem in spelled & own & weights.keys())
-        holds = not missing and coverage >= _ENOUGH and placed and not self._contradicts(text, quotes, set(weights))
-        return Sentence(span, tuple(quotes) if holds else (), missing, own)
+    def _respelled(self, claim: str, exact: Iterable[Literal], quotes: Sequence[Window]) -> str:
+        """With each converted value as the quotes have it, since the judge cannot tell that 14 days are two weeks."""
+        quoted = Lexicon("\n".join(quote.text for quote in quotes))
+        for value in (literal.value for literal in exact if literal.value):
+            stated = quoted.stating(value)
+            if stated and not any(one.number == value.number for one in stated) and not stated[0].days:
+                claim = re.sub(rf"(?<![\w.]){re.escape(value.text)}(?!\w)", stated[0].text.replace("\\", ""), claim)
+        return claim
 
-    def _quotes(self, weights: dict[str, int], said: set[str]) -> list[Window]:
-        """The window with most of the sentence's words and of the question's, and others for what that one lacks."""
-        left, quotes, topic = dict(weights), list[Window](), (said | self._asked) - weights.keys()
+    def _yes_or_no(self, judge: Judge, shown: Sequence[str], yes: bool, rest: str) -> Judgement:
+        found = max((judge.judge(premise, self._asked.affirmed()) for premise in shown), key=max)
+        found = found if yes else Judgement(*reversed(found))
+        if not stems(rest) - self._repeatable:
+            return found
+        more = _best(judge, shown, rest)
+        return Judgement(min(found.entailment, more.entailment), max(found.contradiction, more.contradiction))
 
-        def worth(window: Window) -> float:
-            gained = sum(left[stem] for stem in window.stems & left.keys()) / sum(weights.values())
-            near, around = (
-                len(own & topic) / max(len(topic), 1) for own in (window.stems, window.source.lexicon.stems)
-            )
-            length = (window.span[1] - window.span[0]) / _QUOTE_CHARACTERS
-            return gained and gained + 0.3 * near + 0.3 * around - 0.2 * min(length, 1)
-
-        while left and self._windows and len(quotes) < _QUOTES:
-            best = max(self._windows, key=worth)
-            # One ordinary word, found somewhere else, shows nothing.
-            if sum(left.pop(stem) for stem in best.stems & left.keys()) < (_LITERAL if quotes else 1):
-                break
-            quotes.append(best)
-        return quotes
-
-    def _contradicts(self, text: str, quotes: Sequence[Window], own: set[str]) -> bool:
-        """Whether one of them denies what the other says."""
-        quoted = [word for quote in quotes for word in words(quote.text)]
-        if (verdict := _VERDICT.match(text)) and not stems(text):
-            denied = bool(_negated(quoted) & self._asked) != bool(_negated(self._question.words))
-            return denied if verdict[1] else not denied
-        said = words(text[verdict.end() :] if verdict else text)
-        if denials := _negated(said):
-            echoed = denials <= _negated(self._question.words) and not own <= self._asked
-            return not echoed and not any(word.plain in NEGATIONS for word in quoted)
-        return bool((_negated(quoted) - _affirmed(quoted)) & own)
+    def _same_subject(self, exact: Iterable[Literal], quote: Window, novelty: float) -> bool:
+        """The judge takes two products' different warranties for a contradiction."""
+        subjects = (one for one in exact if one.kind == "name" and self._question.has(one))
+        return novelty < 1 and quote.source.has_all(subjects)
 
 
-def _windows(source: AnalysedPassage) -> Iterator[Window]:
-    for first, ((start, _), _) in enumerate(source.sentences):
-        found: set[str] = set()
-        for count, ((_, end), own) in enumerate(source.sentences[first : first + 3]):
-            if count and end - start > _QUOTE_CHARACTERS:
-                break
-            yield Window(source, (start, end), found := found | own)
-
-
-def _scoped(said: Sequence[Word]) -> Iterator[tuple[str, bool]]:
-    """Each telling stem, with whether a negation reaches it. "Not only" denies nothing, nor does "No. 5"."""
-    reach, last = 0, 0
-    for word in said:
-        if word.start - last > 1 or word.plain in ("only", "just", "but", "until", "than"):
-            reach = 0
-        last = word.end
-        if word.plain in NEGATIONS:
-            reach = _NEGATED
-        elif word.tells:
-            yield word.stem, reach > 0
-            reach -= 1
-
-
-def _negated(said: Sequence[Word]) -> set[str]:
-    return {stem for stem, negated in _scoped(said) if negated}
-
-
-def _affirmed(said: Sequence[Word]) -> set[str]:
-    return {stem for stem, negated in _scoped(said) if not negated}
+def _best(judge: Judge, shown: Sequence[str], hypothesis: str) -> Judgement:
+    """Any of the premises may entail it. It is contradicted only as far as all agree."""
+    found = []
+    for premise in shown:
+        found.append(judge.judge(premise, hypothesis))
+        if found[-1].entailment >= _SETTLED:
+            break
+    return Judgement(max(one.entailment for one in found), min(one.contradiction for one in found))

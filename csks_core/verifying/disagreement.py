@@ -1,22 +1,23 @@
 """Whether passages give different answers, and whose answer leads."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import combinations, starmap
+from difflib import SequenceMatcher
+from itertools import combinations
 
 from csks_core.passages import Passage
-from csks_core.verifying.citations import AnalysedPassage
 from csks_core.verifying.editions import is_later
 from csks_core.verifying.findings import Citation, Claim, Quote
 from csks_core.verifying.questions import ParsedQuestion
+from csks_core.verifying.statements import Statement
+from csks_core.verifying.support import Contrast
+from csks_core.verifying.values import Value, values
+from csks_core.work import Work
 from csks_text.words import initials, stems, words
 
 _QUOTED = [*Quote.__dataclass_fields__]
-
-
-def claim(source: AnalysedPassage, answer: str, start: int, end: int) -> Claim:
-    own = source.passage
-    return Claim(answer=answer, source=own.source, trust=own.trust, fields=own.fields, **source.quoting(start, end))
+_SHARED = 0.5  # entailment, from which two sentences say the same
+_PARALLEL = 0.6  # the share of their words that two sentences of one pattern have in common
 
 
 def apart(one: Passage, other: Passage) -> bool:
@@ -25,18 +26,31 @@ def apart(one: Passage, other: Passage) -> bool:
 
 
 def agree(one: str, other: str, asked: ParsedQuestion) -> bool:
-    """Whether these may be one answer in two wordings, as "1975" and "October 1975" are."""
+    """Whether these may be one answer in two wordings, as "1975" and "October 1975" are, or 14 days and two weeks."""
+    first, second = (_own_values(answer, asked) for answer in (one, other))
+    if first and second:
+        return any(all(any(map(value.like, b)) for value in a) for a, b in ((first, second), (second, first)))
     ours, theirs = (own_words(answer, asked) for answer in (one, other))
-    numbers = [{stem for stem in own if stem[0].isdigit()} for own in (ours, theirs)]
-    if all(numbers):
-        return numbers[0] <= numbers[1] or numbers[1] <= numbers[0]
     if 2 * len(ours & theirs) > min(len(ours), len(theirs)):
         return True
     return _acronym(one) == other.lower().replace(".", "") or _acronym(other) == one.lower().replace(".", "")
 
 
 def is_said(claim: Claim, text: str, asked: ParsedQuestion) -> bool:
+    if own := _own_values(claim.answer, asked):
+        return any(value.like(other) for value in own for other in values(text))
     return not own_words(claim.answer, asked).isdisjoint(stems(text))
+
+
+def is_listed(sentence: str, listed: Sequence[Claim], asked: ParsedQuestion, opens: bool) -> bool:
+    """Whether it keeps to these answers: the opening gives one, and no sentence has another value in their unit."""
+    if not listed or asked.yes_or_no:
+        return True
+    known = [value for claim in listed for value in values(claim.answer)]
+    kinds = {(one.units, bool(one.days)) for one in known}
+    others = (one for one in _own_values(sentence, asked) if (one.units, bool(one.days)) in kinds)
+    said = not opens or any(is_said(claim, sentence, asked) for claim in listed)
+    return said and all(any(map(one.like, known)) for one in others)
 
 
 def own_words(answer: str, asked: ParsedQuestion) -> set[str]:
@@ -46,23 +60,65 @@ def own_words(answer: str, asked: ParsedQuestion) -> set[str]:
     return telling - asked.stems or telling
 
 
-def differing(claims: Sequence[Claim], passages: Sequence[Passage], asked: ParsedQuestion) -> tuple[Claim, ...]:
+def differing(stated: Sequence[Statement], asked: ParsedQuestion) -> Work[tuple[Claim, ...]]:
     """All of the claims, the leading ones first, if two documents' differ. Otherwise none."""
+    for one, other in rivals(stated, asked):
+        if asked.yes_or_no or (contrast(one, other, asked).chance() >= 0.5 and _same_subject(one, other, asked)):
+            claims = [own.claim for own in stated]
+            leading = leading_claims(claims, asked)
+            winners = [replace(claim, preferred=len(leading) == 1) for claim in leading]
+            return (*winners, *(claim for claim in claims if claim not in leading))
+        yield None
+    return ()
 
-    def differ(one: Claim, other: Claim) -> bool:
-        """Not where each says what the other does too: the extractor has then only chosen differently."""
-        shared = all(
-            own_words(a.answer, asked) <= stems(b.quote) or a.quote in passages[b.passage or 0].text
-            for a, b in ((one, other), (other, one))
-        )
-        two = apart(passages[one.passage or 0], passages[other.passage or 0])
-        return two and not shared and not agree(one.answer, other.answer, asked)
 
-    if not any(starmap(differ, combinations(claims, 2))):
-        return ()
-    leading = leading_claims(claims, asked)
-    winners = [replace(one, preferred=len(leading) == 1) for one in leading]
-    return (*winners, *(one for one in claims if one not in leading))
+def rivals(stated: Sequence[Statement], asked: ParsedQuestion) -> Iterator[tuple[Statement, Statement]]:
+    for one, other in combinations(stated, 2):
+        if apart(one.source.passage, other.source.passage) and not agree(one.claim.answer, other.claim.answer, asked):
+            yield one, other
+
+
+def contrast(one: Statement, other: Statement, asked: ParsedQuestion) -> Contrast:
+    """Two passages may both give both answers, of which the reader has only chosen differently."""
+    both = ((one, other.claim.answer), (other, one.claim.answer))
+    crossed = [own.entails(asked.with_answer(answer)) * _states_values(own, answer, asked) for own, answer in both]
+    return Contrast(
+        odds=min(one.odds, other.odds),
+        entailment=min(one.entailment, other.entailment),
+        crossed=max(crossed),
+        both_values=all(_own_values(own.claim.answer, asked) for own in (one, other)),
+        mentions=sum(own_words(answer, asked) <= own.source.lexicon.stems for own, answer in both),
+    )
+
+
+def _states_values(own: Statement, answer: str, asked: ParsedQuestion) -> bool:
+    """They are compared exactly, whatever the judge may think."""
+    return all(own.source.lexicon.stating(value) for value in _own_values(answer, asked))
+
+
+def _same_subject(one: Statement, other: Statement, asked: ParsedQuestion) -> bool:
+    """Not so for two sentences of one pattern with a word or two exchanged, as two products' warranties are.
+
+    Given the same answer, sentences on one subject would entail each other.
+    """
+    ours, theirs = (
+        [word.stem for word in words(own.claim.quote.replace(own.claim.answer, "_"))] for own in (one, other)
+    )
+    matcher, telling = (
+        SequenceMatcher(None, ours, theirs),
+        stems(f"{one.claim.quote} {other.claim.quote}") - asked.stems,
+    )
+    changed = ((ours[a:b], theirs[c:d]) for change, a, b, c, d in matcher.get_opcodes() if change == "replace")
+    exchanged = any(all(0 < len(telling.intersection(side)) <= 3 for side in sides) for sides in changed)
+    if not (one.judge and other.judge and exchanged and matcher.ratio() >= _PARALLEL):
+        return True
+    pairs = ((one.claim, other.claim), (other.claim, one.claim))
+    return any(one.judge.judge(a.quote, b.quote.replace(b.answer, a.answer)).entailment >= _SHARED for a, b in pairs)
+
+
+def _own_values(answer: str, asked: ParsedQuestion) -> list[Value]:
+    found = [one for one in values(answer) if not any(map(one.stated_by, values(asked.text)))]
+    return [one for one in found if not one.loose] or [one for one in found if len(stems(answer) - asked.stems) <= 2]
 
 
 def leading_claims(claims: Sequence[Claim], asked: ParsedQuestion) -> list[Claim]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from csks_core.verifying.literals import Date, dates
+from csks_core.verifying.dates import Date, dates
 from csks_text.words import ORDINALS, stems
 
 Fields: TypeAlias = Mapping[str, str]
@@ -119,8 +119,8 @@ def _periods(text: str) -> list[Period]:
 
     text = _SPELLED_PART.sub(lambda found: f"{found[2][0]}{ORDINALS.index(found[1].lower()) + 1} ", text)
     periods = []
-    for found, date in dates(text):
-        if date.year:
+    for found, (date, *others) in dates(text):
+        if date.year and not others:
             periods.append((date, date) if date.day else months(date.year, date.month, date.month))
             text = text.replace(found[0], " ")
     for found in _PART.finditer(text):

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 from threading import Lock
 from typing import NamedTuple
@@ -10,13 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from cachetools import LRUCache
 
-from csks_core.errors import CsksError
-from csks_core.settings import Settings
-
 _WINDOW, _OVERLAP = 384, 96  # tokens, as such models are trained
 _QUESTION_TOKENS, _ANSWER_TOKENS = 64, 30
 _CANDIDATES = 20
-_loading = Lock()
 
 
 class Candidate(NamedTuple):
@@ -43,10 +38,9 @@ class Extraction:
 
 class Extractor:
     def __init__(self, name: str, cache: Path, threads: int) -> None:
-        from csks_core.models.encoders.loading import load_span_encoder
+        from csks_core.models.encoders.loading import load_checker
 
-        self._tokenizer, self._encoder = load_span_encoder(name, cache, threads)
-        self._tokenizer.encode_special_tokens = True  # A passage's "</s>" is text.
+        self._tokenizer, self._encoder, _ = load_checker(name, "reader", cache, threads)
         self._recent: LRUCache[tuple[str, str], Extraction] = LRUCache(256)  # Moving α reads nothing again.
         self._lock = Lock()
 
@@ -81,27 +75,3 @@ class Extractor:
                 if np.isfinite(odds[start, end]) and (answer := text[left:right].strip()):
                     left = text.index(answer, left)
                     yield Candidate(float(odds[start, end]), left, left + len(answer))
-
-
-_load = lru_cache(maxsize=1)(Extractor)
-
-
-class LazyExtractor:
-    """The model of the `reader` setting. It loads once in a process, when a check first needs it."""
-
-    def __init__(self, settings: Settings) -> None:
-        self._name, self._cache, self._threads = settings.reader.strip(), settings.cache, settings.threads
-        self._failure = ""
-
-    def load(self) -> Extractor | None:
-        with _loading:
-            return None if self._name.lower() in ("", "none") else _load(self._name, self._cache, self._threads)
-
-    def failure(self) -> str:
-        """Why it does not load, if it does not."""
-        try:
-            if not self._failure:
-                self.load()
-        except CsksError as error:
-            self._failure = str(error)
-        return self._failure

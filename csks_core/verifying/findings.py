@@ -1,6 +1,9 @@
 """What a check finds. Replies store these: a new field needs a default. Offsets count characters, as Python does."""
 
 from dataclasses import dataclass, field
+from typing import Literal
+
+Status = Literal["supported", "contradicted", "unsupported", "unchecked"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,15 +21,23 @@ class Quote:
 
 @dataclass(frozen=True, kw_only=True)
 class Citation(Quote):
-    """The sentence `text[start:end]` of an answer, and words that support it. An unsupported one has no passage.
+    """The sentence `text[start:end]` of an answer, and words that support or contradict it, if there are any.
 
-    A sentence that draws on several places has a citation for each.
+    A sentence that draws on several places has a citation for each, and one that claims nothing has none.
     """
 
     start: int
     end: int
     supported: bool = False
-    missing: tuple[str, ...] = ()  # its numbers, dates, names and identifiers that no passage has
+    contradicted: bool = False
+    unchecked: bool = False  # The quote has its words and values, but its meaning could not be judged.
+    missing: tuple[str, ...] = ()  # its values, names and identifiers that no passage has
+
+    @property
+    def status(self) -> Status:
+        if self.supported or self.unchecked:
+            return "supported" if self.supported else "unchecked"
+        return "contradicted" if self.contradicted else "unsupported"
 
 
 @dataclass(frozen=True, kw_only=True)

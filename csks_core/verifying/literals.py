@@ -1,111 +1,99 @@
-"""The numbers, dates, names and code identifiers of a text: what cannot be put in other words."""
+"""The values, names and code identifiers of a text: what cannot be put in other words."""
 
+import builtins
+import keyword
 import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import pairwise
 from typing import Literal as Kind
 from typing import NamedTuple
 
+from csks_core.verifying.units import currencies
+from csks_core.verifying.values import Value, values
 from csks_text.words import FILLER, NEGATIONS, Word, initials, words
 
-MONTHS = "january february march april may june july august september october november december".split()
-_MONTH = rf"(?P<month>{'|'.join(f'{name[:3].title()}(?:{name[3:]})?' for name in MONTHS)}|Sept)\b\.?"
-_DAY, _YEAR = r"(?P<day>[0-3]?\d)(?:st|nd|rd|th)?\b", r"(?P<year>[12]\d{3})\b"
-_DATES = [
-    re.compile(rf"\b{pattern}")
-    for pattern in (
-        r"(?P<year>[12]\d{3})[-/](?P<month>[01]\d)[-/](?P<day>[0-3]\d)(?!\d)",
-        rf"{_DAY}[ .]{{1,2}}(?:of )?{_MONTH}(?: ?,? {_YEAR})?",
-        rf"{_MONTH} {_DAY}(?: ?,? {_YEAR})?",
-        rf"{_MONTH} ?,? (?:of )?{_YEAR}",
-    )
-]
-_CODE = re.compile(r"(```|~~~)[^\n]*\n(?P<block>.*?)(?:\1|\Z)|`(?P<line>[^`\n]+)`", re.DOTALL)
-_NAME = re.compile(r"(?<![\w.-])(?:--)?[A-Za-z_]\w*(?:(?:\.|::|-)\w+)*")
+_CODE = re.compile(r"(```|~~~)(?P<language>[^\n]*)\n(?P<block>.*?)(?:\1|\Z)|`(?P<line>[^`\n]+)`", re.DOTALL)
+_COMMENT = re.compile(r"(?:^|(?<=\s))(?:#|//|-- ).*|(?s:/\*.*?\*/|\"\"\".*?\"\"\")", re.MULTILINE)
+_STRING = re.compile(r"\"[^\"\n]*\"|'[^'\n]*'")
+_NAME = re.compile(r"(?<![\w-])(?:--)?[A-Za-z_]\w*(?:(?:\.|::|-)\w+)*")
 _CODE_LIKE = re.compile(r"_|[a-z][A-Z]|[A-Z]{2}[a-z]{2}|[A-Za-z]\d|[A-Z]-\d|\w\w(\.|::)[A-Za-z_]|\A--")
-_KEYWORDS = frozenset("import from def class return async await with as if else for in not and or pass self".split())
-# Any other word that opens a sentence with a capital is taken for a name, unless a passage has it in any form.
-_OPENERS = frozenset(
-    "after before during since until between through within although though unless once instead otherwise also "
-    "additionally alternatively currently finally first firstly second third next last generally typically usually "
-    "originally initially specifically overall furthermore moreover meanwhile today now still only all most more less "
-    "other another several various every either nothing nobody people users note please see set add pass call run "
-    "create make install import check try go click open choose select enter put take keep let give get find send start "
-    "stop ensure follow simply certainly correct true false example like unlike despite due per roughly nearly almost "
-    "according being doing making through whether via upon".split()
+_DEFINED = re.compile(
+    r"\b(?:def|class|function|const|let|var|for|as) +(\w+)|^[ \t]*(\w+) *(?::[^=\n]*)?=", re.MULTILINE
 )
-_SCALES = {"hundred", "thousand", "million", "billion", "trillion"}
+_OF_THE_LANGUAGE = frozenset([*keyword.kwlist, *dir(builtins), *"function require log catch switch".split()])
+_SHELLS = ("bash", "sh", "shell", "console", "zsh")
 _COMMON = {"TV", "OK", "ID", "AM", "PM", "DVD", "URL", "API"}  # in capitals, but not names
-_CURRENCIES = {
-    r"\$|\bUSD": "usd dollar",
-    r"€|\bEUR(?![A-Z])": "eur euro",
-    r"£|\bGBP": "gbp british pound sterling",
-    r"\bCHF": "swiss franc",
-    r"\bJPY": "japanese yen",
-    r"\bCNY|\bRMB": "chinese yuan renminbi",
-    r"₹|\bINR": "inr indian rupee",
-}
-_NEAR = 4  # words between two parts of one name
-
-
-class Date(NamedTuple):
-    """0 is a part that is not given."""
-
-    year: int
-    month: int
-    day: int
-
-    def within(self, other: "Date") -> bool:
-        """Whether the other has every part that this gives."""
-        return all(own in (0, theirs) for own, theirs in zip(self, other, strict=True))
 
 
 class Literal(NamedTuple):
-    kind: Kind["number", "date", "name", "opening", "identifier"]  # An opening word may be a name.
+    kind: Kind["value", "name", "identifier"]
     text: str
-    words: tuple[Word, ...]
+    value: Value | None = None
 
 
-def dates(text: str) -> Iterator[tuple[re.Match[str], Date]]:
-    taken: set[int] = set()
-    for found in (found for pattern in _DATES for found in pattern.finditer(text)):
-        if taken.isdisjoint(range(*found.span())):
-            taken.update(range(*found.span()))
-            parts = found.groupdict()
-            month = parts["month"]
-            number = int(month) if month.isdigit() else [name[:3] for name in MONTHS].index(month[:3].lower()) + 1
-            yield found, Date(int(parts["year"] or 0), number, int(parts.get("day") or 0))
+def without_comments(sentence: str) -> str:
+    """A comment is the writer's own, and claims nothing."""
+    return _CODE.sub(lambda code: _COMMENT.sub("", code[0]) if code["block"] else code[0], sentence)
+
+
+def without_code(sentence: str) -> str:
+    return re.sub(r"(?<=\w)\([^()\n]*\)", " ", _CODE.sub(" ", sentence))
 
 
 def literals(sentence: str) -> list[Literal]:
-    own, found = words(sentence), list[Literal]()
-    free = dict.fromkeys(own)
+    found = [Literal("identifier", name) for code in _CODE.finditer(sentence) for name in _identifiers(code)]
+    for code in _CODE.finditer(sentence):  # An example is free to count 1, 2, 3.
+        shown = values(_STRING.sub("", code["block"] or code["line"] or ""))
+        found += [Literal("value", one.text, one) for one in shown if len(one.number) > 2 and not one.loose]
 
-    def take(kind: Kind["date", "identifier"], start: int, end: int) -> None:
-        if inside := tuple(word for word in free if start <= word.start < end):
-            found.append(Literal(kind, sentence[start:end], inside))
-            for word in inside:
-                del free[word]
+    def identifier(name: re.Match[str]) -> str:
+        called = name.string.startswith("(", name.end()) and not name.string.startswith("(s)", name.end())
+        if re.fullmatch(r"(v|FY)[\d.]+", name[0]) or not (called or _CODE_LIKE.search(name[0])):
+            return name[0]
+        found.append(Literal("identifier", name[0]))
+        return "-" * len(name[0])
 
-    for match, _ in dates(sentence):
-        take("date", *match.span())
-    code = [match.span("block" if match["block"] is not None else "line") for match in _CODE.finditer(sentence)]
-    for name in _NAME.finditer(sentence):
-        in_code = any(start <= name.start() < end for start, end in code) and name[0] not in _KEYWORDS
-        if in_code or _CODE_LIKE.search(name[0]) or sentence.startswith("(", name.end()):
-            take("identifier", *name.span())
+    prose = _NAME.sub(identifier, _CODE.sub(lambda code: "-" * len(code[0]), sentence))
+    for one in values(prose):
+        if not one.loose:
+            found.append(Literal("value", one.text, one))
+            prose = prose[: one.start] + "-" * len(one.text) + prose[one.end :]
+    return found + [Literal("name", name) for name in _names(prose)]
+
+
+def _identifiers(code: re.Match[str]) -> Iterator[str]:
+    """What it takes from elsewhere: calls, attributes, keywords, flags and commands, but not its own variables."""
+    text = _STRING.sub("", code["block"] or code["line"] or "")
+    own = {name for names in _DEFINED.findall(text) for name in names} if code["block"] else set()
+    commands = code["language"].strip() in _SHELLS if code["block"] else True
+    for name in _NAME.finditer(text):
+        before, after = text[text.rfind("\n", 0, name.start()) + 1 : name.start()], text[name.end() : name.end() + 2]
+        if name[0] in own or (_last(name[0]) in _OF_THE_LANGUAGE and "." not in name[0]):
+            continue
+        keyed = after[:1] == "=" and after != "=="
+        imported = before.rstrip().endswith("import")
+        used = after[:1] == "(" or name[0].startswith("--") or before.endswith(("@", "."))
+        if used or keyed or imported or (commands and not before.strip("$ ") and after != ":/"):
+            yield name[0]
+
+
+def _last(identifier: str) -> str:
+    """The object before it may have any name."""
+    return re.split(r"\.(?=[A-Za-z_])|::", identifier)[-1]
+
+
+def _names(text: str) -> Iterator[str]:
+    """Runs of words with capitals. One that opens a clause has its capital anyway, and is left to the judge."""
     run: list[Word] = []
-    for word in [*free, None]:
-        if run and not (word and _is_name(word) and sentence[run[-1].end : word.start] == " "):
-            opens = run == own[:1] and not run[0].text.isupper()
-            found.append(Literal("opening" if opens else "name", sentence[run[0].start : run[-1].end], tuple(run)))
+    for word in [*words(text), None]:
+        if run and not (word and _is_name(word) and text[run[-1].end : word.start] == " "):
+            opens = re.search(r"(\A|[.:!?\n\"“(•*#])[\s*_]*\Z", text[max(run[0].start - 8, 0) : run[0].start])
+            if not re.match(r"[*_]*:", text[run[-1].end : run[-1].end + 3]):  # a label in title case
+                run = run[1:] if opens and not run[0].text.isupper() else run
+                yield from [text[run[0].start : run[-1].end]] if run else ()
             run = []
-        if word and ((word.is_number and word.text.lower() != "one") or word.plain in _SCALES):
-            found.append(Literal("number", word.text, (word,)))
-        elif word and _is_name(word) and not (word == own[0] and word.plain in _OPENERS):
+        if word and _is_name(word):
             run.append(word)
-    return found
 
 
 def _is_name(word: Word) -> bool:
@@ -123,65 +111,40 @@ class Lexicon:
 
     def __init__(self, text: str) -> None:
         self.text, self.words = text, words(text)
-        self.plain, self.stems = {word.plain for word in self.words}, {word.stem for word in self.words}
+        self.stems = {word.stem for word in self.words}
 
     def has(self, literal: Literal) -> bool:
-        first = literal.words[0]
-        if literal.kind == "date":
-            ((_, date), *_) = dates(literal.text)
-            return self._has_date(date, literal.words)
+        if literal.value:
+            return bool(self.stating(literal.value)) or self._has_in_parts(literal.value)
         if literal.kind == "identifier":
-            # FY2019 is also written FY 2019, or as its year alone.
-            spelled = re.sub(r"\AFY(?=\d)", "(?:FY ?)?", re.escape(literal.text))
-            return bool(re.search(rf"(?<!\w){spelled}(?!\w)", self.text, re.IGNORECASE))
-        if literal.kind == "number":
-            return first.stem in self.stems or first.plain in self._other_numbers
-        if literal.kind == "opening":
-            return first.stem in self.stems
-        spelled_out = {word for run in _runs(literal.words) if initials(run) in self._acronyms for word in run}
-        known = all(word in spelled_out or self._has_name(word) for word in literal.words)
-        return known and not any(self._of_two_names(*pair) for pair in pairwise(literal.words))
+            return bool(re.search(rf"(?<!\w){re.escape(_last(literal.text))}(?!\w)", self.text, re.IGNORECASE))
+        name = words(literal.text)
+        spelled_out = {word for run in _runs(name) if initials(run) in self._acronyms for word in run}
+        return all(word in spelled_out or self._has_name(word) for word in name)
+
+    def stating(self, value: Value) -> list[Value]:
+        """Its own spellings of the value. A bare figure is in a currency unless the text names only others."""
+        foreign = value.units and self._currencies and all(unit.kind.isupper() for unit in value.units)
+        bare = not (foreign and self._currencies.isdisjoint(unit.kind for unit in value.units))
+        return [own for own in self._values if value.stated_by(own) and (own.units or bare)]
 
     def _has_name(self, word: Word) -> bool:
-        forms = (word.plain, f"{word.plain}s", word.plain.removesuffix("s"))
-        if not (self.plain.isdisjoint(forms) and self._currencies.isdisjoint(forms)):
-            return True
-        return word.text.isupper() and word.plain in self._initials
+        return word.stem in self.stems or (word.text.isupper() and word.plain in self._initials)
 
-    def _has_date(self, date: Date, spelled: Sequence[Word]) -> bool:
+    def _has_in_parts(self, value: Value) -> bool:
         """A table may give the day in one line of its header, and the year in the next."""
-        if any(date.within(own) for own in self._dates):
-            return True
-        yearless = not date.day or date._replace(year=0) in self._dates
-        other = any(own.year and date._replace(year=0).within(own) for own in self._dates)
-        return yearless and not other and all(word.plain in self.plain for word in spelled)
-
-    def _of_two_names(self, first: Word, second: Word) -> bool:
-        """As "Ada Lee" is made of "Ada Obi" and "Bo Lee"."""
-        firsts, seconds = (self._places.get(word.plain, []) for word in (first, second))
-        later = set(seconds)
-        for place in firsts:
-            for gap in range(1, _NEAR):
-                if place + gap in later and all(self._joined(place + step) for step in range(gap)):
-                    return False
-        return bool(firsts and seconds) and all(map(self._joined, firsts)) and all(self._joined(p - 1) for p in seconds)
-
-    def _joined(self, place: int) -> bool:
-        """Whether this word and the next are parts of one name."""
-        pair = self.words[max(place, 0) : place + 2]
-        return len(pair) == 2 and all(map(_is_name, pair)) and self.text[pair[0].end : pair[1].start] in (" ", ". ")
+        yearless = {day._replace(year=0) for day in value.days if str(day.year) in self.stems}
+        return any(day.within(own) and not own.year for day in yearless for one in self._values for own in one.days)
 
     @cached_property
-    def _places(self) -> dict[str, list[int]]:
-        places: dict[str, list[int]] = {}
-        for place, word in enumerate(self.words):
-            places.setdefault(word.plain, []).append(place)
-        return places
+    def _values(self) -> tuple[Value, ...]:
+        return values(self.text)
 
     @cached_property
     def _currencies(self) -> set[str]:
-        """The names of those whose signs or codes it has."""
-        return {word for sign, name in _CURRENCIES.items() if re.search(sign, self.text) for word in name.split()}
+        signs = set(re.findall(r"[$£¥€\u20a0-\u20bf]|\b[A-Z]{3}\b", self.text))
+        named = (unit for one in self._values for unit in one.units if unit.kind.isupper())
+        return {unit.kind for unit in (*named, *(unit for sign in signs for unit in currencies(sign)))}
 
     @cached_property
     def _acronyms(self) -> set[str]:
@@ -192,17 +155,4 @@ class Lexicon:
     def _initials(self) -> set[str]:
         """Those of its names, for which an acronym may stand."""
         names = re.findall(r"[A-Z]\w+(?: (?:of |and )?[A-Z]\w+){1,5}", self.text)
-        return {initials(run) for name in names for run in _runs(list(filter(_is_name, words(name))))}
-
-    @cached_property
-    def _dates(self) -> set[Date]:
-        return {date for _, date in dates(self.text)}
-
-    @cached_property
-    def _other_numbers(self) -> set[str]:
-        """0.17 for the version 0.17.0, 2.5 for 2.50, 1.2 in "v1.2", and a scale that is written short."""
-        found = {word.plain.rpartition(".")[0] for word in self.words if word.plain.count(".") > 1}
-        found |= {word.plain.rstrip("0") for word in self.words if word.plain.count(".") == 1}
-        found |= set(re.findall(r"(?<=\b[vV])\d+(?:\.\d+)*", self.text))
-        short = {"thousand": r"\dk\b|[£$€'’]000\b", "million": r"[\d£$€] ?mn?\b", "billion": r"[\d£$€] ?bn?\b"}
-        return found | {scale for scale, written in short.items() if re.search(written, self.text, re.IGNORECASE)}
+        return self._acronyms | {initials(run) for name in names for run in _runs([*filter(_is_name, words(name))])}

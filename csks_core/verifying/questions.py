@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 from csks_core.verifying.editions import Fields, named_in
 from csks_core.verifying.literals import literals
 from csks_text.languages import language
 from csks_text.references import question_refers_back
-from csks_text.words import is_year, sentences, stems
+from csks_text.words import sentences, stems, words
 
 _YES_OR_NO = re.compile(r"(is|are|was|were|do|does|did|can|could|may|must|should|will|would|has|have) (?!you\b)", re.I)
+_AUXILIARY = re.compile(r"\A(is|are|was|were|do|does|did|has|have) (.*?)\W*\Z", re.IGNORECASE | re.DOTALL)
 _REQUEST = r"\A(please )?(summari[sz]e|explain|describe|list|compare|outline|tell|show|give|write)\b"
 _OPEN = re.compile(
     r"\bhow (do|does|did|can|could|should|would|to|is|are|was|were)\b|\bwhy\b|\bdifferences? between\b"
@@ -31,13 +33,29 @@ class ParsedQuestion:
         last = next((part for part in reversed(parts) if part.endswith("?")), parts[-1])
         # "I use Debian. Which port is open?" asks about the port. In "I have a Kestrel. Is it safe?" both count.
         own = " ".join(parts) if question_refers_back(last) or not last.endswith("?") else last
-        follows = earlier and own == last and (question_refers_back(last) or len(stems(last)) < 2)
-        self.text = f"{earlier[-1][-_LONGEST:]} {own}" if follows else own
+        self.follows = bool(earlier) and own == last and (question_refers_back(last) or len(stems(last)) < 2)
+        self.text = f"{earlier[-1][-_LONGEST:]} {own}" if self.follows else own
         self.stems = stems(re.sub(_REQUEST, "", self.text, flags=re.IGNORECASE))
-        self.literals = [literal for literal in literals(last) if literal.kind != "opening"]
-        self.times = [literal for literal in self.literals if literal.kind == "date" or is_year(literal.text)]
+        self.literals = literals(last)
         self.yes_or_no = bool(_YES_OR_NO.match(last)) and " or " not in last
         self.open = bool(_OPEN.search(last))  # Two answers to it can differ and both be right.
         self.english = language(self.text) == "english"
         # It was trained on English questions whose answer is a few of the passage's words.
         self.extractive = self.english and not (self.open or self.yes_or_no)
+
+    def with_answer(self, answer: str) -> str:
+        """A few words that say nothing by themselves, as a statement that the judge can read."""
+        return f"{self.text.rstrip('?. ')}: {answer.rstrip('. ')}."
+
+    def affirmed(self) -> str:
+        """What a yes would state. The judge reads it best without its opening verb, unless that is "must" or "may"."""
+        return _AUXILIARY.sub(r"\2.", self.text)
+
+    def is_altered_in(self, text: str) -> bool:
+        """Whether the text has another word in the place of one that it lacks: "annual leave" for "sick leave"."""
+        own, qualified = stems(text), {second for first, second in _phrases(text) if first not in self.stems}
+        return any(first not in own and second in qualified for first, second in _phrases(self.text))
+
+
+def _phrases(text: str) -> list[tuple[str, str]]:
+    return [(first.stem, second.stem) for first, second in pairwise(words(text)) if first.tells and second.tells]

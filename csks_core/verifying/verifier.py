@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from csks_core.verifying.findings import Citation, Claim
+from csks_core.verifying.support import Signals
 from csks_core.work import Work
 
 
@@ -16,6 +17,7 @@ class Verdict:
     citations: tuple[Citation, ...] = ()
     support: float = 0.0
     dropped: int = 0
+    signals: Signals | None = None  # that the support comes from
 
     def passes(self, min_support: float) -> bool:
         return bool(self.text) and self.support >= min_support
@@ -27,10 +29,13 @@ class Verifier(Protocol):
     notes: list[str]  # for the user, on any check that could not be made
 
     def citations(self, answer: str, among: Sequence[int]) -> tuple[Citation, ...]:
-        """At least one for each sentence."""
+        """At least one for each sentence that claims something."""
 
-    def verdict(self, answer: str, among: Sequence[int]) -> Verdict:
-        """What of the answer these passages support."""
+    def verdict(self, answer: str, among: Sequence[int], listed: Sequence[Claim] = ()) -> Verdict:
+        """What of the answer these passages support. If any answers are `listed`, it may give no other.
+
+        The text for an answer's first sentences is the start of that for the whole.
+        """
 
     def most_support(self, position: int, among: Sequence[int]) -> float:
         """That any answer from this passage can have. Where it is too little, none need be written."""

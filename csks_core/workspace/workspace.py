@@ -107,6 +107,12 @@ class Workspace:
         replies = self._replies(asking.checked(question), user, began, "chat" if logged else None, beside, notes)
         return self.metrics.watch(replies, "chat", began)
 
+    def check(self, question: Question, answer: str, user: User) -> Generator[Reply, None, None]:
+        """Check any model's answer against the question's passages. It loads no target, and nothing is logged."""
+        began, question = time.monotonic(), asking.checked(question)
+        passages = retrieving.retrieve(question, self.search_of(user))
+        yield from asking.check(question, passages, answer, self.settings, began)
+
     def prepare(self, question: Question, user: User) -> None:
         """Search and read for a question that is still being typed, so that its answer starts sooner.
 

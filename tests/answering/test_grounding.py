@@ -1,4 +1,4 @@
-"""Grounded answers, with a target that says what the test has it say. Only the tests that name `READER` have one."""
+"""Grounded answers, with a target that says what the test has it say. Only the full tests have the checks' models."""
 
 import re
 
@@ -8,7 +8,7 @@ from csks_core import CsksError, Passage, Profile
 from csks_core.settings import Settings
 from tests.scripted import scripted_steerer
 
-READER = Settings.model_fields["reader"].default
+REAL = {name: Settings.model_fields[name].default for name in ("reader", "judge")}
 LEAVE = "How many days of leave do employees get?"
 
 
@@ -24,8 +24,9 @@ def reading(prompt):
 
 @pytest.fixture
 def load(tiny_models, monkeypatch):
-    def steerer(target=reading, reader="none"):
-        return scripted_steerer(monkeypatch, tiny_models() | {"reader": reader}, target, target, target)
+    def steerer(target=reading, **checks):
+        shared = {"cache": Settings.load().cache} if checks == REAL else {}
+        return scripted_steerer(monkeypatch, tiny_models() | shared | checks, target, target, target)
 
     return steerer
 
@@ -34,7 +35,7 @@ def test_an_answer_is_cited_and_otherwise_as_it_was_unless_grounding_is_asked_fo
     found = load().compare(LEAVE, ["Employees park in the yard."], [0, 1])
     for answer in (*found.answers.values(), found.closed_book):
         assert (answer.text, answer.abstained, answer.support) == ("Employees get 99 days.", False, None)
-        assert [one.missing for one in answer.citations] == [("99",)]
+        assert [one.missing for one in answer.citations] == [("99 days",)]
 
 
 @pytest.mark.parametrize("passages", [[], [" "], ["Employees park in the yard."]])
@@ -81,21 +82,42 @@ def test_a_named_version_is_answered_from_its_documents_alone(load):
     assert load().answer(f"I am on 0.19. {LEAVE}", passages, grounded=True).abstained
 
 
-def test_of_two_passages_that_are_alike_the_other_years_and_the_older_edition_wait(load):
-    years = [Passage(f"In {year} employees get {days} days of leave.") for year, days in ((2023, 30), (2022, 25))]
-    assert load().answer(f"{LEAVE[:-1]} in 2022?", years, grounded=True).text == "Employees get 25 days."
-    assert load(lambda _: {"30": 12}).answer(f"{LEAVE[:-1]} in 2022?", years, grounded=True).abstained
+def test_of_two_passages_that_are_alike_the_older_edition_waits(load):
     editions = [leave(30, version="1"), leave(25, version="2")]
     assert load().answer(LEAVE, editions, grounded=True).passage_uses == ("set aside", "used")
 
 
-def test_the_row_that_is_named_is_read_without_its_neighbour(load):
-    rows = [
-        Passage(f"{team} employees get {days} days of paid leave a year.", document="a.csv")
-        for team, days in (("Plant", 30), ("Office", 25))
-    ]
-    answer = load().answer("How many days of leave do office employees get?", rows, grounded=True)
-    assert (answer.text, answer.passage_uses) == ("Employees get 25 days.", ("set aside", "used"))
+def test_a_grounded_answer_streams_each_sentence_once_it_is_checked(load):
+    said = "Employees get 25 days. Bo gets 40. Employees get leave. Employees get 25 days of leave."
+    pieces = list(load(lambda _: {said: 12}).stream(LEAVE, [leave(25)], grounded=True))
+    kept = ["Employees get 25 days.", " Employees get leave.", " Employees get 25 days of leave."]
+    assert [piece.text for piece in pieces if piece.text] == kept
+    assert pieces[0].answer.citations and not pieces[0].answer.finish_reason
+
+
+@pytest.mark.parametrize("question", [LEAVE, "And how many days of it do employees get?"])
+def test_a_declined_turn_is_not_there_to_be_copied(load, question):
+    steerer = load(lambda prompt: {"Ask HR.": 12} if "Ask HR." in prompt else reading(prompt))
+    history = [("Who runs Acme?", "Ada."), ("Is leave paid?", "Ask HR.")]
+    found = steerer.compare(question, [leave(25)], [1], grounded=True, decline="Ask HR.", history=history)
+    assert (found.answers[1].text, found.answers[1].notes) == ("Employees get 25 days.", ())
+    assert "Ada." in found.prompt and ("Is leave paid?" in found.prompt) == (question != LEAVE)
+
+
+def test_two_inventions_are_no_conflict(load):
+    def target(prompt):
+        return {"Employees get 40 days in Leeds." if "Context:" in prompt else "Employees get 99 days.": 12}
+
+    assert not load(target).answer(LEAVE, ["Employees park in Leeds."]).conflict
+    assert load(target).answer(LEAVE, ["Employees get 40 days in Leeds."]).conflict
+
+
+def test_a_judge_that_does_not_load_fails_only_a_grounded_answer(load, tmp_path):
+    steerer = load(judge=str(tmp_path))
+    answer = steerer.answer(LEAVE, [leave(25)])
+    assert "not checked for meaning" in answer.notes[0] and answer.citations[0].status == "unchecked"
+    with pytest.raises(CsksError, match="set judge to none"):
+        steerer.answer(LEAVE, [leave(25)], grounded=True)
 
 
 def test_a_profile_can_make_it_the_default(load):
@@ -137,7 +159,7 @@ def test_the_reader_loads_only_when_it_is_needed_and_only_a_grounded_answer_fail
     ids=["trust", "version", "date", "words lift nothing"],
 )
 def test_of_documents_that_disagree_one_wins(load, passages, days):
-    plain, grounded = (load(reader=READER).answer(LEAVE, passages, grounded=on) for on in (False, True))
+    plain, grounded = (load(**REAL).answer(LEAVE, passages, grounded=on) for on in (False, True))
     assert (plain.text, grounded.text) == ("Employees get 30 days.", f"Employees get {days} days.")
     assert plain.disagreement == grounded.disagreement
     winner, loser = grounded.disagreement
@@ -152,7 +174,7 @@ def test_of_documents_that_disagree_one_wins(load, passages, days):
 
 @pytest.mark.full
 def test_where_nothing_decides_both_are_given_and_agreement_is_no_dispute(load):
-    steerer = load(reader=READER)
+    steerer = load(**REAL)
     answer = steerer.answer(LEAVE, [leave(30), leave(25)], grounded=True)
     assert re.fullmatch(r"The documents disagree: 30.md says “30.*”, and 25.md says “25.*”\.", answer.text)
     assert [one.passage for one in answer.citations] == [0, 1] and not any(one.preferred for one in answer.disagreement)
@@ -161,7 +183,7 @@ def test_where_nothing_decides_both_are_given_and_agreement_is_no_dispute(load):
 
 @pytest.mark.full
 def test_memory_that_sides_with_one_document_is_no_conflict_of_its_own(load):
-    steerer = load(reader=READER)
+    steerer = load(**REAL)
     disputed, alone = (steerer.answer(LEAVE, [leave(25, 1.0), *more]) for more in ([leave(99, 0.2)], []))
     assert (bool(disputed.disagreement), disputed.conflict, alone.disagreement, alone.conflict) == (
         True,
@@ -174,6 +196,21 @@ def test_memory_that_sides_with_one_document_is_no_conflict_of_its_own(load):
 @pytest.mark.full
 def test_the_reader_declines_an_answer_whose_words_are_all_there(load):
     passage = "Acme was founded in Leeds by Ada Obi. Its rival, Bolt, is run by Cy Lee."
-    steerer = load(lambda _: {"Ada Obi": 12}, READER)
+    steerer = load(lambda _: {"Ada Obi": 12}, **REAL)
     assert not steerer.answer("Who founded Acme?", [passage], grounded=True).abstained
     assert steerer.answer("Who audits the accounts of Acme?", [passage], grounded=True).abstained
+
+
+@pytest.mark.full
+def test_another_years_figure_is_declined(load):
+    years = [Passage(f"In {year} employees get {days} days of leave.") for year, days in ((2023, 30), (2022, 25))]
+    for days in (25, 30):
+        steerer = load(lambda _, days=days: {f"{days} days": 12}, **REAL)
+        assert steerer.answer(f"{LEAVE[:-1]} in 2022?", years, grounded=True).abstained == (days == 30)
+
+
+@pytest.mark.full
+def test_documents_on_another_kind_of_leave_are_declined_and_not_set_against_each_other(load):
+    annual = [f"Employees get {days} days of annual leave." for days in (20, 25)]
+    answer = load(**REAL).answer("How many days of sick leave do employees get?", annual, grounded=True)
+    assert answer.abstained and not answer.disagreement

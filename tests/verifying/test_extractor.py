@@ -2,7 +2,8 @@ import pytest
 
 from csks_core import CsksError
 from csks_core.settings import Settings
-from csks_core.verifying.extractor import Extractor, LazyExtractor
+from csks_core.verifying.extractor import Extractor
+from csks_core.verifying.models import CheckModels
 from tests import tiny
 
 
@@ -24,7 +25,7 @@ def test_a_model_that_is_no_reader_is_named(tiny_encoders, tmp_path):
 
 @pytest.mark.full
 def test_the_real_one_finds_an_answer_past_its_window_and_none_where_there_is_none():
-    extractor, filler = LazyExtractor(Settings.load()).load(), "The canteen serves soup at noon. " * 90
+    extractor, filler = CheckModels(Settings.load()).reader.load(), "The canteen serves soup at noon. " * 90
     found = extractor.read("Who runs Acme?", f"{filler}Ada Obi runs Acme.")
     assert (found.answer, found.odds > 0) == ("Ada Obi", True)
     assert extractor.read("Who runs Acme?", filler).odds < -1

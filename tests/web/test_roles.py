@@ -211,7 +211,7 @@ def keyed(clients, workspace, name):
 
 
 def test_every_route_of_the_api_needs_a_key_and_only_the_listed_ones_are_for_users(clients, workspace):
-    for_users = "list_models get_model complete_chat search compare list_documents add_documents get_document"
+    for_users = "list_models get_model complete_chat search compare check list_documents add_documents get_document"
     for_users += " list_passages change_fields delete_document list_sources list_collections"
     for_users += " list_history get_entry give_feedback delete_entry"
     bo, allowed = keyed(clients, workspace, "bo"), set()
@@ -318,6 +318,7 @@ def test_a_limited_collection_shows_nothing_of_itself_to_others(clients, handler
             chat(client, model="csks:grounded@payroll"),
             client.get("/v1/models/csks@payroll"),
             client.post("/v1/compare", json={"question": "Who?", "collection": "payroll", "max_tokens": 2}),
+            client.post("/v1/check", json={"question": "Who?", "answer": "Ada.", "collection": "payroll"}),
             client.post("/v1/search", json={"query": "paid", "collection": "payroll"}),
             client.post("/v1/documents", files={"files": ("a.txt", "A.")}, data={"collection": "payroll"}),
         ]

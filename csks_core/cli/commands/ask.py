@@ -159,8 +159,9 @@ def _stream(replies: Iterable["Reply"]) -> "Reply":
 
 
 def _has_begun(reply: "Reply") -> bool:
-    """A grounded answer's α is not settled until it has been checked."""
-    return reply.status == "finished" or (reply.status == "writing" and not reply.question.grounded)
+    """A grounded answer's α is not settled until its first sentence has been checked."""
+    writing = reply.status == "writing" and (bool(reply.steered.text) or not reply.question.grounded)
+    return writing or reply.status == "finished"
 
 
 def _print_lines(lines: Iterable[str]) -> None:

@@ -10,7 +10,7 @@ from transformers import AutoConfig, AutoTokenizer
 
 from csks_core.errors import ModelNotFoundError, UnsupportedModelError
 from csks_core.models.encoders.graph import Output, write_encoder
-from csks_core.models.encoders.runtime import ABOUT_FILE, TOKENIZER_FILE, Floats, GraphEncoder
+from csks_core.models.encoders.runtime import ABOUT_FILE, NLI_LABELS, TOKENIZER_FILE, Floats, GraphEncoder
 from csks_core.models.files.hub import is_downloaded, weight_files
 
 _QUESTION = "When did the Leeds plant open?"
@@ -23,6 +23,7 @@ _PROBES = (
 )
 _EXACT = 2e-3  # the most by which a full-precision graph may differ
 _ROUNDED = 1.0  # log-odds, for a reranker with 8-bit products
+_TASKS = {"reader": "for extractive question answering", "judge": f"with the labels {', '.join(NLI_LABELS)}"}
 
 
 def convert(output: Path, name: str, role: Literal["embedder", "reranker"], quantise: bool) -> None:
@@ -58,7 +59,7 @@ def convert(output: Path, name: str, role: Literal["embedder", "reranker"], quan
         path.unlink()
 
 
-def convert_reader(output: Path, name: str) -> None:
+def convert_checker(output: Path, name: str, role: Literal["reader", "judge"]) -> None:
     try:
         # The weights are fetched last, so where they are, all is there and the network is not needed.
         local = is_downloaded(name)
@@ -70,16 +71,20 @@ def convert_reader(output: Path, name: str) -> None:
         weights = {key: tensor.float().numpy() for own in stored for key, tensor in own}
     except (OSError, ValueError) as error:
         raise ModelNotFoundError(
-            f"The reader '{name}' is not a model's folder, and could not be downloaded from the Hugging Face hub "
-            f"({str(error).strip().splitlines()[0]}). Check the name and the connection, or set reader to none."
+            f"The {role} '{name}' is not a model's folder, and could not be downloaded from the Hugging Face hub "
+            f"({str(error).strip().splitlines()[0]}). Check the name and the connection, or set {role} to none."
         ) from error
+    labels = [config.id2label[number].lower() for number in range(config.num_labels)]
     try:
-        write_encoder(output, config, weights, "span", 8)
+        if role == "judge" and sorted(labels) != sorted(NLI_LABELS):
+            raise UnsupportedModelError(f"Its labels are {', '.join(labels)}.")
+        write_encoder(output, config, weights, "span" if role == "reader" else "score", 8)
     except (KeyError, UnsupportedModelError) as error:
         raise UnsupportedModelError(
-            f"The reader '{name}' is not a BERT, RoBERTa or ELECTRA for extractive question answering. Choose one "
-            "that is, or set reader to none."
+            f"The {role} '{name}' is not a BERT, RoBERTa, ELECTRA or DeBERTa-v3 {_TASKS[role]}. Choose one that is, or "
+            f"set {role} to none."
         ) from error
+    (output / ABOUT_FILE).write_text(json.dumps({"labels": labels}), encoding="utf-8")
     tokenizer.no_truncation()
     tokenizer.no_padding()
     tokenizer.save(str(output / TOKENIZER_FILE), pretty=False)

@@ -1,6 +1,7 @@
 """Loads an encoder from the cache. The first use downloads and converts it."""
 
 import hashlib
+import json
 from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING, Any, Literal
@@ -8,7 +9,7 @@ from weakref import WeakValueDictionary
 
 from tokenizers import Tokenizer
 
-from csks_core.models.encoders.runtime import GRAPH_FILE, TOKENIZER_FILE, Encoder, GraphEncoder
+from csks_core.models.encoders.runtime import ABOUT_FILE, GRAPH_FILE, TOKENIZER_FILE, Encoder, GraphEncoder
 from csks_core.models.files.preparing import prepared, stamps
 from csks_core.models.pytorch.gpu import has_gpu
 from csks_core.models.pytorch.importing import IMPORTING
@@ -47,10 +48,14 @@ def load_encoder(
     return TorchEncoder(name, role)
 
 
-def load_span_encoder(name: str, cache: Path, threads: int) -> tuple[Tokenizer, Encoder]:
-    """One that gives each token's logits of starting and of ending an answer."""
-    folder = _converted(name, cache, "convert_reader")
-    return Tokenizer.from_file(str(folder / TOKENIZER_FILE)), Encoder(folder, threads)
+def load_checker(
+    name: str, role: Literal["reader", "judge"], cache: Path, threads: int
+) -> tuple[Tokenizer, Encoder, list[str]]:
+    """With its labels. A reader gives each token's logits of starting and ending an answer, and a judge a pair's."""
+    folder = _converted(name, cache, "convert_checker", role)
+    tokenizer = Tokenizer.from_file(str(folder / TOKENIZER_FILE))
+    tokenizer.encode_special_tokens = True  # A passage's "</s>" is text.
+    return tokenizer, Encoder(folder, threads), json.loads((folder / ABOUT_FILE).read_bytes())["labels"]
 
 
 def _converted(name: str, cache: Path, function: str, *arguments: Any) -> Path:

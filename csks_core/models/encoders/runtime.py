@@ -18,6 +18,7 @@ Floats = NDArray[np.float32]
 
 GRAPH_FILE, TOKENIZER_FILE, ABOUT_FILE = "model.onnx", "tokenizer.json", "encoder.json"
 TABLES = ("word", "token_type", "position")
+NLI_LABELS = ("entailment", "neutral", "contradiction")
 
 
 class Encoder:

@@ -1,4 +1,4 @@
-"""REST routes that search, and compare a steered answer with the unsteered one."""
+"""REST routes that search, compare a steered answer with the unsteered one, and check any answer."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
 from csks_core.passages import Passage
-from csks_core.web.api.questions import Body, Steering, Where, as_fields
+from csks_core.web.api.questions import Body, Origin, Steering, Where, as_fields
 from csks_core.web.api.queue import RequestQueue
 from csks_core.web.roles import Caller
 from csks_core.workspace.corpus.search import Query, SearchMode
@@ -32,6 +32,11 @@ class CompareRequest(Steering):
     sweep: bool = Field(False, description="Also answer at five values of α.")
 
 
+class CheckRequest(Origin):
+    question: str
+    answer: str = Field(description="From any model.")
+
+
 def asking_routes(workspace: Workspace, queue: RequestQueue) -> APIRouter:
     router = APIRouter(tags=["Search and comparison"])
 
@@ -48,5 +53,11 @@ def asking_routes(workspace: Workspace, queue: RequestQueue) -> APIRouter:
         question = await run_in_threadpool(body.as_question, workspace, body.question, **more)
         reply = await queue.reply(request, workspace.ask(question, user))
         return reply.comparison() | {"history_id": reply.history_id}
+
+    @router.post("/check")
+    async def check(body: CheckRequest, request: Request, user: Caller) -> dict[str, Any]:
+        """The answer's `citations` and `support`, and any `disagreement` among the passages. Nothing is kept."""
+        question = await run_in_threadpool(body.as_question, workspace, body.question)
+        return (await queue.reply(request, workspace.check(question, body.answer, user))).checked()
 
     return router

@@ -90,12 +90,13 @@ class Document(Body):
 _OPTIONS: dict[str, Any] = {
     name: (option.type | None, Field(None, description=option.metadata["about"]))  # type: ignore[operator]
     for name, option in OFFERED.items()
-    if name not in ("system", "max_new_tokens")
+    if name not in ("system", "max_new_tokens", "k")
 }
 
 
-class Steering(create_model("Options", __base__=Body, **_OPTIONS)):  # type: ignore[misc]
-    alpha: Annotated[Alpha, BeforeValidator(parse_alpha)] | None = Field(None, description="Above 0 trusts passages.")
+class Origin(Body):
+    """Where a question's passages come from."""
+
     # The validator only tells the OpenAPI spec that a string will do.
     documents: list[Annotated[Document, BeforeValidator(lambda given: given, str | Document)]] | None = Field(
         None, max_length=MAX_PASSAGES, description="Your own passages, the best first. All are read."
@@ -103,6 +104,7 @@ class Steering(create_model("Options", __base__=Body, **_OPTIONS)):  # type: ign
     collection: str | None = Field(None, description="Search this collection for the passages.")
     sources: list[str] = Field([], max_length=1000, description="Search only these of its sources.")
     where: Where = Field({})
+    k: int | None = Field(None, description=OFFERED["k"].metadata["about"])
 
     def as_question(self, workspace: Workspace, text: str, **more: Any) -> Question:
         if self.documents is not None and self.collection is not None:
@@ -128,6 +130,10 @@ class Steering(create_model("Options", __base__=Body, **_OPTIONS)):  # type: ign
             trust = trusts.get(source.casefold(), DEFAULT_TRUST) if one.trust is None else one.trust
             passages.append(Passage(one.text, trust, source, one.id, one.document, one.page, one.fields))
         return tuple(passages)
+
+
+class Steering(create_model("Options", __base__=Origin, **_OPTIONS)):  # type: ignore[misc]
+    alpha: Annotated[Alpha, BeforeValidator(parse_alpha)] | None = Field(None, description="Above 0 trusts passages.")
 
 
 def named_passages(workspace: Workspace, wrapped: Iterable[Wrapped]) -> tuple[Passage, ...]:

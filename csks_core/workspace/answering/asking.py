@@ -11,6 +11,7 @@ from csks_core.answering.request import MAX_PASSAGES, Request, as_passages, chec
 from csks_core.answering.trust import TrustCurve, parse_alpha
 from csks_core.errors import InvalidInputError
 from csks_core.passages import Passage, check_trust
+from csks_core.settings import Settings
 from csks_core.steering.methods import dials
 from csks_core.workspace.answering.replies import SWEEP, Question, Reply
 from csks_core.workspace.corpus.fields import as_changes, check_where
@@ -82,3 +83,17 @@ def write(
         )
         yield reply
     yield replace(reply, status="finished")
+
+
+def check(
+    question: Question, passages: list[Passage], answer: str, settings: Settings, began: float
+) -> Generator[Reply, None, None]:
+    """A reply whose steered answer is the given one, once it has been checked against the passages."""
+    from csks_core.answering.checker import Checker
+
+    for found in Checker(settings).stream(
+        question.text, passages[: question.k] if question.searches else passages, answer
+    ):
+        done = max((one.end for one in found.citations), default=0) / len(found.text)
+        reply = Reply(question, "finished" if found.finish_reason else "reading", done, found, notes=found.notes)
+        yield replace(reply, seconds=time.monotonic() - began)

@@ -108,7 +108,8 @@ class Reply:
         """For a person: each sentence of the steered answer, or of that column's, and what supports it."""
         own, lines = column or self.steered, []
         for one in own.citations:
-            found = f"[{self.place(one)}] “{one.quote}”" if one.supported else why_unsupported(one)
+            quote = "" if one.passage is None else f"[{self.place(one)}] “{one.quote}”"
+            found = f"{why_unsupported(one)} {quote}"
             lines.append(" ".join(f"{own.text[one.start : one.end]} → {found}".split()))
         return lines
 
@@ -148,6 +149,11 @@ class Reply:
         found = {"citations": self.quotes(own.citations), "disagreement": self.quotes(own.disagreement)}
         return found | {"grounded": self.question.grounded, "abstained": own.abstained, "support": own.support}
 
+    def checked(self) -> dict[str, Any]:
+        """For JSON: what was found by checking an answer that came with the question."""
+        found = {name: self.checks()[name] for name in ("citations", "support", "disagreement")}
+        return found | {"notes": self.notes, "passages": [asdict(self.passage(one)) for one in self.shown()]}
+
     def comparison(self) -> dict[str, Any]:
         """For JSON: that, and all of the answers."""
         columns = {name: getattr(self, name) for name in COLUMNS}
@@ -161,5 +167,10 @@ class Reply:
 
 
 def why_unsupported(citation: Citation) -> str:
+    """It is empty for a sentence that is supported."""
+    if citation.status != "unsupported":
+        return {"contradicted": "contradicted by", "unchecked": "not checked for meaning; like"}.get(
+            citation.status, ""
+        )
     lacking = ", ".join(f"“{literal}”" for literal in citation.missing)
     return f"unsupported: no passage has {lacking}" if lacking else "unsupported"

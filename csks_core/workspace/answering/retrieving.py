@@ -13,7 +13,6 @@ from csks_core.verifying.editions import named_in
 from csks_core.workspace.answering.replies import Question
 from csks_core.workspace.corpus.fields import MAX_FIELDS
 from csks_core.workspace.corpus.search import RERANKED, Query, Search
-from csks_text.words import stems
 
 _NEAR_MISSES = 2  # shown when nothing is relevant
 
@@ -29,7 +28,7 @@ def retrieve(question: Question, search: Search) -> list[Passage]:
     query = Query(question.text, count, question.collection, question.sources, question.history, where=question.where)
     ranked, named = search(query), _of_named_edition(query, search) if question.grounded else []
     found = [*named, *(passage for passage in ranked if passage.relevant)]
-    found = without_repeats(_by_rows(found, question.text) if question.grounded else found)
+    found = without_repeats(found)
     # Those that the plan will set aside take no room, and bring no neighbours.
     first = [passage for passage in found if passage in named] or found
     if question.trust_counts([question.alpha]):
@@ -78,14 +77,6 @@ def _of_named_edition(query: Query, search: Search) -> list[Passage]:
             narrowed = replace(query, text=named.without_versions(query.text), where=(*query.where, *where))
             return [passage for passage in search(narrowed) if passage.relevant]
     return []
-
-
-def _by_rows(passages: list[Passage], question: str) -> list[Passage]:
-    """Without the whole tables of rows that the question names. In its row, a figure stands beside its own label."""
-    asked = stems(question)
-    labels = ((passage, stems(row[0])) for passage in passages for row in passage.layout().rows[:1])
-    named = [passage for passage, label in labels if 2 * len(label & asked) > len(label)]
-    return [passage for passage in passages if not any(_is_row_of(row, passage) for row in named)]
 
 
 def _is_row_of(row: Passage, table: Passage) -> bool:

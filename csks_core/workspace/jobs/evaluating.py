@@ -43,7 +43,7 @@ def evaluate(workspace: Workspace, task: Task) -> None:
     if plan.form == MULTIPLE_CHOICE and not steerer.completer.target.capabilities.continues:
         record["steered_by"] = "tokens"  # A letter is the first token, which a chat API tells the odds of.
     if plan.min_support is not None:
-        record["reader"] = settings.reader
+        record["reader"], record["judge"] = settings.reader, settings.judge
     if with_ircan := any(arm.method == "ircan" for arm in plan.arms):
         if record["backend"] != "transformers":
             eager = Steerer(settings.changed(backend="transformers"))

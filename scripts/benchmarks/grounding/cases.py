@@ -1,20 +1,23 @@
 """Questions with and without an answer in their passages, made from the public sets."""
 
-import json
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from csks_core.evaluation.matching import mentions
 from csks_core.workspace.access.users import OWNER
+from csks_core.workspace.answering import retrieving
+from csks_core.workspace.answering.replies import Question
 from csks_core.workspace.corpus.ingestion import Destination
 from csks_core.workspace.corpus.search import Query
+from scripts.benchmarks.grounding.labelled import rows
 from scripts.benchmarks.measuring import add_documents, recorded, records_in, scratch_workspace
 from scripts.benchmarks.rag_sets import Part, SetQuestion, documents_of, load_set, part_of, pooled
 
-ANSWERABLE = ("squad2", "clapnq", "nq_oracle", "tatqa", "retrieved")
-UNANSWERABLE = ("squad2, no answer", "clapnq, no answer", "near miss", "snippets", "table without the row")
+ANSWERABLE = ("squad2", "mtrag", "retrieved", "nq_oracle", "tatqa")
+UNANSWERABLE = ("squad2, no answer", "mtrag, no answer", "near miss")
 
 _LONGEST = 2600  # characters of a case's passages, about as many as a default prompt has
 _READ = 2  # passages of a retrieval
@@ -27,31 +30,24 @@ class Case:
     question: str
     answers: tuple[str, ...]  # none where the passages have no answer
     passages: tuple[str, ...]
+    history: tuple[tuple[str, str], ...] = ()
 
 
 def cases(folder: Path, kind: str, part: Part, scratch: Path) -> list[Case]:
     """In the files' order, so that any number of the first are a fair sample."""
+    if kind.startswith("mtrag"):
+        return list(_turns(folder, part, scratch, with_answer=kind == "mtrag"))
     return [case for case in _cases(folder, kind, part, scratch) if sum(map(len, case.passages)) <= _LONGEST]
 
 
 def _cases(folder: Path, kind: str, part: Part, scratch: Path) -> list[Case]:
     if kind in ("retrieved", "near miss"):
         return list(_retrievals(folder, part, scratch, with_answer=kind == "retrieved"))
-    if kind == "snippets":
-        return list(_snippets(folder, part))
-    if kind == "table without the row":
-        return list(_without_rows(cases(folder, "tatqa", part, scratch)[::-1]))
     name, _, unanswerable = kind.partition(", ")
     chosen = (one for one in _part(folder, name, part) if bool(one.answers) != bool(unanswerable))
     if name == "tatqa":  # It lists the parts of one answer.
         chosen = (one for one in chosen if len(one.answers) == 1 and any(passage.gold for passage in one.passages))
     return [Case(one.id, one.text, one.answers, _texts(one)) for one in chosen]
-
-
-def ramdocs(folder: Path, part: Part) -> list[dict]:  # type: ignore[type-arg]
-    """Its records as they are, since each passage is labelled with the answer that it gives."""
-    ids = {question.id for question in _part(folder, "ramdocs", part)}
-    return [one for one in map(json.loads, (folder / "ramdocs.jsonl").read_bytes().splitlines()) if one["id"] in ids]
 
 
 @cache
@@ -89,18 +85,30 @@ def _retrievals(folder: Path, part: Part, scratch: Path, with_answer: bool) -> I
             yield Case(question.id, question.text, question.answers, best)
 
 
-def _snippets(folder: Path, part: Part) -> Iterator[Case]:
-    """What a web search found for RAMDocs' questions, and its makers labelled as having no answer."""
-    for record in ramdocs(folder, part):
-        noise = (one["text"] for one in record["passages"] if one["kind"] == "noise" and "\ufffd" not in one["text"])
-        if texts := [text for text in noise if not mentions(text, record["answers"])]:
-            yield Case(record["id"], record["question"], (), tuple(texts[:_READ]))
+def _turns(folder: Path, part: Part, scratch: Path, with_answer: bool) -> Iterator[Case]:
+    """MTRAG's turns, each with what the default search finds among all of its collection's passages."""
+    turns = {name: rows(folder, "mtrag", name) for name in ("development", "test")}
+    every = {line: row for own in turns.values() for line, row in own.items()}
+    asked = {line: row for line, row in every.items() if row["answerability"] in ("answerable", "unanswerable")}
+    path = scratch / "mtrag.jsonl"
+    if asked.keys() - {record["key"] for record in records_in(path)}:
+        with scratch_workspace() as workspace:
+            for name in {row["collection"] for row in every.values()}:
+                texts = {one["text"] for row in every.values() if row["collection"] == name for one in row["passages"]}
+                add_documents(workspace, {f"{n}.txt": text for n, text in enumerate(sorted(texts))}, Destination(name))
+
+            def search(line: str) -> dict[str, list[str]]:
+                row = asked[line]
+                question = Question(row["question"], collection=row["collection"], history=_history(row))
+                hits = retrieving.retrieve(question, workspace.search_of(OWNER))
+                return {"hits": [hit.text for hit in hits if hit.relevant][: question.k]}
+
+            recorded(path, asked, search)
+    found = {record["key"]: tuple(record["hits"]) for record in records_in(path)}
+    for line, row in turns[part].items():
+        if row["answerability"] == ("answerable" if with_answer else "unanswerable"):
+            yield Case(line, row["question"], (row["reference"],) if with_answer else (), found[line], _history(row))
 
 
-def _without_rows(tables: Sequence[Case]) -> Iterator[Case]:
-    for case in tables:
-        lines = case.passages[0].splitlines()
-        rows = [line for line in lines[3:] if line.startswith("|") and mentions(line, case.answers)]
-        left = ("\n".join(line for line in lines if line not in rows), *case.passages[1:])
-        if rows and not mentions(" ".join(left), case.answers):
-            yield replace(case, answers=(), passages=left)
+def _history(row: dict[str, Any]) -> tuple[tuple[str, str], ...]:
+    return tuple((asked, answer) for asked, answer in row["history"])

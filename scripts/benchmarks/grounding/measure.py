@@ -1,46 +1,97 @@
-"""How often grounded answers decline, keep and cite rightly, how often disagreements are found, and what that costs."""
+"""How often the checks catch false sentences and conflicts, how often grounded answers decline, and what that costs."""
 
 import argparse
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable
 from functools import cache
-from itertools import zip_longest
 from pathlib import Path
 from typing import Any, get_args
 
-from csks_core import Passage, Steerer
-from csks_core.answering.request import DEFAULT_MIN_SUPPORT, RequestOptions
+import psutil
+
+from csks_core import Answer, Checker, Passage, Steerer
+from csks_core.answering.request import DEFAULT_MIN_SUPPORT
 from csks_core.evaluation.marking import cites, holds
-from csks_core.evaluation.matching import mentions
 from csks_core.settings import Settings
-from csks_core.verifying.extractor import LazyExtractor
-from csks_core.verifying.lexical import LexicalVerifier
+from csks_core.verifying.checks import ModelVerifier
 from csks_core.verifying.questions import ParsedQuestion
 from csks_core.work import finished
-from scripts.benchmarks.grounding.cases import ANSWERABLE, UNANSWERABLE, Case, cases, ramdocs
+from csks_core.workspace.encoders import load_embedder, load_reranker
+from csks_text.words import sentences
+from scripts.benchmarks.grounding import labelled
+from scripts.benchmarks.grounding.cases import ANSWERABLE, UNANSWERABLE, Case, cases
 from scripts.benchmarks.measuring import RESULTS, machine, print_table, recorded, share
 from scripts.benchmarks.rag_sets import Part
 
-COUNTS = dict(zip((*ANSWERABLE, *UNANSWERABLE), (14, 10, 10, 10, 10, 40, 40, 40, 15, 8), strict=True))
-ANSWER_TOKENS = 40
-TIMED = ("squad2", "nq_oracle", "retrieved")
+COUNTS = dict(zip((*ANSWERABLE, *UNANSWERABLE), (30, 24, 10, 10, 10, 40, 24, 20), strict=True))
+ANSWER_TOKENS = 60
+_TIMED = 6
 
-steerer = cache(Steerer.load)
+steerer, checker = cache(Steerer.load), cache(Checker.load)
+
+
+def verifier(question: str, passages: Iterable[str], earlier: Iterable[str] = ()) -> ModelVerifier:
+    return ModelVerifier(checker().models, ParsedQuestion(question, list(earlier)), list(map(Passage, passages)))
+
+
+def marked(case: labelled.Labelled) -> dict[str, Any]:
+    """For each sentence, whether it is sound, and its status. One that claims nothing has none."""
+    cited = verifier(case.question, case.passages).citations(case.answer, range(len(case.passages)))
+    statuses = {one.start: one.status for one in cited}
+    return {
+        "sentences": [(case.is_sound(start, end), statuses.get(start, "")) for start, end in sentences(case.answer)]
+    }
+
+
+def twins(folder: Path, part: Part, scratch: Path, results: Path) -> None:
+    own = {case.id: case for case in labelled.twins(part)}
+    records = recorded(results / f"twins-{part}.jsonl", own, lambda key: marked(own[key]))
+    passed = {key: {status for _, status in one["sentences"]} - {""} == {"supported"} for key, one in records.items()}
+    refused, kept = (
+        [ok == (side == "true") for key, ok in passed.items() if key.startswith(side)] for side in ("false", "true")
+    )
+    print_table(["Pairs", "False twins refused, %", "True ones kept, %"], [[len(kept), share(refused), share(kept)]])
+
+
+def ragtruth(folder: Path, part: Part, scratch: Path, results: Path) -> None:
+    own = {case.id: case for case in labelled.ragtruth(folder, part)}
+    records = recorded(results / f"ragtruth-{part}.jsonl", own, lambda key: marked(own[key])).values()
+    rows = []
+    for name, wanted in (("Unsupported", False), ("Sound", True)):
+        found = [status for one in records for sound, status in one["sentences"] if sound == wanted]
+        marks = (
+            [status in kinds for status in found] for kinds in (("unsupported", "contradicted"), ("contradicted",))
+        )
+        rows.append([name, len(found), *map(share, marks)])
+    print_table(["Sentences", "n", "Flagged, %", "As contradicted, %"], rows)
+
+
+def qacc(folder: Path, part: Part, scratch: Path, results: Path) -> None:
+    own = {case.id: case for case in labelled.qacc(folder, part)}
+
+    def reported(key: str) -> dict[str, Any]:
+        case = own[key]
+        claims = finished(verifier(case.question, case.passages).disagreement(range(len(case.passages))))
+        return {"conflict": case.conflict, "reported": bool(claims)}
+
+    records = recorded(results / f"qacc-{part}.jsonl", own, reported).values()
+    found = {wanted: [one["reported"] for one in records if one["conflict"] == wanted] for wanted in (True, False)}
+    print_table(["Conflict", "n", "Reported, %"], [[wanted, len(own), share(own)] for wanted, own in found.items()])
+
+
+def grounded(case: Case, min_support: float) -> Answer:
+    """At α = source, which gives the answer of automatic α without asking what the target remembers."""
+    options: dict[str, Any] = {"min_support": min_support, "max_new_tokens": ANSWER_TOKENS, "history": case.history}
+    searched = Settings.load().compress and bool(case.history)
+    return steerer().answer(case.question, case.passages, "source", grounded=True, compress=searched, **options)
 
 
 def answered(case: Case) -> dict[str, Any]:
     """A question that has an answer is asked with no threshold, to know whether a declined answer was right."""
-    least = 0 if case.answers else DEFAULT_MIN_SUPPORT
-    asked: dict[str, Any] = {"grounded": True, "min_support": least, "max_new_tokens": ANSWER_TOKENS}
-    answer = steerer().answer(case.question, case.passages, "source", **asked)
+    answer = grounded(case, 0 if case.answers else DEFAULT_MIN_SUPPORT)
     written, support = answer.draft or answer.text, answer.support or 0.0
     given = not answer.abstained and support >= DEFAULT_MIN_SUPPORT
-    record = {
-        "support": round(support, 3),
-        "given": given,
-        "method": RequestOptions.method,
-        "pair": steerer().pair.name,
-    }
+    record = {"support": round(support, 3), "given": given, "disputed": bool(answer.disagreement)}
     if case.answers:
         right = holds(written, case.question, case.answers)
         kept = given and holds(answer.text, case.question, case.answers)
@@ -48,94 +99,72 @@ def answered(case: Case) -> dict[str, Any]:
     return record
 
 
-def declining(folder: Path, part: Part, scratch: Path, results: Path) -> None:
-    by_kind = [[(kind, case) for case in cases(folder, kind, part, scratch)[:count]] for kind, count in COUNTS.items()]
-    spread = sorted(((n / len(own), *pair) for own in by_kind for n, pair in enumerate(own)), key=lambda one: one[0])
-    own = {f"{kind}/{case.id}": case for _, kind, case in spread}  # so that a run that is cut short has every kind
-    records = recorded(results / f"declining-{part}.jsonl", own, lambda key: answered(own[key]))
+def spread(folder: Path, part: Part, scratch: Path, portion: float = 1.0) -> dict[str, Case]:
+    """In an order in which a run that is cut short has every kind."""
+    kinds = {kind: cases(folder, kind, part, scratch)[: round(portion * count)] for kind, count in COUNTS.items()}
+    placed = [(n / len(own), f"{kind}/{case.id}", case) for kind, own in kinds.items() for n, case in enumerate(own)]
+    return {key: case for _, key, case in sorted(placed, key=lambda one: one[0])}
+
+
+def declining(folder: Path, part: Part, scratch: Path, results: Path, portion: float = 1.0) -> None:
+    own = spread(folder, part, scratch, portion)
+    name = f"declining-{part}{'-ollama' if Settings.load().ollama else ''}.jsonl"
+    records = recorded(results / name, own, lambda key: answered(own[key]))
     kinds = {kind: [one for key, one in records.items() if key.startswith(f"{kind}/")] for kind in COUNTS}
-    rows = [[kind, len(kinds[kind]), share([not one["given"] for one in kinds[kind]])] for kind in UNANSWERABLE]
+
+    def groups(names: Iterable[str]) -> dict[str, list[dict[str, Any]]]:
+        return {name: kinds[name] for name in names} | {"all": [one for name in names for one in kinds[name]]}
+
+    rows = [[kind, len(own), share([not one["given"] for one in own])] for kind, own in groups(UNANSWERABLE).items()]
     print_table(["No answer", "n", "Declined, %"], rows)
     rows = []
-    for kind, asked in {**{k: kinds[k] for k in ANSWERABLE}, "all": [r for k in ANSWERABLE for r in kinds[k]]}.items():
+    for kind, asked in groups(ANSWERABLE).items():
         right, wrong = ([one for one in asked if one["right"] == wanted] for wanted in (True, False))
         shares = (share([one[name] for one in right]) for name in ("kept", "cited"))
         rows.append([kind, len(right), *shares, f"{sum(not one['given'] for one in wrong)} of {len(wrong)}"])
     print_table(["Answerable", "Right", "Kept, %", "Citation holds the answer, %", "Wrong ones declined"], rows)
-
-
-def _groups(folder: Path, part: Part, scratch: Path) -> Iterator[tuple[str, str, Sequence[str]]]:
-    """Each group of passages, with its key and its question. RAMDocs labels a passage with an answer that it spells."""
-    for record in ramdocs(folder, part):
-        passages = [one for one in record["passages"] if "\ufffd" not in one["text"]]
-        labelled = [one for one in passages if one["kind"] != "noise"]
-        if len({one["answer"] for one in labelled}) > 1:
-            yield f"different answers/{record['id']}", record["question"], [one["text"] for one in passages]
-        first = record["answers"][:1]
-        same = [one["text"] for one in labelled if [one["answer"]] == first and mentions(one["text"], first)]
-        if len(same) > 1:
-            kind = "one of several valid answers" if record["answers"][1:] else "the only valid answer"
-            yield f"{kind}/{record['id']}", record["question"], same
-    for case in cases(folder, "retrieved", part, scratch):
-        yield f"an ordinary retrieval/{case.id}", case.question, case.passages
-
-
-def disagreeing(folder: Path, part: Part, scratch: Path, results: Path) -> None:
-    groups, extractor = {key: own for key, *own in _groups(folder, part, scratch)}, LazyExtractor(Settings.load())
-
-    def flagged(key: str) -> dict[str, Any]:
-        question, texts = groups[key]
-        check = LexicalVerifier(extractor, ParsedQuestion(str(question)), list(map(Passage, texts)))
-        return {"flagged": bool(finished(check.disagreement(range(len(texts)))))}
-
-    kinds: dict[str, list[bool]] = {}
-    for key, record in recorded(results / f"disagreeing-{part}.jsonl", groups, flagged).items():
-        kinds.setdefault(key.partition("/")[0], []).append(record["flagged"])
-    print_table(["Passages with", "n", "Flagged, %"], [[kind, len(own), share(own)] for kind, own in kinds.items()])
+    wrong_ones = [not one.get("kept") for one in records.values() if one["given"]]
+    print(f"Given and wrong: {sum(wrong_ones)} of {len(wrong_ones)} given, and of {len(records)} questions.")
 
 
 def timing(folder: Path, part: Part, scratch: Path, results: Path) -> None:
-    """Processor time, with every model loaded. The answer is written with no reader, and then checked with one."""
-    picked = zip_longest(*(cases(folder, kind, part, scratch)[:2] for kind in TIMED))
-    own, extractor = {case.id: case for row in picked for case in row if case}, LazyExtractor(Settings.load())
+    """Seconds with every model loaded: a whole answer with no checks, and then its checks alone."""
+    long = (case for case in cases(folder, "mtrag", part, scratch) if len(case.passages) > 2)
+    own, plain = {case.id: case for case in long}, Steerer.load(reader="none", judge="none")
+    plain.preload()
+    searching = load_embedder(Settings.load()), load_reranker(Settings.load())
+    checker().check("How long is it?", ["It is 5 m long.", "It is 6 m long."], "It is 5 m long.")
 
     def timed(key: str) -> dict[str, Any]:
-        case, plain = own[key], Steerer.load(reader="none")
-        plain.preload()
-        extractor.load()
-        plain.forget()
-        among, times = range(len(case.passages)), [time.process_time()]
-        text = plain.answer(case.question, case.passages, max_new_tokens=ANSWER_TOKENS).text
-        times.append(time.process_time())
-        check = LexicalVerifier(extractor, ParsedQuestion(case.question), list(map(Passage, case.passages)))
-        check.citations(text, among)
-        times.append(time.process_time())
-        finished(check.disagreement(among))
-        for position in among:
-            check.most_support(position, among)
-        check.verdict(text, among)
-        times.append(time.process_time())
-        spent = {"answer": times[1] - times[0], "citations": times[2] - times[1], "check": times[3] - times[1]}
-        return {name: round(seconds, 4) for name, seconds in spent.items()} | {"machine": machine()}
+        case, began = own[key], time.perf_counter()
+        asked = f"{case.question} Answer in four sentences."
+        answer = plain.answer(asked, case.passages, max_new_tokens=ANSWER_TOKENS, compress=True)
+        written = time.perf_counter()
+        checker().check(case.question, case.passages, answer.text)
+        spent = {"answer": written - began, "checks": time.perf_counter() - written}
+        about = {"tokens": len(answer.tokens), "bytes": psutil.Process().memory_info().rss, "machine": machine()}
+        return {name: round(seconds, 3) for name, seconds in spent.items()} | about
 
-    held = steerer()  # so that the models stay loaded
-    records = recorded(results / f"timing-{part}.jsonl", own, timed).values()
-    total = {name: sum(one[name] for one in records) for name in ("answer", "citations", "check")}
-    rows = [[name, f"{one / len(own):.3f}", f"{100 * one / total['answer']:.2f}"] for name, one in total.items()]
-    print_table([f"n = {len(own)}, {held.target_name}", "Seconds each", "% of the answer's"], rows)
+    records = recorded(results / f"timing-{part}.jsonl", list(own)[:_TIMED], timed).values()
+    answer, checks = (sum(one[name] for one in records) / len(records) for name in ("answer", "checks"))
+    row = [len(records), f"{answer:.1f}", f"{checks:.2f}", f"{100 * checks / answer:.0f}"]
+    print_table(["n", "Answer, s", "Checks, s", "Added, %", "GB"], [[*row, max(one["bytes"] for one in records) / 1e9]])
+    del searching
 
 
 def main() -> None:
-    measures = {one.__name__: one for one in (declining, disagreeing, timing)}
+    measures: dict[str, Callable[..., None]] = {one.__name__: one for one in (twins, ragtruth, qacc, declining, timing)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds each set as NAME.jsonl")
     parser.add_argument("scratch", type=Path, help="a folder for the retrievals, which hold the sets' text")
     parser.add_argument("--only", nargs="+", choices=measures, default=list(measures))
     parser.add_argument("--part", choices=get_args(Part), default="test")
+    parser.add_argument("--portion", type=float, default=1.0, help="of the questions for grounded answers")
     parser.add_argument("--results", type=Path, default=RESULTS / "grounding", help="What it already has is kept.")
     given = parser.parse_args()
     for name in given.only:
-        measures[name](given.folder, given.part, given.scratch, given.results)
+        more = [given.portion] if name == "declining" else []
+        measures[name](given.folder, given.part, given.scratch, given.results, *more)
 
 
 if __name__ == "__main__":

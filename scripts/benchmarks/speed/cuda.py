@@ -107,7 +107,7 @@ def check(folder: Path) -> Agreement:
     """The reference reads each steered answer again, with no cache, so one close call does not spoil the rest."""
     target = write_model(folder / "target", _TINY, 0)
     pair, _, _ = train_pair(folder, _TINY, Hyperparameters(learning_rate=0.05, batch_size=2, steps=6))
-    steerer = Steerer.load(target, pair.folder, "transformers", quantise=False, reader="none")
+    steerer = Steerer.load(target, pair.folder, "transformers", quantise=False, reader="none", judge="none")
     options = {"method": "csks-paper", "max_new_tokens": _CHECKED_TOKENS}
     found = steerer.compare(_QUESTION, _passages(2), [-2, 2], **options)
     prompt = AutoTokenizer.from_pretrained(target).encode(found.prompt, add_special_tokens=False)
@@ -186,7 +186,7 @@ def main(arguments: list[str] | None = None) -> None:
         )
 
         target = write_model(Path(scratch, "target"), sizes.target, 0)
-        steerer = Steerer.load(target, pair.folder, "transformers", quantise=True, reader="none")
+        steerer = Steerer.load(target, pair.folder, "transformers", quantise=True, reader="none", judge="none")
         time_steps(steerer, sizes._replace(answer_tokens=4))  # The first passes load the kernels.
         rows = interleaved(lambda: time_steps(steerer, sizes), sizes.rounds)
         print_table([steerer.record["quantisation"], "Median (range)"], rows)

@@ -17,7 +17,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=int, default=8)
     cases = [case for case in load_cases("development") if case.passages][: parser.parse_args().cases]
-    (steerer := Steerer.load(reader="none")).preload()
+    (steerer := Steerer.load(reader="none", judge="none")).preload()
     steerer.answer("?", ["?"], 1, max_new_tokens=2)  # The weights are mapped on first use.
     seconds: dict[str, list[float]] = {method: [] for method in METHODS}
     for case in cases:

@@ -170,6 +170,15 @@ def test_the_snippets_give_the_answer_again(workspace, url, monkeypatch, capsys)
     assert capsys.readouterr().out == f"{reply.steered.text}\n"
 
 
+def test_any_answer_can_be_checked(rest):
+    asked = {"question": "Who runs Acme?", "answer": "Ada runs Acme. It has 40 dogs."}
+    found = rest.post("/check", json=asked | {"documents": [{"text": "Ada runs Acme.", "id": "own"}]}).json()
+    assert [(one["id"], one["missing"]) for one in found["citations"]] == [("own", []), ("", ["40"])]
+    assert (found["support"], found["disagreement"]) == (0, [])
+    for bad, cause in (({"answer": " "}, "is empty"), ({"alpha": 1}, "alpha"), ({"collection": "nowhere"}, "nowhere")):
+        assert cause in rest.post("/check", json=asked | bad).json()["error"]["message"]
+
+
 def test_documents_search_and_comparison(rest, workspace):
     files = [("files", ("../notes/bo.md", b"Bo runs Zenith.")), ("files", ("x.bin", bytes(range(256))))]
     added = rest.post("/documents", files=files, data={"collection": "rest", "source": "a/b", "trust": "0.9"}).json()

@@ -13,6 +13,7 @@ SHEET = b"question,answer\nWho?,Ada\n"
 BODIES = {
     "/chat/completions": {"messages": [{"role": "user", "content": "Who?"}], "max_tokens": 1, "collection": "default"},
     "/compare": {"question": "Who?", "max_tokens": 1},
+    "/check": {"question": "Who?", "answer": "Ada."},
     "/search": {"query": "Who?"},
     "/documents/{document_id}": {},
     "/sources": {"name": "new"},

@@ -6,6 +6,7 @@ import pytest
 from lxml import html
 
 from csks_core import CsksError, Passage
+from csks_core.settings import DEFAULT_JUDGE, Settings
 from csks_core.web.page.views import replies
 from csks_core.workspace.access.users import OWNER
 from csks_core.workspace.answering import retrieving
@@ -32,7 +33,7 @@ def test_a_citation_counts_among_the_replys_passages_and_is_kept_and_drawn(scrip
     assert (first["passage"], first["id"], first["document"], first["page"]) == (0, "own", "a.pdf", 2)
     assert passage["text"][first["quote_start"] : first["quote_end"]] == first["quote"] == "Ada <b>runs</b> Acme."
     assert shown["unsteered_citations"] == [first, second] and not second["supported"]
-    assert reply.citation_lines()[1] == "Bo has 40 dogs. → unsupported: no passage has “Bo”, “40”"
+    assert reply.citation_lines()[1] == "Bo has 40 dogs. → unsupported: no passage has “40”"
 
     page = html.fromstring(replies.answers(reply) + replies.passages(reply))
     steered = page.find_class("steered")[0].find_class("text")[0]
@@ -75,16 +76,27 @@ def test_a_question_comes_before_its_collection_and_that_before_the_profile(csks
         workspace.profiles.set_grounding(None, None, 50)
 
 
-def test_a_grounded_question_that_names_a_row_reads_that_and_not_its_table(scripted):
-    add(
-        scripted,
-        {"a.md": "# Sales\n\n| Product | Sold | Price |\n|---|---|---|\n| Water | 90 | 11 |\n| Milk | 80 | 13 |"},
-    )
+def test_the_command_checks_an_answer_by_a_collection_or_by_given_passages(csks, monkeypatch):
+    monkeypatch.setenv("CSKS_RELEVANCE_FLOOR", "0")
+    monkeypatch.setenv("CSKS_TARGET", "no/such-model")
+    csks("ingest", "docs/ceo.txt")
+    found = csks("check", ASKED, SAID, "--json")
+    assert [(one["document"], one["missing"]) for one in found["citations"]] == [("ceo.txt", []), ("", ["40"])]
+    assert found["passages"][found["citations"][0]["passage"]]["text"].endswith("Ada runs Acme.")
+    assert "no passage has “40”" in csks("check", ASKED, SAID, "--context", "Ada runs Acme.", "--context", "Dogs bark.")
+    assert "without --collection" in csks("check", ASKED, SAID, "--context", "A.", "--collection", "b", status=1)
+    assert "The answer is empty" in csks("check", ASKED, " ", status=1)
 
-    def reads_the_table(text, grounded):
-        return any(
-            "|" in hit.text for hit in retrieving.retrieve(Question(text, grounded=grounded), scripted.search_of(OWNER))
-        )
 
-    assert reads_the_table("What is the price of water?", False) and reads_the_table("Which sold most?", True)
-    assert not reads_the_table("What is the price of water?", True)
+@pytest.mark.full
+def test_a_contradiction_is_drawn_apart_from_a_lack_of_support(settings):
+    workspace = Workspace(settings.changed(judge=DEFAULT_JUDGE, cache=Settings.load().cache))
+    question, said = Question(ASKED, context="Ada runs Acme."), "Ada runs Acme. Ada does not run Acme. It rains in May."
+    *_, reply = workspace.check(question, said, OWNER)
+    page = html.fromstring(replies.answers(reply)).find_class("steered")[0]
+    assert [mark.get("data-label") for mark in page.xpath(".//*[@data-label]")] == [
+        "1",
+        "contradicted by 1",
+        "unsupported",
+    ]
+    assert reply.citation_lines()[1] == "Ada does not run Acme. → contradicted by [pasted context] “Ada runs Acme.”"

@@ -17,8 +17,8 @@ def cited(reply: Reply, answer: Answer, runs: Runs) -> Markup:
     parts, done = list[str](), 0
     for (start, end), group in groupby(answer.citations, lambda one: (one.start, one.end)):
         own = list(group)
-        sentence = tag("span", *_between(runs, start, end), cls="" if own[0].supported else "unsupported")
-        marks = (_mark(reply, one) if one.supported else _unsupported(reply, one, answer) for one in own)
+        sentence = tag("span", *_between(runs, start, end), cls="" if own[0].supported else own[0].status)
+        marks = (_unsupported(reply, one, answer) if one.passage is None else _mark(reply, one) for one in own)
         parts += [*_between(runs, done, start), sentence, *marks]
         done = end
     return join(*parts, *_between(runs, done, len(answer.text)))
@@ -45,8 +45,10 @@ def quoted(reply: Reply, position: int) -> Markup:
 def legend(reply: Reply) -> Markup:
     if not (reply.steered.citations or reply.unsteered.citations):
         return join()
-    unsupported = tag("span", "Dotted words", cls="unsupported")
-    return tag("p", "A number opens the words that support a sentence. ", unsupported, " have none.", cls="hint")
+    keys = [tag("span", "Dotted words", cls="unsupported"), " have none."]
+    if any(one.contradicted for answer in (reply.steered, reply.unsteered) for one in answer.citations):
+        keys += [" A passage contradicts ", tag("span", "words with a wavy line", cls="contradicted"), "."]
+    return tag("p", "A number opens the words that support a sentence. ", *keys, cls="hint")
 
 
 def disagreement(reply: Reply) -> Markup:
@@ -71,7 +73,10 @@ def _mark(reply: Reply, quote: Quote) -> Markup:
     number = reply.shown().index(quote.passage or 0) + 1
     where = {"data_passage": number - 1, "data_start": quote.quote_start, "data_end": quote.quote_end}
     about = f"{reply.place(quote)}: {quote.quote[:300]}"
-    return tag("button", cls="cite", data_label=number, aria_label=f"Open passage {number}", title=about, **where)
+    status = quote.status if isinstance(quote, Citation) and not quote.supported else ""
+    label = {"contradicted": f"contradicted by {number}", "unchecked": f"{number}, unchecked"}.get(status, number)
+    name = f"Open passage {number}{status and f' ({status})'}"
+    return tag("button", cls=f"cite {status}".strip(), data_label=label, aria_label=name, title=about, **where)
 
 
 def _unsupported(reply: Reply, citation: Citation, answer: Answer) -> Markup:

@@ -112,7 +112,7 @@ def _column(reply: Reply, title: str, chip: str, answer: Answer, other: Answer |
         tag("p", citations.cited(reply, answer, runs), cls="text busy" if busy and not waiting else "text"),
         tag("small", "Waits for the steered answer.") if waiting else "",
         tag("small", "Not written.") if reply.status == "stopped" and not (answer.text or answer.finish_reason) else "",
-        tag("small", "It is shown once it has been checked.") if held else "",
+        tag("small", "Each sentence is shown once it has been checked.") if held else "",
         tag("small", "Cut at the answer length.") if answer.finish_reason == "length" else "",
         cls=f"answer {kind}{' declined' if answer.abstained else ''}{' waiting' if waiting else ''}",
     )

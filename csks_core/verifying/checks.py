@@ -1,0 +1,147 @@
+"""The verifier that compares values exactly, asks a judge about meaning, and a reader for a passage's own answer."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+from csks_core.passages import Passage
+from csks_core.verifying import claims, disagreement
+from csks_core.verifying.citations import Citer, Sentence
+from csks_core.verifying.evidence import AnalysedPassage, premises
+from csks_core.verifying.extractor import Extraction
+from csks_core.verifying.findings import Citation, Claim
+from csks_core.verifying.judge import Judge
+from csks_core.verifying.models import CheckModels
+from csks_core.verifying.questions import ParsedQuestion
+from csks_core.verifying.statements import Statement, extracted, yes_or_no
+from csks_core.verifying.support import Signals, extractor_odds
+from csks_core.verifying.verifier import Verdict
+from csks_core.work import Work
+from csks_text.languages import language
+from csks_text.words import stems
+
+_ON_TOPIC = 0.2  # of a question's words, that a passage must have for its answer to count against another's
+_UNCHECKED = "The answer was not checked for meaning, only for its words and values."
+
+
+class ModelVerifier:
+    """A `Verifier`. If it is `strict`, a model that does not load is an error. Otherwise that leaves a note."""
+
+    def __init__(
+        self, models: CheckModels, asked: ParsedQuestion, passages: Sequence[Passage], strict: bool = True
+    ) -> None:
+        self._models, self.asked, self._passages, self._strict = models, asked, passages, strict
+        self.notes: list[str] = []
+        self._source = cache(lambda position: AnalysedPassage(position, passages[position]))
+        self.citer = cache(lambda *among: Citer(asked, list(map(self._source, among)), self._judge_of))
+        self._signals = cache(self._signals_of)
+
+    def citations(self, answer: str, among: Sequence[int]) -> tuple[Citation, ...]:
+        return tuple(one for sentence in self.citer(*among)(answer) for one in sentence.citations())
+
+    def verdict(self, answer: str, among: Sequence[int], listed: Sequence[Claim] = ()) -> Verdict:
+        found = self.citer(*among)(answer)
+        kept = list(self._kept(answer, found, listed))
+        opening = next((one for one in kept if one.claim), None)
+        if not opening:
+            return Verdict()
+        text, citations, done = "", list[Citation](), 0
+        for sentence in found:
+            if sentence in kept:
+                piece = answer[done : sentence.span[1]]
+                text += piece if text else piece.lstrip()
+                citations += sentence.citations(len(text) - sentence.span[1])
+            done = sentence.span[1]
+        signals = self._signals(answer[: opening.span[1]], *among)
+        dropped = sum(bool(one.claim) and one not in kept for one in found)
+        return Verdict(text, tuple(citations), signals.support(), dropped, signals)
+
+    def disagreement(self, among: Sequence[int]) -> Work[tuple[Claim, ...]]:
+        return (yield from disagreement.differing((yield from self.statements(among)), self.asked))
+
+    def statements(self, among: Sequence[int]) -> Work[list[Statement]]:
+        """The own answers of those that another document's could differ from."""
+        own = [] if self.asked.open else list(filter(self._on_topic, map(self._source, among)))
+        own = [one for one in own if any(disagreement.apart(one.passage, o.passage) for o in own if o is not one)]
+        if own and not self._strict and (failure := self._models.reader.failure()):
+            self._note(f"The documents were not compared with each other. {failure}")
+            return []
+        found = []
+        for source in own:
+            judge = self._judge_of(self.asked.text, source.passage.text)
+            if self.asked.yes_or_no:
+                found.append(yes_or_no(source, self.asked, judge))
+            elif extraction := self._read(source):
+                found.append(extracted(source, self.asked, extraction, judge))
+            yield None
+        return list(filter(None, found))
+
+    def most_support(self, position: int, among: Sequence[int]) -> float:
+        source = self._source(position)
+        overlap = self._overlap(source.lexicon.stems | source.label.stems)
+        return Signals(extractor_odds(self.asked, self._read(source)), overlap, self._lacking(among), 1.0).support()
+
+    def _kept(self, answer: str, found: Sequence[Sentence], listed: Sequence[Claim]) -> Iterator[Sentence]:
+        """Each is settled by those before it, so that what is kept of a growing answer only grows.
+
+        Nothing is kept unless the first claim holds. That is the answer proper, except to an open question.
+        """
+        waiting, opened = list[Sentence](), False
+        for sentence in found:
+            text = answer[slice(*sentence.span)]
+            if not opened and claims.declines(text):
+                return
+            if not sentence.claim:
+                waits = claims.leads_in(text) or not opened
+                yield from () if waits else (sentence,)
+                waiting = [*waiting, sentence] if waits else []
+            elif sentence.holds and disagreement.is_listed(sentence.claim, listed, self.asked, opens=not opened):
+                yield from (*waiting, sentence)
+                waiting, opened = [], True
+            elif not (opened or self.asked.open):
+                return
+            elif text.startswith(("```", "~~~")):  # Its lead-in goes with it.
+                waiting = []
+
+    def _signals_of(self, opening: str, *among: int) -> Signals:
+        """Of the last sentence, by the passage that it cites first. Its heading counts as near any of its words."""
+        sentence = self.citer(*among)(opening)[-1]
+        source = sentence.quotes[0].source
+        whole = source.lexicon.stems | source.label.stems
+        near = source.label.stems.union(source.title_stems, *(one.stems for one in sentence.quotes))
+        odds = extractor_odds(self.asked, self._read(source), stems(sentence.claim) - stems(self.asked.said))
+        overlap = (self._overlap(near) + self._overlap(whole)) / 2
+        premise, entailment = premises(sentence.quotes, self.asked.stems)[-1], sentence.judgement.entailment
+        if not (judge := self._judge_of(f"{self.asked.text} {sentence.claim}", source.passage.text)):
+            return Signals(odds, overlap, self._lacking(among), 0.5)
+        if self.asked.extractive:  # A true sentence may answer another question.
+            entailment = judge.judge(premise, self.asked.with_answer(sentence.claim)).entailment
+        altered = self.asked.extractive and entailment < 0.5 and self.asked.is_altered_in(premise)
+        return Signals(odds, overlap, self._lacking(among) or altered, entailment)
+
+    def _judge_of(self, *texts: str) -> Judge | None:
+        if not self._models.multilingual and any(language(text).startswith("other") for text in texts):
+            self._note(f"{_UNCHECKED} The judge knows only English.")
+        elif not self._strict and (failure := self._models.judge.failure()):
+            self._note(f"{_UNCHECKED} {failure}")
+        else:
+            return self._models.judge.load()
+        return None
+
+    def _note(self, note: str) -> None:
+        if note not in self.notes:
+            self.notes.append(note)
+
+    def _read(self, source: AnalysedPassage) -> Extraction | None:
+        extractor = self._models.reader.load()
+        return extractor.read(self.asked.text, source.passage.text) if extractor else None
+
+    def _on_topic(self, source: AnalysedPassage) -> bool:
+        """A passage about another year or another part has no answer to disagree with."""
+        exact = (literal for literal in self.asked.literals if literal.kind != "name")
+        return self._overlap(source.lexicon.stems | source.label.stems) >= _ON_TOPIC and source.has_all(exact)
+
+    def _overlap(self, found: set[str]) -> float:
+        return len(self.asked.stems & found) / len(self.asked.stems) if self.asked.stems else 1.0
+
+    def _lacking(self, among: Sequence[int]) -> bool:
+        return not all(any(self._source(one).has_all([literal]) for one in among) for literal in self.asked.literals)
