@@ -78,7 +78,7 @@ class Steerer:
         """Load the target, the proxies and the judge now, so that no question waits for their conversion."""
         self._runner.target.load()
         self._runner.models.proxies.load()
-        self.checker.models.judge.failure()  # An answer goes on without it, and then says why.
+        self.checker.models.preload()
 
     def answer(self, question: str, passages: Passages = (), alpha: Alpha | None = None, **options: Any) -> Answer:
         return deque(self.stream(question, passages, alpha, **options), maxlen=1)[0].answer

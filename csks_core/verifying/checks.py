@@ -60,7 +60,7 @@ class ModelVerifier:
 
     def statements(self, among: Sequence[int]) -> Work[list[Statement]]:
         """The own answers of those that another document's could differ from."""
-        own = [] if self.asked.open else list(filter(self._on_topic, map(self._source, among)))
+        own = list(filter(self._on_topic, map(self._source, among))) if self.asked.closed else []
         own = [one for one in own if any(disagreement.apart(one.passage, o.passage) for o in own if o is not one)]
         if own and not self._strict and (failure := self._models.reader.failure()):
             self._note(f"The documents were not compared with each other. {failure}")
@@ -83,7 +83,7 @@ class ModelVerifier:
     def _kept(self, answer: str, found: Sequence[Sentence], listed: Sequence[Claim]) -> Iterator[Sentence]:
         """Each is settled by those before it, so that what is kept of a growing answer only grows.
 
-        Nothing is kept unless the first claim holds. That is the answer proper, except to an open question.
+        Nothing is kept if it opens with a refusal, or answers a closed question with a contradiction or an invention.
         """
         waiting, opened = list[Sentence](), False
         for sentence in found:
@@ -97,7 +97,7 @@ class ModelVerifier:
             elif sentence.holds and disagreement.is_listed(sentence.claim, listed, self.asked, opens=not opened):
                 yield from (*waiting, sentence)
                 waiting, opened = [], True
-            elif not (opened or self.asked.open):
+            elif self.asked.closed and not opened and (sentence.missing or sentence.status == "contradicted"):
                 return
             elif text.startswith(("```", "~~~")):  # Its lead-in goes with it.
                 waiting = []
@@ -113,10 +113,11 @@ class ModelVerifier:
         premise, entailment = premises(sentence.quotes, self.asked.stems)[-1], sentence.judgement.entailment
         if not (judge := self._judge_of(f"{self.asked.text} {sentence.claim}", source.passage.text)):
             return Signals(odds, overlap, self._lacking(among), 0.5)
-        if self.asked.extractive:  # A true sentence may answer another question.
+        if self.asked.extractive and not sentence.names:  # A true sentence may answer another question.
             entailment = judge.judge(premise, self.asked.with_answer(sentence.claim)).entailment
-        altered = self.asked.extractive and entailment < 0.5 and self.asked.is_altered_in(premise)
-        return Signals(odds, overlap, self._lacking(among) or altered, entailment)
+            if entailment < 0.5 and self.asked.is_altered_in(premise):
+                return Signals(odds, overlap, lacking=True, entailment=0.0)
+        return Signals(odds, overlap, self._lacking(among), entailment)
 
     def _judge_of(self, *texts: str) -> Judge | None:
         if not self._models.multilingual and any(language(text).startswith("other") for text in texts):

@@ -29,11 +29,25 @@ class Sentence:
 
     span: Span
     claim: str  # empty where it claims nothing
+    literals: tuple[Literal, ...]
     status: Status = "unsupported"
     quotes: tuple[Window, ...] = ()  # the nearest, whatever its status
     missing: tuple[str, ...] = ()
     judgement: Judgement = Judgement()  # noqa: RUF009
     novelty: float = 1.0  # the share of its telling words that the quotes lack
+
+    @property
+    def names(self) -> list[str]:
+        return [literal.text for literal in self.literals if literal.kind == "identifier"]
+
+    @property
+    def spelled(self) -> set[str]:
+        return {stem for literal in self.literals for stem in stems(literal.text)}
+
+    @property
+    def said(self) -> set[str]:
+        """Its telling stems. Code's variables are its own."""
+        return self.spelled | stems(without_code(self.claim)) if self.names else stems(self.claim)
 
     @property
     def holds(self) -> bool:
@@ -71,46 +85,48 @@ class Citer:
         return found
 
     def _checked(self, text: str, opens: bool) -> Sentence:
+        """By its literals and its words, and then by its meaning."""
         claim = claims.claim_of(text, self._repeatable)
-        exact, said = literals(claim), stems(claim)
+        exact = literals(claim)
         missing = tuple(dict.fromkeys(literal.text for literal in exact if not self._has(literal)))
-        names = [literal.text for literal in exact if literal.kind == "identifier"]
-        spelled = {stem for literal in exact for stem in stems(literal.text)}
-        if names:  # Code's variables are its own, and to give a name for a task is not to describe it.
-            said = spelled | (stems(without_code(claim)) - self._repeatable)
-        own = said - self._repeatable
-        quotes = tuple(quotes_for(own, (said | self._asked.stems) - own, self._sources)) if claim else ()
-        if not quotes:
-            return Sentence((0, 0), claim, missing=missing)
+        found = Sentence((0, 0), claim, tuple(exact), missing=missing)
+        own, topic = found.said - self._repeatable, self._asked.stems
+        if not (claim and (quotes := tuple(quotes_for(own, (found.said | topic) - own, self._sources)))):
+            return found
         quoted = set().union(quotes[0].source.title_stems, *(quote.stems for quote in quotes))
-        novelty = len((said - spelled if said else self._asked.stems) - quoted) / max(len(said or self._asked.stems), 1)
-        found = Sentence((0, 0), claim, "unsupported", quotes, missing, novelty=novelty)
-        if not (judge := self._judge_of(f"{self._asked.text} {claim}", quotes[0].source.passage.text)):
-            return replace(found, status="unchecked") if not missing and novelty <= _UNCHECKED_NOVELTY else found
+        # To give a name for the task that was asked about is not to describe that name.
+        free = (own if found.names else found.said) - found.spelled if found.said else topic
+        found = replace(found, quotes=quotes, novelty=len(free - quoted) / max(len(found.said or topic), 1))
+        if judge := self._judge_of(f"{self._asked.text} {claim}", quotes[0].source.passage.text):
+            return self._judged(judge, replace(found, judgement=self._judgement(judge, found, opens)))
+        return replace(found, status="unchecked") if not missing and found.novelty <= _UNCHECKED_NOVELTY else found
 
-        shown = premises(quotes, said | self._asked.stems)
-        hypothesis = self._respelled(_FENCE.sub("", claim).strip(), exact, quotes)
-        if opens and (verdict := claims.yes_or_no(claim)):
-            judgement = self._yes_or_no(judge, shown, verdict[0], hypothesis[len(verdict[1]) :].strip())
-        else:
-            restates = said != spelled and not said.isdisjoint(self._asked.stems)
-            fragment = opens and not (self._asked.open or restates or names) and len(said - spelled) <= _FRAGMENT
-            judgement = _best(judge, shown, self._asked.with_answer(hypothesis) if fragment else hypothesis)
-        found, entailment = replace(found, judgement=judgement), judgement.entailment
-        if judgement.contradiction >= _DOUBTED:
-            sure = judgement.contradiction >= _CONTRADICTED and self._same_subject(exact, quotes[0], novelty)
+    def _judgement(self, judge: Judge, found: Sentence, opens: bool) -> Judgement:
+        asked, said = self._asked, found.said
+        shown = premises(found.quotes, said | asked.stems)
+        hypothesis = self._respelled(_FENCE.sub("", found.claim).strip(), found.literals, found.quotes)
+        if opens and (verdict := claims.yes_or_no(hypothesis)) and (asked.yes_or_no or said <= self._repeatable):
+            return self._yes_or_no(judge, shown, verdict[0], hypothesis[len(verdict[1]) :].strip())
+        restates = said != found.spelled and not said.isdisjoint(asked.stems)
+        fragment = opens and not (asked.open or restates or found.names) and len(said - found.spelled) <= _FRAGMENT
+        return _best(judge, shown, asked.with_answer(hypothesis) if fragment else hypothesis)
+
+    def _judged(self, judge: Judge, found: Sentence) -> Sentence:
+        (entailment, contradiction), topic = found.judgement, self._asked.stems
+        if contradiction >= _DOUBTED:
+            sure = contradiction >= _CONTRADICTED and self._same_subject(found)
             return replace(found, status="contradicted") if sure else found
-        if names and not missing and entailment < _SETTLED:
-            current, retiring = standing(judge, names, f"{self._asked.text} {claim}", self._sources)
+        if found.missing:
+            return found
+        if found.names and entailment < _SETTLED:
+            current, retiring = standing(judge, found.names, f"{self._asked.text} {found.claim}", self._sources)
             if not current:
                 return replace(found, status="contradicted", quotes=(retiring,)) if retiring else found
-            if not self._asked.stems or not self._asked.stems.isdisjoint(quotes[0].source.lexicon.stems):
-                entailment = max(
-                    entailment, 0.5
-                )  # The judge sees what is wrong with code, but seldom that it is right.
-        holds = (
-            not missing and (len(said) > _SHORT or entailment >= 0.5) and sentence_support(entailment, novelty) >= 0.5
-        )
+            # The judge sees what is wrong with code, but seldom that it is right.
+            if not (topic and topic.isdisjoint(found.quotes[0].source.lexicon.stems)):
+                found = replace(found, judgement=Judgement(entailment := max(entailment, 0.5), contradiction))
+        vouched = len(found.said) > _SHORT or entailment >= 0.5
+        holds = vouched and sentence_support(entailment, found.novelty) >= 0.5
         return replace(found, status="supported") if holds else found
 
     def _has(self, literal: Literal) -> bool:
@@ -136,10 +152,10 @@ class Citer:
         more = _best(judge, shown, rest)
         return Judgement(min(found.entailment, more.entailment), max(found.contradiction, more.contradiction))
 
-    def _same_subject(self, exact: Iterable[Literal], quote: Window, novelty: float) -> bool:
+    def _same_subject(self, found: Sentence) -> bool:
         """The judge takes two products' different warranties for a contradiction."""
-        subjects = (one for one in exact if one.kind == "name" and self._question.has(one))
-        return novelty < 1 and quote.source.has_all(subjects)
+        subjects = (one for one in found.literals if one.kind == "name" and self._question.has(one))
+        return found.novelty < 1 and found.quotes[0].source.has_all(subjects)
 
 
 def _best(judge: Judge, shown: Sequence[str], hypothesis: str) -> Judgement:

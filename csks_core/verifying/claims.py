@@ -24,7 +24,9 @@ _ATTRIBUTION = re.compile(
     re.IGNORECASE,
 )
 _VERDICT = re.compile(r"\W*(yes|no)\s*(?:[,.!;:]|\Z)", re.IGNORECASE)
-_TO_THE_READER = re.compile(r"\W*(I hope|hope this|let me know|feel free|would you like|if you have any)\b", re.I)
+_TO_THE_READER = re.compile(
+    r"\W*(I hope|I apologi[sz]e|hope this|let me know|feel free|would you like|if you have any)\b", re.I
+)
 _NEXT_WORD = re.compile(r"[^\W\d]\w*[^\w`]|\w{20}")
 
 

@@ -13,7 +13,7 @@ from csks_core.verifying.statements import Statement
 from csks_core.verifying.support import Contrast
 from csks_core.verifying.values import Value, values
 from csks_core.work import Work
-from csks_text.words import initials, stems, words
+from csks_text.words import initials, is_year, stems, words
 
 _QUOTED = [*Quote.__dataclass_fields__]
 _SHARED = 0.5  # entailment, from which two sentences say the same
@@ -81,14 +81,24 @@ def rivals(stated: Sequence[Statement], asked: ParsedQuestion) -> Iterator[tuple
 def contrast(one: Statement, other: Statement, asked: ParsedQuestion) -> Contrast:
     """Two passages may both give both answers, of which the reader has only chosen differently."""
     both = ((one, other.claim.answer), (other, one.claim.answer))
-    crossed = [own.entails(asked.with_answer(answer)) * _states_values(own, answer, asked) for own, answer in both]
+    crossed = [
+        own.judged(asked.with_answer(answer)).entailment * _states_values(own, answer, asked) for own, answer in both
+    ]
+    first, second = ({_sort(value) for value in _own_values(own.claim.answer, asked)} for own in (one, other))
+    named = not (first or second) and all(own.claim.answer != own.claim.answer.lower() for own in (one, other))
     return Contrast(
         odds=min(one.odds, other.odds),
         entailment=min(one.entailment, other.entailment),
         crossed=max(crossed),
-        both_values=all(_own_values(own.claim.answer, asked) for own in (one, other)),
+        contradiction=min(one.judged(other.claim.quote).contradiction, other.judged(one.claim.quote).contradiction),
+        both_values=bool(first & second),
+        both_exact=bool(first & second) or named,
         mentions=sum(own_words(answer, asked) <= own.source.lexicon.stems for own, answer in both),
     )
+
+
+def _sort(value: Value) -> str:
+    return "date" if value.days or is_year(value.text) else "quantity" if value.units else "number"
 
 
 def _states_values(own: Statement, answer: str, asked: ParsedQuestion) -> bool:

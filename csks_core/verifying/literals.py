@@ -86,20 +86,20 @@ def _names(text: str) -> Iterator[str]:
     """Runs of words with capitals. One that opens a clause has its capital anyway, and is left to the judge."""
     run: list[Word] = []
     for word in [*words(text), None]:
-        if run and not (word and _is_name(word) and text[run[-1].end : word.start] == " "):
+        if run and not (word and _is_name(word, goes_on=True) and text[run[-1].end : word.start] == " "):
             opens = re.search(r"(\A|[.:!?\n\"“(•*#])[\s*_]*\Z", text[max(run[0].start - 8, 0) : run[0].start])
             if not re.match(r"[*_]*:", text[run[-1].end : run[-1].end + 3]):  # a label in title case
                 run = run[1:] if opens and not run[0].text.isupper() else run
                 yield from [text[run[0].start : run[-1].end]] if run else ()
             run = []
-        if word and _is_name(word):
+        if word and _is_name(word, goes_on=bool(run)):
             run.append(word)
 
 
-def _is_name(word: Word) -> bool:
+def _is_name(word: Word, goes_on: bool = False) -> bool:
     if not word.text[0].isupper() or word.is_number or word.plain in NEGATIONS or word.text in _COMMON:
         return False
-    return word.plain not in FILLER or (word.text.isupper() and len(word.text) > 1)
+    return word.plain not in FILLER or (len(word.text) > 1 and (goes_on or word.text.isupper()))
 
 
 def _runs(name: Sequence[Word]) -> Iterator[Sequence[Word]]:

@@ -9,6 +9,7 @@ from csks_core.errors import CsksError
 from csks_core.settings import Settings
 from csks_core.verifying.extractor import Extractor
 from csks_core.verifying.judge import Judge
+from csks_core.verifying.units import units
 
 T = TypeVar("T")
 
@@ -41,3 +42,8 @@ class CheckModels:
         self.reader = Lazy(_extractor, settings.reader, settings.cache, settings.threads)
         self.judge = Lazy(_judge, settings.judge, settings.cache, settings.threads)
         self.multilingual = settings.judge_multilingual
+
+    def preload(self) -> None:
+        """What nearly every answer needs. One goes on without the judge, and then says why."""
+        self.judge.failure()
+        units("m")

@@ -18,6 +18,7 @@ _OPEN = re.compile(
     rf"|{_REQUEST}",
     re.IGNORECASE,
 )
+_ASKS = re.compile(r"[?？]|\b(who|whom|whose|what|which|when|where|how)\b", re.IGNORECASE)  # noqa: RUF001
 _LONGEST = 2000  # characters, of which the last count
 
 
@@ -39,9 +40,10 @@ class ParsedQuestion:
         self.literals = literals(last)
         self.yes_or_no = bool(_YES_OR_NO.match(last)) and " or " not in last
         self.open = bool(_OPEN.search(last))  # Two answers to it can differ and both be right.
+        self.closed = not self.open and bool(self.yes_or_no or _ASKS.search(last))  # A few keywords are neither.
         self.english = language(self.text) == "english"
         # It was trained on English questions whose answer is a few of the passage's words.
-        self.extractive = self.english and not (self.open or self.yes_or_no)
+        self.extractive = self.english and self.closed and not self.yes_or_no
 
     def with_answer(self, answer: str) -> str:
         """A few words that say nothing by themselves, as a statement that the judge can read."""

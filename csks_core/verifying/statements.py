@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from csks_core.verifying.evidence import AnalysedPassage, quotes_for
 from csks_core.verifying.extractor import Candidate, Extraction
 from csks_core.verifying.findings import Claim
-from csks_core.verifying.judge import Judge
+from csks_core.verifying.judge import Judge, Judgement
 from csks_core.verifying.questions import ParsedQuestion
 from csks_core.verifying.support import logit
 from csks_core.verifying.values import values
@@ -30,8 +30,8 @@ class Statement:
     odds: float = 0.0  # the reader's
     entailment: float = 0.5
 
-    def entails(self, hypothesis: str) -> float:
-        return self.judge.judge(self.premise, hypothesis).entailment if self.judge else 0.0
+    def judged(self, hypothesis: str) -> Judgement:
+        return self.judge.judge(self.premise, hypothesis) if self.judge else Judgement(0.0, 0.5)
 
 
 def yes_or_no(source: AnalysedPassage, asked: ParsedQuestion, judge: Judge | None) -> Statement | None:

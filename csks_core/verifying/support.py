@@ -11,9 +11,9 @@ from csks_core.verifying.extractor import Extraction
 from csks_core.verifying.questions import ParsedQuestion
 from csks_text.words import stems
 
-_SENTENCE = (0.22, -2.5, 0.85)  # the last is the bias
-_ANSWER = (0.25, 1.5, -2.5, 0.0, 0.1)
-_CONFLICT = (0.15, 0.11, -0.22, 1.03, -0.6, -0.66)
+_SENTENCE = (0.23, -2.5, 0.82)  # the last is the bias
+_ANSWER = (0.17, 0.08, -0.39, 0.23, 0.88)
+_CONFLICT = (0.13, 0.1, -0.17, 0.13, 0.58, 0.92, -0.56, -0.74)
 # In place of the extractor's log-odds: with none, and at the least for a question that it was not made for.
 _UNREAD, _OUT_OF_ITS_DEPTH = -2.5, -4.0
 _NOT_A_CANDIDATE = -8.0  # at most, for an answer that is none of the extractor's
@@ -40,11 +40,13 @@ class Contrast(NamedTuple):
     odds: float  # the lesser of the extractor's log-odds
     entailment: float  # the lesser, of each answer by its own passage
     crossed: float  # the greater entailment of each by the other's passage
-    both_values: bool
+    contradiction: float  # the lesser, of each one's sentence by the other's
+    both_values: bool  # of one sort
+    both_exact: bool  # or both names. Two descriptions can differ and both be right.
     mentions: int  # how many of the two have the words of the other's answer
 
     def features(self) -> tuple[float, ...]:
-        return min(self.odds, 5), logit(self.entailment), logit(self.crossed), self.both_values, self.mentions
+        return min(self.odds, 5), *map(logit, self[1:4]), *self[4:]
 
     def chance(self) -> float:
         return _logistic(_CONFLICT, self.features())
@@ -68,7 +70,7 @@ def extractor_odds(asked: ParsedQuestion, extraction: Extraction | None, own: Se
     if not extraction:
         return _UNREAD
     odds = extraction.odds
-    if own and not (asked.open or asked.yes_or_no):
+    if own and asked.closed and not asked.yes_or_no:
         agreeing = (one.odds for one in extraction.candidates if own & stems(extraction.text[one.start : one.end]))
         found = next(agreeing, None)
         odds = min(odds - 3, _NOT_A_CANDIDATE) if found is None else (odds + found) / 2

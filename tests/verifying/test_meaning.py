@@ -54,7 +54,7 @@ def test_code_is_supported_by_its_names_and_its_lead_in_and_comments_are_not_mar
     )
     said = "Here's an example:\n```python\n# Add up Every slice\narea = np.%s(y)\n```"
     new, old, invented = (Steerer.check(question, passage, said % name) for name in ("trapezoid", "trapz", "trapeze"))
-    assert statuses(new) == ["supported"] and not old.citations[0].supported
+    assert statuses(new) == ["supported"] and new.support >= 0.5 and not old.citations[0].supported
     assert [one.missing for one in invented.citations] == [("np.trapeze",)]
 
 

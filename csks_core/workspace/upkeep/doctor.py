@@ -114,13 +114,19 @@ def _space(settings: Settings) -> Iterator[Finding]:
 def _models(settings: Settings, served: bool) -> Iterator[Finding]:
     pair = Pair.named_in(settings)
     local = {"proxies' base": pair.base} | ({} if settings.remote else {"target": settings.target})
-    for role, model in (local | {"embedder": settings.embedder, "reranker": settings.reranker}).items():
+    checks = {
+        role: name for role in ("judge", "reader") if (name := getattr(settings, role)).lower() not in ("", "none")
+    }
+    for role, model in (local | {"embedder": settings.embedder, "reranker": settings.reranker} | checks).items():
         if is_downloaded(model):
             yield Finding("models", "ok", f"The {role} {model} is here.")
         elif Path(model).expanduser().is_absolute() or Path(model).is_dir():
             yield Finding("models", "fault", f"The {role} {model} is no model's folder.", "Correct that setting.")
         else:
-            yield Finding("models", "note", f"The {role} {model} is not downloaded.", "Start once with a connection.")
+            first_use = "Ask a grounded question" if role == "reader" else "Start"
+            yield Finding(
+                "models", "note", f"The {role} {model} is not downloaded.", f"{first_use} once with a connection."
+            )
     if all(map(is_downloaded, local.values())):
         yield from _attempted("backend", partial(_backend, settings, pair, served))
     else:

@@ -16,7 +16,7 @@ from scripts.benchmarks.grounding.labelled import rows
 from scripts.benchmarks.measuring import add_documents, recorded, records_in, scratch_workspace
 from scripts.benchmarks.rag_sets import Part, SetQuestion, documents_of, load_set, part_of, pooled
 
-ANSWERABLE = ("squad2", "mtrag", "retrieved", "nq_oracle", "tatqa")
+ANSWERABLE = ("squad2", "mtrag", "retrieved", "tatqa")
 UNANSWERABLE = ("squad2, no answer", "mtrag, no answer", "near miss")
 
 _LONGEST = 2600  # characters of a case's passages, about as many as a default prompt has

@@ -5,6 +5,7 @@ Each bias is then moved, so that the model errs on the side that matters no more
 
 import argparse
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,9 +17,11 @@ from csks_core.verifying import disagreement
 from csks_core.verifying.support import logit
 from csks_core.work import finished
 from scripts.benchmarks.grounding import labelled
-from scripts.benchmarks.grounding.cases import Case
-from scripts.benchmarks.grounding.measure import grounded, spread, verifier
+from scripts.benchmarks.grounding.cases import Case, cases
+from scripts.benchmarks.grounding.measure import checker, grounded, spread, verifier
 from scripts.benchmarks.measuring import recorded
+
+_STAND_INS = 40  # of each kind
 
 
 class Row(NamedTuple):
@@ -39,14 +42,19 @@ def conflict_rows(folder: Path, scratch: Path) -> Iterator[Row]:
         for one, other in disagreement.rivals(finished(check.statements(range(len(case.passages)))), check.asked):
             answers = {case.answers[own.source.position] for own in (one, other)}
             yield Row(disagreement.contrast(one, other, check.asked).features(), len(answers) > 1)
+    for kind in ("retrieved", "mtrag"):  # What an ordinary search finds is taken to agree.
+        for asked in cases(folder, kind, "development", scratch)[:_STAND_INS]:
+            check = verifier(asked.question, asked.passages, (earlier for earlier, _ in asked.history))
+            for one, other in disagreement.rivals(finished(check.statements(range(len(asked.passages)))), check.asked):
+                yield Row(disagreement.contrast(one, other, check.asked).features(), False)
 
 
 def drafts(folder: Path, scratch: Path) -> Iterator[tuple[Case, str, list[int]]]:
-    """What the target writes, and from which passages. It takes about half an hour, and resumes."""
-    own = spread(folder, "development", scratch)
+    """What the plain target writes, and from which passages. It takes about half an hour, and resumes."""
+    own = spread(folder, "development", scratch, 0.7)
 
     def write(key: str) -> dict[str, Any]:
-        answer = grounded(own[key], 0)
+        answer = grounded(own[key], 0, alpha=0)
         used = [position for position, use in enumerate(answer.passage_uses) if use == "used"]
         return {"text": answer.draft or ("" if answer.abstained else answer.text), "used": used}
 
@@ -54,8 +62,18 @@ def drafts(folder: Path, scratch: Path) -> Iterator[tuple[Case, str, list[int]]]
         yield own[key], record["text"], record["used"]
 
 
+def stand_ins(folder: Path, scratch: Path) -> Iterator[tuple[Case, str, list[int]]]:
+    """More answers, which cost no writing: the reference, or where there is none what the reader would take for it."""
+    reader = checker().models.reader.load()
+    for kind in ("squad2", "nq_oracle", "mtrag", "squad2, no answer", "near miss"):
+        for case in cases(folder, kind, "development", scratch)[:_STAND_INS]:
+            if reader and case.passages:
+                text = case.answers[0] if case.answers else reader.read(case.question, case.passages[0]).answer
+                yield case, text, list(range(len(case.passages)))
+
+
 def answer_rows(folder: Path, scratch: Path) -> Iterator[Row]:
-    for case, text, used in drafts(folder, scratch):
+    for case, text, used in chain(drafts(folder, scratch), stand_ins(folder, scratch)):
         check = verifier(case.question, case.passages, (asked for asked, _ in case.history))
         if signals := check.verdict(text, used).signals:
             yield Row(signals.features(), holds(text, case.question, case.answers))
@@ -71,9 +89,9 @@ def fitted(rows: Sequence[Row], label: bool, errors: float) -> tuple[float, ...]
 
 def main() -> None:
     models = {
-        "sentence": (sentence_rows, True, 0.19),
-        "answer": (answer_rows, True, 0.03),
-        "conflict": (conflict_rows, False, 0.2),
+        "sentence": (sentence_rows, True, 0.18),
+        "answer": (answer_rows, True, 0.05),
+        "conflict": (conflict_rows, False, 0.17),
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds each set as NAME.jsonl")

@@ -11,6 +11,7 @@ import psutil
 
 from csks_core import Answer, Checker, Passage, Steerer
 from csks_core.answering.request import DEFAULT_MIN_SUPPORT
+from csks_core.answering.trust import Alpha
 from csks_core.evaluation.marking import cites, holds
 from csks_core.settings import Settings
 from csks_core.verifying.checks import ModelVerifier
@@ -23,7 +24,7 @@ from scripts.benchmarks.grounding.cases import ANSWERABLE, UNANSWERABLE, Case, c
 from scripts.benchmarks.measuring import RESULTS, machine, print_table, recorded, share
 from scripts.benchmarks.rag_sets import Part
 
-COUNTS = dict(zip((*ANSWERABLE, *UNANSWERABLE), (30, 24, 10, 10, 10, 40, 24, 20), strict=True))
+COUNTS = dict(zip((*ANSWERABLE, *UNANSWERABLE), (24, 14, 8, 6, 40, 20, 20), strict=True))
 ANSWER_TOKENS = 60
 _TIMED = 6
 
@@ -79,11 +80,11 @@ def qacc(folder: Path, part: Part, scratch: Path, results: Path) -> None:
     print_table(["Conflict", "n", "Reported, %"], [[wanted, len(own), share(own)] for wanted, own in found.items()])
 
 
-def grounded(case: Case, min_support: float) -> Answer:
-    """At α = source, which gives the answer of automatic α without asking what the target remembers."""
+def grounded(case: Case, min_support: float, alpha: Alpha = "source") -> Answer:
+    """α = source gives the answer of automatic α without asking what the target remembers."""
     options: dict[str, Any] = {"min_support": min_support, "max_new_tokens": ANSWER_TOKENS, "history": case.history}
     searched = Settings.load().compress and bool(case.history)
-    return steerer().answer(case.question, case.passages, "source", grounded=True, compress=searched, **options)
+    return steerer().answer(case.question, case.passages, alpha, grounded=True, compress=searched, **options)
 
 
 def answered(case: Case) -> dict[str, Any]:
