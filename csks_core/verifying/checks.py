@@ -19,7 +19,7 @@ from csks_core.work import Work
 from csks_text.languages import language
 from csks_text.words import stems
 
-_ON_TOPIC = 0.2  # of a question's words, that a passage must have for its answer to count against another's
+_ON_TOPIC = 0.2  # of a longer question's words, that a passage must have for its answer to count
 _UNCHECKED = "The answer was not checked for meaning, only for its words and values."
 
 
@@ -139,7 +139,8 @@ class ModelVerifier:
     def _on_topic(self, source: AnalysedPassage) -> bool:
         """A passage about another year or another part has no answer to disagree with."""
         exact = (literal for literal in self.asked.literals if literal.kind != "name")
-        return self._overlap(source.lexicon.stems | source.label.stems) >= _ON_TOPIC and source.has_all(exact)
+        near = len(self.asked.stems) < 3 or self._overlap(source.lexicon.stems | source.label.stems) >= _ON_TOPIC
+        return near and source.has_all(exact)
 
     def _overlap(self, found: set[str]) -> float:
         return len(self.asked.stems & found) / len(self.asked.stems) if self.asked.stems else 1.0

@@ -18,6 +18,7 @@ from csks_text.words import Span, sentences, stems
 _SETTLED = 0.95  # entailment, beyond which no more of the passage is read
 _DOUBTED, _CONTRADICTED = 0.5, 0.8  # contradiction, from which a sentence is not supported, and is called contradicted
 _SHORT = 5  # telling words. So few can be all there by chance, and only the judge vouches for them.
+_REWORDED = 0.8  # entailment, from which a short sentence needs none of the quote's words
 _FRAGMENT = 2  # telling words beside its literals, in an answer that says nothing without its question
 _UNCHECKED_NOVELTY = 0.4  # the most of its words that the quotes may lack, where the judge cannot read it
 _FENCE = re.compile(r"^[ \t]*(```|~~~).*", re.MULTILINE)
@@ -91,7 +92,7 @@ class Citer:
         missing = tuple(dict.fromkeys(literal.text for literal in exact if not self._has(literal)))
         found = Sentence((0, 0), claim, tuple(exact), missing=missing)
         own, topic = found.said - self._repeatable, self._asked.stems
-        if not (claim and (quotes := tuple(quotes_for(own, (found.said | topic) - own, self._sources)))):
+        if not (claim and (quotes := tuple(quotes_for(own, (found.said | topic) - own, self._quotable(exact))))):
             return found
         quoted = set().union(quotes[0].source.title_stems, *(quote.stems for quote in quotes))
         # To give a name for the task that was asked about is not to describe that name.
@@ -125,9 +126,19 @@ class Citer:
             # The judge sees what is wrong with code, but seldom that it is right.
             if not (topic and topic.isdisjoint(found.quotes[0].source.lexicon.stems)):
                 found = replace(found, judgement=Judgement(entailment := max(entailment, 0.5), contradiction))
-        vouched = len(found.said) > _SHORT or entailment >= 0.5
-        holds = vouched and sentence_support(entailment, found.novelty) >= 0.5
+        holds = sentence_support(entailment, found.novelty) >= 0.5
+        if len(found.said) <= _SHORT:
+            holds = entailment >= (0.5 if holds else _REWORDED)
         return replace(found, status="supported") if holds else found
+
+    def _quotable(self, exact: Iterable[Literal]) -> Sequence[AnalysedPassage]:
+        """Not one that only looks like a value that another states, as 45 dollars do beside 45 euros."""
+        sources = self._sources
+        for literal in exact:
+            if literal.value and any(one.lexicon.has(literal) for one in sources):
+                number = {stem for stem in stems(literal.text) if stem[0].isdigit()}
+                sources = [one for one in sources if one.lexicon.has(literal) or number.isdisjoint(one.lexicon.stems)]
+        return sources
 
     def _has(self, literal: Literal) -> bool:
         """An answer may also repeat a version or a product from the question, where a passage is labelled with it."""
@@ -145,7 +156,7 @@ class Citer:
         return claim
 
     def _yes_or_no(self, judge: Judge, shown: Sequence[str], yes: bool, rest: str) -> Judgement:
-        found = max((judge.judge(premise, self._asked.affirmed()) for premise in shown), key=max)
+        found = max((judge.yes(premise, self._asked.text) for premise in shown), key=max)
         found = found if yes else Judgement(*reversed(found))
         if not stems(rest) - self._repeatable:
             return found

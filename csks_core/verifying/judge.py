@@ -24,6 +24,11 @@ class Judge:
         self._order = [labels.index(label) for label in Judgement._fields]
         self.judge = lru_cache(1024)(self._judge)  # The answers at several values of α share most sentences.
 
+    def yes(self, premise: str, question: str) -> Judgement:
+        """Of "Yes." to the question. It seldom finds the right word entailed, but the wrong one contradicted."""
+        no, yes = (self.judge(premise, f"{question} {word}.").contradiction for word in ("Yes", "No"))
+        return Judgement(yes * (1 - no), no * (1 - yes))
+
     def _judge(self, premise: str, hypothesis: str) -> Judgement:
         tokenizer, window = self._tokenizer, min(_WINDOW, self._encoder.max_tokens)
         given, claimed = (tokenizer.encode(text, add_special_tokens=False) for text in (premise, hypothesis))

@@ -11,7 +11,6 @@ from csks_text.references import question_refers_back
 from csks_text.words import sentences, stems, words
 
 _YES_OR_NO = re.compile(r"(is|are|was|were|do|does|did|can|could|may|must|should|will|would|has|have) (?!you\b)", re.I)
-_AUXILIARY = re.compile(r"\A(is|are|was|were|do|does|did|has|have) (.*?)\W*\Z", re.IGNORECASE | re.DOTALL)
 _REQUEST = r"\A(please )?(summari[sz]e|explain|describe|list|compare|outline|tell|show|give|write)\b"
 _OPEN = re.compile(
     r"\bhow (do|does|did|can|could|should|would|to|is|are|was|were)\b|\bwhy\b|\bdifferences? between\b"
@@ -48,10 +47,6 @@ class ParsedQuestion:
     def with_answer(self, answer: str) -> str:
         """A few words that say nothing by themselves, as a statement that the judge can read."""
         return f"{self.text.rstrip('?. ')}: {answer.rstrip('. ')}."
-
-    def affirmed(self) -> str:
-        """What a yes would state. The judge reads it best without its opening verb, unless that is "must" or "may"."""
-        return _AUXILIARY.sub(r"\2.", self.text)
 
     def is_altered_in(self, text: str) -> bool:
         """Whether the text has another word in the place of one that it lacks: "annual leave" for "sick leave"."""

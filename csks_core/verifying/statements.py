@@ -36,7 +36,7 @@ class Statement:
 
 def yes_or_no(source: AnalysedPassage, asked: ParsedQuestion, judge: Judge | None) -> Statement | None:
     for quote in quotes_for(frozenset(), asked.stems, [source]):
-        found = judge and judge.judge(premise := source.premise(*quote.span, asked.stems), asked.affirmed())
+        found = judge and judge.yes(premise := source.premise(*quote.span, asked.stems), asked.text)
         if found and max(found) >= _DECIDED:
             answer = "yes" if found.entailment > found.contradiction else "no"
             return Statement(_claim(source, answer, quote.span), source, premise, judge)

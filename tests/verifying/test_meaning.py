@@ -23,6 +23,7 @@ def statuses(found):
         ("What is the fee?", "The fee is €40.", "40 euros", "$40"),
         ("Who bought whom?", "Acme bought Beta.", "Beta was bought by Acme.", "Beta bought Acme."),
         ("Can contractors use the gym?", "Contractors are forbidden to use the gym.", "No.", "Yes."),
+        ("Can the lid go in the dishwasher?", "Kestrel kettle\nThe lid is not dishwasher safe.", "No.", "Yes."),
         ("How do I build a model from an object?", RENAMED, "Use `model_validate`.", "Use `from_orm`."),
         ("Are batteries covered?", "Batteries are not covered.", "Batteries aren't covered.", "Batteries are covered."),
         ("What is the price of water?", PRICES, "The price of Water is 11.", "The price of Water is 90."),
@@ -58,6 +59,12 @@ def test_code_is_supported_by_its_names_and_its_lead_in_and_comments_are_not_mar
     assert [one.missing for one in invented.citations] == [("np.trapeze",)]
 
 
+@pytest.mark.parametrize("passage", ["The gym opens at six.", "Employees may use the gym."])
+@pytest.mark.parametrize("answer", ["Yes.", "No."])
+def test_a_passage_that_does_not_say_supports_neither_yes_nor_no(passage, answer):
+    assert statuses(Steerer.check("Can contractors use the gym?", passage, answer)) == ["unsupported"]
+
+
 def test_another_products_warranty_does_not_contradict():
     passage, question = "The Kestrel kettle has a warranty of two years.", "How long is the Heron's warranty?"
     assert statuses(Steerer.check(question, passage, "The Heron has a warranty of five years.")) == ["unsupported"]
@@ -87,6 +94,12 @@ def test_another_products_warranty_does_not_contradict():
 def test_documents_disagree_only_on_one_subject_and_in_value(question, pattern, one, other, differ):
     found = Steerer.check(question, [pattern % one, pattern % other], pattern % one)
     assert sorted(claim.passage for claim in found.disagreement) == ([0, 1] if differ else [])
+
+
+def test_a_reworded_disagreement_is_found_and_only_the_passage_with_the_value_is_cited():
+    passages = ["The monthly membership fee is 45 dollars.", "Membership costs 45 euros a month."]
+    found = Steerer.check("How much is the fee?", passages, "45 euros a month.")
+    assert ([one.passage for one in found.citations], len(found.disagreement)) == ([1], 2)
 
 
 def test_a_language_that_the_judge_does_not_know_is_never_called_supported():
