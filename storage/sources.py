@@ -15,6 +15,7 @@ class Source:
     name: str
     trust: float
     documents: int
+    addresses: list[str]
 
 
 def all_sources(session: Session, closed: Collection[str] = ()) -> list[Source]:
@@ -22,7 +23,7 @@ def all_sources(session: Session, closed: Collection[str] = ()) -> list[Source]:
     documents = func.count(DocumentRow.id)
     visible = documents.filter(DocumentRow.collection.not_in(closed))
     query = (
-        select(SourceRow.id, SourceRow.name, SourceRow.trust, visible)
+        select(SourceRow.id, SourceRow.name, SourceRow.trust, visible, SourceRow.addresses)
         .outerjoin(DocumentRow)
         .group_by(SourceRow.id)
         .having((visible > 0) | (documents == 0))

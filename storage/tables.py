@@ -34,6 +34,7 @@ class SourceRow(Table):
     name: Mapped[str]
     folded_name: Mapped[str] = mapped_column(unique=True)  # "Wiki" and "wiki" are one source
     trust: Mapped[float]
+    addresses: Mapped[Any] = mapped_column(server_default="[]")  # domains and prefixes that it claims
 
 
 class DocumentRow(Table):

@@ -17,7 +17,7 @@ from csks_core.steering.prompts import Prompt, Turn, fit
 from csks_core.verifying.verifier import Verdict
 
 MAX_TURNS = 200
-_OUTRANKED = "a grounded answer goes by a named version or period, by trust, and by what is newer"
+_OUTRANKED = "an answer goes by a named version or period, by trust, and by what is newer"
 _NO_THINKING = "This target has no way of thinking that CSKS knows, so it answered directly."
 _CHARACTERS_PER_TOKEN = 20  # above any real text, so that a huge one is refused without being tokenised
 
@@ -131,7 +131,8 @@ class Planner:
     def _notes(self, aside: int, dropped: int, prompt: Prompt) -> Iterator[str]:
         options = self._request.options
         if aside:
-            why = _OUTRANKED if options.grounded else f"over {TRUST_GAP} below the most trusted one"
+            by_trust = self._request.weighs_trust and aside == len(self._request.readable) - len(self._request.trusted)
+            why = f"over {TRUST_GAP} below the most trusted one" if by_trust and not options.grounded else _OUTRANKED
             yield f"{_were(aside, 'passage')} set aside: {why}."
         for number, noun in ((dropped, "passage"), (len(self._request.answered) - len(prompt.history), "earlier turn")):
             if number:

@@ -15,6 +15,7 @@ from csks_core.steering.methods import DEFAULT_METHOD, rule_for
 from csks_core.steering.prompts import DEFAULT_SYSTEM
 from csks_core.steering.rules import Rule
 from csks_core.verifying.claims import declines
+from csks_core.verifying.editions import speaks_for_itself
 from csks_core.verifying.questions import ParsedQuestion
 
 T = TypeVar("T")
@@ -159,7 +160,8 @@ class Request:
 
     @cached_property
     def parsed(self) -> ParsedQuestion:
-        return ParsedQuestion(self.question, self.earlier, (one.fields for one in self.passages if one.relevant))
+        believed = (one.fields for one in self.passages if one.relevant and speaks_for_itself(one))
+        return ParsedQuestion(self.question, self.earlier, believed)
 
 
 def as_passages(passages: Passages) -> list[Passage]:

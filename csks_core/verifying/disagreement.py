@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 from itertools import combinations
 
 from csks_core.passages import Passage
-from csks_core.verifying.editions import is_later
+from csks_core.verifying.editions import BELIEVED, is_later
 from csks_core.verifying.findings import Citation, Claim, Quote
 from csks_core.verifying.questions import ParsedQuestion
 from csks_core.verifying.statements import Statement
@@ -136,8 +136,12 @@ def leading_claims(claims: Sequence[Claim], asked: ParsedQuestion) -> list[Claim
 
     named = asked.named
 
+    def rank(claim: Claim) -> tuple[bool, bool, float, bool]:
+        fields = claim.fields if claim.trust >= BELIEVED else {}
+        return not named.rules_out(claim.fields), named.is_version(fields), claim.trust, named.fits(fields)
+
     def outranks(one: Claim, other: Claim) -> bool:
-        ours, theirs = ((not named.rules_out(c.fields), named.fits(c.fields), c.trust) for c in (one, other))
+        ours, theirs = map(rank, (one, other))
         return ours > theirs or (ours == theirs and is_later(one.fields, other.fields))
 
     leading: list[Claim] = []

@@ -5,13 +5,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from csks_core.passages import Passage
 from csks_core.verifying.dates import Date, dates
+from csks_core.verifying.values import values
 from csks_text.words import ORDINALS, stems
 
 Fields: TypeAlias = Mapping[str, str]
 Version: TypeAlias = tuple[int, ...]
 Period: TypeAlias = tuple[Date, Date]  # its first and its last day
 
+BELIEVED = 0.25  # trust
 _LONGEST, _TURNS = 2000, 50  # of a question's characters, and of a conversation's questions, the last are read
 _VERSION_KEY = re.compile(r"(\A|[ _.-])(versions?|ver|release|edition|revision|rev)\Z", re.IGNORECASE)
 # In the order in which they tell how recent a document is.
@@ -38,6 +41,10 @@ class Named:
     def fits(self, fields: Fields) -> bool:
         return bool(self.matches) and not self._other(fields) and any(key in fields for key, _ in self.matches)
 
+    def is_version(self, fields: Fields) -> bool:
+        """Whether it is of a version that is named. A date says too little of a document to outrank trust."""
+        return self.fits(fields) and any(_VERSION_KEY.search(key) and key in fields for key, _ in self.matches)
+
     def rules_out(self, fields: Fields) -> bool:
         """Another version's document cannot answer. One of another date may still speak of this period."""
         return any(map(_VERSION_KEY.search, self._other(fields)))
@@ -54,6 +61,11 @@ class Named:
         return [key for key in dict(self.matches) if key in fields and (key, fields[key]) not in self.matches]
 
 
+def speaks_for_itself(passage: Passage) -> bool:
+    """Whether its fields count. Whoever uploads a file writes those, so a distrusted one's do not."""
+    return passage.trust >= BELIEVED
+
+
 def named_in(questions: Sequence[str], documents: Iterable[Fields]) -> Named:
     """`questions` are a conversation's. A version that an earlier one named still holds."""
     questions = [question[-_LONGEST:] for question in questions[-_TURNS:]]
@@ -66,7 +78,7 @@ def named_in(questions: Sequence[str], documents: Iterable[Fields]) -> Named:
         if any(first <= end and start <= last for first, last in _periods(value) for start, end in wanted)
     ]
     for question in reversed(questions):
-        found = {one[1] or one[2]: _having(one[1] or one[2], pairs) for one in _NAMED_VERSION.finditer(question)}
+        found = {version: _having(version, pairs) for version in (_versions_in(question) if pairs else ())}
         if spelled := tuple(version for version, own in found.items() if own):
             return Named(tuple(dict.fromkeys([*(pair for own in found.values() for pair in own), *matches])), spelled)
     return Named(tuple(matches))
@@ -74,11 +86,21 @@ def named_in(questions: Sequence[str], documents: Iterable[Fields]) -> Named:
 
 def is_later(one: Fields, other: Fields) -> bool:
     """By their versions, or where those are the same or missing, by their dates."""
-    versions = [_latest_version(fields) for fields in (one, other)]
-    if all(versions) and versions[0] != versions[1]:
-        return versions[0] > versions[1]
+    if is_later_version(one, other) or is_later_version(other, one):
+        return is_later_version(one, other)
     ours, theirs = _period(one), _period(other)
     return bool(ours and theirs and ours[0] > theirs[1])
+
+
+def is_later_version(one: Fields, other: Fields) -> bool:
+    return _latest_version(one) > _latest_version(other) > ()
+
+
+def _versions_in(question: str) -> list[str]:
+    """Not the 2.5 of a 2.5 litre kettle."""
+    amounts = [range(one.start, one.end) for one in values(question) if one.units or one.scale != 1]
+    named = _NAMED_VERSION.finditer(question)
+    return [one[1] or one[2] for one in named if one[1] or not any(one.start() in amount for amount in amounts)]
 
 
 def _having(spelled: str, pairs: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:

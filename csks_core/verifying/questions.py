@@ -18,6 +18,10 @@ _OPEN = re.compile(
     re.IGNORECASE,
 )
 _ASKS = re.compile(r"[?？]|\b(who|whom|whose|what|which|when|where|how)\b", re.IGNORECASE)  # noqa: RUF001
+_COMPARES = re.compile(
+    r"\b(chang(ed|es)|differ\w*|compar\w+|migrat\w+|upgrad\w+|versus|vs|used to|previous\w*|old(er)?|earlier|new in)\b",
+    re.IGNORECASE,
+)
 _LONGEST = 2000  # characters, of which the last count
 
 
@@ -40,6 +44,7 @@ class ParsedQuestion:
         self.yes_or_no = bool(_YES_OR_NO.match(last)) and " or " not in last
         self.open = bool(_OPEN.search(last))  # Two answers to it can differ and both be right.
         self.closed = not self.open and bool(self.yes_or_no or _ASKS.search(last))  # A few keywords are neither.
+        self.compares = len(self.named.spelled) > 1 or bool(_COMPARES.search(question))  # editions, perhaps
         self.english = language(self.text) == "english"
         # It was trained on English questions whose answer is a few of the passage's words.
         self.extractive = self.english and self.closed and not self.yes_or_no

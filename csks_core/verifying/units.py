@@ -32,7 +32,7 @@ def units(spelled: str) -> frozenset[Unit]:
 def currencies(spelled: str) -> frozenset[Unit]:
     """By its sign, its code or its name. "$" and "dollars" may be any country's."""
     known = _currencies()
-    return frozenset(map(Unit, known.get(spelled) or known.get(f" {spelled.lower()}", ())))
+    return frozenset(map(Unit, known.get(spelled) or known.get(f" {spelled.lower()}", set())))
 
 
 def _spellings(spelled: str) -> Iterator[str]:

@@ -30,7 +30,7 @@ element.addEventListener("change", ({ target }) => {
   const { action, subject } = target.dataset;
   if (!action) return;
   if (!target.reportValidity()) return void (target.value = target.defaultValue);
-  for (const twin of target.parentElement.querySelectorAll("input")) twin.value = target.value;
+  for (const twin of target.parentElement.querySelectorAll(`[data-action=${action}]`)) twin.value = target.value;
   const chosen = { action, subject: JSON.parse(subject), value: target.value };
   clearTimeout(target.resting); // Each press of an arrow key is a change.
   target.resting = setTimeout(() => trigger("submit", chosen), target.type === "range" ? 350 : 0);

@@ -1,6 +1,7 @@
 """Grounded answers, with a target that says what the test has it say. Only the full tests have the checks' models."""
 
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -87,6 +88,38 @@ def test_of_two_passages_that_are_alike_the_older_edition_waits(load):
     assert load().answer(LEAVE, editions, grounded=True).passage_uses == ("set aside", "used")
 
 
+@pytest.mark.parametrize("alpha", ["auto", 1])
+@pytest.mark.parametrize("grounded", [False, True])
+@pytest.mark.parametrize(
+    ("before", "used"),
+    [("", [1]), ("I am on 1.10. ", [0]), ("What changed in 2.5? ", [0, 1]), ("I sell 1.10 litre kettles. ", [1])],
+)
+def test_the_named_edition_is_read_or_else_the_newest_and_both_only_to_compare(load, alpha, grounded, before, used):
+    editions = [leave(30, document="v1/a.md", version="1.10"), leave(25, document="v2/a.md", version="2.5")]
+    editions[0] = replace(editions[0], text=f"{editions[0].text} Ask your manager first, in writing, a month ahead.")
+    answer = load().answer(before + LEAVE, editions, alpha, grounded=grounded)
+    assert [position for position, use in enumerate(answer.passage_uses) if use == "used"] == used
+
+
+def test_dated_documents_that_are_alike_are_all_read_where_nothing_can_be_fallen_back_on(load):
+    answer = load().answer(LEAVE, [leave(30, date="2023-01-05"), leave(25, date="2024-01-05")])
+    assert answer.passage_uses == ("used", "used")
+
+
+@pytest.mark.parametrize("grounded", [False, True])
+@pytest.mark.parametrize(
+    ("before", "trust", "fields"),
+    [
+        ("In 2024. ", 0, {"year": "2024"}),
+        ("In 2024. ", 0.3, {"year": "2024"}),
+        ("I am on 1.10. ", 0, {"version": "1.10"}),
+    ],
+)
+def test_a_field_alone_puts_no_distrusted_document_ahead(load, grounded, before, trust, fields):
+    passages = [leave(99, trust, **fields), leave(25, 0.9, version="2.0")]
+    assert load().answer(before + LEAVE, passages, grounded=grounded).text == "Employees get 25 days."
+
+
 def test_a_grounded_answer_streams_each_sentence_once_it_is_checked(load):
     said = "Employees get 25 days. Bo gets 40. Employees get leave. Employees get 25 days of leave."
     pieces = list(load(lambda _: {said: 12}).stream(LEAVE, [leave(25)], grounded=True))
@@ -160,8 +193,7 @@ def test_the_reader_loads_only_when_it_is_needed_and_only_a_grounded_answer_fail
 )
 def test_of_documents_that_disagree_one_wins(load, passages, days):
     plain, grounded = (load(**REAL).answer(LEAVE, passages, grounded=on) for on in (False, True))
-    assert (plain.text, grounded.text) == ("Employees get 30 days.", f"Employees get {days} days.")
-    assert plain.disagreement == grounded.disagreement
+    assert grounded.text == f"Employees get {days} days." and plain.disagreement == grounded.disagreement
     winner, loser = grounded.disagreement
     assert (winner.preferred, winner.document, winner.fields, loser.preferred) == (
         True,

@@ -1,6 +1,6 @@
 """`csks sources`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -46,6 +46,19 @@ def trust(
 
 
 @app.command()
+def addresses(
+    name: str,
+    claimed: Annotated[list[str] | None, typer.Argument(help="Such as example.com or example.org/docs.")] = None,
+    home: Home = None,
+    as_json: Json = False,
+) -> None:
+    """Set the domains and addresses whose web results take a source's trust. With none, it claims none."""
+    workspace = open_workspace(home)
+    workspace.sources.set_addresses(name, claimed or ())
+    _print(workspace, as_json)
+
+
+@app.command()
 def remove(name: str, home: Home = None, as_json: Json = False) -> None:
     """Remove a source that has no documents."""
     workspace = open_workspace(home)
@@ -72,13 +85,13 @@ def curve(
 
 def _print(workspace: "Workspace", as_json: bool) -> None:
     alpha, sources = workspace.profiles.curve(), workspace.sources
-    rows = [
-        {"name": s.name, "trust": s.trust, "alpha": alpha(s.trust), "documents": s.documents}
+    rows: list[dict[str, Any]] = [
+        {"name": s.name, "trust": s.trust, "alpha": alpha(s.trust), "documents": s.documents, "addresses": s.addresses}
         for s in sources.all(OWNER)
     ]
     if as_json:
         print_json(sources=rows)
     elif rows:
-        print_table(list(rows[0]), [list(row.values()) for row in rows])
+        print_table(list(rows[0]), [[*[*row.values()][:-1], " ".join(row["addresses"])] for row in rows])
     else:
         say("No sources. `csks ingest PATH --source NAME` makes one.")

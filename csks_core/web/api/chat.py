@@ -12,6 +12,7 @@ from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
 from csks_core.web.api.chat_request import ChatRequest
+from csks_core.web.api.footer import annotations, footer
 from csks_core.web.api.model_names import MODEL, listed, parse_model
 from csks_core.web.api.queue import RequestQueue
 from csks_core.web.roles import Caller, signed_in
@@ -51,10 +52,11 @@ def chat_routes(workspace: Workspace, queue: RequestQueue) -> APIRouter:
         work = await run_in_threadpool(workspace.answer, asked.question, user, asked.notes, not asked.chore)
         about = {"id": f"chatcmpl-{secrets.token_hex(12)}", "created": int(time.time()), "model": body.model}
         if not body.stream:
-            return _completion(about, await queue.reply(request, work))
+            return _completion(about, await queue.reply(request, work), asked.with_footer)
         replies = await stack.enter_async_context(aclosing(queue.replies(request, work)))
         await anext(replies)  # Bad input shows by now, while it can still have a status.
-        events = _events(about | {"object": "chat.completion.chunk"}, replies, body.stream_options.include_usage)
+        about |= {"object": "chat.completion.chunk"}
+        events = _events(about, replies, body.stream_options.include_usage, asked.with_footer)
         uncached = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
         return StreamingResponse(events, headers=uncached, media_type="text/event-stream")
 
@@ -66,14 +68,17 @@ def _beside(reply: Reply) -> dict[str, Any]:
     return reply.steering() | {"history_id": reply.history_id}
 
 
-def _completion(about: dict[str, Any], reply: Reply) -> dict[str, Any]:
-    message = {"role": "assistant", "content": reply.steered.text, "refusal": None}
+def _completion(about: dict[str, Any], reply: Reply, with_footer: bool) -> dict[str, Any]:
+    content = reply.steered.text + (footer(reply) if with_footer else "")
+    message = {"role": "assistant", "content": content, "refusal": None, "annotations": annotations(reply)}
     message |= {"reasoning_content": reply.steered.thoughts} if reply.steered.thoughts else {}
     choices = _choices(reply.steered.finish_reason, message=message)
     return about | {"object": "chat.completion", "choices": choices, "usage": _usage(reply)} | _beside(reply)
 
 
-async def _events(about: dict[str, Any], replies: AsyncIterator[Reply], with_usage: bool) -> AsyncIterator[str]:
+async def _events(
+    about: dict[str, Any], replies: AsyncIterator[Reply], with_usage: bool, with_footer: bool
+) -> AsyncIterator[str]:
     def event(**fields: Any) -> str:
         return f"data: {json.dumps(about | ({'usage': None} if with_usage else {}) | fields)}\n\n"
 
@@ -88,6 +93,9 @@ async def _events(about: dict[str, Any], replies: AsyncIterator[Reply], with_usa
     except HANDLED as error:
         yield f"data: {json.dumps(as_api_error(error).body())}\n\n"
         return
+    for field, last in (("content", with_footer and footer(reply)), ("annotations", annotations(reply))):
+        if last:
+            yield event(choices=_choices(None, delta={field: last}))
     yield event(choices=_choices(reply.steered.finish_reason, delta={}), **_beside(reply))
     if with_usage:
         yield event(choices=[], usage=_usage(reply))

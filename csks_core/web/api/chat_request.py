@@ -7,12 +7,12 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from csks_core.answering.request import MAX_PASSAGES
+from csks_core.web.api.footer import without_footer
 from csks_core.web.api.model_names import MODEL, parse_model
 from csks_core.web.api.questions import Body, Steering, named_passages
-from csks_core.web.api.wrappers import Unwrapped, Wrapped, is_chore, unwrap
+from csks_core.web.api.wrappers import Unwrapped, Wrapped, is_chore, tool_results, unwrap
 from csks_core.web.server.errors import ApiError, unsupported
 from csks_core.workspace.answering.replies import Question
-from csks_core.workspace.answering.retrieving import paragraphs
 from csks_core.workspace.workspace import Workspace
 
 # Clients send these whether or not their user set them. Any other value is refused.
@@ -20,7 +20,12 @@ _NEUTRAL: dict[str, Any] = {"n": 1, "presence_penalty": 0, "frequency_penalty": 
 _NEUTRAL |= {"logprobs": False, "top_logprobs": 0, "modalities": ["text"]}
 # These would not change the answer.
 _IGNORED = {"user", "metadata", "safety_identifier", "prompt_cache_key", "service_tier", "parallel_tool_calls"}
+_OPENAIS = {"temperature", "top_p", "seed"}  # of the options that it shares with our other routes
 
+_GROUNDED_JSON = (
+    'Answers are grounded by default here, and a grounded answer cannot be JSON. Send "grounded": false for a JSON '
+    "answer that is not checked, or leave response_format out."
+)
 _NO_TOOLS = "CSKS calls no tools, so it answered in text."
 _NO_PASSAGES = "The request has no passages to steer by, so this is the plain target's answer."
 _NOT_SEARCHED = "The messages hold passages, so those were read, and the model's collection was not searched."
@@ -77,12 +82,13 @@ class ChatQuestion:
     question: Question
     notes: tuple[str, ...]  # on how the request was read
     chore: bool  # An app asks it for itself.
+    with_footer: bool
 
 
 class ChatRequest(Steering):
     model_config = ConfigDict(extra="allow")
 
-    model: str = Field(MODEL, max_length=300, description="`csks[:ALPHA][:grounded][@COLLECTION]`. Others set nothing.")
+    model: str = Field(MODEL, max_length=300, description="`csks[:ALPHA][:grounded][:plain][@COLLECTION]`.")
     messages: list[Message] = Field(min_length=1, max_length=10_000)
     stream: bool = False
     stream_options: StreamOptions = StreamOptions()
@@ -108,9 +114,10 @@ class ChatRequest(Steering):
         chore = not given and is_chore(self.messages[-1].text())
         said, wrapped = _read(self.messages, unwrapping=not (given or chore))
         more: dict[str, Any] = {"alpha": named.alpha if self.alpha is None else self.alpha, "json_schema": schema}
-        if named.collection and not (given or chore or wrapped):
+        attached = not all(one.found for one in wrapped)
+        if named.collection and not (given or chore or attached):
             more["collection"] = named.collection
-        elif not given:
+        if not given and (wrapped or "collection" not in more):
             more["documents"] = named_passages(workspace, wrapped[:MAX_PASSAGES])
         texts = (one.text for one in self.documents or wrapped)
         bare = self.collection is None and "collection" not in more and not any(map(str.strip, texts))
@@ -121,21 +128,28 @@ class ChatRequest(Steering):
                 "them between <context> and </context>, or leave α out.",
                 "alpha",
             )
-        grounded = self.grounded if self.grounded is not None or chore else named.grounded
-        more["grounded"] = False if grounded is None and (bare or schema is not None) else grounded
+        grounded = named.grounded if self.grounded is None else self.grounded
+        if grounded is None and named.collection and not given:  # Its default holds for attached files too.
+            grounded = workspace.profiles.grounded(named.collection)
+        more["grounded"] = bool(self.grounded) if chore else grounded
 
         system = [text for role, text in said if role in ("system", "developer")]
         text, history = _conversation(said)
         more |= {"history": history, "system": "\n\n".join(system) if system else None, "stop": self.stop}
         length = self.max_completion_tokens or self.max_tokens
+        question = self.as_question(workspace, text, **more, max_new_tokens=length)
+        if question.grounded and schema is not None and not (self.grounded or named.grounded):
+            raise ApiError(400, _GROUNDED_JSON, "grounded")
         notes = {
             _NO_TOOLS: (self.tools and self.tool_choice != "none") or (self.functions and self.function_call != "none"),
-            _NO_PASSAGES: bare and named.alpha and not more["grounded"],
-            _NOT_SEARCHED: named.collection and wrapped,
+            _NO_PASSAGES: bare and named.alpha and not question.grounded,
+            _NOT_SEARCHED: named.collection and attached,
             _TOO_MANY: wrapped[MAX_PASSAGES:],
         }
-        question = self.as_question(workspace, text, **more, max_new_tokens=length)
-        return ChatQuestion(question, tuple(note for note, due in notes.items() if due), chore)
+        # A client that sends any of our fields can read those of the reply.
+        reads_fields = bool(self.model_fields_set & (Steering.model_fields.keys() - _OPENAIS))
+        with_footer = not (bare or chore or named.plain or reads_fields or schema is not None)
+        return ChatQuestion(question, tuple(note for note, due in notes.items() if due), chore, with_footer)
 
     def _check_options(self) -> None:
         for name, value in (self.model_extra or {}).items():
@@ -158,9 +172,11 @@ def _read(messages: list[Message], unwrapping: bool) -> tuple[list[tuple[str, st
     last = max((place for place, message in enumerate(messages) if message.role == "user"), default=0)
     for place, message in enumerate(messages):
         if message.role == "tool":
-            contexts += [tuple(map(Wrapped, paragraphs(message.text())))] if unwrapping and place > last else []
-        elif not message.tool_calls:
-            found = unwrap(message.parts()) if unwrapping and message.role != "assistant" else Unwrapped(message.text())
+            contexts += [tool_results(message.text())] if unwrapping and place > last else []
+        elif message.role == "assistant":
+            said += [] if message.tool_calls else [(message.role, without_footer(message.text()))]
+        else:
+            found = unwrap(message.parts()) if unwrapping else Unwrapped(message.text())
             if found.instructions:
                 said.append(("system", found.instructions))
             said.append((message.role, found.text))

@@ -31,7 +31,8 @@ class DocumentChange(Change):
 
 
 class SourceChange(Body):
-    trust: float
+    trust: float | None = Field(None, ge=0, le=1)
+    addresses: list[str] | None = Field(None, description="The domains and prefixes whose passages take its trust.")
 
 
 class NewSource(Body):
@@ -114,7 +115,10 @@ def document_routes(workspace: Workspace) -> APIRouter:
     @router.patch("/sources/{name:path}", dependencies=[Depends(admin)])
     def change_source(name: str, change: SourceChange) -> Source:
         """Admins only."""
-        workspace.sources.set_trust(name, change.trust)
+        if change.addresses is not None:
+            workspace.sources.set_addresses(name, change.addresses)
+        if change.trust is not None:
+            workspace.sources.set_trust(name, change.trust)
         return workspace.sources.get(name)
 
     return router

@@ -1,4 +1,4 @@
-"""A model's name is the dial for a client that can send nothing else: `csks[:ALPHA][:grounded][@COLLECTION]`."""
+"""A model's name is the dial for a client with no other: `csks[:ALPHA][:grounded][:plain][@COLLECTION]`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from csks_core.web.server.errors import ApiError
 
 MODEL = "csks"
 
-_GROUNDED = "grounded"
+_GROUNDED, _PLAIN = "grounded", "plain"
 _ALPHAS = ("auto", "source", "-1.5", "-0.5", "0", "0.5", "1.5")
 
 
@@ -20,6 +20,7 @@ class ModelName:
     alpha: Alpha | None = None
     grounded: bool | None = None
     collection: str | None = None
+    plain: bool = False  # The message has no footer.
 
 
 def listed(collections: Sequence[str]) -> list[str]:
@@ -35,11 +36,12 @@ def parse_model(model: str) -> ModelName:
     if not start.startswith(MODEL):
         return ModelName()
     name, *options = start.split(":")
-    alphas = [option for option in options if option != _GROUNDED]
+    alphas = [option for option in options if option not in (_GROUNDED, _PLAIN)]
     try:
         if name != MODEL or alphas[1:] or (at and not collection.strip()):
             raise InvalidInputError
-        return ModelName(parse_alpha(alphas[0]) if alphas else None, _GROUNDED in options or None, collection or None)
+        alpha = parse_alpha(alphas[0]) if alphas else None
+        return ModelName(alpha, _GROUNDED in options or None, collection or None, _PLAIN in options)
     except InvalidInputError as error:
         examples = "csks:auto, csks:1.5, csks:grounded or csks:-1@COLLECTION"
         message = f"There is no model named '{model}'. Use csks, or a name such as {examples}."

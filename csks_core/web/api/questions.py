@@ -21,6 +21,7 @@ from csks_core.web.api.wrappers import Wrapped
 from csks_core.web.server.errors import ApiError
 from csks_core.workspace.access.users import OWNER
 from csks_core.workspace.answering.replies import Question
+from csks_core.workspace.corpus.addresses import MAX_ADDRESS, claimant, web_address
 from csks_core.workspace.corpus.fields import MAX_FIELDS, Fields
 from csks_core.workspace.names import MAX_NAME, one_line, source_name
 from csks_core.workspace.workspace import Workspace
@@ -73,11 +74,14 @@ def as_fields(given: Mapping[str, str | list[str] | None]) -> Fields:
 
 class Document(Body):
     text: str
-    trust: float | None = Field(None, ge=0, le=1, description="Left out, it is that of the source, or else 0.7.")
+    trust: float | None = Field(
+        None, ge=0, le=1, description="Left out, it is that of its source or address, or else 0.7."
+    )
     source: str = ""
     id: str = Field("", max_length=1000, description="Your own name for it, which the reply gives back.")
     document: str = Field("", max_length=2000, description="Its document's name, for citations.")
     page: int | None = Field(None, ge=0)
+    url: str = Field("", max_length=MAX_ADDRESS, description="Its address, which a source may claim.")
     fields: dict[str, Value] = Field({}, max_length=MAX_FIELDS, description="Its document's, such as `version`.")
 
     @model_validator(mode="before")
@@ -99,7 +103,9 @@ class Origin(Body):
 
     # The validator only tells the OpenAPI spec that a string will do.
     documents: list[Annotated[Document, BeforeValidator(lambda given: given, str | Document)]] | None = Field(
-        None, max_length=MAX_PASSAGES, description="Your own passages, the best first. All are read."
+        None,
+        max_length=MAX_PASSAGES,
+        description="Your own passages, the best first. Without a collection, all are read.",
     )
     collection: str | None = Field(None, description="Search this collection for the passages.")
     sources: list[str] = Field([], max_length=1000, description="Search only these of its sources.")
@@ -107,16 +113,16 @@ class Origin(Body):
     k: int | None = Field(None, description=OFFERED["k"].metadata["about"])
 
     def as_question(self, workspace: Workspace, text: str, **more: Any) -> Question:
-        if self.documents is not None and self.collection is not None:
-            raise ApiError(400, "Give either 'documents' or 'collection', and not both.", "documents")
         fields = self.model_dump(include={"alpha", "collection", *_OPTIONS})
         fields |= {
             "sources": tuple(self.sources),
             "where": as_fields(self.where),
             "documents": self._passages(workspace),
         }
-        question = workspace.profiles.question(text, **fields | more)
-        if question.documents is not None and (self.sources or self.where or self.k is not None):
+        fields |= more
+        fields["beside_search"] = fields["documents"] is not None and fields["collection"] is not None
+        question = workspace.profiles.question(text, **fields)
+        if not question.searches and (self.sources or self.where or self.k is not None):
             name = "sources" if self.sources else "where" if self.where else "k"
             raise ApiError(400, f"'{name}' is for a search. Give 'collection' too, or leave it out.", name)
         return question
@@ -124,11 +130,13 @@ class Origin(Body):
     def _passages(self, workspace: Workspace) -> tuple[Passage, ...] | None:
         if self.documents is None:
             return None
-        trusts, passages = {source.name.casefold(): source.trust for source in workspace.sources.all(OWNER)}, []
+        sources, passages = {source.name.casefold(): source for source in workspace.sources.all(OWNER)}, []
         for one in self.documents:
-            source = one.source and source_name(one.source)
-            trust = trusts.get(source.casefold(), DEFAULT_TRUST) if one.trust is None else one.trust
-            passages.append(Passage(one.text, trust, source, one.id, one.document, one.page, one.fields))
+            name, url = one.source and source_name(one.source), one.url or one.fields.get("url", "")
+            source = sources.get(name.casefold()) or claimant(url, sources.values())
+            trust = (source.trust if source else DEFAULT_TRUST) if one.trust is None else one.trust
+            name, fields = name or (source.name if source else ""), one.fields | ({"url": url} if url else {})
+            passages.append(Passage(one.text, trust, name, one.id, one.document or url, one.page, fields))
         return tuple(passages)
 
 
@@ -137,11 +145,15 @@ class Steering(create_model("Options", __base__=Origin, **_OPTIONS)):  # type: i
 
 
 def named_passages(workspace: Workspace, wrapped: Iterable[Wrapped]) -> tuple[Passage, ...]:
-    """An app knows a passage by its file. It has the trust of the source with that name, with or without the suffix."""
+    """An app knows a passage by its address or its file. A source has the file's name, with or without the suffix."""
     sources, passages = {source.name.casefold(): source for source in workspace.sources.all(OWNER)}, []
     for one in wrapped:
-        name = one_line(one.name[:MAX_NAME])
-        source = sources.get(name.casefold()) or sources.get(name.casefold().rpartition(".")[0])
+        name, url = one_line(one.name[:MAX_NAME]), one.url if web_address(one.url) else ""
+        if url:  # A page chooses its own title.
+            source = claimant(url, sources.values())
+        else:
+            source = sources.get(name.casefold()) or sources.get(name.casefold().rpartition(".")[0])
         trust, source_named = (source.trust, source.name) if source else (DEFAULT_TRUST, name)
-        passages.append(Passage(one.text, trust, source_named, one.id, f"{name} [{one.file}]" if one.file else name))
+        document = f"{name} [{one.file}]" if one.file else name or url
+        passages.append(Passage(one.text, trust, source_named, one.id, document, fields={"url": url} if url else {}))
     return tuple(passages)

@@ -3,6 +3,7 @@
 A message may have megabytes, so each pattern here takes time in proportion to it.
 """
 
+import json
 import re
 from collections import Counter
 from collections.abc import Callable
@@ -10,6 +11,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from csks_core.workspace.answering.retrieving import paragraphs
+from csks_core.workspace.corpus.addresses import web_address
 
 
 class Wrapped(NamedTuple):
@@ -17,6 +19,8 @@ class Wrapped(NamedTuple):
     name: str = ""  # of its file, or of the app's own group of files
     id: str = ""
     file: str = ""  # which of that group it is from, where there are several
+    url: str = ""
+    found: bool = False  # A tool or a web search found it, and the user did not attach it.
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,7 @@ _MARKER = re.compile(r"\[(END )?CONTEXT (\d{1,6})\]:?")
 _METADATA = re.compile(r"\s{0,99}<document_metadata>\n(.{0,4000}?)</document_metadata>", re.DOTALL)
 
 _TAG = re.compile(r"(<context(?:\s[^<>]{0,500})?>|</context\s{0,9}>)", re.IGNORECASE)
+_NAMED = re.compile(r"[^\s.!?]{0,40}( [^\s.!?]{1,40})?|\.\.\.")  # what is put between tags only to speak of them
 
 
 def open_webui(message: str) -> Unwrapped:
@@ -46,14 +51,16 @@ def open_webui(message: str) -> Unwrapped:
     message = _ATTACHED.sub("", message)
     opening = _SOURCES_OPEN.search(message)
     closings = list(_SOURCES_CLOSE.finditer(message, opening.end())) if opening else []
-    if not (opening and closings):
+    if not (opening and closings) or _ends_in_code(message[: opening.start()]):
         return Unwrapped(message)
     passages = []
     for element in _NEXT_SOURCE.split(message[opening.end() : closings[-1].start()]):
         tag = _SOURCE.match(element)
         attributes = dict(_ATTRIBUTE.findall(tag[1])) if tag else {}
         text = element[tag.end() :] if tag else element
-        passages.append(Wrapped(text.strip(), attributes.get("name", ""), attributes.get("id", "")))
+        name = attributes.get("name", "")
+        url = name if web_address(name) else ""  # It names a web page by its address.
+        passages.append(Wrapped(text.strip(), name, attributes.get("id", ""), url=url, found=bool(url)))
     files = Counter(name for name, _ in {(one.name, one.id) for one in passages})  # An id is a file's.
     passages = [one._replace(file=one.id) if one.name and files[one.name] > 1 else one for one in passages]
     before, after = message[: opening.start()], message[closings[-1].end() :]
@@ -71,7 +78,8 @@ def anything_llm(message: str) -> Unwrapped:
     passages, outside, start = [], [], 0
     number: str | None = None  # of the passage that is open
     markers = list(_MARKER.finditer(message))
-    for marker in markers if any(marker[1] for marker in markers) else ():
+    wraps = any(marker[1] for marker in markers) and not _ends_in_code(message[: markers[0].start()])
+    for marker in markers if wraps else ():
         text = message[start : marker.start()]
         if number is None and not marker[1]:
             outside.append(text.rstrip().removesuffix("Context:"))
@@ -86,13 +94,62 @@ def anything_llm(message: str) -> Unwrapped:
 
 
 def context_tags(message: str) -> Unwrapped:
-    """Each paragraph between `<context>` and `</context>` is a passage. A tag without its partner is text."""
-    pieces, contexts = _TAG.split(message), []
+    """Each paragraph between `<context>` and `</context>` is a passage.
+
+    Tags are text if one lacks its partner, if they are in code, or if they hold only a word within a sentence.
+    """
+    pieces, contexts, code = _TAG.split(message), [], _Code()
     for opening in range(1, len(pieces) - 2, 2):
-        if pieces[opening][1:2] not in ("/", "") and pieces[opening + 2][1] == "/":
-            contexts.append(pieces[opening + 1])
+        before, tag, inner, closing, after = pieces[opening - 1 : opening + 4]
+        in_code = code.read(before)
+        named = (
+            _NAMED.fullmatch(inner) and before[-2:-1].isalnum() and before[-1] == " " and after[:1] not in ("\n", "")
+        )
+        if tag[1:2] not in ("/", "") and closing[1] == "/" and not (in_code or named):
+            contexts.append(inner)
             pieces[opening : opening + 3] = ["", "", ""]
     return Unwrapped("".join(pieces), tuple(map(Wrapped, paragraphs("\n\n".join(dict.fromkeys(contexts))))))
+
+
+def tool_results(message: str) -> tuple[Wrapped, ...]:
+    """A web search's results, if it is a JSON list of those. Otherwise its paragraphs."""
+    try:
+        listed = json.loads(message)
+    except (ValueError, RecursionError):
+        listed = None
+    listed = listed.get("results") if isinstance(listed, dict) else listed
+    found = []
+    for result in listed if isinstance(listed, list) else ():
+        own = (
+            {key: value for key, value in result.items() if isinstance(value, str)} if isinstance(result, dict) else {}
+        )
+        text, url = own.get("content") or own.get("snippet") or own.get("text"), own.get("url") or own.get("link", "")
+        found.append(Wrapped(text, own.get("title", ""), url=url, found=True) if text and web_address(url) else None)
+    if found and all(found):
+        return tuple(filter(None, found))
+    return tuple(Wrapped(text, found=True) for text in paragraphs(message))
+
+
+class _Code:
+    """Follows Markdown's fences and code spans through a text that comes in pieces."""
+
+    def __init__(self) -> None:
+        self._fenced, self._span = False, ""
+
+    def read(self, text: str) -> bool:
+        """Whether it ends in code."""
+        for mark in re.findall(r"\n[ \t]{0,9}(?:```|~~~)|\A```|`{1,9}|\n", text):
+            if mark.strip() in ("```", "~~~") and not self._span:
+                self._fenced = not self._fenced
+            elif mark[0] == "\n" or mark == self._span:
+                self._span = ""
+            elif not self._fenced:
+                self._span = self._span or mark
+        return self._fenced or bool(self._span)
+
+
+def _ends_in_code(text: str) -> bool:
+    return _Code().read(text)
 
 
 # Each reads what those before it have left.

@@ -37,7 +37,7 @@ class Profiles:
         """What is None, or not given, is the searched collection's default, or else the profile's."""
         profile, given = self.current(), {name: value for name, value in given.items() if value is not None}
         defaults: dict[str, Any] = {"alpha": profile.default_alpha, **profile.model_dump(include=AS_OPTIONS)}
-        if not given.keys() & {"context", "documents"}:
+        if given.get("beside_search") or not given.keys() & {"context", "documents"}:
             defaults["grounded"] = self.grounded(given.get("collection", DEFAULT_COLLECTION))
             defaults["compress"] = self.compresses()
         return Question(text, **defaults | given)

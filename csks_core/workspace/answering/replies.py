@@ -34,13 +34,14 @@ class Question(RequestOptions):
     collection: str = DEFAULT_COLLECTION
     sources: tuple[str, ...] = ()
     sweep: bool = False  # also answer at five values of α
-    documents: tuple[Passage, ...] | None = None  # from the caller's own retriever, in place of ours
+    documents: tuple[Passage, ...] | None = None  # from the caller's own retriever
+    beside_search: bool = field(default=False, kw_only=True)  # `documents` are ranked with what the search finds.
     where: Fields = ()  # Only documents with these fields are searched.
     k: int = field(default=DEFAULT_K, kw_only=True)  # of those that a search finds
 
     @property
     def searches(self) -> bool:
-        return self.context is None and self.documents is None
+        return self.context is None and (self.documents is None or self.beside_search)
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,7 @@ class Reply:
         if "context" in given or given.get("collection", self.question.collection) != self.question.collection:
             kept = []
         else:
-            kept = scope if given.keys() & scope else [*scope, "context", "context_trust", "documents"]
+            kept = scope if given.keys() & scope else [*scope, "context", "context_trust", "documents", "beside_search"]
         if self.question.grounded:
             kept += ["grounded", "decline", "min_support"]
         return {name: getattr(self.question, name) for name in kept} | {"history": self.conversation(), **given}

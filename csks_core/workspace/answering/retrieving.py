@@ -4,12 +4,13 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from heapq import merge
 
 from csks_core.answering.request import MAX_PASSAGES
 from csks_core.answering.trust import most_trusted
 from csks_core.errors import NotFoundError
 from csks_core.passages import Passage
-from csks_core.verifying.editions import named_in
+from csks_core.verifying.editions import named_in, speaks_for_itself
 from csks_core.workspace.answering.replies import Question
 from csks_core.workspace.corpus.fields import MAX_FIELDS
 from csks_core.workspace.corpus.search import RERANKED, Query, Search
@@ -19,22 +20,26 @@ _NEAR_MISSES = 2  # shown when nothing is relevant
 
 def retrieve(question: Question, search: Search) -> list[Passage]:
     """The relevant passages with their neighbours, or if there are none the nearest misses."""
-    if question.documents is not None:
+    if question.documents is not None and not question.searches:
         return list(question.documents)
     if question.context is not None:
         return [Passage(text, question.context_trust) for text in paragraphs(question.context)]
     # All that are relevant, not only k: five forum posts must not crowd out the handbook.
     count = max(question.k, RERANKED)
     query = Query(question.text, count, question.collection, question.sources, question.history, where=question.where)
-    ranked, named = search(query), _of_named_edition(query, search) if question.grounded else []
+    ranked, named = search(query), _of_named_edition(query, search)
     found = [*named, *(passage for passage in ranked if passage.relevant)]
     found = without_repeats(found)
     # Those that the plan will set aside take no room, and bring no neighbours.
-    first = [passage for passage in found if passage in named] or found
+    edition = named_in(_questions(query), (passage.fields for passage in named))
+    first = [passage for passage in found if passage in named and edition.is_version(passage.fields)] or found
     if question.trust_counts([question.alpha]):
         first = [first[position] for position in most_trusted(first, range(len(first)))]
     others = [passage for passage in found if passage not in first]
-    return [*with_neighbours(first, question.k - len(first), search.neighbours), *others] or ranked[:_NEAR_MISSES]
+    stored = [*with_neighbours(first, question.k - len(first), search.neighbours), *others] or ranked[:_NEAR_MISSES]
+    if not question.documents:
+        return stored
+    return list(merge(stored, search.scored(query, question.documents), key=_rank))[:MAX_PASSAGES]
 
 
 def paragraphs(text: str) -> list[str]:
@@ -68,15 +73,24 @@ def with_neighbours(
 
 def _of_named_edition(query: Query, search: Search) -> list[Passage]:
     """The relevant passages of the version or period that the question names. Others' may have crowded them out."""
-    questions = [*(asked for asked, _ in query.history), query.text]
+    questions = _questions(query)
     named = named_in(questions, search.fields(query.collection) if re.search(r"\d", " ".join(questions)) else ())
     where = [pair for pair in named.matches if pair[0] not in dict(query.where)]
     where = [pair for pair in where if pair[0] == where[0][0]][: MAX_FIELDS - len(query.where)]
     with suppress(NotFoundError):  # Those documents lie outside the sources or fields that are searched.
         if where:
             narrowed = replace(query, text=named.without_versions(query.text), where=(*query.where, *where))
-            return [passage for passage in search(narrowed) if passage.relevant]
+            return [passage for passage in search(narrowed) if passage.relevant and speaks_for_itself(passage)]
     return []
+
+
+def _questions(query: Query) -> list[str]:
+    return [*(asked for asked, _ in query.history), query.text]
+
+
+def _rank(passage: Passage) -> tuple[bool, float]:
+    """A neighbour has no score, and stays beside its passage."""
+    return not passage.relevant, -(1.0 if passage.score is None else passage.score)
 
 
 def _is_row_of(row: Passage, table: Passage) -> bool:

@@ -105,6 +105,20 @@ class Search:
             require_collection(session, self._user, collection)
             return list(document_fields(session, collection_name(collection), []).values())
 
+    def scored(self, query: Query, passages: Sequence[Passage]) -> list[Passage]:
+        """Passages from elsewhere, the best first, with scores that compare with those of a search."""
+        history = [(asked[:_QUERY_CHARACTERS].strip(), answer) for asked, answer in query.history[-_TURNS:]]
+        turn, settings = FollowUp(query.text[:_QUERY_CHARACTERS], history).with_a_subject(), self._home.settings
+        scores = ranking.rerank(
+            load_reranker(settings), turn.queries()[0], [one.text for one in passages], turn.question
+        )
+        relevant = ranking.relevant([score.log_odds for score in scores], settings.relevance_floor)
+        scored = (
+            replace(one, score=ranking.probability(score.log_odds), relevant=kept, by_words=score.by_words)
+            for one, score, kept in zip(passages, scores, relevant, strict=True)
+        )
+        return sorted(scored, key=lambda one: -(one.score or 0))
+
     def neighbours(self, hit: Passage) -> list[Passage]:
         """The passages that finish and that begin its thoughts, in this order, if it is cut in the middle of one."""
         with self._home.database.reading() as session:

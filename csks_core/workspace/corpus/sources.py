@@ -1,11 +1,14 @@
 """Sources and their trust. A change counts from the next question, with no re-embedding."""
 
+from collections.abc import Iterable
+
 from sqlalchemy.orm import Session
 
 from csks_core.errors import InvalidInputError, NotFoundError
 from csks_core.passages import DEFAULT_TRUST, check_trust
 from csks_core.workspace.access.limits import closed_to
 from csks_core.workspace.access.users import User
+from csks_core.workspace.corpus.addresses import check_claims
 from csks_core.workspace.home import Home
 from csks_core.workspace.names import source_name
 from storage import sources
@@ -39,6 +42,16 @@ class Sources:
     def set_trust(self, name: str, trust: float) -> None:
         with self._database.writing() as session:
             _named(session, name).trust = check_trust(trust)
+
+    def set_addresses(self, name: str, typed: Iterable[str]) -> None:
+        """A passage that comes with a question from one of these takes the source's trust."""
+        claims = check_claims(typed)
+        with self._database.writing() as session:
+            source = _named(session, name)
+            for other in sources.all_sources(session):
+                if other.id != source.id and (taken := set(claims) & set(other.addresses)):
+                    raise InvalidInputError(f"The source '{other.name}' claims {min(taken)}. Remove it there first.")
+            source.addresses = claims
 
     def remove(self, name: str) -> None:
         with self._database.writing() as session:

@@ -10,6 +10,7 @@ import pytest
 
 from csks_core import Passage, Profile
 from csks_core.settings import Settings
+from csks_core.web.api.footer import without_footer
 from csks_core.web.page.views import snippets
 from csks_core.workspace.access.users import OWNER
 from csks_core.workspace.workspace import Workspace
@@ -87,7 +88,8 @@ def test_a_client_without_extra_fields(chat, said):
     messages = [{"role": role, "content": content} for role, content in said]
     for model, alpha in {"csks:-1.5": -1.5, "csks": 6, "gpt-4o": 6, "csks:auto": 1}.items():
         reply = chat(messages, model)
-        assert (reply.alpha, text_of(reply)) == (alpha, text_of(chat(extra={"alpha": alpha, "documents": [PASSAGE]})))
+        expected = text_of(chat(extra={"alpha": alpha, "documents": [PASSAGE]}))
+        assert (reply.alpha, without_footer(text_of(reply))) == (alpha, expected)
 
 
 def test_passages_from_a_collection_or_with_trust_or_none(chat, steerer):
@@ -119,7 +121,6 @@ def test_passages_from_a_collection_or_with_trust_or_none(chat, steerer):
         ({"model": "csks:1:2"}, 404, "model", "no model named"),
         ({"alpha": "much"}, 400, "alpha", "finite number"),
         ({"alpha": True}, 400, "alpha", "finite number"),
-        ({"documents": ["a"], "collection": "b"}, 400, "documents", "not both"),
         ({"documents": [{"text": "a", "trust": 2}]}, 400, "documents.0.trust", "less than or equal to 1"),
         ({"documents": [{"text": "a", "rank": 2}]}, 400, "documents.0.rank", "does not support"),
         ({"collection": "other"}, 400, None, "no documents in the collection"),

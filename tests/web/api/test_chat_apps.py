@@ -54,7 +54,7 @@ def test_each_apps_passages_have_their_sources_trust_and_the_question_is_the_use
         assert api.post("/sources", json={"name": name, "trust": trust}).status_code == 201
     expected = steerer.answer(QUESTION, [Passage(RULES, 1)], "auto", system="Be brief.", max_new_tokens=8)
     for shape, said in SHAPES.items():
-        reply = chat(api, said, "csks:auto", tools=TOOLS, stream=True)
+        reply = chat(api, said, "csks:auto:plain", tools=TOOLS, stream=True)
         found = [(one["text"], one["document"], one["trust"]) for one in reply["passages"] + reply["set_aside"]]
         assert found == [(RULES, "Rules.pdf", 1), (RUMOUR, "forum", 0.2)], shape
         assert (reply["text"], reply["alpha"], len(reply["passages"])) == (expected.text, 1.5, 1), shape
@@ -96,7 +96,7 @@ def test_a_models_name_chooses_the_collection_and_grounds_the_answer(api, worksp
 def test_what_a_tool_returned_is_read_and_its_call_is_left_out(api):
     call = {"role": "assistant", "content": None, "tool_calls": [{"id": "1", **TOOLS[0]}]}
     messages = [{"role": "user", "content": QUESTION}, call, {"role": "tool", "tool_call_id": "1", "content": RUMOUR}]
-    reply = chat(api, [], "csks:1.5", messages=messages, tools=TOOLS, tool_choice="auto")
+    reply = chat(api, [], "csks:1.5:plain", messages=messages, tools=TOOLS, tool_choice="auto")
     assert reply["text"] == chat(api, [("user", QUESTION)], alpha=1.5, documents=[RUMOUR])["text"]
 
 
@@ -105,10 +105,40 @@ def test_an_answer_in_json(api, workspace):
     add(workspace, {"ceo.txt": RULES})
     schema = {"type": "array", "items": {"enum": ["Ada", "Bo"]}, "minItems": 1, "maxItems": 1}
     wanted = {"type": "json_schema", "json_schema": {"name": "boss", "strict": True, "schema": schema}}
+    asked = {"model": "csks@default", "messages": [{"role": "user", "content": QUESTION}], "response_format": wanted}
+    assert api.post("/chat/completions", json=asked).json()["error"]["param"] == "grounded"
     for stream in (False, True):
-        reply = chat(api, [("user", QUESTION)], "csks@default", response_format=wanted, stream=stream, max_tokens=20)
+        reply = chat(api, [], **asked, stream=stream, max_tokens=20, grounded=False)
         assert json.loads(reply["text"]) in (["Ada"], ["Bo"]) and reply["citations"] is not None
     assert chat(api, [("user", QUESTION)], response_format={"type": "json_object"})["text"].startswith("{")
+
+
+def test_a_grounding_default_holds_without_passages_and_for_attached_files(api, workspace):
+    add(workspace, {"ceo.txt": RULES}, collection="hr")
+    workspace.profiles.set_grounded("hr", True)
+    assert chat(api, SHAPES["Open WebUI"], "csks@hr")["grounded"] and not chat(api, [("user", "Hi")])["abstained"]
+    workspace.profiles.set_grounding(True, None, None)
+    assert chat(api, [("user", "Hi")])["abstained"] and not chat(api, [("user", TITLE)])["abstained"]
+
+
+def test_web_results_are_ranked_with_a_collection_and_take_the_trust_of_their_address(api, workspace):
+    workspace.home.change_settings(relevance_floor=0)
+    add(workspace, {"ceo.txt": RULES}, trust=0.8)
+    api.post("/sources", json={"name": "wiki", "trust": 0.9})
+    assert api.patch("/sources/wiki", json={"addresses": ["https://Wiki.example/acme/"]}).json()["trust"] == 0.9
+    found = [(RUMOUR, "https://wiki.example/acme/board"), ("Cy runs Acme.", "https://wiki.example/other")]
+    results = json.dumps([{"title": "wiki", "link": url, "snippet": text} for text, url in found])
+    call = {"role": "assistant", "content": None, "tool_calls": [{"id": "1", **TOOLS[0]}]}
+    messages = [{"role": "user", "content": QUESTION}, call, {"role": "tool", "tool_call_id": "1", "content": results}]
+    elements = "".join(f'<source id="{n}" name="{url}">{text}</source>' for n, (text, url) in enumerate(found))
+    for reply in (
+        chat(api, [], "csks@default", messages=messages),
+        chat(api, [("user", f"<context>{elements}</context>\n{QUESTION}")], "csks@default"),
+        chat(api, [("user", QUESTION)], collection="default", documents=[{"text": t, "url": u} for t, u in found]),
+    ):
+        passages = reply["passages"]
+        assert sorted(one["trust"] for one in passages) == [0.7, 0.8, 0.9]
+        assert [one["score"] for one in passages] == sorted((one["score"] for one in passages), reverse=True)
 
 
 def test_a_callers_passage_keeps_its_document_page_and_fields(api):
@@ -150,3 +180,19 @@ def test_a_prompt_that_anything_llm_has_cut_in_the_middle():
 @pytest.mark.parametrize("text", ["What is [CONTEXT 1]?", 'What does <source id="1"> mean in a <context>?', TITLE])
 def test_a_mark_without_its_partner_is_text(text):
     assert (unwrap([text]).text, unwrap([text]).passages) == (text, ())
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "What does `<context>tag</context>` mean?",
+        "What does <context>tag</context> mean?",
+        "Why does this fail?\n```xml\n<context>\nA bean is set up here.\n</context>\n```",
+        'Explain `<context><source id="1">a</source></context>`.',
+        "Explain ``[CONTEXT 0]: ` [END CONTEXT 0]``.",
+    ],
+)
+def test_tags_that_the_user_speaks_of_are_text(text):
+    assert (unwrap([text]).text, unwrap([text]).passages) == (text, ())
+    beside = unwrap([f"<context>Use ```x. `{RUMOUR}</context>\n{text}"])
+    assert (beside.text.strip(), len(beside.passages)) == (text, 1)

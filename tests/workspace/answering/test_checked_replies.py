@@ -1,7 +1,5 @@
 """Citations and grounding, from a collection to the history, the command and the page's HTML."""
 
-from dataclasses import replace
-
 import pytest
 from lxml import html
 
@@ -53,9 +51,9 @@ def test_a_named_version_is_found_though_a_more_trusted_copy_would_hide_it(scrip
     add(scripted, {"new.txt": "Ada runs Acme.", "more.txt": "Acme runs."}, trust=1.0, fields=(("version", "2.0"),))
     add(scripted, {"old.txt": "Ada runs Acme."}, source="archive", trust=0.3, fields=(("version", "0.19"),))
     question = Question(f"I am on 0.19. {ASKED}", k=1)
-    assert "old.txt" not in [hit.document for hit in retrieving.retrieve(question, scripted.search_of(OWNER))]
-    assert retrieving.retrieve(replace(question, grounded=True), scripted.search_of(OWNER))[0].document == "old.txt"
-    assert [hit.document for hit in ask(scripted, question.text, k=1, grounded=True).used()] == ["old.txt"]
+    assert retrieving.retrieve(question, scripted.search_of(OWNER))[0].document == "old.txt"
+    for grounded in (False, True):
+        assert [hit.document for hit in ask(scripted, question.text, k=1, grounded=grounded).used()] == ["old.txt"]
 
 
 def test_a_question_comes_before_its_collection_and_that_before_the_profile(csks, workspace):

@@ -48,7 +48,7 @@ class SourcesTab:
             live(self._show, [], [board, plot, points], ["sources", "documents", "preferences"])
 
         in_order = {"trigger_mode": "multiple", "concurrency_limit": 1, **QUIET}
-        board.submit(self._set_trust, **in_order).failure(None, js=_AS_SAVED)
+        board.submit(self._change, **in_order).failure(None, js=_AS_SAVED)
         board.click(self._remove, **QUIET)
         gr.on([add.click, name.submit], self._add, name, name, **QUIET)
         save.click(self._save, points, points, **QUIET)
@@ -60,7 +60,11 @@ class SourcesTab:
         return [join(*map(_row, sources)) or _NONE, curve_plot(self._profiles.curve(), sources), self._points()]
 
     @for_admins
-    def _set_trust(self, event: gr.EventData) -> None:
+    def _change(self, event: gr.EventData) -> None:
+        if event.action == "addresses":
+            self._sources.set_addresses(event.subject, [event.value])
+            toast(f"The addresses of {event.subject} are saved.")
+            return
         self._sources.set_trust(event.subject, trust := parse_trust(event.value))
         toast(f"The trust of {event.subject} is now {trust:g}.")
 
@@ -101,5 +105,13 @@ def _row(source: Source) -> Markup:
         ),
         tag("input", type="range", step=0.05, aria_label=f"range slider for {name}", **both),
         tag("input", type="number", step="any", required="", aria_label=f"number input for {name}", **both),
+        tag(
+            "input",
+            type="text",
+            value=", ".join(source.addresses),
+            placeholder="Web addresses that take this trust, such as example.com/docs",
+            aria_label=f"web addresses of {name}",
+            **acting("addresses", name),
+        ),
         cls="passage source",
     )
