@@ -148,10 +148,13 @@ class Citer:
 
     def _respelled(self, claim: str, exact: Iterable[Literal], quotes: Sequence[Window]) -> str:
         """With each converted value as the quotes have it, since the judge cannot tell that 14 days are two weeks."""
-        quoted = Lexicon("\n".join(quote.text for quote in quotes))
         for value in (literal.value for literal in exact if literal.value):
-            stated = quoted.stating(value)
-            if stated and not any(one.number == value.number for one in stated) and not stated[0].days:
+            stated = [one for q in quotes for one in q.source.lexicon.stating(value) if one.start in range(*q.span)]
+            if (
+                stated
+                and not any((one.number, one.scale) == (value.number, value.scale) for one in stated)
+                and not stated[0].days
+            ):
                 claim = re.sub(rf"(?<![\w.]){re.escape(value.text)}(?!\w)", stated[0].text.replace("\\", ""), claim)
         return claim
 

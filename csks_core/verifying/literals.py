@@ -4,12 +4,13 @@ import builtins
 import keyword
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Literal as Kind
 from typing import NamedTuple
 
 from csks_core.verifying.units import currencies
-from csks_core.verifying.values import Value, values
+from csks_core.verifying.values import SCALES, Value, values
 from csks_text.words import FILLER, NEGATIONS, Word, initials, words
 
 _CODE = re.compile(r"(```|~~~)(?P<language>[^\n]*)\n(?P<block>.*?)(?:\1|\Z)|`(?P<line>[^`\n]+)`", re.DOTALL)
@@ -117,7 +118,8 @@ class Lexicon:
         if literal.value:
             return bool(self.stating(literal.value)) or self._has_in_parts(literal.value)
         if literal.kind == "identifier":
-            return bool(re.search(rf"(?<!\w){re.escape(_last(literal.text))}(?!\w)", self.text, re.IGNORECASE))
+            spelled = re.sub(r"\A([A-Z]+)(?=\d+\Z)", r"\1[ -]?", re.escape(_last(literal.text)))  # ISO9001, ISO 9001
+            return bool(re.search(rf"(?<!\w){spelled}(?!\w)", self.text, re.IGNORECASE))
         name = words(literal.text)
         spelled_out = {word for run in _runs(name) if initials(run) in self._acronyms for word in run}
         return all(word in spelled_out or self._has_name(word) for word in name)
@@ -126,7 +128,9 @@ class Lexicon:
         """Its own spellings of the value. A bare figure is in a currency unless the text names only others."""
         foreign = value.units and self._currencies and all(unit.kind.isupper() for unit in value.units)
         bare = not (foreign and self._currencies.isdisjoint(unit.kind for unit in value.units))
-        return [own for own in self._values if value.stated_by(own) and (own.units or bare)]
+        # A table says "in millions" once, above its figures.
+        readings = [value, *([replace(value, scale=1.0)] if value.scale in self._scales else [])]
+        return [own for own in self._values if any(one.stated_by(own) for one in readings) and (own.units or bare)]
 
     def _has_name(self, word: Word) -> bool:
         return word.stem in self.stems or (word.text.isupper() and word.plain in self._initials)
@@ -139,6 +143,14 @@ class Lexicon:
     @cached_property
     def _values(self) -> tuple[Value, ...]:
         return values(self.text)
+
+    @cached_property
+    def _scales(self) -> set[float]:
+        return {
+            scale
+            for name, scale in SCALES.items()
+            if re.search(rf"(?i)\bin {name}|\b{name}s\b|[^\d\s] ?{name}\)", self.text)
+        }
 
     @cached_property
     def _currencies(self) -> set[str]:

@@ -43,6 +43,7 @@ def _spellings(spelled: str) -> Iterator[str]:
         yield "degC" if degrees[1] else "degF"
         return
     spelled = re.sub(r"(?i)\Aper ?cent\Z", "%", spelled)
+    spelled = re.sub(r"(?<=[a-z])([23])\Z", r"**\1", spelled)
     yield from (spelled, spelled.lower()) if len(spelled) > 1 else (spelled,)
     if re.fullmatch(r"(?i)[kmgt]b", spelled):
         yield spelled.upper().replace("K", "k")

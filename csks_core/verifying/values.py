@@ -12,7 +12,7 @@ from csks_core.verifying.dates import Date, dates
 from csks_core.verifying.units import Unit, currencies, units
 from csks_text.words import NUMBER_WORDS, ORDINALS
 
-_SCALES = {"thousand": 1e3, "lakh": 1e5, "million": 1e6, "crore": 1e7, "billion": 1e9, "trillion": 1e12}
+SCALES = {"thousand": 1e3, "lakh": 1e5, "million": 1e6, "crore": 1e7, "billion": 1e9, "trillion": 1e12}
 _SHORT_SCALES = {"k": 1e3, "m": 1e6, "mn": 1e6, "b": 1e9, "bn": 1e9}
 _SPELLED = "|".join(sorted(NUMBER_WORDS, key=len, reverse=True))
 _DIGITS = r"\d{1,3}(?:[,'’\xa0\u202f\u2009]\d{3}){1,6}(?!\d)(?:\.\d{1,18})?|\d{1,30}(?:\.\d{1,18}){0,5}|\.\d{1,18}"
@@ -23,10 +23,10 @@ _NUMBER = re.compile(
     rf"|\b(?P<words>(?i:(?:{_SPELLED}|an?(?= hundred))"
     rf"(?:[- ](?:{_SPELLED})\b| hundred(?: and(?= ))?){{0,4}}))\b"
     rf"|\b(?P<half>(?i:half) )?(?P<article>(?i:an?))\b|\b(?P<ordinal>(?i:{'|'.join(ORDINALS)}))\b)"
-    rf"(?: ?(?P<scale>(?i:{'|'.join(_SCALES)})|(?(currency)(?i:{'|'.join(_SHORT_SCALES)})|(?:[kK]|bn|mn)))\b)?"
+    rf"(?: ?(?P<scale>(?i:{'|'.join(SCALES)})|(?(currency)(?i:{'|'.join(_SHORT_SCALES)})|(?:[kK]|bn|mn)))\b)?"
 )
 _UNIT = re.compile(
-    r"[ \xa0\u202f-]?(?P<first>[%$£¥€]|[°º] ?[CF]\b|[^\W\d_]{1,20}[²³]?(?:/[a-z]{1,6})?)(?: \w{1,20}\b)?"
+    r"[ \xa0\u202f-]?(?P<first>[%$£¥€]|[°º] ?[CF]\b|[^\W\d_]{1,20}(?:[²³]|(?<=[mt])[23]\b)?(?:/[a-z]{1,6})?)(?: \w{1,20}\b)?"
 )
 _TIME = re.compile(
     r"(?<![\w:.])(?P<hour>[012]?\d)(?:(?:[:.](?P<minute>[0-5]\d))? ?(?P<half>[ap])\.?m\b|:(?P<past>[0-5]\d)(?!\d))",
@@ -103,7 +103,7 @@ def _quantities(text: str) -> Iterator[Value]:
             continue
         if found["ordinal"]:
             own, end = frozenset(), found.end()
-        scale = (_SCALES | _SHORT_SCALES).get((found["scale"] or "").lower(), 1.0)
+        scale = (SCALES | _SHORT_SCALES).get((found["scale"] or "").lower(), 1.0)
         for number in _numbers(found):
             loose = not found["digits"] and (not found["words"] or (len(number) < 2 and not own and scale == 1.0))
             sign = "-" if found["minus"] or found["inner"] else ""

@@ -106,6 +106,11 @@ def test_a_currency_may_be_spelled_out(answer, supported):
     assert cited(answer, "What were the sales?", "In millions of CHF\nSales: 90")[0].unchecked == supported
 
 
+@pytest.mark.parametrize(("title", "missing"), [("Sales (in millions)", ()), ("Sales", ("$708 million",))])
+def test_a_tables_title_may_give_its_scale_and_a_code_may_have_a_space(title, missing):
+    assert cited("IFRS9 sales were $708 million.", "Sales?", f"{title}\n| IFRS 9 | $708 |")[0].missing == missing
+
+
 def test_the_question_vouches_for_nothing_but_a_passages_fields_do():
     question, answer = "What is the limit in 0.19?", "In 0.19 the limit is 500."
     assert cited(answer, question, "The limit is 500.")[0].missing == ("0.19",)

@@ -20,6 +20,7 @@ def alike(one, other):
         ("€40", "40 euros", "EUR 40", "40 €", "€40.00"),
         ("£1.2m", "1.2 million pounds", "GBP 1,200,000"),
         ("-$5", "$-5", "($5)"),
+        ("10,000 m²", "10,000 m2", "10000 square metres", "1 hectare"),
         ("8%", "8 percent", "eight per cent"),
         ("25 MB", "25mb", "25 megabytes"),
         ("two hundred and fifty", "250"),

@@ -2,7 +2,7 @@
 
 import argparse
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, get_args
@@ -107,14 +107,16 @@ def spread(folder: Path, part: Part, scratch: Path, portion: float = 1.0) -> dic
     return {key: case for _, key, case in sorted(placed, key=lambda one: one[0])}
 
 
-def declining(folder: Path, part: Part, scratch: Path, results: Path, portion: float = 1.0) -> None:
-    own = spread(folder, part, scratch, portion)
+def declining(folder: Path, part: Part, scratch: Path, results: Path, portion: float, sets: Sequence[str]) -> None:
+    own = {key: case for key, case in spread(folder, part, scratch, portion).items() if key.startswith(tuple(sets))}
     name = f"declining-{part}{'-ollama' if Settings.load().ollama else ''}.jsonl"
     records = recorded(results / name, own, lambda key: answered(own[key]))
     kinds = {kind: [one for key, one in records.items() if key.startswith(f"{kind}/")] for kind in COUNTS}
 
     def groups(names: Iterable[str]) -> dict[str, list[dict[str, Any]]]:
-        return {name: kinds[name] for name in names} | {"all": [one for name in names for one in kinds[name]]}
+        return {name: kinds[name] for name in names if kinds[name]} | {
+            "all": [one for name in names for one in kinds[name]]
+        }
 
     rows = [[kind, len(own), share([not one["given"] for one in own])] for kind, own in groups(UNANSWERABLE).items()]
     print_table(["No answer", "n", "Declined, %"], rows)
@@ -161,10 +163,11 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=measures, default=list(measures))
     parser.add_argument("--part", choices=get_args(Part), default="test")
     parser.add_argument("--portion", type=float, default=1.0, help="of the questions for grounded answers")
+    parser.add_argument("--sets", nargs="+", default=list(COUNTS), help="of those questions, such as squad2")
     parser.add_argument("--results", type=Path, default=RESULTS / "grounding", help="What it already has is kept.")
     given = parser.parse_args()
     for name in given.only:
-        more = [given.portion] if name == "declining" else []
+        more = [given.portion, given.sets] if name == "declining" else []
         measures[name](given.folder, given.part, given.scratch, given.results, *more)
 
 
