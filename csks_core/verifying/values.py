@@ -26,7 +26,8 @@ _NUMBER = re.compile(
     rf"(?: ?(?P<scale>(?i:{'|'.join(SCALES)})|(?(currency)(?i:{'|'.join(_SHORT_SCALES)})|(?:[kK]|bn|mn)))\b)?"
 )
 _UNIT = re.compile(
-    r"[ \xa0\u202f-]?(?P<first>[%$£¥€]|[°º] ?[CF]\b|[^\W\d_]{1,20}(?:[²³]|(?<=[mt])[23]\b)?(?:/[a-z]{1,6})?)(?: \w{1,20}\b)?"
+    r"[ \xa0\u202f-]?(?P<first>[%$£¥€]|[°º] ?[CF]\b|[^\W\d_]{1,20}(?:[²³]|(?<=[mt])[23]\b)?(?:/[a-z]{1,6})?)"
+    r"(?: \w{1,20}\b)?"
 )
 _TIME = re.compile(
     r"(?<![\w:.])(?P<hour>[012]?\d)(?:(?:[:.](?P<minute>[0-5]\d))? ?(?P<half>[ap])\.?m\b|:(?P<past>[0-5]\d)(?!\d))",

@@ -126,9 +126,9 @@ prove that its code runs. A row with a smaller n is on the first cases of a seed
 
 **On real documents, steering fixed no answer, and broke some.** On the development part, the reminder often lacked the
 sentence that decides, but choosing it better fixed hardly more. A little more training did not help: trained on long
-contexts too, the pair fixed 6 of 30 wrong development cases, a briefly trained 360M pair 7, and the shipped pair 7. Steering
-more boldly has a price: on 53 development cases, rereading at every token fixed 11 of 26 wrong answers, where the
-default fixed 6, but it broke 3 of 27 right ones.
+contexts too, the pair fixed 6 of 30 wrong development cases, a briefly trained 360M pair 7, and the shipped pair 7.
+Steering more boldly has a price: on 53 development cases, rereading at every token fixed 11 of 26 wrong answers, where
+the default fixed 6, but it broke 3 of 27 right ones.
 
 {methods}
 By kind of case, with the default rule:
