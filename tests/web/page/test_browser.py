@@ -57,7 +57,7 @@ def test_an_uploaded_file_wins_at_plus_one_and_a_half_and_the_truth_at_minus(app
     expect(app.reply(-1.5).locator(".closed-book")).to_contain_text("Stockholm")
     app.page.get_by_text("The exact prompt").first.click()
     expect(app.page.locator(".prompt")).to_contain_text("Question: What is the capital of Sweden?")
-    expect(app.reply(-1.5).locator(".steered .unsupported")).to_contain_text("Stockholm")
+    expect(app.reply(-1.5).locator(".steered span.contradicted")).to_contain_text("Stockholm")
     app.open("Grounding")
     app.page.get_by_label("Answer from the documents only").check()
     expect(app.page.locator("#answers .steered.declined")).to_contain_text("The documents do not answer")
