@@ -17,14 +17,19 @@ def at_once(result: T) -> Work[T]:
 
 def showing(shown: S, work: Work[T]) -> Generator[S, None, T]:
     """Yield this wherever the work can be stopped."""
+    return (yield from reporting(lambda _: shown, work))
+
+
+def reporting(report: Callable[[object], S], work: Work[T]) -> Generator[S, None, T]:
+    """Yield a report on whatever the work yields."""
     with closing(work):
-        try:
-            while True:
-                next(work)
-                yield shown
-        except StopIteration as end:
-            result: T = end.value
-            return result
+        while True:
+            try:
+                step = next(work)
+            except StopIteration as end:
+                result: T = end.value
+                return result
+            yield report(step)
 
 
 def finished(work: Work[T], meanwhile: Callable[[object], None] = lambda _: None) -> T:

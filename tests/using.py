@@ -21,7 +21,7 @@ from csks_core.workspace.corpus.search import Query
 from csks_core.workspace.server_link import ServerLink
 
 CSKS = [sys.executable, "-m", "csks_core"]
-HEAVY = {"torch", "transformers", "sentence_transformers", "peft", "onnx", "scipy"}  # for converting, not for use
+HEAVY = {"torch", "transformers", "sentence_transformers", "peft", "onnx", "scipy.linalg"}  # for converting only
 LISTING_IMPORTS = {"PYTHONPROFILEIMPORTTIME": "1"}
 
 

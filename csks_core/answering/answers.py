@@ -9,7 +9,7 @@ from csks_core.answering.request import Key
 from csks_core.passages import Passage
 from csks_core.verifying.findings import Citation, Claim
 
-# `set aside`: far less trusted than the best passage. `dropped`: blank, or no room in the prompt.
+# `set aside`: outranked, overruled or a copy. `dropped`: blank, or no room in the prompt.
 PassageUse = Literal["used", "set aside", "dropped", "beyond k", "not relevant"]
 # `tokens`: the paper's way. `text`: across tokenizers. `whole answers`: the coarser way of a chat API.
 SteeredBy = Literal["tokens", "text", "whole answers"]

@@ -6,12 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 from csks_core.answering.answers import Answer, PassageUse
-from csks_core.answering.request import Passages, as_passages, check_question, well_formed
+from csks_core.answering.request import Passages, Request, RequestOptions, well_formed
 from csks_core.errors import InvalidInputError
 from csks_core.settings import Settings
 from csks_core.verifying.checks import ModelVerifier
 from csks_core.verifying.models import CheckModels
-from csks_core.verifying.questions import ParsedQuestion
 from csks_core.work import showing
 from csks_text.words import sentences
 
@@ -33,22 +32,23 @@ class Checker:
 
     def stream(self, question: str, passages: Passages, answer: str) -> Iterator[Answer]:
         """The same, with one more sentence cited each time. The last has a `finish_reason`."""
-        given, question, answer = tuple(as_passages(passages)), check_question(question), check_answer(answer)
+        request, answer = Request.of(question, passages, [0], RequestOptions()), check_answer(answer)
+        given, among = request.passages, request.readable
         if (length := sum(len(one.text) for one in given)) > MAX_PASSAGE_CHARACTERS:
             raise InvalidInputError(
                 f"The passages have {length:,} characters. Give {MAX_PASSAGE_CHARACTERS:,} at most."
             )
-        among = [position for position, one in enumerate(given) if one.relevant and one.text.strip()]
         uses: list[PassageUse] = ["used" if position in among else "not relevant" for position in range(len(given))]
         found = Answer(answer, passages=given, passage_uses=tuple(uses), read=(None,) * len(given))
-        verifier = ModelVerifier(self.models, ParsedQuestion(question, (), (one.fields for one in given)), given)
+        verifier = ModelVerifier(self.models, request.parsed, given)
         for _, end in sentences(answer):
             yield (found := replace(found, citations=verifier.citations(answer[:end], among)))
         claims = yield from showing(found, verifier.disagreement(among[:_COMPARED]))
         supported = {one.start: one.supported for one in found.citations}.values()
         share = 0.0 if any(one.contradicted for one in found.citations) else sum(supported) / max(len(supported), 1)
         support = share and share * verifier.verdict(answer, among).support
-        yield replace(found, finish_reason="stop", support=support, disagreement=claims, notes=tuple(verifier.notes))
+        notes = tuple(verifier.notes(answer, among))
+        yield replace(found, finish_reason="stop", support=support, disagreement=claims, notes=notes)
 
 
 def check_answer(answer: str) -> str:

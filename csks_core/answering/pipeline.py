@@ -8,9 +8,12 @@ from csks_core.answering.generation import Generation, Stage
 from csks_core.answering.knowledge import Openings
 from csks_core.answering.planning import Plan, Planner
 from csks_core.answering.request import Request
+from csks_core.answering.selection import Selection
 from csks_core.answering.verification import Verification
 from csks_core.steering.decoding.runner import ModelRunner
-from csks_core.work import showing
+from csks_core.work import Work, reporting, showing
+
+_NEARLY = 0.99  # of the prompt, while it is not settled which one is answered
 
 
 @dataclass(frozen=True)
@@ -18,13 +21,22 @@ class Pipeline:
     runner: ModelRunner
     request: Request
     planner: Planner
+    selection: Selection
     verification: Verification
 
     def run(self, closed_book: bool) -> Iterator[Comparison]:
         """The comparison as it grows. Each sentence is checked when it ends, and a grounded one is shown only then."""
-        outcomes = []
-        for candidate in self.planner.plans():
-            plan = yield from showing(self._generation(candidate).waiting(), self.verification.screen(candidate))
+        waiting, outcomes = self._generation(self.planner.first).waiting(), []
+
+        def reading(share: object) -> Comparison:
+            return replace(waiting, prompt_read=min(share, _NEARLY)) if isinstance(share, float) else waiting
+
+        tried = set[tuple[int, ...]]()
+        for choosing in self._plans():
+            if (plan := (yield from reporting(reading, choosing))).among in tried:
+                continue
+            tried.add(plan.among)
+            plan = yield from showing(waiting, self.selection.concluded(plan))
             draft, openings = yield from self._generate(plan, closed_book)
             verifying = self.verification.verify(plan, draft, openings)
             outcomes.append((yield from showing(self.verification.so_far(plan, draft), verifying)))
@@ -35,6 +47,11 @@ class Pipeline:
     def prefill(self) -> Iterator[float]:
         """Read the prompt that it is likeliest to answer from."""
         return self._generation(self.planner.first).prefill()
+
+    def _plans(self) -> Iterator[Work[Plan]]:
+        """The one to answer from, and then those that a grounded answer falls back on."""
+        yield self.selection.first()
+        yield from map(self.selection.screened, self.planner.fallbacks())
 
     def _generate(self, plan: Plan, closed_book: bool) -> Stage[tuple[Comparison, Openings]]:
         """The draft, and how the target opens with the passages and without."""

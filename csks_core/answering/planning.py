@@ -1,5 +1,6 @@
 """The plan of an answer: which passages are read, which spans of them, at which α, and why."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -7,8 +8,9 @@ from dataclasses import dataclass, replace
 from csks_core.answering import precedence
 from csks_core.answering.answers import PassageUse
 from csks_core.answering.compression import Compressor, Spans, joined
+from csks_core.answering.copies import copies
 from csks_core.answering.request import DEFAULT_ANSWER_TOKENS, Key, Request
-from csks_core.answering.trust import TRUST_GAP, Choice, TrustCurve, choose_alpha, for_grounding
+from csks_core.answering.trust import Choice, TrustCurve, choose_alpha, for_grounding, most_trusted
 from csks_core.errors import PromptTooLongError
 from csks_core.passages import Passage
 from csks_core.steering.decoding.constraint import Constraint
@@ -17,7 +19,7 @@ from csks_core.steering.prompts import Prompt, Turn, fit
 from csks_core.verifying.verifier import Verdict
 
 MAX_TURNS = 200
-_OUTRANKED = "an answer goes by a named version or period, by trust, and by what is newer"
+COPY = "another passage says the same"
 _NO_THINKING = "This target has no way of thinking that CSKS knows, so it answered directly."
 _CHARACTERS_PER_TOKEN = 20  # above any real text, so that a huge one is refused without being tokenised
 
@@ -25,6 +27,7 @@ _CHARACTERS_PER_TOKEN = 20  # above any real text, so that a huge one is refused
 @dataclass(frozen=True)
 class Plan:
     among: tuple[int, ...]  # the positions of the passages that it could choose from
+    reasons: Mapping[int, str]  # why some of those are set aside
     uses: tuple[PassageUse, ...]  # of each passage that was given
     read: tuple[Spans | None, ...]  # of each, where it is cut
     choices: Mapping[Key, Choice]  # α, and why
@@ -36,6 +39,10 @@ class Plan:
     thinking_tokens: int
     answer_tokens: int
     foregone: Verdict | None = None  # Where the passages alone settle a grounded answer, none is written.
+
+    @property
+    def eligible(self) -> list[int]:
+        return [position for position in self.among if position not in self.reasons]
 
     def positions(self, use: PassageUse) -> list[int]:
         return [position for position, own in enumerate(self.uses) if own == use]
@@ -66,23 +73,26 @@ class Planner:
                 f"The question and system prompt have {length:,} characters, and only {max(self._budget, 0):,} tokens "
                 "fit beside the answer. Shorten them, lower the answer length, or raise the context_tokens setting."
             )
-        first, *self._later = precedence.rounds(request)
+        first, *later = precedence.rounds(request)
         self.first = self.plan(first)
+        aside = [position for position in self.first.positions("set aside") if position not in first]
         # The passages that the first plan sets aside, and that are still worth checking or falling back on.
-        self.reserve = precedence.best_few(request.passages, [*self._later, self.first.positions("set aside")])
+        self.reserve = precedence.best_few(request.passages, [*later, aside])
+        self.later = [own for group in later if (own := [position for position in group if position in self.reserve])]
 
-    def plans(self) -> Iterator[Plan]:
-        """The first, and then those to fall back on."""
-        yield self.first
-        for group in self._later:
-            if among := [position for position in group if position in self.reserve]:
-                with suppress(PromptTooLongError):
-                    yield self.plan(among)
+    def fallbacks(self) -> Iterator[Plan]:
+        for group in self.later:
+            with suppress(PromptTooLongError):
+                yield self.plan(group)
 
-    def plan(self, among: Collection[int]) -> Plan:
-        """With the first k of these passages, as far as they fit. The others are set aside."""
+    def plan(self, among: Collection[int], aside: Mapping[int, str] = {}, needed: Collection[int] = ()) -> Plan:
+        """With the first k of these passages that are not set `aside`, as far as they fit. The `needed` go first."""
         request, longest = self._request, self._longest
-        options, passages, offered = request.options, request.passages, self._offered(among)
+        options, passages = request.options, request.passages
+        left_in = (position for position in sorted(among) if position not in aside)
+        reasons = dict.fromkeys(copies(passages, left_in, request.question), COPY) | dict(aside)
+        eligible = [position for position in sorted(among) if position not in reasons]
+        offered = self._offered(eligible, needed)
         cut = [_within(passages[position], longest) for position in offered]
         spans = self._compressor(request.question, request.earlier, cut) if self._compressor else [None] * len(cut)
         texts = [joined(passage.text, own) for passage, own in zip(cut, spans, strict=True)]
@@ -90,7 +100,7 @@ class Planner:
         whole = Prompt(request.put + request.instruction, tuple(texts), history, options.system, self._thinking)
         prompt = fit(whole, self._budget, self._runner.count)
 
-        uses = [_unread(passage, position in among, position in offered) for position, passage in enumerate(passages)]
+        uses = [_unread(one, position in eligible, position in offered) for position, one in enumerate(passages)]
         read: list[Spans | None] = [None] * len(passages)
         left = list(prompt.passages)
         for position, text, own in zip(offered, texts, spans, strict=True):
@@ -98,12 +108,14 @@ class Planner:
                 uses[position], read[position] = "used", own
                 del left[0]
         used = [passage for passage, use in zip(passages, uses, strict=True) if use == "used"]
+        whys = (reasons.get(one) or self._outranked(one, among) for one, use in enumerate(uses) if use == "set aside")
         return Plan(
-            among=tuple(among),
+            among=tuple(sorted(among)),
+            reasons=reasons,
             uses=tuple(uses),
             read=tuple(read),
             choices=self._choices(used),
-            notes=tuple(self._notes(uses.count("set aside"), len(offered) - len(used), prompt)),
+            notes=tuple(self._notes(Counter(whys), len(offered) - len(used), prompt)),
             prompt=prompt,
             rendered=self._runner.target.render(prompt.chat()),
             prompt_tokens=self._runner.count(prompt),
@@ -112,14 +124,23 @@ class Planner:
             answer_tokens=self._answer_tokens,
         )
 
-    def _offered(self, among: Collection[int]) -> list[int]:
-        passages, ordered = self._request.passages, sorted(among)
-        offered = ordered[: self._request.options.k]
-        if ordered and self._request.weighs_trust:
-            best = max(ordered, key=lambda position: passages[position].trust)
-            if best not in offered:
-                offered[-1] = best  # α comes from this passage, so the models must read it.
-        return offered
+    def _offered(self, eligible: list[int], needed: Collection[int]) -> list[int]:
+        """The most trusted have half of the places if they want them. α comes from the very best, so that is read."""
+        passages, k = self._request.passages, self._request.options.k
+        if eligible and self._request.weighs_trust:
+            best = max(eligible, key=lambda position: passages[position].trust)
+            needed = [best, *needed, *most_trusted(passages, eligible)[: k // 2]]
+        return sorted([*dict.fromkeys([*needed, *eligible])][:k])
+
+    def _outranked(self, position: int, among: Collection[int]) -> str:
+        request, own = self._request, self._request.passages[position]
+        leading = most_trusted(request.passages, [position, *among])
+        if request.weighs_trust and position not in leading:
+            return "more trusted passages come first"
+        best = max((request.passages[other].trust for other in among), default=1)
+        if request.weighs_trust and own.trust > best and not (own.fields and request.parsed.named.matches):
+            return "only less trusted passages have an answer"
+        return "an answer goes by a named version or period, and by what is newer"
 
     def _choices(self, used: Sequence[Passage]) -> dict[Key, Choice]:
         options, choices = self._request.options, {}
@@ -128,12 +149,10 @@ class Planner:
             choices[key] = for_grounding(choice, alpha, used) if options.grounded else choice
         return choices
 
-    def _notes(self, aside: int, dropped: int, prompt: Prompt) -> Iterator[str]:
+    def _notes(self, aside: Counter[str], dropped: int, prompt: Prompt) -> Iterator[str]:
         options = self._request.options
-        if aside:
-            by_trust = self._request.weighs_trust and aside == len(self._request.readable) - len(self._request.trusted)
-            why = f"over {TRUST_GAP} below the most trusted one" if by_trust and not options.grounded else _OUTRANKED
-            yield f"{_were(aside, 'passage')} set aside: {why}."
+        for why, number in aside.items():
+            yield f"{_were(number, 'passage')} set aside: {why}."
         for number, noun in ((dropped, "passage"), (len(self._request.answered) - len(prompt.history), "earlier turn")):
             if number:
                 yield f"{_were(number, noun)} dropped to fit the prompt into {self._budget:,} tokens."

@@ -62,13 +62,13 @@ class RequestOptions:
     history: tuple[tuple[str, str], ...] = ()  # Chat messages with `role` and `content` will do too.
     stop: tuple[str, ...] = ()  # An answer ends before the first of these.
     json_schema: dict[str, Any] | None = field(default=None, hash=False)  # The answer is JSON that fits it.
-    weigh_trust: bool = False  # Low-trust passages are set aside even where α is a number.
+    weigh_trust: bool = False  # Trust settles between passages even where α is a number.
     curve: TrustCurve | None = None  # for α = `auto` and `source`
     calibrated: Calibrated | None = None  # for α = `calibrated`
     neurons: Neurons = ()  # for `ircan`
 
     def trust_counts(self, alphas: Iterable[Alpha]) -> bool:
-        """Whether low-trust passages are set aside."""
+        """Whether trust settles between passages."""
         return self.weigh_trust or self.grounded or any(isinstance(alpha, str) for alpha in alphas)
 
     def checked(self) -> Self:

@@ -13,6 +13,7 @@ from csks_core.answering.pipeline import Pipeline
 from csks_core.answering.planning import Planner
 from csks_core.answering.profiles import Profile, settings_for
 from csks_core.answering.request import Options, Passages, Request, RequestOptions, as_passages, check_question
+from csks_core.answering.selection import Selection
 from csks_core.answering.trust import Alpha
 from csks_core.answering.verification import Verification
 from csks_core.errors import ProfileWarning
@@ -115,7 +116,8 @@ class Steerer:
         """The stages that answer it. The profile adds nothing to its options."""
         planner = Planner(self._runner, request, self._compressor)
         verifier = ModelVerifier(self.checker.models, request.parsed, request.passages, request.options.grounded)
-        return Pipeline(self._runner, request, planner, Verification(request, planner, verifier))
+        selection = Selection(self._runner, request, planner, verifier)
+        return Pipeline(self._runner, request, planner, selection, Verification(request, selection, verifier))
 
     def finish(self, request: Request) -> Work[Comparison]:
         """The verified answers, for a job that shows nothing meanwhile."""

@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias, cast
 from csks_core.errors import InvalidInputError
 from csks_core.passages import Passage, check_trust
 
-# A single α cannot tell two passages apart, so those this far below the most trusted one are set aside.
+# A single α cannot tell two passages apart, so those this far below the most trusted one must give way to it.
 TRUST_GAP = 0.3
 # The α of an answer that has to come from the passages.
 FOLLOWING_ALPHA = 1.5
@@ -112,7 +112,7 @@ class Choice:
 
 
 def most_trusted(passages: Sequence[Passage], among: Collection[int]) -> list[int]:
-    """Of these positions, those whose trust is within the gap of the highest. No other rule filters by trust."""
+    """Of these positions, those whose trust is within the gap of the highest."""
     least = max((passages[position].trust for position in among), default=0) - TRUST_GAP
     return [position for position in among if passages[position].trust >= least - 1e-9]  # 1.0 − 0.7 exceeds 0.3.
 

@@ -4,12 +4,13 @@ from dataclasses import replace
 
 from csks_core.answering.answers import Answer, Comparison
 from csks_core.answering.knowledge import Openings
-from csks_core.answering.planning import Plan, Planner
+from csks_core.answering.planning import Plan
 from csks_core.answering.request import Request
+from csks_core.answering.selection import Selection
 from csks_core.answering.trust import TrustCurve
 from csks_core.verifying.claims import finished_part
-from csks_core.verifying.disagreement import agree, is_said, leading_claims, side_by_side
-from csks_core.verifying.findings import Citation, Claim
+from csks_core.verifying.disagreement import is_said
+from csks_core.verifying.findings import Citation
 from csks_core.verifying.verifier import Verdict, Verifier
 from csks_core.work import Work
 
@@ -17,39 +18,15 @@ _AGAINST = "A negative α leans away from the passages, and a grounded answer de
 
 
 class Verification:
-    def __init__(self, request: Request, planner: Planner, verifier: Verifier) -> None:
-        self._request, self._options, self._planner, self._verifier = request, request.options, planner, verifier
-        self._claims: tuple[Claim, ...] | None = None
-
-    def screen(self, plan: Plan) -> Work[Plan]:
-        """Before a grounded answer is written: leave out the passages whose answer has lost to another's.
-
-        None need be written where the documents disagree and nothing decides, or where none could support one.
-        """
-        if not self._options.grounded:
-            return plan
-        yield None
-        least, asked = self._options.min_support, self._request.parsed
-        claims = [claim for claim in (yield from self._disagreement()) if claim.passage in plan.among]
-        leading = leading_claims(claims, asked)
-        if lost := {one.passage for one in claims if not any(agree(one.answer, won.answer, asked) for won in leading)}:
-            plan = self._planner.plan([position for position in plan.among if position not in lost])
-        if len(leading) > 1:
-            supports = (self._verifier.most_support(one.passage or 0, plan.among) for one in leading)
-            return replace(plan, foregone=Verdict(*side_by_side(leading), max(supports)))
-        used, most = plan.positions("used"), 0.0
-        for position in used:
-            if (most := max(most, self._verifier.most_support(position, used))) >= least:
-                return plan
-            yield None
-        return replace(plan, foregone=Verdict(support=most))
+    def __init__(self, request: Request, selection: Selection, verifier: Verifier) -> None:
+        self._request, self._options, self._selection, self._verifier = request, request.options, selection, verifier
 
     def so_far(self, plan: Plan, draft: Comparison) -> Comparison:
         """As it may be shown while it is written."""
         return replace(draft, answers={key: self._growing(one, plan) for key, one in draft.answers.items()})
 
     def verify(self, plan: Plan, draft: Comparison, openings: Openings) -> Work[Comparison]:
-        claims = yield from self._disagreement()
+        claims = yield from self._selection.disagreement()
         # Where memory sides with one of the documents, the disagreement is theirs.
         sided = any(is_said(claim, openings.remembered, self._request.parsed) for claim in claims)
         raised = any(answer.conflict for answer in draft.answers.values())
@@ -57,16 +34,10 @@ class Verification:
         answers = {}
         for key, written in draft.answers.items():
             answer = self._grounded(written, plan) if self._options.grounded else self._cited(written, plan)
-            notes = (*answer.notes, *self._verifier.notes)
+            notes = (*answer.notes, *self._verifier.notes(written.text, self._checked(plan)))
             answers[key] = replace(answer, disagreement=claims, conflict=answer.conflict and conflict, notes=notes)
         unaided = replace(draft.closed_book, citations=self._citations(draft.closed_book.text, []))
         return replace(draft, answers=answers, closed_book=unaided)
-
-    def _disagreement(self) -> Work[tuple[Claim, ...]]:
-        if self._claims is None:
-            among = [*self._planner.first.positions("used"), *self._planner.reserve]
-            self._claims = yield from self._verifier.disagreement(among)
-        return self._claims
 
     def _is_from_passages(self, opening: str, plan: Plan) -> bool:
         """Two inventions differ, and are no conflict with the documents."""
@@ -84,10 +55,14 @@ class Verification:
         )
 
     def _verdict(self, text: str, plan: Plan) -> Verdict:
-        return self._verifier.verdict(text, plan.positions("used"), self._claims or ())
+        return self._verifier.verdict(text, plan.positions("used"), self._selection.listed)
 
     def _cited(self, answer: Answer, plan: Plan) -> Answer:
-        return replace(answer, citations=self._citations(answer.text, plan.positions("used")))
+        answer = replace(answer, citations=self._citations(answer.text, plan.positions("used")))
+        return replace(answer, low_trust=answer.low_trust or self._rests_on_outranked(answer, plan))
+
+    def _checked(self, plan: Plan) -> list[int]:
+        return plan.positions("used") if self._options.json_schema is None else []
 
     def _citations(self, text: str, used: list[int]) -> tuple[Citation, ...]:
         return self._verifier.citations(text, used) if self._options.json_schema is None else ()
@@ -102,13 +77,18 @@ class Verification:
         if verdict.dropped:
             note = f"Left out as unsupported: {verdict.dropped} of its sentences."
             answer = replace(answer, draft=answer.text, notes=(*answer.notes, note))
-        low_trust = answer.low_trust or self._little_trusted(verdict.citations)
-        return replace(answer, text=verdict.text, citations=verdict.citations, low_trust=low_trust)
+        answer = replace(answer, text=verdict.text, citations=verdict.citations)
+        best = max(self._request.passages[one.passage or 0].trust for one in verdict.citations)
+        doubted = (self._options.curve or TrustCurve())(best) < 0
+        return replace(answer, low_trust=answer.low_trust or doubted or self._rests_on_outranked(answer, plan))
 
-    def _little_trusted(self, citations: tuple[Citation, ...]) -> bool:
-        """The curve leans away from all that is cited, or it was outranked and no named version chose it."""
-        request, positions = self._request, {one.passage for one in citations if one.passage is not None}
-        cited = [request.passages[position] for position in positions]
-        if (self._options.curve or TrustCurve())(max(passage.trust for passage in cited)) < 0:
-            return True
-        return positions.isdisjoint(request.trusted) and not any(request.parsed.named.fits(one.fields) for one in cited)
+    def _rests_on_outranked(self, answer: Answer, plan: Plan) -> bool:
+        """Whether a sentence has no support but from far less trusted passages, which no named version chose."""
+        request, named = self._request, self._request.parsed.named
+        used = plan.positions("used")
+        trusted = [one for one in used if one in request.trusted or named.is_version(request.passages[one].fields)]
+        held = [one for one in answer.citations if one.supported or one.unchecked]
+        if not (request.weighs_trust and (doubtful := {one.start for one in held if one.passage not in trusted})):
+            return False
+        again = self._verifier.citations(answer.text, trusted) if trusted else ()
+        return bool(doubtful - {one.start for one in again if one.supported or one.unchecked})

@@ -1,6 +1,7 @@
 """The verifier that compares values exactly, asks a judge about meaning, and a reader for a passage's own answer."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 
 from csks_core.passages import Passage
@@ -20,6 +21,9 @@ from csks_text.languages import language
 from csks_text.words import stems
 
 _ON_TOPIC = 0.2  # of a longer question's words, that a passage must have for its answer to count
+_COMPARED = 12  # passages, whose own answers are looked for
+_PLAUSIBLE = -3.0  # the reader's log-odds
+_VETOED = 3  # sentences of a passage, that are held against more trusted ones
 _UNCHECKED = "The answer was not checked for meaning, only for its words and values."
 
 
@@ -30,10 +34,15 @@ class ModelVerifier:
         self, models: CheckModels, asked: ParsedQuestion, passages: Sequence[Passage], strict: bool = True
     ) -> None:
         self._models, self.asked, self._passages, self._strict = models, asked, passages, strict
-        self.notes: list[str] = []
+        self._notes: list[str] = []
         self._source = cache(lambda position: AnalysedPassage(position, passages[position]))
         self.citer = cache(lambda *among: Citer(asked, list(map(self._source, among)), self._judge_of))
         self._signals = cache(self._signals_of)
+
+    def notes(self, answer: str, among: Sequence[int]) -> list[str]:
+        judged = ((one.claim, one.quotes[0].source) for one in self.citer(*among)(answer) if one.quotes)
+        own = (self._why_unjudged(f"{self.asked.text} {claim}", source.passage.text) for claim, source in judged)
+        return list(filter(None, dict.fromkeys([*self._notes, *own])))
 
     def citations(self, answer: str, among: Sequence[int]) -> tuple[Citation, ...]:
         return tuple(one for sentence in self.citer(*among)(answer) for one in sentence.citations())
@@ -56,18 +65,53 @@ class ModelVerifier:
         return Verdict(text, tuple(citations), signals.support(), dropped, signals)
 
     def disagreement(self, among: Sequence[int]) -> Work[tuple[Claim, ...]]:
+        for part in self.asked.parts[: None if self.asked.parts[1:] else 0]:
+            own = ModelVerifier(self._models, self.asked.part(part), self._passages, self._strict)
+            if found := (yield from own.disagreement(among)):
+                return found
         return (yield from disagreement.differing((yield from self.statements(among)), self.asked))
+
+    def repeats(self, among: Sequence[int], places: int) -> Work[tuple[list[int], bool]]:
+        """By the reader alone, which is quick. With two passages there is no majority."""
+        sources, answers, read = list(map(self._source, among[:_COMPARED])), list[str](), list[int]()
+        apart = any(disagreement.apart(sources[0].passage, other.passage) for other in sources[1:])
+        if not (self.asked.closed and apart and len(among) > min(places, 2)) or self._models.reader.failure():
+            return [], False
+        repeating = 0
+        for source in sources:
+            if len(read) - repeating == places:
+                break
+            read.append(source.position)
+            if (found := self._read(source)) and found.odds >= _PLAUSIBLE:
+                repeating += any(disagreement.agree(found.answer, other, self.asked) for other in answers)
+                answers.append(found.answer)
+            yield None
+        return read, bool(repeating) or self.asked.yes_or_no
+
+    def contradictions(self, among: Sequence[int], trusted: Sequence[int]) -> Work[list[Claim]]:
+        """Of each passage, the sentences that are nearest the question are cited as an answer would be."""
+        found = []
+        for source in map(self._source, among):
+            for span in source.nearest(self.asked.stems, _VETOED):
+                sentence = self.citer(*trusted).sentence(source.passage.text[slice(*span)], False)
+                if sentence.status == "contradicted":
+                    quote = sentence.quotes[0]
+                    found += [replace(quote.source.claim(quote.span), preferred=True), source.claim(span)]
+                    break
+                yield None
+        return found
 
     def statements(self, among: Sequence[int]) -> Work[list[Statement]]:
         """The own answers of those that another document's could differ from."""
         own = list(filter(self._on_topic, map(self._source, among))) if self.asked.closed else []
         own = [one for one in own if any(disagreement.apart(one.passage, o.passage) for o in own if o is not one)]
         if own and not self._strict and (failure := self._models.reader.failure()):
-            self._note(f"The documents were not compared with each other. {failure}")
+            self._notes.append(f"The documents were not compared with each other. {failure}")
             return []
         found = []
         for source in own:
             judge = self._judge_of(self.asked.text, source.passage.text)
+            self._notes.append(self._why_unjudged(self.asked.text, source.passage.text))
             if self.asked.yes_or_no:
                 found.append(yes_or_no(source, self.asked, judge))
             elif extraction := self._read(source):
@@ -120,17 +164,12 @@ class ModelVerifier:
         return Signals(odds, overlap, self._lacking(among), entailment)
 
     def _judge_of(self, *texts: str) -> Judge | None:
-        if not self._models.multilingual and any(language(text).startswith("other") for text in texts):
-            self._note(f"{_UNCHECKED} The judge knows only English.")
-        elif not self._strict and (failure := self._models.judge.failure()):
-            self._note(f"{_UNCHECKED} {failure}")
-        else:
-            return self._models.judge.load()
-        return None
+        return None if self._why_unjudged(*texts) else self._models.judge.load()
 
-    def _note(self, note: str) -> None:
-        if note not in self.notes:
-            self.notes.append(note)
+    def _why_unjudged(self, *texts: str) -> str:
+        if not self._models.multilingual and any(language(text).startswith("other") for text in texts):
+            return f"{_UNCHECKED} The judge knows only English."
+        return f"{_UNCHECKED} {failure}" if not self._strict and (failure := self._models.judge.failure()) else ""
 
     def _read(self, source: AnalysedPassage) -> Extraction | None:
         extractor = self._models.reader.load()

@@ -76,13 +76,13 @@ class Citer:
     ) -> None:
         self._asked, self._sources, self._judge_of = asked, sources, judge_of
         self._question, self._repeatable = Lexicon(asked.said), stems(asked.said)
-        self._sentence = cache(self._checked)  # A growing answer is cited again and again.
+        self.sentence = cache(self._checked)  # A growing answer is cited again and again.
 
     def __call__(self, answer: str) -> list[Sentence]:
         found = list[Sentence]()
         for span in sentences(answer):
             opens = not any(one.claim for one in found)
-            found.append(replace(self._sentence(answer[slice(*span)], opens), span=span))
+            found.append(replace(self.sentence(answer[slice(*span)], opens), span=span))
         return found
 
     def _checked(self, text: str, opens: bool) -> Sentence:

@@ -93,7 +93,7 @@ def is_later(one: Fields, other: Fields) -> bool:
 
 
 def is_later_version(one: Fields, other: Fields) -> bool:
-    return _latest_version(one) > _latest_version(other) > ()
+    return version_of(one) > version_of(other) > ()
 
 
 def _versions_in(question: str) -> list[str]:
@@ -120,7 +120,8 @@ def _versions(value: str) -> list[Version]:
     return [_version(found[0]) for item in value.split(", ") if (found := _VERSION.search(item))]
 
 
-def _latest_version(fields: Fields) -> Version:
+def version_of(fields: Fields) -> Version:
+    """The latest that they name. It is empty if they name none."""
     found = (own for key, value in fields.items() if _VERSION_KEY.search(key) for own in _versions(value))
     return (*latest, *[0] * (6 - len(latest))) if (latest := max(found, default=())) else ()
 

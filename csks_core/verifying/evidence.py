@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Sequence, Set
 from functools import cached_property
+from heapq import nlargest
 from typing import Any, NamedTuple
 
 from csks_core.passages import Passage
+from csks_core.verifying.findings import Claim
 from csks_core.verifying.literals import Lexicon, Literal
 from csks_text.structure import Structure, cells_of
 from csks_text.words import Span, sentences, stems, words
@@ -61,6 +63,16 @@ class AnalysedPassage:
         lines = self.passage.text[start:end][: 2 * _PREMISE_CHARACTERS].splitlines()
         title = self._title if start > len(self._title) else ""
         return "\n".join(filter(None, [title, *(self._in_words(line.strip(), said) for line in lines)]))
+
+    def nearest(self, topic: Set[str], count: int) -> list[Span]:
+        """The sentences with most of these stems, without its title."""
+        own = [one for one in self.sentences if one[0][1] > len(self._title)]
+        return [span for span, _ in nlargest(count, own, key=lambda one: len(one[1] & topic))]
+
+    def claim(self, span: Span, answer: str = "") -> Claim:
+        """Its answer is all of these characters, unless one is given."""
+        own, answer = self.passage, answer or self.passage.text[slice(*span)]
+        return Claim(answer=answer, source=own.source, trust=own.trust, fields=own.fields, **self.quoting(*span))
 
     def quoting(self, start: int, end: int) -> dict[str, Any]:
         """The fields of a `Quote`."""

@@ -11,7 +11,7 @@ from csks_core.verifying.judge import Judge, Judgement
 from csks_core.verifying.questions import ParsedQuestion
 from csks_core.verifying.support import logit
 from csks_core.verifying.values import values
-from csks_text.words import Span, stems
+from csks_text.words import stems
 
 _CANDIDATES, _BEHIND = 3, 6.0  # The judge is asked about so many, within these log-odds of the reader's best.
 _LEAST_ODDS, _LEAST_UNJUDGED_ODDS = -8.0, -1.0
@@ -39,7 +39,7 @@ def yes_or_no(source: AnalysedPassage, asked: ParsedQuestion, judge: Judge | Non
         found = judge and judge.yes(premise := source.premise(*quote.span, asked.stems), asked.text)
         if found and max(found) >= _DECIDED:
             answer = "yes" if found.entailment > found.contradiction else "no"
-            return Statement(_claim(source, answer, quote.span), source, premise, judge)
+            return Statement(source.claim(quote.span, answer), source, premise, judge)
     return None
 
 
@@ -53,7 +53,7 @@ def extracted(
         premise = source.premise(*source.around(start, end, _AROUND), asked.stems | stems(answer))
         entailment = judge.judge(premise, asked.with_answer(answer)).entailment if judge else 0.5
         if entailment >= _ANSWERS or not asked.is_altered_in(premise):
-            claim = _claim(source, answer, source.around(start, end))
+            claim = source.claim(source.around(start, end), answer)
             found.append(Statement(claim, source, premise, judge, odds, entailment))
     return max(found, key=lambda one: one.odds + logit(one.entailment), default=None)
 
@@ -76,8 +76,3 @@ def _distinct(extraction: Extraction, asked: ParsedQuestion, least: float) -> It
         if fresh and 0 < len(stems(text[start:end]) - asked.stems) <= _ANSWER_WORDS:
             taken.append(Candidate(odds, start, end))
             yield taken[-1]
-
-
-def _claim(source: AnalysedPassage, answer: str, span: Span) -> Claim:
-    own = source.passage
-    return Claim(answer=answer, source=own.source, trust=own.trust, fields=own.fields, **source.quoting(*span))

@@ -26,7 +26,8 @@ class Verdict:
 class Verifier(Protocol):
     """For one question and its passages."""
 
-    notes: list[str]  # for the user, on any check that could not be made
+    def notes(self, answer: str, among: Sequence[int]) -> list[str]:
+        """For the user, on any check of this answer or of the passages that could not be made."""
 
     def citations(self, answer: str, among: Sequence[int]) -> tuple[Citation, ...]:
         """At least one for each sentence that claims something."""
@@ -42,3 +43,9 @@ class Verifier(Protocol):
 
     def disagreement(self, among: Sequence[int]) -> Work[tuple[Claim, ...]]:
         """The different answers that these passages give, or none if they agree."""
+
+    def repeats(self, among: Sequence[int], places: int) -> Work[tuple[list[int], bool]]:
+        """The first of these, as many as it takes to give each place another answer, and whether any repeat one."""
+
+    def contradictions(self, among: Sequence[int], trusted: Sequence[int]) -> Work[list[Claim]]:
+        """These passages' sentences that the trusted ones contradict, each after the `preferred` words that do."""

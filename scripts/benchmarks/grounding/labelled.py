@@ -42,11 +42,11 @@ class Snippets:
 def rows(folder: Path, name: str, part: Part) -> dict[str, Any]:
     """By their line numbers. A checksum of the question, or of the conversation's id, tells a row's part."""
     found = enumerate(map(json.loads, (folder / f"{name}.jsonl").read_bytes().splitlines()), 1)
-    return {
-        str(line): row
-        for line, row in found
-        if zlib.crc32(row.get("id", row["question"]).partition("<::>")[0].encode()) % 2 == (part == "test")
-    }
+    return {str(line): row for line, row in found if zlib.crc32(_conversation(row).encode()) % 2 == (part == "test")}
+
+
+def _conversation(row: dict[str, Any]) -> str:
+    return str(row["id"].partition("<::>")[0] if "history" in row else row["question"])
 
 
 def twins(part: Part) -> Iterator[Labelled]:
