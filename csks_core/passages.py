@@ -8,6 +8,15 @@ from csks_core.errors import InvalidInputError
 from csks_text.structure import Structure
 
 DEFAULT_TRUST = 0.7
+TRUST_GAP = 0.3  # A single α cannot tell two passages apart, so one that is this far below another gives way to it.
+
+# Found; beside another; kept from an earlier turn; of a document that is read whole; or a count of a table's rows.
+Via = Literal["search", "neighbour", "conversation", "document", "table"]
+_VIA = {"neighbour": "neighbouring passage", "conversation": "kept from earlier", "table": "counted from the table"}
+
+
+def outranks(trust: float, other: float) -> bool:
+    return trust - other > TRUST_GAP + 1e-9  # 1.0 − 0.7 exceeds 0.3.
 
 
 def check_trust(trust: float) -> float:
@@ -37,7 +46,9 @@ class Passage:
     dense: float | None = None  # cosine similarity, if dense search found it
     keyword: float | None = None  # BM25, if keyword search found it
     relevant: bool = True  # One that is not is never read.
-    via: Literal["search", "neighbour", "conversation"] = "search"  # or beside another, or kept from an earlier turn
+    via: Via = "search"
+    found_by: str = ""  # the question as it was put in the documents' words, where that is what found it
+    out_of: int = 0  # with `via` document: how many passages there are to read
     by_words: bool = False  # The reranker does not know its language, so the words that it shares set its score.
 
     def __post_init__(self) -> None:
@@ -54,6 +65,5 @@ class Passage:
 
     def remarks(self) -> list[str]:
         """For a person: how it came here, where that was not the usual way."""
-        if self.via != "search":
-            return ["neighbouring passage" if self.via == "neighbour" else "kept from earlier"]
-        return ["scored by shared words"] if self.by_words else []
+        how = _VIA.get(self.via) or ("scored by shared words" if self.by_words else "")
+        return list(filter(None, [how, self.found_by and f"found as “{self.found_by[:120]}”"]))

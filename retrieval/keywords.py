@@ -45,13 +45,26 @@ class Keywords:
     def matching(self, query: str, count: int, within: Within | None) -> dict[int, float]:
         """Ids with their BM25 score, best first. The query is built from terms, so no text in it is syntax."""
         wanted = [tantivy.Query.term_query(self._schema, "terms", term, "freq") for term in sorted(set(terms(query)))]
+        return self._found(self._within(wanted, within), count)
+
+    def near(self, word: str, mistakes: int, count: int, within: Within | None) -> list[int]:
+        """Ids of passages with a word so many mistakes from this one, or none if any passage has the word itself."""
+        own = terms(word)
+        if len(own) != 1 or self.matching(word, 1, within):
+            return []
+        # A typo near its end gives a word another stem, so the stems of its beginnings are looked for too.
+        starts = {term for end in range(max(len(word) - 5, 4), len(word)) for term in terms(word[:end])}
+        alike = [tantivy.Query.fuzzy_term_query(self._schema, "terms", own[0], one) for one in range(1, mistakes + 1)]
+        alike += [tantivy.Query.term_query(self._schema, "terms", term, "freq") for term in sorted(starts)]
+        return [id_ for query in alike for id_ in self._found(self._within([query], within), count)]
+
+    def _within(self, wanted: list[tantivy.Query], within: Within | None) -> tantivy.Query:
         search = tantivy.Query.boolean_query([(tantivy.Occur.Should, term) for term in wanted])
-        if within:
-            only = tantivy.Query.const_score_query(
-                tantivy.Query.term_set_query(self._schema, within.field, list(within.ids)), 0.0
-            )
-            search = tantivy.Query.boolean_query([(tantivy.Occur.Must, search), (tantivy.Occur.Must, only)])
-        return self._found(search, count)
+        if not within:
+            return search
+        only = tantivy.Query.term_set_query(self._schema, within.field, list(within.ids))
+        both = (search, tantivy.Query.const_score_query(only, 0.0))
+        return tantivy.Query.boolean_query([(tantivy.Occur.Must, one) for one in both])
 
     def _found(self, query: tantivy.Query, count: int) -> dict[int, float]:
         searcher = self._index.searcher()

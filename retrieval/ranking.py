@@ -1,6 +1,7 @@
 """Fuses two searches, reranks the result, and says which passages are relevant."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -17,6 +18,7 @@ _RELEVANCE_MARGIN = 6.0
 _IDENTIFIER_WEIGHT = 4.0
 _LABEL_WEIGHT = 3.0
 _LOOKUP_WORDS = 3
+_FEW = 3  # texts
 # Where the reranker cannot read a passage, it must have more than this share of the question's words.
 _LEAST_OVERLAP = 0.5
 # In another language of the Latin script the reranker's score is of some use, given this share.
@@ -72,6 +74,18 @@ def relevant(odds: Sequence[float], floor: float) -> list[bool]:
     """A floor of 0 keeps everything."""
     least = max(odds, default=0) - _RELEVANCE_MARGIN
     return [not floor or (probability(value) >= floor and value >= least) for value in odds]
+
+
+def exception(question: str, best: Sequence[str], others: Sequence[tuple[str, float]], floor: float) -> int | None:
+    """Which of the other texts, each with its score, has a word of the question that the best ones lack.
+
+    It must reach the floor, unless the word is a name that few of the texts have.
+    """
+    lacking = set(terms(question)).difference(*map(terms, best))
+    names = set(terms(" ".join(re.findall(r"(?<=[a-z,] )[A-Z]\w+", question))))
+    having = [lacking.intersection(terms(text)) for text, _ in others] if lacking else []
+    rare = {name for name in names if sum(name in own for own in having) <= _FEW}
+    return next((n for n, own in enumerate(having) if own & rare or (own and others[n][1] >= floor)), None)
 
 
 def _named(text: str) -> set[str]:

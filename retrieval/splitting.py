@@ -15,6 +15,9 @@ from retrieval.sections import HEADING_SEPARATOR, MAX_HEADING, Section
 
 WHOLE_CODE = 3000  # characters; a longer block of code is cut between its definitions, and those between lines
 
+_RUN = 1000  # characters. So many without a space may be one token to an embedder, and hundreds to a target.
+
+_UNBROKEN = re.compile(rf"\S{{{_RUN},}}")
 _FENCED = re.compile(r"^(`{3,})[^`\n]*\n(?s:.*?)(?:^\1$|\Z)", re.MULTILINE)
 _DEFINITION = re.compile(r"\n\n(?=[^\s})\]])")  # after a blank line, one that is not indented
 _WRAPPED = re.compile(r"(?<=[\w,])\n(?=[a-zà-ÿа-я])")  # a line break within a sentence
@@ -37,14 +40,17 @@ def fingerprint(text: str) -> str:
     return hashlib.blake2b(" ".join(text.casefold().split()).encode(), digest_size=16).hexdigest()
 
 
-def split(sections: Iterable[Section], splitter: TextSplitter) -> Iterator[Piece]:
-    """The passages, each with its heading in its text. One that the document repeats is given once."""
+def split(sections: Iterable[Section], splitter: TextSplitter, longest: int = WHOLE_CODE + 2) -> Iterator[Piece]:
+    """The passages, each with its heading in its text. One that the document repeats is given once.
+
+    One of over `longest` characters is cut further, whatever its tokens.
+    """
     seen = set()
     for section in sections:
         # The rest of a long row is still about the thing that its first cell names.
         name = section.text.partition("\n")[0] if section.kind == "row" else ""
         kept = []
-        for index, chunk in enumerate(_chunks(section, splitter)):
+        for index, chunk in enumerate(_chunks(section, splitter, longest)):
             lead = [section.heading, name if index and len(name) <= MAX_HEADING else ""]
             prefix = "".join(f"{line}\n" for line in lead if line)
             if (key := fingerprint(prefix + chunk)) not in seen:
@@ -75,12 +81,13 @@ def _structure(text: str, section: Section) -> Structure:
     return Structure(section.kind, headings, section.table, labels, columns, rows)
 
 
-def _chunks(section: Section, splitter: TextSplitter) -> list[str]:
+def _chunks(section: Section, splitter: TextSplitter, longest: int) -> list[str]:
     """Each with the white space that follows it, and with the indent of its first line."""
     text = section.text
     if section.kind == "table":
         return [text]
     flowing = text if section.kind == "row" or section.kind == "code" else _WRAPPED.sub(" ", text)
+    flowing = _UNBROKEN.sub(lambda run: re.sub(rf"(.{{{_RUN - 1}}}).", r"\1 ", run[0]), flowing)
     blocks = list(_code_blocks(section))
     starts = [start for start, _ in blocks]
     cuts = {0, len(text)}
@@ -89,6 +96,9 @@ def _chunks(section: Section, splitter: TextSplitter) -> list[str]:
             cut -= 1
         start, end = blocks[at - 1] if (at := bisect_right(starts, cut)) else (0, 0)
         cuts.update((start, end) if start < cut < end else (cut,))
+    cuts.update(
+        cut for start, end in pairwise(sorted(cuts)) if end - start > longest for cut in range(start, end, _RUN)
+    )
     return [chunk.lstrip("\n") for start, end in pairwise(sorted(cuts)) if (chunk := text[start:end]).strip()]
 
 

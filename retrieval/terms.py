@@ -17,7 +17,7 @@ _ANALYZER = (
     .filter(Filter.stemmer("english"))
     .build()
 )
-_COMPOUND = re.compile(r"[^\W_]+(?:[-‐‑–_./][^\W_]+)*")
+COMPOUND = re.compile(r"[^\W_]+(?:[-‐‑–_./][^\W_]+)*")
 _ORDINARY = re.compile(r"\d+(st|nd|rd|th|s|\.\d+)?")
 _RUN = re.compile(f"[{UNSPACED}]+")
 _IDEOGRAPH = re.compile(f"[{IDEOGRAPHS}]")
@@ -32,7 +32,7 @@ def usual_width(text: str) -> str:
 def identifiers(text: str) -> set[str]:
     """Codes such as XK-4471-B, without case or separators, so that xk4471b finds it."""
     spaced = _RUN.sub(" ", usual_width(text))
-    codes = (code for code in _COMPOUND.findall(spaced.casefold()) if not _ORDINARY.fullmatch(code))
+    codes = (code for code in COMPOUND.findall(spaced.casefold()) if not _ORDINARY.fullmatch(code))
     joined = ("".join(filter(str.isalnum, code)) for code in codes)
     return {code for code in joined if 3 <= len(code) <= 64 and any(map(str.isdigit, code))}
 

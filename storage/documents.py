@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import delete, false, func, insert, literal, select, update
 from sqlalchemy.orm import Session
@@ -118,6 +118,22 @@ def document_fields(session: Session, collection: str | None, source_ids: Sequen
     query = query.where(d.collection == collection) if collection else query
     query = query.where(d.source_id.in_(source_ids)) if source_ids else query
     return {id_: fields_in_force(own, given) for id_, own, given in session.execute(query)}
+
+
+class Listed(NamedTuple):
+    id: int
+    path: str
+    source_id: int
+    source: str
+    fields: dict[str, str]
+
+
+def listing(session: Session, collection: str) -> list[Listed]:
+    """Its documents, the latest first."""
+    d = DocumentRow
+    query = select(d.id, d.path, d.source_id, SourceRow.name, d.file_fields, d.given_fields).join(SourceRow)
+    rows = session.execute(query.where(d.collection == collection).order_by(d.added_at.desc(), d.id.desc()))
+    return [Listed(row[0], row[1], row[2], row[3], fields_in_force(*row[4:])) for row in rows]
 
 
 def collections(session: Session) -> list[str]:

@@ -61,6 +61,15 @@ def passages_of(session: Session, document_id: int, offset: int, limit: int) -> 
     return list(map(_passage, session.execute(query.order_by(PassageRow.position).limit(limit))))
 
 
+def passages_at(session: Session, document_id: int, positions: Collection[int]) -> list[StoredPassage]:
+    query = _stored().where(PassageRow.document_id == document_id, PassageRow.position.in_(positions))
+    return list(map(_passage, session.execute(query.order_by(PassageRow.position))))
+
+
+def texts_of(session: Session, ids: Collection[int]) -> list[str]:
+    return list(session.scalars(select(PassageRow.text).where(PassageRow.id.in_(ids)).order_by(PassageRow.id)))
+
+
 def neighbours(session: Session, passage_id: int) -> list[StoredPassage]:
     """Those that finish and that begin the passage's thoughts, in this order. A deleted passage has none."""
     p = PassageRow

@@ -1,6 +1,7 @@
 """Small files of each kind, made with the libraries that write them."""
 
 import io
+import struct
 import zipfile
 
 import docx
@@ -22,7 +23,7 @@ def pdf(*pages, locked=False):
 
 
 def written(x, y, text, size=12, font="F"):
-    """An instruction of a PDF page. The fonts are F, B for bold, and M for one of fixed pitch."""
+    """An instruction of a PDF page. The fonts are F, B for bold, M for one of fixed pitch, and J for columns of Japanese."""
     escaped = text.replace("(", "\\(").replace(")", "\\)")
     return f"BT /{font} {size} Tf {x} {y} Td ({escaped}) Tj ET\n"
 
@@ -31,6 +32,10 @@ def drawn_pdf(*pages, locked=False, annotations="", title=""):
     """Each page is given by its instructions, and has the annotations."""
     fonts = {"F": "Helvetica", "B": "Helvetica-Bold", "M": "Courier"}
     named = " ".join(f"/{key} << /Type /Font /Subtype /Type1 /BaseFont /{name} >>" for key, name in fonts.items())
+    system = "/CIDSystemInfo << /Registry (Adobe) /Ordering (Japan1) /Supplement 2 >>"
+    metrics = "/FontName /Mincho /Flags 6 /Ascent 880 /Descent -120 /FontBBox [0 -120 1000 880]"
+    inner = f"<< /Type /Font /Subtype /CIDFontType0 /BaseFont /Mincho {system} /FontDescriptor << {metrics} >> >>"
+    named += f" /J << /Type /Font /Subtype /Type0 /Encoding /UniJIS-UCS2-V /DescendantFonts [{inner}] >>"
     objects = [
         "<< /Type /Catalog /Pages 2 0 R >>",
         f"<< /Type /Pages /Count {len(pages)} /Kids [{' '.join(f'{6 + 2 * n} 0 R' for n in range(len(pages)))}] >>",
@@ -59,6 +64,31 @@ def zipped(parts):
         for name, content in parts.items():
             package.writestr(name, content)
     return data.getvalue()
+
+
+def compound_file(streams):
+    """Microsoft's old container, of at most seven streams and 7 KB. Its sectors are the tables, and then the data."""
+    end, none = 0xFFFFFFFE, 0xFFFFFFFF
+
+    def entry(name, kind, sibling, child, start, size):
+        spelled = f"{name}\0".encode("utf-16-le")
+        return struct.pack("<64sHBBIII36xIQ", spelled, len(spelled), kind, 1, none, sibling, child, start, size)
+
+    data, chain, entries = b"", [], []
+    for number, (name, content) in enumerate(streams.items(), 1):
+        count = -(-len(content) // 64)
+        entries.append(entry(name, 2, number + 1 if number < len(streams) else none, none, len(chain), len(content)))
+        data, chain = data + content.ljust(64 * count, b"\0"), [*chain, *range(len(chain) + 1, len(chain) + count), end]
+    sectors = [0xFFFFFFFD, end, 3, end, *range(5, 18), end]
+    head = struct.pack(
+        "<8s16x5H10x8I", bytes.fromhex("d0cf11e0a1b11ae1"), 62, 3, 0xFFFE, 9, 6, 1, 2, 0, 4096, 1, 1, end, 0
+    )
+    tables = (
+        struct.pack(f"<{len(own)}I", *own).ljust(size, b"\xff")
+        for own, size in (([0], 436), (sectors, 512), (chain, 512))
+    )
+    directory = entry("Root Entry", 5, none, 1, 4, len(data)) + b"".join(entries)
+    return head + b"".join(tables) + directory.ljust(1024, b"\0") + data.ljust(14 * 512, b"\0")
 
 
 def unzipped(data):

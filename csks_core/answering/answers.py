@@ -38,6 +38,7 @@ class Answer:
     draft: str = ""  # grounded: what the model wrote, where `text` is not just that
     # For each passage that was given, the spans of it that the models read. It is None for one that was not cut.
     read: tuple[tuple[tuple[int, int], ...] | None, ...] = ()
+    partial: str = ""  # Where a summary, a count or a list rests on only a part of the text, this says so.
 
     def passages_with(self, use: PassageUse) -> list[Passage]:
         return [passage for passage, own in zip(self.passages, self.passage_uses, strict=True) if own == use]

@@ -29,11 +29,7 @@ _LONGEST_HEADING = 200
 _ROW, _RULE = re.compile(r"[ \t]*\|"), re.compile(r"[ \t|:-]+$")
 _CODE = re.compile(r"[ \t]*(```|~~~)")
 _ITEM = re.compile(r"[ \t]*([-*•—]|\d\d?[.)])\s")
-_OF_THE_WHOLE = re.compile(
-    r"\b(summary|overview|gist|tl;?dr|main (points?|ideas?|topics?)|key (points|findings)|translate|what happened"
-    r"|(all|each) (of )?the|what are)\b|\babout\W*$",
-    re.IGNORECASE,
-)
+_OF_THE_WHOLE = re.compile(r"\b(translate|what happened|(all|each) (of )?the|what are)\b", re.IGNORECASE)
 _ACROSS_ROWS = re.compile(r"\b(\w{3,}est|most|least|more|less|how many|components?|types?|kinds?|items?)\b", re.I)
 
 

@@ -51,7 +51,7 @@ class Pipeline:
     def _plans(self) -> Iterator[Work[Plan]]:
         """The one to answer from, and then those that a grounded answer falls back on."""
         yield self.selection.first()
-        yield from map(self.selection.screened, self.planner.fallbacks())
+        yield from self.selection.fallbacks()
 
     def _generate(self, plan: Plan, closed_book: bool) -> Stage[tuple[Comparison, Openings]]:
         """The draft, and how the target opens with the passages and without."""

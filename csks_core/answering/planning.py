@@ -1,5 +1,6 @@
 """The plan of an answer: which passages are read, which spans of them, at which α, and why."""
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -9,6 +10,7 @@ from csks_core.answering import precedence
 from csks_core.answering.answers import PassageUse
 from csks_core.answering.compression import Compressor, Spans, joined
 from csks_core.answering.copies import copies
+from csks_core.answering.coverage import evenly
 from csks_core.answering.request import DEFAULT_ANSWER_TOKENS, Key, Request
 from csks_core.answering.trust import Choice, TrustCurve, choose_alpha, for_grounding, most_trusted
 from csks_core.errors import PromptTooLongError
@@ -94,7 +96,8 @@ class Planner:
         eligible = [position for position in sorted(among) if position not in reasons]
         offered = self._offered(eligible, needed)
         cut = [_within(passages[position], longest) for position in offered]
-        spans = self._compressor(request.question, request.earlier, cut) if self._compressor else [None] * len(cut)
+        compressor = None if any(one.via in ("document", "table") for one in cut) else self._compressor
+        spans = compressor(request.question, request.earlier, cut) if compressor else [None] * len(cut)
         texts = [joined(passage.text, own) for passage, own in zip(cut, spans, strict=True)]
         history = tuple(Turn(asked[:longest], answer[:longest]) for asked, answer in request.answered[-MAX_TURNS:])
         whole = Prompt(request.put + request.instruction, tuple(texts), history, options.system, self._thinking)
@@ -127,10 +130,23 @@ class Planner:
     def _offered(self, eligible: list[int], needed: Collection[int]) -> list[int]:
         """The most trusted have half of the places if they want them. α comes from the very best, so that is read."""
         passages, k = self._request.passages, self._request.options.k
-        if eligible and self._request.weighs_trust:
+        if all(passages[position].via == "document" for position in eligible):
+            return self._spread(eligible)
+        if self._request.weighs_trust:
             best = max(eligible, key=lambda position: passages[position].trust)
             needed = [best, *needed, *most_trusted(passages, eligible)[: k // 2]]
         return sorted([*dict.fromkeys([*needed, *eligible])][:k])
+
+    def _spread(self, whole: list[int]) -> list[int]:
+        """As many of a document's passages as fit, from its start to its end."""
+        request = self._request
+
+        def too_long(count: int) -> bool:
+            texts = tuple(request.passages[position].text for position in evenly(whole, count))
+            history = tuple(Turn(*turn) for turn in request.answered[-1:])
+            return self._runner.count(Prompt(request.put, texts, history, request.options.system)) > self._budget
+
+        return evenly(whole, max(bisect_left(range(1, len(whole) + 1), True, key=too_long), 1)) if whole else []
 
     def _outranked(self, position: int, among: Collection[int]) -> str:
         request, own = self._request, self._request.passages[position]

@@ -15,8 +15,7 @@ from csks_core.verifying.findings import Claim
 from csks_core.verifying.verifier import Verdict, Verifier
 from csks_core.work import Work
 
-# Of support. Trusted passages that reach the first have the say. Less trusted ones need the second, and a lead.
-_ANSWERED, _LEAST, _LEAD = 0.8, 0.3, 0.1
+_ANSWERED = -2.0  # log-odds, from which the more trusted passages have the say
 _LOST = "a passage that outranks it says otherwise"
 
 
@@ -26,18 +25,25 @@ class Selection:
         self._compared = [*planner.first.positions("used"), *planner.reserve]
         self._claims: tuple[Claim, ...] | None = None
         self._overruled: tuple[Claim, ...] = ()
+        self._has_say = False  # The trusted passages answer, so no less trusted one may.
 
     def first(self) -> Work[Plan]:
         """The most trusted passages' plan, unless less trusted ones answer and they do not."""
         plan = yield from self.screened(self._planner.first)
         lost = [one for one in self._planner.first.positions("used") if plan.reasons.get(one) == _LOST]
         for rival in self._rivals(plan, [lost if self._request.parsed.narrow else [], *self._planner.later]):
-            if (ours := (yield from self._support(plan))) >= _ANSWERED:
+            if (ours := (yield from self._odds(plan))) >= _ANSWERED:
+                self._has_say = True
                 break
-            if (yield from self._support(rival)) >= max(_LEAST, ours + _LEAD):
+            if (yield from self._odds(rival)) > ours:
                 self._compared, self._claims = [one for one in self._compared if one not in plan.eligible], None
                 plan = yield from self.screened(rival)
         return plan
+
+    def fallbacks(self) -> Iterator[Work[Plan]]:
+        """For a grounded answer that was declined."""
+        outranked = [one.among for one in self._rivals(self._planner.first, self._planner.later) if self._has_say]
+        return (self.screened(plan) for plan in self._planner.fallbacks() if plan.among not in outranked)
 
     def screened(self, plan: Plan) -> Work[Plan]:
         """Without the passages whose claim has lost to another's, and with one passage for each claim that is left."""
@@ -116,10 +122,10 @@ class Selection:
                 with suppress(PromptTooLongError):
                     yield self._planner.plan(group)
 
-    def _support(self, plan: Plan) -> Work[float]:
-        """Of the opening that the target writes from these passages. It is a better reader than the checks have."""
+    def _odds(self, plan: Plan) -> Work[float]:
+        """That these passages answer. Where they do not, the target makes an answer up, or takes a poor one."""
         key, choice = next(iter(plan.choices.items()))
         prompt, alpha = replace(plan.prompt, thinking=False), choice.alpha if choice.alpha > 0 else FOLLOWING_ALPHA
         opening = memory.opening(self._runner, prompt, plan.answer_tokens, self._request.rule(key, alpha), alpha)
         yield from self._runner.decode(prompt, [opening])
-        return self._verifier.verdict(self._runner.text(opening), plan.positions("used")).support
+        return self._verifier.taken(self._runner.text(opening), plan.positions("used")).odds

@@ -7,10 +7,8 @@ from itertools import pairwise
 from typing import Literal, TypeAlias, cast
 
 from csks_core.errors import InvalidInputError
-from csks_core.passages import Passage, check_trust
+from csks_core.passages import Passage, check_trust, outranks
 
-# A single α cannot tell two passages apart, so those this far below the most trusted one must give way to it.
-TRUST_GAP = 0.3
 # The α of an answer that has to come from the passages.
 FOLLOWING_ALPHA = 1.5
 ALPHA_LIMIT = 100
@@ -113,8 +111,8 @@ class Choice:
 
 def most_trusted(passages: Sequence[Passage], among: Collection[int]) -> list[int]:
     """Of these positions, those whose trust is within the gap of the highest."""
-    least = max((passages[position].trust for position in among), default=0) - TRUST_GAP
-    return [position for position in among if passages[position].trust >= least - 1e-9]  # 1.0 − 0.7 exceeds 0.3.
+    best = max((passages[position].trust for position in among), default=0)
+    return [position for position in among if not outranks(best, passages[position].trust)]
 
 
 def leading(passages: Sequence[Passage]) -> Passage:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from csks_core.answering.answers import Answer, Comparison
+from csks_core.answering.coverage import partial
 from csks_core.answering.knowledge import Openings
 from csks_core.answering.planning import Plan
 from csks_core.answering.request import Request
@@ -14,6 +15,7 @@ from csks_core.verifying.findings import Citation
 from csks_core.verifying.verifier import Verdict, Verifier
 from csks_core.work import Work
 
+_SURE = 2.0  # the reader's log-odds
 _AGAINST = "A negative α leans away from the passages, and a grounded answer declines whatever comes from memory."
 
 
@@ -34,7 +36,9 @@ class Verification:
         answers = {}
         for key, written in draft.answers.items():
             answer = self._grounded(written, plan) if self._options.grounded else self._cited(written, plan)
-            notes = (*answer.notes, *self._verifier.notes(written.text, self._checked(plan)))
+            answer = replace(answer, partial="" if answer.abstained else partial(self._request.question, answer))
+            unchecked = self._verifier.notes(written.text, self._checked(plan))
+            notes = tuple(filter(None, (*answer.notes, answer.partial, *unchecked)))
             answers[key] = replace(answer, disagreement=claims, conflict=answer.conflict and conflict, notes=notes)
         unaided = replace(draft.closed_book, citations=self._citations(draft.closed_book.text, []))
         return replace(draft, answers=answers, closed_book=unaided)
@@ -55,7 +59,14 @@ class Verification:
         )
 
     def _verdict(self, text: str, plan: Plan) -> Verdict:
-        return self._verifier.verdict(text, plan.positions("used"), self._selection.listed)
+        """A first sentence that fails for what it adds to a sure answer gives way to the passage's own words."""
+        used, listed = plan.positions("used"), self._selection.listed
+        verdict = self._verifier.verdict(text, used, listed)
+        if verdict.text or any(one.contradicted for one in self._verifier.citations(text, used)[:1]):
+            return verdict
+        if (taken := self._verifier.taken(text, used)).text and taken.odds >= _SURE:
+            return replace(self._verifier.verdict(taken.text, used, listed), dropped=1)
+        return verdict
 
     def _cited(self, answer: Answer, plan: Plan) -> Answer:
         answer = replace(answer, citations=self._citations(answer.text, plan.positions("used")))

@@ -14,8 +14,8 @@ from csks_core.verifying.judge import Judge
 from csks_core.verifying.models import CheckModels
 from csks_core.verifying.questions import ParsedQuestion
 from csks_core.verifying.statements import Statement, extracted, yes_or_no
-from csks_core.verifying.support import Signals, extractor_odds
-from csks_core.verifying.verifier import Verdict
+from csks_core.verifying.support import Signals, extractor_odds, logit
+from csks_core.verifying.verifier import Taken, Verdict
 from csks_core.work import Work
 from csks_text.languages import language
 from csks_text.words import stems
@@ -63,6 +63,19 @@ class ModelVerifier:
         signals = self._signals(answer[: opening.span[1]], *among)
         dropped = sum(bool(one.claim) and one not in kept for one in found)
         return Verdict(text, tuple(citations), signals.support(), dropped, signals)
+
+    def taken(self, answer: str, among: Sequence[int]) -> Taken:
+        first = next((one for one in self.citer(*among)(answer) if one.claim), None)
+        if not first or claims.declines(answer[: first.span[1]]):
+            return Taken()
+        read = list(filter(None, (self._read(self._source(one)) for one in among if self.asked.extractive)))
+        if not read:
+            return Taken(odds=logit(self.verdict(answer, among).support))
+        own = stems(first.claim) - self.asked.stems
+        spans = (Taken(one.text[start:end].rstrip(".,;"), odds) for one in read for odds, start, end in one.candidates)
+        said = (span for span in spans if set() < stems(span.text) - self.asked.stems <= own)
+        leading = next((one.text for one in first.literals if stems(one.text) - self.asked.stems), None)
+        return Taken() if leading in first.missing else max(said, key=lambda span: span.odds, default=Taken())
 
     def disagreement(self, among: Sequence[int]) -> Work[tuple[Claim, ...]]:
         for part in self.asked.parts[: None if self.asked.parts[1:] else 0]:

@@ -13,6 +13,7 @@ from csks_core.verifying.literals import Lexicon, Literal, literals, without_cod
 from csks_core.verifying.questions import ParsedQuestion
 from csks_core.verifying.retirement import standing
 from csks_core.verifying.support import sentence_support
+from csks_text.languages import language
 from csks_text.words import Span, sentences, stems
 
 _SETTLED = 0.95  # entailment, beyond which no more of the passage is read
@@ -100,7 +101,9 @@ class Citer:
         found = replace(found, quotes=quotes, novelty=len(free - quoted) / max(len(found.said or topic), 1))
         if judge := self._judge_of(f"{self._asked.text} {claim}", quotes[0].source.passage.text):
             return self._judged(judge, replace(found, judgement=self._judgement(judge, found, opens)))
-        return replace(found, status="unchecked") if not missing and found.novelty <= _UNCHECKED_NOVELTY else found
+        translated = exact and language(claim).startswith("other") and language(quotes[0].text) == "english"
+        alike = translated or found.novelty <= _UNCHECKED_NOVELTY
+        return replace(found, status="unchecked") if alike and not missing else found
 
     def _judgement(self, judge: Judge, found: Sentence, opens: bool) -> Judgement:
         asked, said = self._asked, found.said

@@ -5,7 +5,7 @@ from dataclasses import replace
 from difflib import SequenceMatcher
 from itertools import combinations
 
-from csks_core.passages import Passage
+from csks_core.passages import Passage, outranks
 from csks_core.verifying.editions import BELIEVED, is_later
 from csks_core.verifying.findings import Citation, Claim, Quote
 from csks_core.verifying.questions import ParsedQuestion
@@ -17,6 +17,7 @@ from csks_text.words import initials, is_year, stems, words
 
 _QUOTED = [*Quote.__dataclass_fields__]
 _SHARED = 0.5  # entailment, from which two sentences say the same
+_SURE = 2.0  # the reader's log-odds
 _PARALLEL = 0.6  # the share of their words that two sentences of one pattern have in common
 
 
@@ -63,7 +64,12 @@ def own_words(answer: str, asked: ParsedQuestion) -> set[str]:
 def differing(stated: Sequence[Statement], asked: ParsedQuestion) -> Work[tuple[Claim, ...]]:
     """All of the claims, the leading ones first, if two documents' differ. Otherwise none."""
     for one, other in rivals(stated, asked):
-        if asked.yes_or_no or (contrast(one, other, asked).chance() >= 0.5 and _same_subject(one, other, asked)):
+        lower, upper = sorted((one, other), key=lambda own: own.claim.trust)
+        # A sure answer that trust would hide is always told.
+        hidden = outranks(upper.claim.trust, lower.claim.trust) and lower.odds >= _SURE and lower.entailment >= _SHARED
+        if asked.yes_or_no or (
+            (hidden or contrast(one, other, asked).chance() >= 0.5) and _same_subject(one, other, asked)
+        ):
             claims = [own.claim for own in stated]
             leading = leading_claims(claims, asked)
             winners = [replace(claim, preferred=len(leading) == 1) for claim in leading]
@@ -140,13 +146,13 @@ def leading_claims(claims: Sequence[Claim], asked: ParsedQuestion) -> list[Claim
         fields = claim.fields if claim.trust >= BELIEVED else {}
         return not named.rules_out(claim.fields), named.is_version(fields), claim.trust, named.fits(fields)
 
-    def outranks(one: Claim, other: Claim) -> bool:
+    def beats(one: Claim, other: Claim) -> bool:
         ours, theirs = map(rank, (one, other))
         return ours > theirs or (ours == theirs and is_later(one.fields, other.fields))
 
     leading: list[Claim] = []
     # Versions and dates can outrank each other in a circle.
-    for one in [one for one in claims if not any(outranks(other, one) for other in claims)] or claims:
+    for one in [one for one in claims if not any(beats(other, one) for other in claims)] or claims:
         if not any(agree(one.answer, other.answer, asked) for other in leading):
             leading.append(one)
     return leading

@@ -7,7 +7,7 @@ from itertools import pairwise
 from csks_core.verifying.editions import Fields, named_in
 from csks_core.verifying.literals import literals
 from csks_text.languages import language
-from csks_text.questions import parts_of
+from csks_text.questions import asks_for_a_summary, parts_of
 from csks_text.references import question_refers_back
 from csks_text.words import sentences, stems, words
 
@@ -46,7 +46,8 @@ class ParsedQuestion:
         self.stems = stems(re.sub(_REQUEST, "", self.text, flags=re.IGNORECASE))
         self.literals = literals(last)
         self.yes_or_no = bool(_YES_OR_NO.match(last)) and " or " not in last and not several
-        self.open = several or bool(_OPEN.search(last))  # Two answers to it can differ and both be right.
+        # Two answers to it can differ and both be right.
+        self.open = several or bool(_OPEN.search(last)) or asks_for_a_summary(last)
         self.closed = not self.open and bool(self.yes_or_no or _ASKS.search(last))  # A few keywords are neither.
         pasted = len(self.stems) > _KEYWORDS or any(one.kind == "identifier" for one in self.literals)
         self.narrow = self.closed or not (self.open or pasted)  # It has one short answer.

@@ -1,8 +1,9 @@
 """What answering asks of the checks. Passages are known by their positions among those that were given."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from csks_core.verifying.findings import Citation, Claim
 from csks_core.verifying.support import Signals
@@ -23,6 +24,13 @@ class Verdict:
         return bool(self.text) and self.support >= min_support
 
 
+class Taken(NamedTuple):
+    """The words of a passage that an answer gives as its own, and the log-odds that they answer the question."""
+
+    text: str = ""
+    odds: float = -math.inf
+
+
 class Verifier(Protocol):
     """For one question and its passages."""
 
@@ -37,6 +45,9 @@ class Verifier(Protocol):
 
         The text for an answer's first sentences is the start of that for the whole.
         """
+
+    def taken(self, answer: str, among: Sequence[int]) -> Taken:
+        """What its first claim takes from these passages, whatever else that claim says."""
 
     def most_support(self, position: int, among: Sequence[int]) -> float:
         """That any answer from this passage can have. Where it is too little, none need be written."""

@@ -6,8 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from csks_core.answering.request import Request
+from csks_core.answering.translating import in_english
 from csks_core.errors import InvalidInputError
 from csks_core.settings import Settings
+from csks_core.work import finished
 from csks_core.workspace.access.accounts import Accounts
 from csks_core.workspace.access.keys import Keys
 from csks_core.workspace.access.limits import Limits
@@ -128,6 +130,9 @@ class Workspace:
             self.models.steerer().pipeline(Request.of(question.text, passages, [question.alpha], options)).prefill()
         )
 
+    def _in_english(self, question: str) -> str:
+        return finished(in_english(self.models.steerer().completer, question))
+
     def _replies(
         self,
         question: Question,
@@ -140,7 +145,8 @@ class Workspace:
         history, reply = self.history_of(user), Reply(question)
         try:
             with self._preparer.paused():
-                passages, steerer = retrieving.retrieve(question, self.search_of(user)), self.models.steerer()
+                passages = retrieving.retrieve(question, self.search_of(user), self._in_english)
+                steerer = self.models.steerer()
                 for reply in asking.write(question, passages, steerer, self.profiles.current(), began, beside):
                     reply = replace(reply, notes=(*reply.notes, *notes))
                     if logged_as and reply.status == "finished":

@@ -48,6 +48,11 @@ def linked(text: str, address: str) -> str:
     return f"{core} ({shown}){text[len(core) :]}"
 
 
+def as_cell(text: str) -> str:
+    """A table puts several lines in one, once it knows that they are not several rows."""
+    return text.strip() if "\n" in text.strip() else in_one_line(text)
+
+
 def in_one_line(text: str) -> str:
     """A cell's lines, with a semicolon between those that are items of a list."""
     items = re.sub(r"(?<![\s.,:;!?])\s*\n\s*(?=- |\d+[.)] )|(?<=\d)\s*\n\s*(?=[\d$€£])", "; ", text.strip())

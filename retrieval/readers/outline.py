@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 
+from retrieval.readers.key_figures import is_figure, is_label, paired
 from retrieval.readers.tables import Grid, table_sections
 from retrieval.readers.tables.cells import states_unit
 from retrieval.sections import MAX_HEADING, Section, check_sections, heading_path
@@ -22,7 +23,8 @@ class Outline:
         self._sections: list[Section] = []
         self._path: list[tuple[int, str]] = []  # each open heading, with its level
         self._is_bare = False  # Nothing stands under the last heading yet.
-        self._prose: list[str] = []
+        self._prose: list[str] = []  # a separator and a paragraph, in turn
+        self._figures: set[int] = set()  # which of those paragraphs are key figures
         self._table: tuple[Grid, list[str]] | None = None  # It waits, since its caption may follow it.
         self._page: int | None = None
         self._location = ""
@@ -34,10 +36,20 @@ class Outline:
     def heading(self, level: int, text: str) -> None:
         if len(text := " ".join(text.split())) > MAX_HEADING:
             self.paragraph(text)
+        elif is_figure(text) and self._prose and is_label(self._prose[-1]) and not self._is_under_figure():
+            self.figure(text)
         elif text:
             self.close_headings(level)
             self._path.append((level, text))
             self._is_bare = True
+
+    def figure(self, text: str) -> None:
+        """One in large type, which is no heading. It is joined to its label."""
+        self.paragraph(text)
+        self._figures.add(len(self._prose) // 2 - 1)
+
+    def _is_under_figure(self) -> bool:
+        return bool(self._path) and is_figure(self._path[-1][1])
 
     def close_headings(self, level: int = 0) -> None:
         """Ends what stands under the headings of this level and the deeper ones."""
@@ -81,6 +93,7 @@ class Outline:
         titles: list[str] = []
         for index in range(len(self._prose) - 1, max(len(self._prose) - 6, 0), -2):
             text, is_item = " ".join(self._prose[index].split()), self._prose[index - 1] == "\n"
+            is_item = is_item or bool(re.search(r"\A\d+[.)]\t|\n\d+[.)] ", self._prose[index]))
             if CAPTION.match(text) and len(text) <= _MAX_CAPTION:
                 if index == len(self._prose) - 1:
                     del self._prose[-2:]
@@ -97,8 +110,9 @@ class Outline:
 
     def _close(self) -> None:
         if self._prose:
-            self._add(Section("".join(self._prose[1:])))
-            self._prose = []
+            paragraphs = zip(self._prose[::2], paired(self._prose[1::2], self._figures), strict=True)
+            self._add(Section("".join([part for gap, text in paragraphs if text for part in (gap, text)][1:])))
+            self._prose, self._figures = [], set()
         if self._table:
             (grid, titles), self._table = self._table, None
             rows = list(table_sections(grid, heading_path(*titles), self._location if grid.numbers else ""))

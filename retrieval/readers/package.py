@@ -1,6 +1,7 @@
 """A zip file of XML parts, as Office files and EPUB books are."""
 
 import io
+import math
 import posixpath
 import re
 import zipfile
@@ -84,6 +85,13 @@ class Package:
 
     def title(self) -> str:
         return stated_title(self.xml(self.related("", "core-properties")).findtext("{*}title"))
+
+
+def too_large(size: int, max_bytes: int) -> UnreadableFileError:
+    return UnreadableFileError(
+        f"The file is too large: {math.ceil(size / 1e5) / 10:,} MB, and the limit is "
+        f"{max_bytes / 1e6:,.0f} MB. Split it, or raise the max_file_mb setting."
+    )
 
 
 def beside(part: str, reference: str) -> str:

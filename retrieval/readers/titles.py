@@ -8,6 +8,7 @@ _BY_A_PROGRAM = re.compile(
     r"|.*\.(pdf|docx?|xlsx?|pptx?|odt|rtf|txt|html?|dvi|tex|indd|qxd|ps)|\S*[_/\\]\S*|[\W\d]*",
     re.IGNORECASE,
 )
+UNNAMED_SHEET = re.compile(r"(?:sheet|tabelle|feuil(?:le)?|hoja|foglio|blad|planilha|лист|工作表) ?\d*", re.IGNORECASE)
 
 
 def stated_title(text: str | None) -> str:

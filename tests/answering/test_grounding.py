@@ -6,30 +6,8 @@ from dataclasses import replace
 import pytest
 
 from csks_core import CsksError, Passage, Profile
-from csks_core.settings import Settings
+from tests.answering.leave import LEAVE, REAL, leave, reading
 from tests.scripted import scripted_steerer
-
-REAL = {name: Settings.model_fields[name].default for name in ("reader", "judge")}
-LEAVE = "How many days of leave do employees get?"
-
-
-def leave(days, trust=0.7, document="", **fields):
-    return Passage(f"Employees get {days} days of leave.", trust, document=document or f"{days}.md", fields=fields)
-
-
-def reading(prompt):
-    """It takes the first number of days that it is shown, and otherwise makes one up."""
-    days = re.search(r"get (\d+) days", prompt)
-    return {f"Employees get {days[1] if days else 99} days.": 12}
-
-
-@pytest.fixture
-def load(tiny_models, monkeypatch):
-    def steerer(target=reading, **checks):
-        shared = {"cache": Settings.load().cache} if checks == REAL else {}
-        return scripted_steerer(monkeypatch, tiny_models() | shared | checks, target, target, target)
-
-    return steerer
 
 
 def test_an_answer_is_cited_and_otherwise_as_it_was_unless_grounding_is_asked_for(load):

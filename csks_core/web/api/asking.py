@@ -10,7 +10,8 @@ from csks_core.passages import Passage
 from csks_core.web.api.questions import Body, Origin, Steering, Where, as_fields
 from csks_core.web.api.queue import RequestQueue
 from csks_core.web.roles import Caller
-from csks_core.workspace.corpus.search import Query, SearchMode
+from csks_core.workspace.corpus.ranker import SearchMode
+from csks_core.workspace.corpus.search import Query
 from csks_core.workspace.names import DEFAULT_COLLECTION
 from csks_core.workspace.workspace import Workspace
 

@@ -54,8 +54,15 @@ def _warnings(reply: Reply) -> Iterator[str]:
     for citation in [one for one in answer.citations if one.contradicted][:_LISTED]:
         yield f"{_text(reply.place(citation))} says otherwise: {_text(citation.quote, 2 * _CHARACTERS)}"
     if answer.disagreement:
-        said = (f"{_text(reply.place(one))} says {_text(one.answer, _CHARACTERS)}" for one in answer.disagreement)
-        yield f"The documents disagree: {'; '.join(dict.fromkeys(said))}"
+        first = {one.answer.casefold(): one for one in reversed(answer.disagreement)}.values()
+        said = (
+            f"{_text(reply.place(one))} says {_text(one.answer, _CHARACTERS)}"
+            for one in answer.disagreement
+            if one in first
+        )
+        yield f"The documents disagree: {'; '.join(said)}"
+    if answer.partial:
+        yield answer.partial
     if answer.low_trust:
         yield "From a low-trust source."
     if any(one.unchecked for one in answer.citations):

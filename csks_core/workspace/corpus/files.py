@@ -4,13 +4,15 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 from csks_core.workspace.names import document_name
-from retrieval.readers import CODE_NAMES, CODE_TYPES, READERS
+from retrieval.errors import UnreadableFileError
+from retrieval.readers import CODE_NAMES, CODE_TYPES, READERS, archives, load_bytes
 
-FILE_TYPES = READERS.keys()
+FILE_TYPES = (*READERS, archives.SUFFIX)
 CODE_SKIPPED = "JSON, source and config files can hold secrets. Add it by itself, or include such files."
 
 
@@ -20,6 +22,11 @@ class File:
     name: str
     in_folder: bool = False  # A file that was not asked for by name is skipped, not failed, if its type is unknown.
     include_code: bool = False  # whether it is read even if it is a folder's JSON, source or config file
+    member: archives.Member = ()  # its place in the zip file at `path`, if it is in one
+
+    @property
+    def is_archive(self) -> bool:
+        return self.name.lower().endswith(archives.SUFFIX)
 
     def skip_reason(self) -> str | None:
         """Why it is not to be read. A file that was asked for by name always is."""
@@ -29,6 +36,33 @@ class File:
         if name.suffix in CODE_TYPES or name.name in CODE_NAMES:
             return None if self.include_code else CODE_SKIPPED
         return None if name.suffix in FILE_TYPES else "Files of this type are not read."
+
+
+class Opener:
+    """Reads files, and those in zip files. It keeps the last of these open."""
+
+    def __init__(self, max_file_mb: int) -> None:
+        self._max_bytes = max_file_mb * 1_000_000
+        self._archive = lru_cache(1)(lambda path: archives.Archive(load_bytes(path, self._max_bytes)))
+
+    def unpacked(self, files: Iterable[File]) -> Iterator[File]:
+        """With each zip file's files in its place. One that cannot be unpacked stays, and reading it tells why."""
+        for file in files:
+            try:
+                members = self._archive(file.path).members if file.is_archive else [()]
+            except UnreadableFileError:
+                members = [()]
+            for member in members:
+                inner = "/".join(member).replace("\\", "/")
+                if not member:
+                    yield file
+                elif not is_hidden(inner.removeprefix("./")):
+                    yield replace(file, name=document_name(f"{file.name}/{inner}"), in_folder=True, member=member)
+
+    def read(self, file: File) -> bytes:
+        if file.member or file.is_archive:
+            return self._archive(file.path).read(file.member, self._max_bytes)
+        return load_bytes(file.path, self._max_bytes)
 
 
 def find_files(paths: Iterable[Path], include_code: bool = False) -> list[File]:

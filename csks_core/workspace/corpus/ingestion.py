@@ -17,7 +17,7 @@ from csks_core.workspace.access.limits import require_collection
 from csks_core.workspace.access.users import User
 from csks_core.workspace.corpus.documents import give_fields
 from csks_core.workspace.corpus.fields import Fields, as_changes, from_file
-from csks_core.workspace.corpus.files import FILE_TYPES, File
+from csks_core.workspace.corpus.files import FILE_TYPES, File, Opener
 from csks_core.workspace.encoders import load_embedder
 from csks_core.workspace.home import Home, Progress
 from csks_core.workspace.names import check_document_name, collection_name, document_name, source_name
@@ -26,7 +26,7 @@ from retrieval import readers
 from retrieval.chroma_import import read_chroma
 from retrieval.errors import UnreadableFileError
 from retrieval.sections import Content, Section
-from retrieval.splitting import fingerprint, split
+from retrieval.splitting import WHOLE_CODE, fingerprint, split
 from storage import documents
 from storage.documents import NewPassage, ParsedFile, Version
 from storage.sources import ensure_source
@@ -37,6 +37,7 @@ NOT_ENGLISH = (
 )
 
 _PASSAGES_PER_STEP = 64
+_CHARACTERS_PER_TOKEN = 12  # above any real text
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ Adding: TypeAlias = Generator[Progress, None, Outcome]
 
 class Ingestion:
     def __init__(self, home: Home, user: User) -> None:
-        self._home, self._user = home, user
+        self._home, self._user, self._opener = home, user, Opener(home.settings.max_file_mb)
 
     def add_files(self, files: Sequence[File], destination: Destination) -> Iterator[Progress | Outcome]:
         self.check(destination)
@@ -82,7 +83,7 @@ class Ingestion:
 
     def each_file(self, files: Sequence[File], to: Destination) -> Iterator[Callable[[], Adding]]:
         """The work for each file, not yet begun."""
-        seen: set[str] = set()
+        files, seen = list(self._opener.unpacked(files)), set[str]()
         for number, file in enumerate(files):
             name = document_name(file.name)
             part = partial(_within, f"{name} ({number + 1} of {len(files)})", number, len(files))
@@ -147,8 +148,8 @@ class Ingestion:
         if repeated:
             return Outcome(name, "failed", error="Another file in this batch has the same name. Rename one.")
         try:
-            data = readers.load_bytes(file.path, self._home.settings.max_file_mb * 1_000_000)
-            kind = file.path.name if file.path.suffix.lower() in FILE_TYPES else name
+            data = self._opener.read(file)
+            kind = file.path.name if file.path.suffix.lower() in FILE_TYPES and not file.member else name
             return (yield from self._add(name, data, partial(readers.read, kind, data), to, part))
         except (UnreadableFileError, InvalidInputError) as error:
             return Outcome(name, "failed", error=str(error))
@@ -192,8 +193,9 @@ class Ingestion:
     ) -> Generator[Progress, None, Version]:
         settings = self._home.settings
         embedder = load_embedder(settings)
+        longest = max(WHOLE_CODE + 2, _CHARACTERS_PER_TOKEN * settings.passage_tokens)
         sections = (Section(**stored) for stored in parsed.sections)
-        pieces = list(split(sections, embedder.splitter(settings.passage_tokens)))
+        pieces = list(split(sections, embedder.splitter(settings.passage_tokens), longest))
         passages = []
         for start in range(0, len(pieces), _PASSAGES_PER_STEP):
             yield part(start / len(pieces))

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import time
+import zlib
 from collections.abc import Generator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ from pathlib import Path
 
 from csks_core.errors import InvalidInputError
 from csks_core.settings import Settings
-from csks_core.workspace.corpus.files import File, is_hidden
+from csks_core.workspace.corpus.files import File, Opener, is_hidden
 from csks_core.workspace.home import Progress
 from csks_core.workspace.names import document_name
 from retrieval.errors import UnreadableFileError
@@ -71,20 +72,22 @@ def scan(sync: Sync, known: Mapping[str, SyncedFile], settings: Settings) -> Gen
             found.mounts.append(f"{name_of(parent)}/")
         paths = (Path(parent, name) for name in sorted(names) if not is_hidden(name))
         files += [File(path, name_of(path), True, sync.include_code) for path in paths]
+    opener = Opener(settings.max_file_mb)
+    files = list(opener.unpacked(files))
     for number, file in enumerate(files):
         if reason := file.skip_reason():
             found.skipped[file.name] = reason
         elif file.name in found.files or file.name in found.unreadable:
             found.files.pop(file.name, None)
             found.unreadable[file.name] = "Two files have names that read the same. Rename one."
-        elif (stamp := _stamp(file.path)) and (last := known.get(file.name)) and stamp == last.stamp:
+        elif (stamp := _stamp(file)) and (last := known.get(file.name)) and stamp == last.stamp:
             found.files[file.name] = Found(file, stamp, last.digest)
         else:
             yield Progress(f"Checking {file.name}", number / len(files))
             try:
-                found.files[file.name] = Found(file, _to_keep(stamp), digest_of(file.path, settings))
+                found.files[file.name] = Found(file, _to_keep(stamp), hashlib.sha256(opener.read(file)).hexdigest())
             except UnreadableFileError as error:
-                found.unreadable[file.name] = str(error)
+                found.unreadable[f"{file.name}/" if file.is_archive else file.name] = str(error)
     return found
 
 
@@ -97,11 +100,11 @@ def inode(stamp: str) -> str:
     return stamp.partition(" ")[0]
 
 
-def _stamp(path: Path) -> str:
+def _stamp(file: File) -> str:
     """With the time of its last change of any kind, which a copy that keeps the modification time cannot keep."""
     with suppress(OSError):
-        status = path.stat()
-        return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+        status, within = file.path.stat(), f"/{zlib.crc32(ascii(file.member).encode())}" if file.member else ""
+        return f"{status.st_ino}{within} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
     return ""
 
 

@@ -1,15 +1,16 @@
-"""E-mail: the message as a mail program shows it, under its subject, sender and date."""
+"""E-mail: the message as a mail program shows it, under its subject, sender and date. Also a page saved as one."""
 
 import email
 import email.policy
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from email.message import Message
+from email.message import EmailMessage, Message
 
 from retrieval.errors import UnreadableFileError
 from retrieval.readers.decoding import decode
-from retrieval.readers.html.page import html_content
+from retrieval.readers.html.page import Page, html_content
+from retrieval.readers.outline import Outline
 from retrieval.sections import MAX_HEADING, Content, Section, heading_path
 
 _MAX_NESTING = 20
@@ -20,6 +21,38 @@ def read_mail(data: bytes, read_attachment: Callable[[str, bytes], Content]) -> 
     if not re.match(rb"\s*[!-9;-~]+[: ]", data := data.removeprefix(b"\xef\xbb\xbf")):
         data = decode(data).encode()  # An editor saved it as UTF-16.
     return _message(email.message_from_bytes(data.lstrip(), policy=email.policy.default), read_attachment, 0)
+
+
+def read_outlook(data: bytes, read_attachment: Callable[[str, bytes], Content]) -> Content:
+    """Outlook's .msg, by way of the e-mail that it stands for."""
+    import oxmsg
+
+    stored, message = oxmsg.Message.load(data), EmailMessage()
+    recipients = ", ".join(f"{one.name} <{one.email_address}>" for one in stored.recipients)
+    headers = {"From": stored.sender, "To": recipients, "Subject": stored.subject}
+    for name, value in headers.items():
+        message[name] = " ".join((value or "").split())
+    if stored.sent_date:
+        message["Date"] = stored.sent_date
+    message.set_content(stored.html_body or stored.body or "", "html" if stored.html_body else "plain")
+    for one in stored.attachments:
+        name = " ".join((one.file_name or "without a name").split())
+        message.add_attachment(one.file_bytes or b"", "application", "octet-stream", filename=name)
+    return _message(message, read_attachment, 0)
+
+
+def read_web_archive(data: bytes) -> Content:
+    """MHTML: a page with its pictures and styles, in the form of an e-mail."""
+    message = email.message_from_bytes(data.removeprefix(b"\xef\xbb\xbf").lstrip(), policy=email.policy.default)
+    texts: dict[str, list[str]] = {"text/html": [], "text/css": []}
+    for part in message.walk():
+        if part.get_content_type() in texts and isinstance(payload := part.get_payload(decode=True), bytes):
+            texts[part.get_content_type()].append(_text(part, payload))
+    if not texts["text/html"]:
+        raise UnreadableFileError("The file holds no web page. Save the page again.")
+    page = Page(texts["text/html"][0], *texts["text/css"])
+    page.write(outline := Outline())
+    return Content(outline.sections(), page.warnings, page.title)
 
 
 def _message(message: Message, read_attachment: Callable[[str, bytes], Content], depth: int) -> Content:

@@ -1,7 +1,8 @@
 """A page of HTML, as a browser shows it."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -9,6 +10,7 @@ import lxml.html
 
 from retrieval.errors import UnreadableFileError
 from retrieval.readers import marks
+from retrieval.readers.colours import LEFT_OUT
 from retrieval.readers.decoding import decode
 from retrieval.readers.equations import mathml
 from retrieval.readers.html.styles import Styles
@@ -60,7 +62,7 @@ def html_content(markup: str) -> Content:
 
 
 class Page:
-    def __init__(self, markup: str, *style_sheets: str) -> None:
+    def __init__(self, markup: str, *style_sheets: str, is_white: bool = True) -> None:
         check_sections(sum(1 for _ in re.finditer(r"<(?:h[1-6]|tr)\b", markup, re.IGNORECASE)))  # before a tree
         parser = lxml.html.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True)
         # In XHTML, <title/> and <a id="x"/> are closed, which a parser of HTML would not see.
@@ -68,7 +70,9 @@ class Page:
             markup = re.sub(r"<(?!br\b)([\w:]+)((?:\s[^<>]*)?)/>", r"<\1\2></\1>", markup)
         markup = markup.replace("\0", "") if markup.strip() else "<p>"
         self._root = lxml.html.document_fromstring(markup.encode(errors="ignore"), parser)
-        self._styles = Styles(*style_sheets, *(sheet.text or "" for sheet in self._root.iter("style")))
+        sheets = [*style_sheets, *(sheet.text or "" for sheet in self._root.iter("style"))]
+        is_styled_elsewhere = self._root.xpath("boolean(//link[contains(@rel, 'stylesheet')] | //script[@src])")
+        self._styles = Styles(*sheets, is_white=is_white and not is_styled_elsewhere)
         self.title = " ".join((self._root.findtext("head/title") or "").split())
         self.warnings: list[str] = []
 
@@ -82,6 +86,10 @@ class Page:
                 outline.paragraph(paragraph)
             run.clear()
             part(outline)
+
+    def sheet(self, numbers: Sequence[int]) -> Grid:
+        """Its first table, as a spreadsheet whose rows have these numbers."""
+        return replace(self._grid(self._root.find(".//table"), 0), is_sheet=True, numbers=numbers)
 
     def _parts(self, element: Any, depth: int, flat: bool) -> Iterator[Part]:
         """What the element shows, in order. If it is to be `flat`, that is only text."""
@@ -145,6 +153,9 @@ class Page:
         tag = element.tag
         if tag in _UNSEEN or "struck" in effects or ("hidden" in effects and tag not in ("html", "body")):
             return tag == "button" and element.getparent().tag in _HEADINGS  # an accordion's
+        if self._styles.hides_text(element) and element.text_content().strip():
+            self.warnings += [LEFT_OUT] * (LEFT_OUT not in self.warnings)
+            return False
         if tag in _EMBEDDED:
             warning = "What the page embeds, such as a frame or a video, was not read."
             if warning not in self.warnings:
@@ -219,7 +230,8 @@ class Page:
                     line.append("")
                 left, across = len(line), min(max(_integer(cell, "colspan", 1), 1), _MAX_SPAN)
                 down = max(_integer(cell, "rowspan", 1), 0) or len(rows)
-                line += ["" if "struck" in effects else self._text(cell, depth + 3), *[""] * (across - 1)]
+                lines = _paragraphs(self._inside(cell, depth + 3)) if self._is_seen(cell, effects) else []
+                line += [marks.as_cell("\n".join(lines)), *[""] * (across - 1)]
                 if across > 1 or down > 1:
                     grid.merges.append(Merge(number, left, number + down - 1, left + across - 1))
                     taken |= dict.fromkeys(range(left, left + across), number + down - 1)

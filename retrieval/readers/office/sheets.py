@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from lxml import etree
 
 from retrieval.readers import marks
+from retrieval.readers.colours import WHITE, Colour, blends, colour
 from retrieval.readers.office.number_formats import BUILT_IN, displayed, displayed_text
 from retrieval.readers.office.runs import Run, joined
 from retrieval.readers.package import RELATION, Package, integer, is_on, local_name
@@ -28,6 +29,7 @@ class _Style(NamedTuple):
     number_format: str = "General"
     bold: bool = False
     struck: bool = False
+    blends: bool = False  # Its type has the colour of its fill.
 
 
 @dataclass
@@ -41,6 +43,7 @@ class Sheet:
     links: dict[Place, str] = field(default_factory=dict)
     hidden_rows: set[int] = field(default_factory=set)
     hidden_columns: set[int] = field(default_factory=set)
+    hides_text: bool = False
     uncomputed: list[Place] = field(default_factory=list)  # formulas with no stored value
 
 
@@ -59,7 +62,8 @@ class Workbook:
         check_cells(sum(self._written_cells(sheet.part) for sheet in self.sheets))
         self._from_1904 = any(is_on(one.get("date1904")) for one in root.iterfind("{*}workbookPr"))
         self._never_computed = any(is_on(one.get("fullCalcOnLoad")) for one in root.iterfind("{*}calcPr"))
-        self._styles = _styles(package.xml(package.related(main, "styles")))
+        has_tables = any(package.related(sheet.part, "table") for sheet in self.sheets)
+        self._styles = _styles(package.xml(package.related(main, "styles")), has_tables)
         self._strings = [_string(item) for item in self._stream(package.related(main, "sharedStrings"), "si")]
         self._cells = self._rows = 0
 
@@ -113,6 +117,9 @@ class Workbook:
                     sheet.links[number, column] = link[1]
             if kind == "s" and 0 <= (index := integer(value, -1)) < len(self._strings):
                 rich = self._strings[index]
+            if style.blends and (rich or value):
+                sheet.hides_text = True
+                continue
             if rich:
                 text = displayed_text(rich[style.struck], style.number_format)
             elif style.struck or not value:
@@ -176,17 +183,34 @@ def _column(letters: str) -> int:
     return min(max(column, 1), COLUMNS) - 1
 
 
-def _styles(root: Any) -> dict[str, _Style]:
+def _styles(root: Any, has_tables: bool) -> dict[str, _Style]:
+    """A table's style or a conditional format may colour a cell that has no fill of its own."""
     codes = BUILT_IN | {
         integer(one.get("numFmtId")): one.get("formatCode", "") for one in root.iterfind("{*}numFmts/*")
     }
     fonts = {index: (_has(font, "b"), _has(font, "strike")) for index, font in enumerate(root.iterfind("{*}fonts/*"))}
+    inks = dict(enumerate(_colour(font.find("{*}color")) for font in root.iterfind("{*}fonts/*")))
+    plain = None if has_tables or root.find("{*}dxfs//{*}fill") is not None else WHITE
+    grounds = {
+        index: plain
+        if fill.get("patternType", "none") == "none" and not len(fill)
+        else _colour(fill.find("{*}fgColor"))
+        for index, fill in enumerate(root.iterfind("{*}fills/*/*"))
+    }
     return {
         str(index): _Style(
-            codes.get(integer(one.get("numFmtId")), "General"), *fonts.get(integer(one.get("fontId")), ())
+            codes.get(integer(one.get("numFmtId")), "General"),
+            *fonts.get(integer(one.get("fontId")), (False, False)),
+            blends(inks.get(integer(one.get("fontId"))), grounds.get(integer(one.get("fillId")))),
         )
         for index, one in enumerate(root.iterfind("{*}cellXfs/*"))
     }
+
+
+def _colour(element: Any) -> Colour | None:
+    if element is None or element.get("tint", "0") != "0":
+        return None
+    return WHITE if element.get("theme") == "0" else colour(element.get("rgb"))
 
 
 def _has(font: Any, name: str) -> bool:

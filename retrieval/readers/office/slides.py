@@ -1,9 +1,12 @@
 """PowerPoint: each slide's shapes under its title, and then its notes and comments."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
+from retrieval.readers.colours import LEFT_OUT
 from retrieval.readers.office import drawings
+from retrieval.readers.office.unseen import clear_slide
 from retrieval.readers.outline import Outline
 from retrieval.readers.package import RELATION, Package, integer, is_on, local_name
 from retrieval.sections import Content, listed
@@ -17,18 +20,25 @@ def read_slides(data: bytes) -> Content:
     package = Package(data)
     main, root = package.main_part("presentation", "PowerPoint")
     deck = _Deck(package, sum(integer(size.get("cx")) * integer(size.get("cy")) for size in root.iter("{*}sldSz")))
-    hidden = []
+    hidden, cleared = [], False
+    width, height = (sum(integer(size.get(side)) for size in root.iter("{*}sldSz")) for side in ("cx", "cy"))
+    parsed = cache(package.xml)
     for number, entry in enumerate(root.iterfind("{*}sldIdLst/{*}sldId"), 1):
         part = package.target(main, entry.get(f"{RELATION}id"))
         if (slide := package.xml(part)).get("show") in ("0", "false"):
             hidden.append(number)
         else:
+            layout = package.related(part, "slideLayout")
+            cleared |= clear_slide(
+                slide, [parsed(layout), parsed(package.related(layout, "slideMaster"))], width, height
+            )
             deck.add(part, slide, number)
     deck.outline.close_headings()
     for text, number in deck.running.items():
         deck.outline.turn_to(number, f"slide {number}")
         deck.outline.paragraph(text)
     warnings = [f"Hidden slides were left out: {listed(hidden)}."] if hidden else []
+    warnings += [LEFT_OUT] * cleared
     if deck.unread:
         warnings.append(f"Pictures or embedded objects on these slides were not read: {listed(sorted(deck.unread))}.")
     return Content(deck.outline.sections(), warnings, deck.title or package.title())

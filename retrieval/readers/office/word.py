@@ -6,9 +6,12 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from retrieval.readers import marks
+from retrieval.readers.colours import LEFT_OUT
 from retrieval.readers.equations import office_math
+from retrieval.readers.key_figures import is_figure
 from retrieval.readers.office import drawings
 from retrieval.readers.office.runs import Run, in_font, joined
+from retrieval.readers.office.unseen import WordPage
 from retrieval.readers.office.word_styles import Numbering, Properties, Styles, W, properties
 from retrieval.readers.outline import CAPTION, Outline
 from retrieval.readers.package import RELATION, Package, integer, is_on, local_name
@@ -25,6 +28,7 @@ _PAGE_PHRASE = re.compile(
 )
 _LARGE_PICTURE = 3 * 10**12  # square EMU, about 5 cm by 5
 _MAX_COLUMNS = 1000
+_LARGE_TYPE = 30  # half points
 
 
 @dataclass
@@ -88,6 +92,8 @@ def read_word(data: bytes) -> Content:
             if not (isinstance(following, _Paragraph) and following.is_code and following.level is None):
                 outline.code("\n".join(code))
                 code.clear()
+        elif block.size >= _LARGE_TYPE and is_figure(block.line):
+            outline.figure(block.line)
         elif not has_headings and _looks_like_heading(block) and not _looks_like_heading(following, block.size):
             outline.heading(1000 - block.size, block.line)
         else:
@@ -113,6 +119,8 @@ class _Document:
         self.warnings: list[str] = []
         self._main, self._root = package.main_part("document", "Word")
         self._styles = Styles(self._xml("styles"))
+        headers = [package.xml(one.target) for one in package.relations(self._main).values() if one.kind == "header"]
+        self._page = WordPage(self._root, self._styles, headers)
         self._numbering = Numbering(self._xml("numbering"))
         self._notes = {
             (kind, note.get(f"{W}id")): note
@@ -194,6 +202,9 @@ class _Document:
         own = properties(run.find(f"{W}rPr"))
         style = gathered.style | self._styles[own.get("rStyle", "")] | own
         is_seen = not any(is_on(style.get(name)) for name in ("strike", "dstrike", "vanish"))
+        if is_seen and run.findtext(f"{W}t", "").strip() and self._page.hides(run, style):
+            is_seen = False
+            self.warnings.append(LEFT_OUT)
         for element in _shown(run, None):
             name, text = local_name(element), ""
             if name == "fldChar":
@@ -311,7 +322,7 @@ class _Document:
                 else:
                     hanging.pop(left, None)
                 blocks += inner
-                texts += [marks.in_one_line(self._flat(iter(inner))), *[""] * (across - 1)]
+                texts += [marks.as_cell(self._flat(iter(inner))), *[""] * (across - 1)]
                 is_shaded = form.get("shd", "auto").lower() not in ("auto", "ffffff", "1") and (not top or not left)
                 is_bold = all(isinstance(one, _Paragraph) and one.is_bold for one in inner)
                 if inner and (is_bold or is_shaded or is_on(own.get("tblHeader"))):
@@ -330,7 +341,11 @@ class _Document:
         return "\n".join(
             block.line
             if isinstance(block, _Paragraph)
-            else "; ".join(" | ".join(filter(None, row)) for row in [[block.caption], *block.grid.rows] if any(row))
+            else "; ".join(
+                " | ".join(map(marks.in_one_line, filter(None, row)))
+                for row in [[block.caption], *block.grid.rows]
+                if any(row)
+            )
             for block in blocks
         ).strip()
 

@@ -2,35 +2,42 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from retrieval.readers import marks
+from retrieval.readers.colours import LEFT_OUT
 from retrieval.readers.office import drawings
 from retrieval.readers.office.sheets import Place, Sheet, Workbook, places, reference
 from retrieval.readers.package import RELATION, Package
 from retrieval.readers.tables import Grid, Merge, table_sections
+from retrieval.readers.titles import UNNAMED_SHEET
 from retrieval.sections import Content, Section, listed
 
-_UNNAMED = re.compile(r"(?:sheet|tabelle|feuil(?:le)?|hoja|foglio|blad|planilha|лист|工作表) ?\d*", re.IGNORECASE)
 _THREAD_NOTICE = re.compile(r"\A\[Threaded comment\].*?Comment:", re.DOTALL)
 
 
 def read_workbook(data: bytes) -> Content:
     book = Workbook(data)
-    sections: list[Section] = []
-    warnings = []
-    if hidden := [sheet.name for sheet in book.sheets if sheet.is_hidden]:
-        warnings.append(f"Hidden sheets were left out: {listed(hidden)}.")
-    shown = [sheet for sheet in book.sheets if not sheet.is_hidden]
-    for sheet in map(book.fill, shown):
-        heading = "" if _UNNAMED.fullmatch(sheet.name) else sheet.name
-        warnings += _left_out(book.package, sheet)
-        notes = [*_annotate(book.package, sheet), *_text_boxes(book.package, sheet)]
+    filled = (sheet if sheet.is_hidden else book.fill(sheet) for sheet in book.sheets)
+    return replace(sheets_content(filled, book.package), title=book.package.title())
+
+
+def sheets_content(sheets: Iterable[Sheet], package: Package | None = None) -> Content:
+    """With the comments and drawings that the package has for them."""
+    sections, warnings, hidden = list[Section](), list[str](), list[str]()
+    for sheet in sheets:
+        if sheet.is_hidden:
+            hidden.append(sheet.name)
+            continue
+        heading = "" if UNNAMED_SHEET.fullmatch(sheet.name) else sheet.name
+        warnings += _left_out(package, sheet)
+        notes = [*_annotate(package, sheet), *_text_boxes(package, sheet)] if package else []
         sections += table_sections(_shown(sheet), heading, f"{sheet.name}, {{}}")
         if notes:
             sections.append(Section("\n\n".join(notes), heading, location=sheet.name))
         sheet.rows.clear()
-    return Content(sections, warnings, book.package.title())
+    return Content(sections, [f"Hidden sheets were left out: {listed(hidden)}."] * bool(hidden) + warnings)
 
 
 def workbook_rows(data: bytes) -> dict[str, list[list[str]]]:
@@ -42,7 +49,9 @@ def workbook_rows(data: bytes) -> dict[str, list[list[str]]]:
     }
 
 
-def _left_out(package: Package, sheet: Sheet) -> Iterator[str]:
+def _left_out(package: Package | None, sheet: Sheet) -> Iterator[str]:
+    if sheet.hides_text:
+        yield LEFT_OUT
     if rows := sorted(sheet.hidden_rows & sheet.rows.keys()):
         yield f"Hidden rows of {sheet.name} were left out: {listed(rows)}."
     if sheet.hidden_columns:
@@ -54,7 +63,7 @@ def _left_out(package: Package, sheet: Sheet) -> Iterator[str]:
             f"Formulas on {sheet.name} have no stored value, and were left out: {listed(cells)}. "
             "Open the file in a spreadsheet program, and save it."
         )
-    if package.xml(package.related(sheet.part, "drawing")).find(".//{*}pic") is not None:
+    if package and package.xml(package.related(sheet.part, "drawing")).find(".//{*}pic") is not None:
         yield f"The pictures on {sheet.name} were not read."
 
 

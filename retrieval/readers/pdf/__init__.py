@@ -10,6 +10,7 @@ import pypdfium2
 from PIL import Image, ImageOps, ImageSequence
 
 from retrieval.errors import UnreadableFileError
+from retrieval.readers.colours import LEFT_OUT
 from retrieval.readers.pdf import ocr
 from retrieval.readers.pdf.document import assemble
 from retrieval.readers.pdf.drawing import read_page
@@ -28,10 +29,12 @@ def read_pdf(data: bytes) -> Content:
     unread: list[int] = []
     doubtful: list[int] = []
     illustrated: list[int] = []
+    hiding: list[int] = []
 
     def pages() -> Iterator[Page]:
         for number, source in enumerate(document, 1):
             page = read_page(source, number)
+            hiding.extend([number] * page.hides_text)
             if page.is_scan and has_ocr():
                 picture = source.render(scale=_SCAN_PIXELS / max(source.get_size())).to_pil()
                 page = ocr.recognised(picture, number, page)
@@ -57,6 +60,8 @@ def read_pdf(data: bytes) -> Content:
         content.warnings.append(f"OCR is unsure of some words on these scanned pages: {listed(doubtful)}. Check them.")
     if illustrated:
         content.warnings.append(f"The pictures on these pages were not read: {listed(illustrated)}.")
+    if hiding:
+        content.warnings.append(f"{LEFT_OUT[:-1]} of these pages: {listed(hiding)}.")
     if attached:
         content.warnings.append(f"Attached files were not read: {listed(attached)}. Add them on their own.")
     return content

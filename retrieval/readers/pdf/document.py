@@ -5,17 +5,23 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
+from csks_text.dictionary import is_word
+from retrieval.readers.key_figures import is_figure
 from retrieval.readers.outline import CAPTION, Outline
 from retrieval.readers.pdf.geometry import BROKEN, LIST_MARK, Page, Table, run_on
 from retrieval.readers.pdf.margins import without_margins
 from retrieval.readers.pdf.paragraphs import ENDS_SENTENCE, Paragraph, blocks
 from retrieval.readers.tables import Merge
 from retrieval.readers.tables.cells import AMOUNTS, kind, mostly_properties
-from retrieval.sections import MAX_HEADING, Content
+from retrieval.sections import MAX_HEADING, Content, listed
 
 _SENTENCE = re.compile(r".*?(?:(?<!\b[A-Z])(?<!\b[A-Z][a-z])[.!?][\"'”’)]*(?= [^a-z]|$)|[。！？]|$)", re.DOTALL)
 _CONTINUED = re.compile(r".{0,100}\bcont(?:inued|['’]?d)\b.{0,25}", re.IGNORECASE)
+_ADDRESS = re.compile(r"\w@\w|://|\bwww\.")
+_ENDINGS = {"ing", "able", "less", "ness", "ion", "ions", "ally"}
 _NUMBERING = re.compile(r"\d+((?:\.\d+)*)\.? ")
+_FIGURE = -1  # in place of a heading's level
+_ASIDE = 200  # characters
 _LOOK_BACK = 8  # blocks, past the footnotes, captions and tables that interrupt a sentence
 
 Placed = tuple[int, Paragraph | Table]  # with its page
@@ -35,6 +41,13 @@ def assemble(pages: Iterable[Page], title: str = "") -> Content:
                 _finish_sentence(placed, block, page.number)
             if isinstance(block, Table) or block.text:
                 placed.append((page.number, block))
+        for turned in page.turned:  # A label or a stamp is an aside. A table or more text takes its place on the page.
+            own = [block for block in blocks(turned) if isinstance(block, Table) or block.text]
+            said = " ".join(block.text for block in own if isinstance(block, Paragraph))
+            if len(said) > _ASIDE or any(isinstance(block, Table) for block in own):
+                placed += [(page.number, block) for block in own]
+            else:
+                page.asides.append(said)
         for aside in filter(None, page.asides):
             asides.setdefault(aside, page.number)
 
@@ -44,12 +57,13 @@ def assemble(pages: Iterable[Page], title: str = "") -> Content:
     levels = [level_of(block) if isinstance(block, Paragraph) and not block.is_code else 0 for _, block in placed]
     # Lines in large type with nothing under them, as in a letterhead or on a cover, are no headings.
     for at in range(len(placed) - 1):
-        if levels[at] and levels[at] == levels[at + 1] and placed[at][0] == placed[at + 1][0]:
+        if 0 < levels[at] == levels[at + 1] and placed[at][0] == placed[at + 1][0]:
             levels[at] = 0
     for (number, block), level in zip(placed, levels, strict=True):
         if number != current:
             outline.turn_to(current := number, f"page {number}")
         if isinstance(block, Table):
+            block.grid.pages = block.grid.pages or [number] * len(block.grid.rows)
             rows = [[mend(cell) for cell in row] for row in block.grid.rows]
             if len(rows) > 1 and not block.is_plain:
                 outline.table(replace(block.grid, rows=list(rows)))
@@ -57,6 +71,8 @@ def assemble(pages: Iterable[Page], title: str = "") -> Content:
                 outline.paragraph("\n".join(" | ".join(filter(None, row)) for row in rows))
         elif block.is_code:
             outline.code(block.text)
+        elif level == _FIGURE:
+            outline.figure(block.text)
         elif level:
             outline.heading(level, mend(block.text))
         else:
@@ -65,7 +81,9 @@ def assemble(pages: Iterable[Page], title: str = "") -> Content:
     for aside, number in asides.items():
         outline.turn_to(number, f"page {number}")
         outline.paragraph(aside)
-    return Content(outline.sections(), [], title, running)
+    doubtful = [*dict.fromkeys(number for number, block in placed if isinstance(block, Table) and block.is_doubtful)]
+    warning = f"The columns on these pages could not be told apart, so their lines were kept: {listed(doubtful)}."
+    return Content(outline.sections(), [warning] if doubtful else [], title, running)
 
 
 def _finish_sentence(placed: list[Placed], block: Paragraph, page: int) -> None:
@@ -95,6 +113,8 @@ def _extends_table(placed: list[Placed], table: Table, page: int) -> bool:
     """Adds the rows to the table that ended the page before, if they are the rest of it."""
     for index in range(len(placed) - 1, max(len(placed) - 4, -1), -1):
         before = placed[index][1]
+        if isinstance(before, Table) and (before.is_doubtful or table.is_doubtful or not before.grid.pages):
+            return False
         if isinstance(before, Table):
             break
         if not _CONTINUED.fullmatch(before.text):
@@ -149,29 +169,32 @@ def _apart(one: tuple[float, float], other: tuple[float, float]) -> float:
 
 
 def _mender(prose: list[Paragraph]) -> Callable[[str], str]:
-    """Joins a word that a line's end broke, and keeps the hyphen where the document's other words speak for it."""
+    """Joins a word that a line's end broke. An address keeps its hyphen, and so do two words that make no one."""
     words: set[str] = set()
     for block in prose:
         words.update(re.findall(rf"[\w{BROKEN}-]+", block.text.lower()))
 
+    def is_known(word: str) -> bool:
+        return word in words or is_word(word)
+
     def mended(found: re.Match[str]) -> str:
         start, end = found[1].lower(), found[2].lower()
-        is_compound = f"{start}-{end}" in words or (
-            start + end not in words and len(start) > 2 and {start, end} <= words
-        )
-        is_word = (
-            start.isalpha()
-            and found[2].isalpha()
-            and found[2].isupper() == found[1].isupper()
-            and not found[2].istitle()
-        )
-        return found[1] + ("" if is_word and not is_compound else "-")
+        apart = min(len(start), len(end)) > 2 and end not in _ENDINGS and is_known(start) and is_known(end)
+        is_compound = f"{start}-{end}" in words or (apart and not is_known(start + end))
+        alike = found[2].isupper() == found[1].isupper() and not found[2].istitle()
+        return found[1] + ("" if (start + end).isalpha() and alike and not is_compound else "-")
 
-    return lambda text: re.sub(rf"\b(\w+){BROKEN}(?=(\w+))", mended, text) if BROKEN in text else text
+    def mend(text: str) -> str:
+        if BROKEN not in text:
+            return text
+        parts = (part.replace(BROKEN, "-") if _ADDRESS.search(part) else part for part in text.split(" "))
+        return re.sub(rf"\b(\w+){BROKEN}(?=(\w+))", mended, " ".join(parts))
+
+    return mend
 
 
 def _levels(placed: list[Placed]) -> Callable[[Paragraph], int]:
-    """A heading's level, or 0. Larger type ranks higher, then bold type, then a shorter number."""
+    """A heading's level, a key figure's, or 0. Larger type ranks higher, then bold type, then a shorter number."""
     styles = Counter[tuple[float, bool]]()
     for _, block in placed:
         if isinstance(block, Paragraph) and not block.is_code:
@@ -188,6 +211,8 @@ def _levels(placed: list[Placed]) -> Callable[[Paragraph], int]:
             block.bold and block.size > 0.95 * body and (not is_bold or (has_tables and len(styles) == 1))
         )
         stands_out = stands_out or (text.isupper() and not block.is_tight and not re.search(r"\d{3}|[|@]", text))
+        if block.size > 1.3 * body and (is_figure(text) or text.isdecimal()):
+            return _FIGURE if is_figure(text) or len(text) != 4 else 0
         is_phrase = len(text) <= MAX_HEADING and text[-1] not in ".,;" and not text[0].islower()
         if (
             not (stands_out and is_phrase and re.search(r"[^\W\d]{2}", text) and not re.search("[=©]", text))

@@ -1,85 +1,94 @@
 """Asks PDFium what a page draws: its words, lines and pictures, and the links, marks and fields laid over them."""
 
 import ctypes
-import math
 import re
-from bisect import bisect_left
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 from pypdfium2 import PdfMatrix, raw
 
 from retrieval.readers import marks
-from retrieval.readers.pdf.geometry import Page, Rule, Word
+from retrieval.readers.pdf.geometry import Box, Page, Rule, Word
+from retrieval.readers.pdf.letters import Letter, add_words, as_text, by_direction, letters_of
+from retrieval.readers.pdf.visibility import Ink
 
 _THIN = 2.5  # points; a thinner box is a line
 _MAX_SEGMENTS = 2000  # of a path that may be a table's lines
 _MAX_FORMS = 15  # within one another
 _SCAN_AREA, _FIGURE_AREA = 0.4, 0.1  # of the page
 _STAMP = 600  # characters; a scanned page may have so much real text on it
-_BOLD = re.compile(r"bold|black|heavy|demi|cmbx|-medi\b", re.IGNORECASE)
-_FIXED_PITCH = re.compile(r"mono(?!type)|courier|consol|menlo|cmtt|code", re.IGNORECASE)
 _UNMAPPED = re.compile("[\x00-\x1f\ue000-\uf8ff\ufffd]")
-_LEADER = re.compile(r"[._·…]{4,}")
-
-Box = tuple[float, float, float, float]  # left, top, right, bottom
-
-
-class _Style(NamedTuple):
-    size: float
-    bold: bool
-    fixed_pitch: bool
-    turns: int | None  # quarter turns from level, or None where it slants
-    is_invisible: bool  # as the text is that OCR lays over a scan
 
 
 def read_page(source: Any, number: int) -> Page:
     text = source.get_textpage()
-    count = text.count_chars()
-    styles: dict[bytes, _Style] = {}
+    letters = letters_of(text.raw)
+    text.close()
+    first, *others = by_direction(letters)
+    page = _facing(source, number, letters, first, annotated=True)
+    page.turned = [_facing(source, number, letters, turns, annotated=False) for turns in others]
+    page.hides_text = page.hides_text or any(one.hides_text for one in page.turned)
+    slanting = [one for one in letters if one.style.turns is None and not one.style.is_invisible]
+    if slanting:
+        ink, upright = Ink(source, 0), _upright(source, 0)[0]
+        boxes = [upright.on_rect(one.box[0], one.box[3], one.box[2], one.box[1]) for one in slanting]
+        page.asides.append(as_text([one for one, box in zip(slanting, boxes, strict=True) if ink.shows(box)]))
+    return page
 
-    def style(index: int) -> _Style:
-        owner = raw.FPDFText_GetTextObject(text.raw, index)
-        if (key := bytes(owner)) not in styles:
-            styles[key] = _style(text.raw, index, owner)
-        return styles[key]
 
-    sampled = [
-        style(index) for index in range(0, count, count // 60 + 1) if not raw.FPDFText_IsGenerated(text.raw, index)
-    ]
-    turns = next((turns for turns, _ in Counter(one.turns for one in sampled).most_common() if turns is not None), 0)
+def _upright(source: Any, turns: int) -> tuple[Any, float, float]:
+    """The matrix to the page as it is read, and its width and height then."""
     upright = PdfMatrix().rotate(90 * turns).scale(1, -1)
     left, top, right, bottom = upright.on_rect(*source.get_bbox())
-    upright = upright.translate(-left, -top)
-    page = Page(number, right - left, bottom - top, [], is_turned=90 * turns != source.get_rotation())
+    return upright.translate(-left, -top), right - left, bottom - top
 
-    pictured, paths = _add_graphics(page, source, upright)
-    links, fields = _add_annotations(page, source, upright)
+
+def _facing(source: Any, number: int, letters: Sequence[Letter], turns: int, annotated: bool) -> Page:
+    """With the text that is level after so many quarter turns."""
+    upright, width, height = _upright(source, turns)
+    page = Page(number, width, height, [], is_turned=90 * turns != source.get_rotation())
+    pictures, paths = _add_graphics(page, source, upright)
+    links, fields = _add_annotations(page, source, upright) if annotated else ([], [])
     page.level.sort()
-    _add_words(page, text.raw, count, style, turns, upright)
-    text.close()
+    recognised = list[Word]()
+    if own := [letter for letter in letters if letter.style.turns == turns]:
+        hidden = add_words(page, own, upright, ink := Ink(source, turns))
+        recognised = _recognised(page, hidden, pictures, ink)
+        page.hides_text = sum(len(word.text) for word in hidden) - sum(len(word.text) for word in recognised) > 2
+        page.words = sorted([*page.words, *recognised], key=lambda word: word.order)
     for box, address in links:
-        if within := [
-            word for word in page.words if box[0] < word.centre[0] < box[2] and box[1] < word.centre[1] < box[3]
-        ]:
+        if within := [word for word in page.words if _holds(box, word)]:
             shown = " ".join(word.text for word in within)
             core = shown.rstrip(".,;:")
             if (linked := marks.linked(core, address)).startswith(core):
                 within[-1].text = within[-1].text.rstrip(".,;:") + linked[len(core) :] + shown[len(core) :]
     page.words += fields
 
-    letters = "".join(word.text for word in page.words)
-    if len(_UNMAPPED.findall(letters)) > 0.3 * len(letters):  # Its font does not say what its signs mean.
+    written = "".join(word.text for word in page.words)
+    pictured = sum((right - left) * (bottom - top) for left, top, right, bottom in pictures) / (width * height or 1)
+    if len(_UNMAPPED.findall(written)) > 0.3 * len(written):  # Its font does not say what its signs mean.
         page.words, page.is_scan = [], True
-    elif not letters:
+    elif not written:
         page.is_scan = pictured > 0 or paths > 50
     else:
-        page.is_scan = pictured > _SCAN_AREA and len(letters) < _STAMP and not any(one.is_invisible for one in sampled)
+        page.is_scan = pictured > _SCAN_AREA and len(written) < _STAMP and not recognised
     page.words = list(_legible(page.words))
-    page.has_figure = pictured > _FIGURE_AREA and not any(one.is_invisible for one in sampled)
+    page.has_figure = pictured > _FIGURE_AREA and not recognised
     return page
+
+
+def _recognised(page: Page, hidden: list[Word], pictures: Sequence[Box], ink: Ink) -> list[Word]:
+    """The unseen words that OCR laid over a scan: most of them stand where its picture has something to read."""
+    if not (hidden and pictures) or sum(len(word.text) for word in page.words) > _STAMP:
+        return []
+    over = [word for word in hidden if any(_holds(box, word) for box in pictures)]
+    inked = [word for word in over if ink.is_pictured(word.box)]
+    return over if len(inked) > 0.9 * len(over) else inked
+
+
+def _holds(box: Box, word: Word) -> bool:
+    return box[0] < word.centre[0] < box[2] and box[1] < word.centre[1] < box[3]
 
 
 def _legible(words: list[Word]) -> Iterator[Word]:
@@ -92,96 +101,9 @@ def _legible(words: list[Word]) -> Iterator[Word]:
                 yield word
 
 
-def _style(text: Any, index: int, owner: Any) -> _Style:
-    matrix, name, flags = raw.FS_MATRIX(), ctypes.create_string_buffer(128), ctypes.c_int()
-    raw.FPDFText_GetMatrix(text, index, matrix)
-    raw.FPDFText_GetFontInfo(text, index, name, len(name), flags)
-    font = name.value.decode("latin-1").rpartition("+")[2]
-    size = abs(raw.FPDFText_GetFontSize(text, index)) * math.hypot(matrix.c, matrix.d)
-    if size < 2:  # A font that is drawn as pictures has a scale of its own.
-        raw.FPDFText_GetLooseCharBox(text, index, box := raw.FS_RECTF())
-        size = max(box.top - box.bottom, 8)
-    quarters = math.atan2(matrix.b, matrix.a) / (math.pi / 2)
-    return _Style(
-        round(size, 1),
-        bool(_BOLD.search(font)),
-        bool(_FIXED_PITCH.search(font)),
-        round(quarters) % 4 if abs(quarters - round(quarters)) < 0.1 else None,
-        bool(owner) and raw.FPDFTextObj_GetTextRenderMode(owner) == raw.FPDF_TEXTRENDERMODE_INVISIBLE,
-    )
-
-
-def _add_words(page: Page, text: Any, count: int, style_of: Callable[[int], _Style], turns: int, upright: Any) -> None:
-    a, b, c, d, e, f = upright.get()
-    box, x, y = raw.FS_RECTF(), ctypes.c_double(), ctypes.c_double()
-    heights = [rule.at for rule in page.level]
-    word: Word | None = None
-    shifts: dict[int, list[int]] = {}  # by a word's order: for each character, 1 if it is raised and -1 if lowered
-    aside: list[str] = []
-    spaced = wrapped = False
-    known, strikes = (0.0, 0.0), list[Rule]()
-    for index in range(count):
-        code = raw.FPDFText_GetUnicode(text, index)
-        character = "-" if code in (2, 0xFFFE) else chr(code) if code < 0x110000 else "\ufffd"
-        if character.isspace():
-            spaced, wrapped = spaced or character not in "\r\n", True
-            continue
-        style = style_of(index)
-        if style.turns != turns:
-            aside += [" " if wrapped else "", character]
-            spaced, wrapped = True, False
-            continue
-        raw.FPDFText_GetLooseCharBox(text, index, box)
-        raw.FPDFText_GetCharOrigin(text, index, x, y)
-        left, right = sorted((a * box.left + c * box.top + e, a * box.right + c * box.bottom + e))
-        baseline, size = b * x.value + d * y.value + f, style.size
-        if right < 0 or left > page.width or not 0 < baseline < page.height + size:
-            continue
-        if known != (baseline, size):
-            known = baseline, size
-            strikes = page.level[
-                bisect_left(heights, baseline - 0.5 * size) : bisect_left(heights, baseline - 0.15 * size)
-            ]
-        if strikes and any(rule.start < (left + right) / 2 < rule.end for rule in strikes):
-            if word and abs(word.baseline - baseline) < size / 2 and 0 < right - word.right < 2 * size:
-                word.right = right  # It leaves no gap, which would pass for one between cells.
-            spaced = True
-            continue
-        rise = (word.baseline - baseline) / word.size if word else 0
-        gap = max(left - word.right, word.left - right) / word.size if word else 1
-        shift = 0
-        if word and size < 0.92 * word.size and 0.08 < abs(rise) < 0.7 and gap < (0.15 if spaced else 0.4):
-            shift = 1 if rise > 0 else -1
-        if word and (shift or (not spaced and abs(rise) < 0.3 and gap < (0.2 if wrapped else 0.6))):
-            if shift or word.order in shifts:
-                shifts.setdefault(word.order, [0] * len(word.text)).append(shift)
-            word.text += character
-            word.left, word.right = min(word.left, left), max(word.right, right)
-        else:
-            word = Word(character, left, right, baseline, size, style.bold, style.fixed_pitch, index)
-            page.words.append(word)
-        spaced = wrapped = False
-    for word in page.words:
-        word.text = _spelled(word.text, shifts.get(word.order))
-    page.words = [word for word in page.words if word.text]
-    page.asides.append("".join(aside).strip())
-
-
-def _spelled(text: str, shifts: list[int] | None) -> str:
-    if shifts:
-        edges = [0, *(at for at in range(1, len(text)) if shifts[at] != shifts[at - 1]), len(text)]
-        mark: dict[int, Callable[[str], str]] = {0: str, 1: marks.raised, -1: marks.lowered}
-        text = "".join(mark[shifts[start]](text[start:end]) for start, end in pairwise(edges))
-    if len(text) == 1 and "\ue000" <= text <= "\uf8ff":  # a bullet, from a font of symbols
-        return "•"
-    if not text.isascii():  # PDFium gives a character beyond the first 65,536 in two halves.
-        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "ignore")
-    return _LEADER.sub(" ", text).strip()
-
-
-def _add_graphics(page: Page, source: Any, upright: Any) -> tuple[float, int]:
-    """Adds the lines. Returns the share of the page that pictures cover, and the number of paths."""
-    area, paths = 0.0, 0
+def _add_graphics(page: Page, source: Any, upright: Any) -> tuple[list[Box], int]:
+    """Adds the lines. Returns the pictures' places, and the number of paths."""
+    area, pictures, paths = 0.0, [], 0
     edges = [ctypes.c_float() for _ in range(4)]
     top_level = (raw.FPDFPage_GetObject(source.raw, index) for index in range(raw.FPDFPage_CountObjects(source.raw)))
     for kind, drawn, matrix in _objects(top_level, upright, 0):
@@ -193,6 +115,7 @@ def _add_graphics(page: Page, source: Any, upright: Any) -> tuple[float, int]:
             if own > area and wide.value and high.value and abs(_matrix(drawn).multiply(matrix).a) > 1:
                 page.stretch = (bottom - top) / (right - left) * wide.value / high.value
             area += own
+            pictures.append((left, top, right, bottom))
             continue
         paths += 1
         raw.FPDFPath_GetDrawMode(drawn, filled := ctypes.c_int(), stroked := ctypes.c_int())
@@ -205,7 +128,7 @@ def _add_graphics(page: Page, source: Any, upright: Any) -> tuple[float, int]:
                 page.level.append(Rule((top + bottom) / 2, left, right))
             elif right - left < _THIN < bottom - top:
                 page.upright.append(Rule((left + right) / 2, top, bottom))
-    return area / (page.width * page.height or 1), paths
+    return pictures, paths
 
 
 def _objects(objects: Iterator[Any], matrix: Any, depth: int) -> Iterator[tuple[int, Any, Any]]:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from retrieval.readers.tables import Grid
@@ -14,8 +14,11 @@ UNSPACED = "\u3000-\u30ff\u3400-\u9fff\uff00-\uffef"  # scripts that put no spac
 LIST_MARK = re.compile(r"[-–—•◦▪■□●○‣·*➢✓]|\(?(?:\d{1,3}(?:\.\d+)*|[a-zA-Z]|[ivx]{2,5})[.)]")
 CELL_GAP = 0.9  # times the size of the type; words further apart may be in different cells
 
-RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff]")
+RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
+_LATIN = re.compile("[A-Za-z]")
 _BETWEEN_UNSPACED = re.compile(f"(?<=[{UNSPACED}])\n(?=[{UNSPACED}])|(?<=\xad)\n")
+
+Box = tuple[float, float, float, float]  # left, top, right, bottom
 
 
 @dataclass
@@ -23,6 +26,7 @@ class Table:
     grid: Grid
     columns: list[tuple[float, float]]  # the left and right edge of each
     is_plain: bool = False  # It is better read as lines: one row alone, or a table of contents.
+    is_doubtful: bool = False  # Its lines have cells, but nothing tells which column each is in.
 
 
 @dataclass(slots=True)
@@ -41,6 +45,10 @@ class Word:
     @property
     def top(self) -> float:
         return self.baseline - (self.height or 0.75 * self.size)
+
+    @property
+    def box(self) -> Box:
+        return self.left, self.top, self.right, self.baseline + 0.2 * self.size
 
     @property
     def centre(self) -> tuple[float, float]:
@@ -63,7 +71,9 @@ class Page:
     words: list[Word]
     level: list[Rule] = field(default_factory=list)
     upright: list[Rule] = field(default_factory=list)
-    asides: list[str] = field(default_factory=list)  # comments, and text that runs another way
+    asides: list[str] = field(default_factory=list)  # comments, and text that slants
+    turned: list["Page"] = field(default_factory=list)  # the same page, with the text that runs each other way
+    hides_text: bool = False
     is_scan: bool = False
     stretch: float = 1  # how many times taller than its pixels its largest picture is drawn
     is_doubtful: bool = False  # OCR is unsure of some of its words.
@@ -82,9 +92,13 @@ class Line:
     @property
     def text(self) -> str:
         texts = [word.text for word in self.words]
-        if 2 * sum(bool(RIGHT_TO_LEFT.search(text)) for text in texts) > len(texts):
-            texts.reverse()
-        return " ".join(texts)
+        if not (leftwards := sum(bool(RIGHT_TO_LEFT.search(text)) for text in texts)):
+            return " ".join(texts)
+        # A name in another script keeps its own order within the line.
+        latin = sum(bool(_LATIN.search(text)) and not RIGHT_TO_LEFT.search(text) for text in texts)
+        script = _LATIN if leftwards >= latin else RIGHT_TO_LEFT
+        runs = groupby(texts[:: -1 if leftwards >= latin else 1], lambda text: bool(script.search(text)))
+        return " ".join(text for foreign, run in runs for text in [*run][:: -1 if foreign else 1])
 
     def cells(self, gap: float = CELL_GAP) -> list["Line"]:
         """Its parts between wide gaps. A currency sign stays with its figure."""

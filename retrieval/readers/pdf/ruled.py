@@ -6,7 +6,7 @@ from itertools import pairwise, product
 
 from retrieval.readers.pdf.geometry import Page, Rule, Table, Word, lines_of, run_on
 from retrieval.readers.tables import Grid, Merge
-from retrieval.readers.tables.cells import Kind, kind
+from retrieval.readers.tables.cells import Kind, is_stack, kind
 
 _SNAP = 3.0  # points; lines so near are one
 _MAX_RULES = 500  # in each direction; a page with more is a drawing
@@ -85,13 +85,19 @@ def _grid(words: list[Word], xs: list[float], ys: list[float], level: list[Rule]
         held.setdefault(cell_at[bisect(ys, word.centre[1]) - 1, bisect(xs, word.centre[0]) - 1], []).append(word)
     rows = [[""] * width for _ in range(height)]
     grid, parted = Grid(list(rows)), 0
+    lined = {cell: lines_of(own) for cell, own in held.items()}
+    stacked = {cell.top for cell, lines in lined.items() if is_stack([line.text for line in lines])}
     for cell, own in held.items():
-        lines = lines_of(own)
+        lines = lined[cell]
         figures = sum(kind(line.text) is Kind.FIGURE for line in lines)
-        if len(lines) > _MAX_LINES or figures > 2 or any(word.table for word in own):
+        if (
+            len(lines) > _MAX_LINES
+            or (figures > 2 and (height < 3 or cell.top not in stacked))
+            or any(word.table for word in own)
+        ):
             return None
         parted += sum(len(line.words) for line in lines if len(line.cells(3)) > 1)
-        rows[cell.top][cell.left] = run_on(line.text for line in lines)
+        rows[cell.top][cell.left] = ("\n".join if cell.top in stacked else run_on)([line.text for line in lines])
         if (cell.top, cell.left) != (cell.bottom, cell.right):
             grid.merges.append(cell)
         if all(line.bold for line in lines):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from retrieval.readers.pdf.geometry import LIST_MARK, Line, Table, run_on
 from retrieval.readers.tables import Grid, Merge
@@ -28,16 +28,35 @@ def with_tables(lines: Sequence[Line]) -> Iterator[list[Line] | Table]:
         first = start + (start + 1 < len(rows) and _heads(rows[start], rows[start + 1]))
         end = _end(rows, first) if len(rows[first]) > 1 else first
         table = _table(rows[start:end]) if _is_table(rows[first:end]) else None
+        if table and end == start + 1 and prose < start and len(rows[start - 1]) > 1:
+            table = None  # It is the last of several lines of cells.
         if table is None:
             table, end = lines[start].words[0].table, start + 1 + max(end - start, 0) // 20
         if table:
             if prose < start:
-                yield list(lines[prose:start])
+                yield from _unsure(lines[prose:start], rows[prose:start])
             yield table
             prose = end
         start = end
     if prose < len(lines):
-        yield list(lines[prose:])
+        yield from _unsure(lines[prose:], rows[prose:])
+
+
+def _unsure(lines: Sequence[Line], rows: Sequence[Row]) -> Iterator[list[Line] | Table]:
+    """Lines of far-apart cells that make no table stay as they stand. As prose, they would run into each other."""
+
+    def has_cells(place: int) -> bool:
+        return len(rows[place]) > 1 and len(lines[place].cells(3)) > 1 and not _FORMULA.search(lines[place].text)
+
+    prose = list[Line]()
+    for is_wide, run in groupby(range(len(lines)), has_cells):
+        if len(places := list(run)) < 3 or not is_wide:
+            prose += [lines[place] for place in places]
+            continue
+        yield from [prose] if prose else ()
+        yield Table(Grid([[cell.text for cell in rows[place]] for place in places]), [], True, is_doubtful=True)
+        prose = []
+    yield from [prose] if prose else ()
 
 
 def _cells(line: Line) -> Row:
@@ -113,7 +132,10 @@ def _is_table(rows: Sequence[Row]) -> bool:
         gaps = [(other.left - one.right) / one.size for row in wide for one, other in pairwise(row)]
         if max(gaps) < 1.5 or len(rows) > 2 * len(wide) - 1 + (len(wide) > 1) * _LONE_ROWS:
             return False
-    aligned = sum(any(_aligned(cell, one) for cell in row[1:] for one in below[1:]) for row, below in pairwise(wide))
+    above = ([*row[1:], *(wide[0][1:] if len(wide[0]) > 2 else ())] for row in wide)  # A sparse table has its header.
+    aligned = sum(
+        any(_aligned(a, b) for a in row for b in below[1:]) for row, below in zip(above, wide[1:], strict=False)
+    )
     return 2 * aligned >= len(wide) - 1
 
 
@@ -157,7 +179,8 @@ def _table(rows: Sequence[Row]) -> Table | None:
         return Table(grid, columns, is_plain=True) if len(records) > 1 or len(rows) == 1 else None
     wide = [record for record in records if len(record) > 1]
     spanning = sum(any(last > first for first, last in record) for record in wide[2:])
-    is_sparse = sum(map(len, wide)) < 0.4 * len(wide) * len(columns)
+    is_headed = bool(wide) and len(wide[0]) >= len(columns) - 1  # A name above each column tells where a cell belongs.
+    is_sparse = sum(map(len, wide)) < 0.4 * len(wide) * len(columns) and not is_headed
     return None if is_sparse or spanning > 0.5 * len(wide) or len(wide) < 2 else Table(grid, columns)
 
 

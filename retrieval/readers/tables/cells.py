@@ -82,6 +82,12 @@ def kind(cell: str) -> Kind:
     return next((found for found, pattern in patterns.items() if pattern.fullmatch(cell)), Kind.TEXT)
 
 
+def is_stack(lines: Collection[str]) -> bool:
+    """Whether a cell's lines are the amounts of as many rows, which share it because no rule parts them."""
+    kinds = set(map(kind, lines))
+    return len(lines) > 1 and bool(kinds - {Kind.MISSING}) and kinds <= {*AMOUNTS, Kind.MISSING}
+
+
 def states_unit(text: str) -> bool:
     return bool(_SCALED.search(text))
 

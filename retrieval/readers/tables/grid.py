@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
-from retrieval.readers.tables.cells import AMOUNTS, Kind, kind
+from retrieval.readers.marks import in_one_line
+from retrieval.readers.tables.cells import AMOUNTS, Kind, is_stack, kind
 from retrieval.sections import check_cells
 
 SAMPLE_ROWS = 50
@@ -77,7 +78,8 @@ def blocks(grid: Grid) -> Iterator[list[Row]]:
 
 
 def _filled(grid: Grid) -> list[Row]:
-    cells = [{i: text for i, cell in enumerate(row) if cell and (text := " ".join(cell.split()))} for row in grid.rows]
+    cells = [{i: text for i, cell in enumerate(row) if cell and (text := _in_one_line(cell))} for row in grid.rows]
+    figures = {column for row in cells[:SAMPLE_ROWS] for column, cell in row.items() if kind(cell) is Kind.FIGURE}
     spanned: dict[int, set[int]] = {}
     marked: dict[int, set[int]] = {}
     for index, column in grid.marked:
@@ -99,20 +101,38 @@ def _filled(grid: Grid) -> list[Row]:
             number = grid.numbers[index] if grid.numbers else index + 1
             wide, bold = (frozenset(some[index]) if index in some else _NOTHING for some in (spanned, marked))
             page = grid.pages[index] if grid.pages else None
-            rows.append(_with_signs(Row(number, own, index - above - 1, wide, bold, page)))
-            above = index
+            for line in _unstacked(own, grid.rows[index]):
+                rows.append(_with_signs(Row(number, line, max(index - above - 1, 0), wide, bold, page), figures))
+                above = index
     return rows
 
 
-def _with_signs(row: Row) -> Row:
-    """Financial statements give a figure's currency sign and closing bracket cells of their own."""
+def _in_one_line(cell: str) -> str:
+    return in_one_line(cell) if "\n" in cell else " ".join(cell.split())
+
+
+def _unstacked(cells: dict[int, str], written: Sequence[str]) -> list[dict[int, str]]:
+    """A row for each line, where cells have a line for each of several rows. Any other cell holds for them all."""
+    lines = {at: [*filter(None, map(str.strip, cell.splitlines()))] for at, cell in enumerate(written) if "\n" in cell}
+    count = next((len(own) for own in lines.values() if is_stack(own)), 0)
+    if len(parted := {at: own for at, own in lines.items() if len(own) == count}) < 2:
+        return [cells]
+    return [cells | {at: own[line] for at, own in parted.items()} for line in range(count)]
+
+
+def _with_signs(row: Row, figures: set[int]) -> Row:
+    """Financial statements give a figure's currency sign and closing bracket cells of their own.
+
+    In a column of `figures`, a sign beside a dash is that column's unit.
+    """
     cells = row.cells
     if _BEFORE_FIGURE.isdisjoint(cells.values()) and _AFTER_FIGURE.isdisjoint(cells.values()):
         return row
     for column in [column for column in cells if column not in row.spanned and column + 1 not in row.spanned]:
         sign = cells[column]
         beside = column + 1 if sign in _BEFORE_FIGURE else column - 1 if sign in _AFTER_FIGURE else None
-        if beside in cells and kind(cells[beside]) in (Kind.FIGURE, Kind.MISSING):
+        fitting = (Kind.FIGURE,) if column in figures else (Kind.FIGURE, Kind.MISSING)
+        if beside in cells and kind(cells[beside]) in fitting:
             del cells[column]
             while True:
                 cells[beside] = sign + cells[beside] if beside > column else cells[beside] + sign

@@ -187,8 +187,6 @@ def _is_header(first: Row, below: Sequence[Row], stub: int, grid: Grid) -> bool 
         counts_things = all(cell.endswith("s") or cell.islower() for cell in values.values())
         if not alike and len(below) < 3 and not (unlike and (grid.styled_header or counts_things)):
             return None
-    if worded and len(values) > 2 and _has_labels(first, below, stub) and all(map(names_property, _second(first))):
-        return None  # a form: label, value, label, value
     if unlike + worded > alike:
         return True
     if alike:
@@ -196,12 +194,6 @@ def _is_header(first: Row, below: Sequence[Row], stub: int, grid: Grid) -> bool 
     if len(below) > _LONG_TABLE or (not is_pairs and (grid.styled_header or _has_labels(first, below, stub))):
         return True
     return True if grid.is_sheet and not is_pairs and len(below) > _HEADER_ROWS else None
-
-
-def _second(row: Row) -> list[str]:
-    """The labels of a row that may be label, value, label, value. A property among its values rules that out."""
-    cells = list(row.own().values())
-    return cells[::2] if not any(map(names_property, cells[1::2])) else [""]
 
 
 def _has_labels(first: Row, below: Sequence[Row], stub: int) -> bool:
@@ -222,6 +214,8 @@ def _continues_header(rows: Sequence[Row], top: int, head: Head) -> bool:
     row, above = rows[head.end], rows[head.end - 1]
     values = {column: cell for column, cell in row.own().items() if column != head.stub}
     kinds = set(map(kind, values.values()))
+    if kinds == {Kind.UNIT, Kind.MISSING}:  # A dash stands for a column that has no unit.
+        kinds, values = {Kind.UNIT}, {column: cell for column, cell in values.items() if kind(cell) is Kind.UNIT}
     label = row.cells.get(head.stub)
     if row.width == 1 and kind(row.cells[row.first]) is Kind.UNIT:
         return True
@@ -255,6 +249,8 @@ def _name_columns(head: Head, header: Sequence[Row], body: Sequence[Row]) -> Non
     parts: dict[int, list[str]] = {}  # from the top down
     for row in reversed(header):
         cells = dict(row.cells)
+        if row is not header[0] and Kind.UNIT in map(kind, cells.values()):
+            cells = {column: cell for column, cell in cells.items() if kind(cell) is not Kind.MISSING}
         if row.width == 1 and not row.spanned and (row.first == head.stub or _is_unit_of_all(row, header[0])):
             head.scope.append(cells[row.first])
             continue

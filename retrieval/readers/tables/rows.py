@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from retrieval.readers.tables.cells import Kind, kind
+from retrieval.readers.tables.forms import Pairs, form_parts
 from retrieval.readers.tables.grid import SAMPLE_ROWS, Grid, Row, blocks
 from retrieval.readers.tables.headers import Head, find_head, starts_table
 from retrieval.sections import MAX_HEADING, Section, heading_path
@@ -21,6 +22,9 @@ def table_sections(grid: Grid | Sequence[Sequence[str]], heading: str = "", plac
     """`place` says where a row is, with `{}` for "row 4"."""
     grid = grid if isinstance(grid, Grid) else Grid(list(grid))
     for rows in blocks(grid):
+        if parts := form_parts(rows):
+            yield from _form(parts, heading, _place(place, rows), rows[0].page)
+            continue
         start, titles, scope = 0, list[str](), list[str]()
         while start < len(rows):
             head = find_head(rows, start, grid)
@@ -37,6 +41,12 @@ def table_sections(grid: Grid | Sequence[Sequence[str]], heading: str = "", plac
             path = heading_path(heading, *titles, *(part.removesuffix(":") for part in scope))
             yield from _body(rows[head.end : end], head, path, place, heading_path(heading, *titles))
             start = end
+
+
+def _form(parts: Sequence[tuple[str, Pairs]], heading: str, place: str, page: int | None) -> Iterator[Section]:
+    for title, pairs in parts:
+        text = "\n".join(f"{label}: {value}" if label else value for label, value in pairs)
+        yield Section(text, heading_path(heading, title), page, place)
 
 
 def _starts_table(rows: Sequence[Row], index: int, head: Head) -> bool:

@@ -13,7 +13,8 @@ from tqdm import tqdm
 
 from csks_core.workspace.access.users import OWNER
 from csks_core.workspace.corpus.ingestion import Destination
-from csks_core.workspace.corpus.search import Query, SearchMode
+from csks_core.workspace.corpus.ranker import SearchMode
+from csks_core.workspace.corpus.search import Query
 from scripts.benchmarks.measuring import add_documents, print_table, scratch_workspace
 from scripts.benchmarks.multihop import load_multihop
 

@@ -15,7 +15,8 @@ from tqdm import trange
 
 from csks_core.workspace.access.users import OWNER
 from csks_core.workspace.corpus.ingestion import Destination
-from csks_core.workspace.corpus.search import Query, SearchMode
+from csks_core.workspace.corpus.ranker import SearchMode
+from csks_core.workspace.corpus.search import Query
 from csks_core.workspace.workspace import Workspace
 from scripts.benchmarks.measuring import add_documents, machine, print_table, scratch_workspace
 from scripts.benchmarks.multihop import load_multihop

@@ -24,7 +24,8 @@ def test_a_passage_that_is_cut_in_a_thought_brings_its_neighbours_while_there_is
     assert read("ZZ9", 9) == [(1, "search")]
     workspace.documents.move(workspace.documents.named("a.txt").id, "wiki")
     add(workspace, {f"{n}.txt": f"Post {n} wordm1." for n in range(3)}, source="forum", trust=0.1)
-    assert (len(read("wordm1", 3)), len(read("wordm1", 3, alpha=1.0))) == (3, 1)  # A fixed α sets no post aside.
+    counts = [len(read("Where is wordm1?", 3, alpha)) for alpha in ("auto", 1.0)]
+    assert counts == [3, 1]  # A fixed α sets no post aside.
 
 
 def test_a_whole_table_stands_in_for_its_rows_and_for_nothing_else(workspace):

@@ -12,7 +12,8 @@ from csks_core.web.page.widgets.scope import Scope
 from csks_core.web.roles import for_users, user_of
 from csks_core.workspace import USER_ERRORS
 from csks_core.workspace.corpus.fields import parse_fields
-from csks_core.workspace.corpus.search import Query, SearchMode
+from csks_core.workspace.corpus.ranker import SearchMode
+from csks_core.workspace.corpus.search import Query
 
 _WELCOME = empty(
     "See what a question would find",

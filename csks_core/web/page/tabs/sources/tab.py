@@ -4,8 +4,8 @@ from typing import Any
 
 import gradio as gr
 
-from csks_core.answering.trust import TRUST_GAP, TrustCurve, parse_trust
-from csks_core.passages import DEFAULT_TRUST
+from csks_core.answering.trust import TrustCurve, parse_trust
+from csks_core.passages import DEFAULT_TRUST, TRUST_GAP
 from csks_core.web.markup import QUIET, Markup, acting, action, clickable, empty, join, tag, toast
 from csks_core.web.page.shared import Shared
 from csks_core.web.page.tabs.sources.curve_plot import curve_plot
@@ -18,7 +18,7 @@ from csks_core.workspace.corpus.sources import Source
 
 _ABOUT = (
     "Say once how far you trust each source. α then follows the most trusted relevant passage, and passages more than "
-    f"{TRUST_GAP} below it are set aside. A change counts from the next question."
+    f"{TRUST_GAP} below it count only for what it does not say. A change counts from the next question."
 )
 _NONE = empty("No sources yet", "Add one here, or name one when you upload documents.")
 _AS_SAVED = "() => document.querySelectorAll('#sources input').forEach((box) => { box.value = box.defaultValue; })"
