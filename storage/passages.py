@@ -12,6 +12,8 @@ from csks_text.structure import Structure
 from storage.documents import TRUST, fields_in_force
 from storage.tables import DocumentRow, PassageRow, RemovalRow, SourceRow
 
+Later = Callable[[dict[str, str], dict[str, str]], bool]
+
 _STRUCTURE = TypeAdapter(Structure)
 
 
@@ -91,11 +93,11 @@ def distinct_texts(session: Session, collection: str) -> list[str]:
 
 
 def most_trusted_copies(
-    session: Session, ids: Collection[int], collection: str, allowed: Callable[[int, int], bool]
+    session: Session, ids: Collection[int], collection: str, allowed: Callable[[int, int], bool], is_later: Later
 ) -> dict[int, StoredPassage]:
     """For each id that still exists, the most trusted passage with the same fingerprint in the collection.
 
-    `allowed` takes the ids of a copy's source and document.
+    `allowed` takes the ids of a copy's source and document. Among equals, `is_later` tells the latest by their fields.
     """
     found = session.execute(select(PassageRow.id, PassageRow.fingerprint).where(PassageRow.id.in_(ids))).all()
     query = _stored().add_columns(DocumentRow.collection, DocumentRow.source_id)
@@ -104,7 +106,9 @@ def most_trusted_copies(
     # Filtered here: given the collection, SQLite would walk all of its passages rather than look up fingerprints.
     for *columns, own_collection, source_id in session.execute(query.order_by(TRUST.desc(), PassageRow.id)):
         if own_collection == collection and allowed(source_id, (passage := _passage(columns)).document_id):
-            best.setdefault(passage.fingerprint, passage)
+            kept = best.setdefault(passage.fingerprint, passage)
+            if kept.trust == passage.trust and kept.fields != passage.fields and is_later(passage.fields, kept.fields):
+                best[passage.fingerprint] = passage
     return {id_: best[fingerprint] for id_, fingerprint in found if fingerprint in best}
 
 

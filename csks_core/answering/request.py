@@ -140,7 +140,7 @@ class Request:
         for asked, answer in self.options.history[-1:]:
             if self._is_decline(answer) and self.parsed.follows:
                 return f"{self.question}\n(The question before this one was: {asked[-_RECALLED:].strip()})"
-        return self.question
+        return self.question if self.parsed.compares else self.parsed.named.without_setting(self.question)
 
     def _is_decline(self, answer: str) -> bool:
         short = self.options.grounded and len(answer) <= _RECALLED

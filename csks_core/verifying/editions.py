@@ -8,7 +8,7 @@ from typing import TypeAlias
 from csks_core.passages import Passage
 from csks_core.verifying.dates import Date, dates
 from csks_core.verifying.values import values
-from csks_text.words import ORDINALS, stems
+from csks_text.words import ORDINALS, sentences, stems
 
 Fields: TypeAlias = Mapping[str, str]
 Version: TypeAlias = tuple[int, ...]
@@ -56,6 +56,14 @@ class Named:
             naming = rf"(\b(i am|i'm|we are|we're) )?(\b(on|in|for|with|using) )?(version |v)?{version}(\.x)?[,.:]?"
             rest = re.sub(naming, "", rest, flags=re.IGNORECASE).strip()
         return rest if stems(rest) else question
+
+    def without_setting(self, question: str) -> str:
+        """Without a first sentence that only names a version. A model takes "I am on 7.1" for its operating system's."""
+        for _, end in sentences(question)[:-1][:1]:
+            said = stems(question[:end]) - stems("version v x run still stuck install")
+            if said and said <= stems(" ".join(self.spelled)):
+                return question[end:].strip()
+        return question
 
     def _other(self, fields: Fields) -> list[str]:
         return [key for key in dict(self.matches) if key in fields and (key, fields[key]) not in self.matches]

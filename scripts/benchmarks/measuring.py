@@ -106,7 +106,7 @@ def sampled(data: Path, count: int) -> dict[str, Item]:
 def add_documents(workspace: Workspace, texts: Mapping[str, str], destination: Destination) -> None:
     """Ingest each text as a file of that name."""
     with tempfile.TemporaryDirectory() as folder:
-        files = [File(Path(folder, name), name) for name in texts]
+        files = [File(Path(folder, str(number)), name) for number, name in enumerate(texts)]
         for file in files:
             file.path.write_text(texts[file.name], encoding="utf-8")
         for event in workspace.ingest(files, destination, OWNER):

@@ -97,3 +97,11 @@ def test_a_sure_answer_outlives_what_the_model_adds_to_it(load):
     steerer = load(lambda _: {"Ada Obi, a Cambridge graduate, founded Acme.": 12}, **REAL)
     answer = steerer.answer("Who founded Acme?", ["Acme was founded in Leeds by Ada Obi."], grounded=True)
     assert (answer.text, answer.abstained) == ("Ada Obi", False) and "Cambridge" in answer.draft
+
+
+def test_the_model_does_not_read_a_sentence_that_only_names_the_version(load):
+    prompts = [
+        load().compare(before + LEAVE, [leave(25, version="7.1")], [1]).prompt
+        for before in ("I am on 7.1. ", "I use Acme 7.1. ")
+    ]
+    assert ["7.1" in prompt for prompt in prompts] == [False, True]

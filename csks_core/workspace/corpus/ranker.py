@@ -7,6 +7,7 @@ from typing import Literal
 from csks_core.answering.copies import copies
 from csks_core.answering.request import DEFAULT_K
 from csks_core.passages import Passage
+from csks_core.verifying.editions import is_later
 from csks_core.workspace.corpus.indexing import Indexer
 from csks_core.workspace.encoders import load_embedder, load_reranker
 from csks_core.workspace.home import Home
@@ -84,7 +85,7 @@ class Ranker:
                 keyword = [{}] if mode == "dense" else [index.keywords.matching(t, _CANDIDATES, within) for t in texts]
             ids = set().union(*dense, *keyword)
             with self.home.database.reading() as session:
-                same = most_trusted_copies(session, ids, self.scope.collection, allowed)
+                same = most_trusted_copies(session, ids, self.scope.collection, allowed, is_later)
             if len(same) == len(ids):  # If not, a document was replaced just now and its new passages are not in yet.
                 break
 

@@ -172,7 +172,7 @@ def _turn_columns(letters: Sequence[Letter]) -> None:
         if id(letter) in columns or (everywhere and id(letter) not in lines and not letter.style.turns):
             (left, top, right, bottom), size = letter.box, letter.style.size
             middle = (top + bottom) / 2
-            letter.x, letter.box = (left + right) / 2 - 0.3 * size, (left, middle + size / 2, right, middle - size / 2)
+            letter.x, letter.box = letter.x + 0.2 * size, (left, middle + size / 2, right, middle - size / 2)
             letter.style = letter.style._replace(turns=_DOWNWARDS)
             letter.spaced = letter.wrapped = False
 

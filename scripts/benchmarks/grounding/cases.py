@@ -4,16 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from csks_core.evaluation.matching import mentions
 from csks_core.workspace.access.users import OWNER
-from csks_core.workspace.answering import retrieving
-from csks_core.workspace.answering.replies import Question
 from csks_core.workspace.corpus.ingestion import Destination
 from csks_core.workspace.corpus.search import Query
 from scripts.benchmarks.grounding.labelled import rows
 from scripts.benchmarks.measuring import add_documents, recorded, records_in, scratch_workspace
+from scripts.benchmarks.quality.conversations import history_of, pool, read_for
 from scripts.benchmarks.rag_sets import Part, SetQuestion, documents_of, load_set, part_of, pooled
 
 ANSWERABLE = ("squad2", "mtrag", "retrieved", "tatqa")
@@ -93,22 +91,9 @@ def _turns(folder: Path, part: Part, scratch: Path, with_answer: bool) -> Iterat
     path = scratch / "mtrag.jsonl"
     if asked.keys() - {record["key"] for record in records_in(path)}:
         with scratch_workspace() as workspace:
-            for name in {row["collection"] for row in every.values()}:
-                texts = {one["text"] for row in every.values() if row["collection"] == name for one in row["passages"]}
-                add_documents(workspace, {f"{n}.txt": text for n, text in enumerate(sorted(texts))}, Destination(name))
-
-            def search(line: str) -> dict[str, list[str]]:
-                row = asked[line]
-                question = Question(row["question"], collection=row["collection"], history=_history(row))
-                hits = retrieving.retrieve(question, workspace.search_of(OWNER))
-                return {"hits": [hit.text for hit in hits if hit.relevant][: question.k]}
-
-            recorded(path, asked, search)
+            pool(workspace, folder)
+            recorded(path, asked, lambda line: {"hits": [hit.text for hit in read_for(workspace, asked[line])]})
     found = {record["key"]: tuple(record["hits"]) for record in records_in(path)}
     for line, row in turns[part].items():
         if row["answerability"] == ("answerable" if with_answer else "unanswerable"):
-            yield Case(line, row["question"], (row["reference"],) if with_answer else (), found[line], _history(row))
-
-
-def _history(row: dict[str, Any]) -> tuple[tuple[str, str], ...]:
-    return tuple((asked, answer) for asked, answer in row["history"])
+            yield Case(line, row["question"], (row["reference"],) if with_answer else (), found[line], history_of(row))

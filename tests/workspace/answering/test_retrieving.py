@@ -47,3 +47,8 @@ def test_a_passage_keeps_what_its_reader_knew_even_where_a_cell_has_a_colon_or_a
     assert (table.columns, table.rows[0]) == (("Part", "Note", "Price"), ("bolt", "size: M4 | M5", "40"))
     assert sorted(row.rows[0] for row in rows) == list(table.rows) and {row.table for row in rows} == {table.table}
     assert [one.headings for one in found if one.kind == "code"] == [("b.py",)]
+
+
+def test_a_passage_that_two_editions_share_is_the_later_ones(workspace):
+    add(workspace, {f"{n}/a.md": f"---\nversion: {n}\n---\nThe fee is 5." for n in ("1.9", "1.10", "1.2")})
+    assert [hit.document for hit in workspace.search_of(OWNER)(Query("fee"))] == ["1.10/a.md"]
