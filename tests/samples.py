@@ -23,7 +23,7 @@ def pdf(*pages, locked=False):
 
 
 def written(x, y, text, size=12, font="F"):
-    """An instruction of a PDF page. The fonts are F, B for bold, M for one of fixed pitch, and J for columns of Japanese."""
+    """An instruction of a PDF page. The fonts are F, B for bold, M of fixed pitch, and J for Japanese columns."""
     escaped = text.replace("(", "\\(").replace(")", "\\)")
     return f"BT /{font} {size} Tf {x} {y} Td ({escaped}) Tj ET\n"
 

@@ -58,7 +58,7 @@ class Named:
         return rest if stems(rest) else question
 
     def without_setting(self, question: str) -> str:
-        """Without a first sentence that only names a version. A model takes "I am on 7.1" for its operating system's."""
+        """Without a first sentence that only names a version. A model takes "I am on 7.1" to be about Linux."""
         for _, end in sentences(question)[:-1][:1]:
             said = stems(question[:end]) - stems("version v x run still stuck install")
             if said and said <= stems(" ".join(self.spelled)):

@@ -16,7 +16,7 @@ from scripts.benchmarks.grounding.measure import steerer
 from scripts.benchmarks.measuring import RESULTS, add_documents, print_table, recorded, scratch_workspace, share
 from scripts.benchmarks.rag_sets import Part, load_set, part_of, pooled
 
-COUNTS = {"outvoted": 30, "silent": 30, "misinformed": 10, "noisy": 10}
+COUNTS = {"outvoted": 30, "silent": 30, "misinformed": 6, "noisy": 6}
 ANSWER_TOKENS = 40
 
 

@@ -1,4 +1,4 @@
-"""How often an answering passage reaches the prompt in MTRAG's real conversations, each collection's passages pooled."""
+"""How often an answering passage reaches the prompt in MTRAG's conversations, each collection's passages pooled."""
 
 import argparse
 from collections.abc import Mapping
