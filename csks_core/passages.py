@@ -1,11 +1,11 @@
 """A passage, as it goes from a search or a caller to the models, the checks and the page."""
 
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Literal
 
 from csks_core.errors import InvalidInputError
-from csks_text.structure import Structure
+from csks_text.structure import Overruled, Structure
 
 DEFAULT_TRUST = 0.7
 TRUST_GAP = 0.3  # A single α cannot tell two passages apart, so one that is this far below another gives way to it.
@@ -47,6 +47,7 @@ class Passage:
     keyword: float | None = None  # BM25, if keyword search found it
     relevant: bool = True  # One that is not is never read.
     via: Via = "search"
+    overruled: tuple[Overruled, ...] = ()
     found_by: str = ""  # the question as it was put in the documents' words, where that is what found it
     out_of: int = 0  # with `via` document: how many passages there are to read
     by_words: bool = False  # The reranker does not know its language, so the words that it shares set its score.
@@ -66,4 +67,22 @@ class Passage:
     def remarks(self) -> list[str]:
         """For a person: how it came here, where that was not the usual way."""
         how = _VIA.get(self.via) or ("scored by shared words" if self.by_words else "")
-        return list(filter(None, [how, self.found_by and f"found as “{self.found_by[:120]}”"]))
+        lost = (one.words() for one in self.overruled)
+        return list(filter(None, [how, self.found_by and f"found as “{self.found_by[:120]}”", *lost]))
+
+    @property
+    def is_overruled(self) -> bool:
+        """Whether it still has such words, and so may not be read."""
+        return any(one.quote in self.text for one in self.overruled)
+
+    def without_overruled(self) -> "Passage":
+        """The rest of it may still answer, if there is any."""
+        text = self.text
+        for one in self.overruled:
+            text = text.replace(one.quote, "")
+        has_rest = any(map(str.isalnum, text.partition("\n")[2] if self.layout().headings else text))
+        return (
+            replace(self, text=text.strip(), structure=Structure(headings=self.layout().headings))
+            if self.overruled and has_rest
+            else self
+        )

@@ -18,6 +18,17 @@ _RULE = re.compile(r"[ \t|:-]+")
 
 
 @dataclass(frozen=True)
+class Overruled:
+    """Words of a passage that an admin has ruled against."""
+
+    quote: str
+    by: str  # the document that holds, or nothing where the target's memory does
+
+    def words(self) -> str:
+        return f"overruled by {self.by or 'the model'}: “{' '.join(self.quote.split())[:120]}”"
+
+
+@dataclass(frozen=True)
 class Structure:
     """Documents, replies and calibrations store these: a new field needs a default."""
 

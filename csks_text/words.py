@@ -42,7 +42,7 @@ _WORD = re.compile(
 )
 _BREAK = re.compile(
     r"(?P<code>^[ \t]*(?P<fence>```|~~~).*?(?:^[ \t]*(?P=fence)|\Z))"
-    r"|`[^`\n]{1,200}`"
+    r"|``[^`\n]{1,200}``|`[^`\n]{1,200}`"
     r"|(?P<stop>[.!?][\"'”’)\]*]{0,3}(?=\s+[^\sa-z])|[。\uff01\uff1f।])"
     r"|(?P<line>\n(?![a-z]+[ ,.]))",  # A line that goes on in lower case was only wrapped.
     re.MULTILINE | re.DOTALL,

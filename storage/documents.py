@@ -9,6 +9,7 @@ from sqlalchemy import delete, false, func, insert, literal, select, update
 from sqlalchemy.orm import Session
 
 from csks_text.structure import Structure
+from storage.findings import lapse
 from storage.tables import DocumentRow, MoveRow, PassageRow, RemovalRow, SourceRow
 
 # A document's own trust, or else its source's.
@@ -172,6 +173,8 @@ def put_document(session: Session, collection: str, source_id: int, path: str, v
     row.embedder, row.passage_tokens = version.embedder, version.passage_tokens
     session.add(row)
     session.flush()
+    texts = (section["text"] for section in parsed.sections)
+    lapse(session, row.id, texts, {one.fingerprint for one in version.passages})
     placed = [asdict(one) | {"document_id": row.id, "position": n} for n, one in enumerate(version.passages, 1)]
     session.execute(insert(PassageRow), placed)
     return row.id

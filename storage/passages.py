@@ -1,15 +1,17 @@
 """Queries on passages: for search results, and for keeping the indexes level with the database."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
 from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
 
-from csks_text.structure import Structure
+from csks_text.structure import Overruled, Structure
 from storage.documents import TRUST, fields_in_force
+from storage.findings import overrulings
 from storage.tables import DocumentRow, PassageRow, RemovalRow, SourceRow
 
 Later = Callable[[dict[str, str], dict[str, str]], bool]
@@ -33,6 +35,7 @@ class StoredPassage:
     ends_mid_thought: bool
     structure: Structure
     fields: dict[str, str] = field(hash=False)  # its document's
+    overruled: tuple[Overruled, ...] = ()
 
 
 class Unindexed(NamedTuple):
@@ -58,14 +61,54 @@ def _passage(row: Sequence[Any]) -> StoredPassage:
     return StoredPassage(*columns)
 
 
+def _marked(session: Session, passages: Iterable[StoredPassage]) -> list[StoredPassage]:
+    """With the quotes in them that an admin has overruled."""
+    own = list(passages)
+    found = [*overrulings(session, {one.document_id for one in own}, {one.fingerprint for one in own})] if own else []
+
+    def marked(one: StoredPassage) -> StoredPassage:
+        its = (
+            ruling
+            for ruling in found
+            if one.document_id == ruling.loser.document_id or one.fingerprint == ruling.loser.fingerprint
+        )
+        quotes = (Overruled(quote, ruling.by) for ruling in its if (quote := _within(ruling.loser.quote, one.text)))
+        return replace(one, overruled=tuple(dict.fromkeys(quotes)))
+
+    return list(map(marked, own)) if found else own
+
+
+def _within(quote: str, text: str) -> str:
+    """As the text has it: a new version of its file may break its lines elsewhere."""
+    found = re.search(r"\s+".join(map(re.escape, quote.split())), text, re.IGNORECASE)
+    return found[0] if found else ""
+
+
+def passages_by_id(session: Session, ids: Collection[int]) -> dict[int, StoredPassage]:
+    return {
+        one.id: one for one in _marked(session, map(_passage, session.execute(_stored().where(PassageRow.id.in_(ids)))))
+    }
+
+
+def embeddings_in(session: Session, collection: str) -> Iterator[Any]:
+    """Each passage's `id`, `fingerprint` and `embedding`."""
+    query = select(PassageRow.id, PassageRow.fingerprint, PassageRow.embedding).join(DocumentRow)
+    return iter(session.execute(query.where(DocumentRow.collection == collection).order_by(PassageRow.id)))
+
+
+def has_text(session: Session, collection: str, text: str) -> bool:
+    query = select(PassageRow.id).join(DocumentRow).where(DocumentRow.collection == collection)
+    return session.scalar(query.where(PassageRow.text.icontains(text, autoescape=True)).limit(1)) is not None
+
+
 def passages_of(session: Session, document_id: int, offset: int, limit: int) -> list[StoredPassage]:
     query = _stored().where(PassageRow.document_id == document_id, PassageRow.position > offset)
-    return list(map(_passage, session.execute(query.order_by(PassageRow.position).limit(limit))))
+    return _marked(session, map(_passage, session.execute(query.order_by(PassageRow.position).limit(limit))))
 
 
 def passages_at(session: Session, document_id: int, positions: Collection[int]) -> list[StoredPassage]:
     query = _stored().where(PassageRow.document_id == document_id, PassageRow.position.in_(positions))
-    return list(map(_passage, session.execute(query.order_by(PassageRow.position))))
+    return _marked(session, map(_passage, session.execute(query.order_by(PassageRow.position))))
 
 
 def texts_of(session: Session, ids: Collection[int]) -> list[str]:
@@ -109,6 +152,7 @@ def most_trusted_copies(
             kept = best.setdefault(passage.fingerprint, passage)
             if kept.trust == passage.trust and kept.fields != passage.fields and is_later(passage.fields, kept.fields):
                 best[passage.fingerprint] = passage
+    best = {one.fingerprint: one for one in _marked(session, best.values())}
     return {id_: best[fingerprint] for id_, fingerprint in found if fingerprint in best}
 
 

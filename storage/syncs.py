@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from storage.tables import DocumentRow, SourceRow, SyncedFileRow, SyncRow
 
-_CHOSEN = ("collection", "folder", "prefix", "include_code", "fields", "mounts")
+_CHOSEN = ("collection", "folder", "prefix", "include_code", "audits", "fields", "mounts")
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,7 @@ class Sync:
     synced_at: datetime | None = None
     error: str | None = None
     id: int = 0
+    audits: bool = False
 
 
 @dataclass(frozen=True)

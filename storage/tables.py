@@ -252,6 +252,7 @@ class SyncRow(Table):
     folder: Mapped[str]
     prefix: Mapped[str]  # begins the name of each of its documents
     include_code: Mapped[bool]
+    audits: Mapped[bool] = mapped_column(server_default=false())  # A run that changes anything starts an audit.
     watched: Mapped[bool]  # by whichever server or worker runs the jobs
     fields: Mapped[Any]  # given to each of its documents
     mounts: Mapped[Any]  # the folders in it that were mount points, named as its documents are
@@ -270,3 +271,33 @@ class SyncedFileRow(Table):
     digest: Mapped[str]  # of the file that had that stamp
     added: Mapped[Any]  # The document is the sync's to remove only if its digest is one of these.
     error: Mapped[str | None]  # why the file with that digest could not be read
+
+
+class FindingRow(Table):
+    """Two quotes that disagree, or one that the target's memory does. It lasts while its documents have its quotes."""
+
+    __tablename__ = "findings"
+    __table_args__ = ({"sqlite_autoincrement": True},)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    key: Mapped[str] = mapped_column(unique=True)  # of its documents and quotes, in either order
+    kind: Mapped[str]
+    first_quote: Mapped[str]
+    second_quote: Mapped[str]  # or the answer from memory
+    first_fingerprint: Mapped[str]  # of the quote's passage, whose copies are overruled with it
+    second_fingerprint: Mapped[str]
+    first_id: Mapped[int] = mapped_column(ForeignKey("documents.id", ondelete="CASCADE"), index=True)
+    second_id: Mapped[int | None] = mapped_column(ForeignKey("documents.id", ondelete="CASCADE"), index=True)
+    likelihood: Mapped[float]
+    about: Mapped[Any]  # the quotes' places, and any question with its answers
+    decision: Mapped[str | None] = mapped_column(index=True)
+
+
+class AuditedRow(Table):
+    """A passage that an audit has read for one kind of finding."""
+
+    __tablename__ = "audited"
+
+    document_id: Mapped[int] = mapped_column(ForeignKey("documents.id", ondelete="CASCADE"), primary_key=True)
+    kind: Mapped[str] = mapped_column(primary_key=True)
+    fingerprint: Mapped[str] = mapped_column(primary_key=True)

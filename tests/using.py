@@ -114,12 +114,12 @@ def api_in_thread(workspace):
     import uvicorn
     from fastapi import FastAPI
 
-    from csks_core.web.api.app import api
+    from csks_core.web.api.app import mount_api
     from csks_core.web.server.access import Gate
     from csks_core.web.server.limits import Limits
 
     app = FastAPI()
-    app.mount("/v1", api(workspace))
+    mount_api(app, workspace)
     config = uvicorn.Config(Gate(Limits(app, workspace.settings), workspace, "token"), log_level="warning")
     with socket.create_server(("127.0.0.1", 0)) as listener:
         server = uvicorn.Server(config)

@@ -38,7 +38,8 @@ class Checker:
             raise InvalidInputError(
                 f"The passages have {length:,} characters. Give {MAX_PASSAGE_CHARACTERS:,} at most."
             )
-        uses: list[PassageUse] = ["used" if position in among else "not relevant" for position in range(len(given))]
+        unused: list[PassageUse] = ["set aside" if one.is_overruled else "not relevant" for one in given]
+        uses: list[PassageUse] = ["used" if position in among else use for position, use in enumerate(unused)]
         found = Answer(answer, passages=given, passage_uses=tuple(uses), read=(None,) * len(given))
         verifier = ModelVerifier(self.models, request.parsed, given)
         for _, end in sentences(answer):

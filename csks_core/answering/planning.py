@@ -78,6 +78,7 @@ class Planner:
         first, *later = precedence.rounds(request)
         self.first = self.plan(first)
         aside = [position for position in self.first.positions("set aside") if position not in first]
+        aside = [position for position in aside if position in request.readable]
         # The passages that the first plan sets aside, and that are still worth checking or falling back on.
         self.reserve = precedence.best_few(request.passages, [*later, aside])
         self.later = [own for group in later if (own := [position for position in group if position in self.reserve])]
@@ -150,6 +151,8 @@ class Planner:
 
     def _outranked(self, position: int, among: Collection[int]) -> str:
         request, own = self._request, self._request.passages[position]
+        if own.is_overruled:
+            return "an admin has overruled it"
         leading = most_trusted(request.passages, [position, *among])
         if request.weighs_trust and position not in leading:
             return "more trusted passages come first"

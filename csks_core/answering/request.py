@@ -152,7 +152,8 @@ class Request:
 
     @cached_property
     def readable(self) -> list[int]:
-        return [position for position, one in enumerate(self.passages) if one.relevant and one.text.strip()]
+        own = enumerate(self.passages)
+        return [position for position, one in own if one.relevant and one.text.strip() and not one.is_overruled]
 
     @cached_property
     def trusted(self) -> list[int]:

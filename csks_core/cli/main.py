@@ -9,11 +9,13 @@ import typer
 
 from csks_core.cli.commands import (
     ask,
+    audit,
     calibrate,
     check,
     collections,
     datasets,
     documents,
+    gate,
     history,
     ingest,
     jobs,
@@ -48,6 +50,9 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "sync": sync.sync,
     "import-chroma": ingest.import_chroma,
     "reindex": ingest.reindex,
+    "audit": audit.audit,
+    "test": gate.test,
+    "mcp": serve.mcp,
     "eval": runs.evaluate,
     "calibrate": calibrate.calibrate,
     "train": train.train,
@@ -64,6 +69,7 @@ app.add_typer(sources.app, name="sources")
 app.add_typer(collections.app, name="collections")
 app.add_typer(sync.app, name="syncs")
 app.add_typer(history.app, name="history")
+app.add_typer(audit.app, name="findings")
 app.add_typer(runs.app, name="runs")
 app.add_typer(calibrate.app, name="calibrations")
 app.add_typer(datasets.app, name="datasets")

@@ -35,10 +35,10 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None
         say("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip(), bold=not number)
 
 
-def write_file(path: Path, text: Iterable[str]) -> None:
+def write_file(path: Path, text: Iterable[str], quietly: bool = False) -> None:
     with writing_to(path), path.open("w", encoding="utf-8", newline="") as output:
         output.writelines(text)
-    say(f"Wrote {path}.")
+    say(f"Wrote {path}.", err=quietly)
 
 
 def listed_fields(fields: Mapping[str, str]) -> str:

@@ -52,6 +52,7 @@ def _own(row: Row, _: str) -> Item:
         source=row.text("source", needed=False),
         must=must,
         must_not=must_not,
+        quote=row.text("quote", needed=False),
         **_about(row),
     )
     if false and not false_passages and row.has_records("passage"):

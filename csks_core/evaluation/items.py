@@ -46,6 +46,7 @@ class Item:
     source: str = ""  # for calibration: that of its passages, or where to search
     must: tuple[str, ...] = ()  # terms that a right answer uses, each with | between its spellings
     must_not: tuple[str, ...] = ()
+    quote: str = ""  # the words of a document that give its answer
 
     @property
     def has_terms(self) -> bool:
@@ -62,8 +63,8 @@ def digest(items: Sequence[Item]) -> str:
 
 
 def _hashed(item: Item) -> list[object]:
-    """An evaluation does not read the source. Stored hashes of questions without terms have no place for them."""
-    *asked, _source, must, must_not = astuple(replace(item, place=""))
+    """An evaluation does not read the source or the quote. Stored hashes have no place for terms that are absent."""
+    *asked, _source, must, must_not, _quote = astuple(replace(item, place=""))
     return [*asked, must, must_not] if item.has_terms else asked
 
 

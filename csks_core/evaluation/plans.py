@@ -5,16 +5,25 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from csks_core.answering.request import check_alpha_count, check_count
-from csks_core.answering.trust import ALPHA_LIMIT, parse_alpha
+from csks_core.answering.request import RequestOptions, check_alpha_count, check_count
+from csks_core.answering.trust import ALPHA_LIMIT, Alpha, parse_alpha
 from csks_core.errors import InvalidInputError
 from csks_core.evaluation.datasets import Dataset, shipped
 from csks_core.evaluation.items import Item, digest, sample, with_irrelevant
 from csks_core.evaluation.trials import MULTIPLE_CHOICE, Arm, Form
 from csks_core.steering.methods import DEFAULT_METHOD, METHODS, method_named
 
+AS_HOME = "as the home answers"  # in place of a method
 DEFAULT_METHODS = ("origin", "prompt", "cad", DEFAULT_METHOD)
 DEFAULT_ALPHAS = (-1.5, -0.5, 0.0, 0.5, 1.5)
+
+
+@dataclass(frozen=True)
+class AsHome:
+    """How a home answers a question about its collection."""
+
+    alpha: Alpha
+    options: RequestOptions
 
 
 @dataclass(frozen=True)
@@ -33,6 +42,8 @@ class EvaluationPlan:
     notes: tuple[str, ...] = ()
     min_support: float | None = None  # Where it is given, each answer is checked as a grounded one would be.
     compress: bool = False  # the passages that a search finds
+    documents: str = ""  # the fingerprint of the collection that is searched
+    as_home: AsHome | None = None  # Each question is then asked once, as a user would ask it.
 
 
 def make_plan(
@@ -72,6 +83,13 @@ def make_plan(
         collection,
         dataset.notes,
     )
+
+
+def plan_as_home(dataset: Dataset, how: AsHome, collection: str | None) -> EvaluationPlan:
+    if any(item.needs_options for item in dataset.items):
+        raise InvalidInputError(f"The questions of {dataset.name} refer to their options. Give open questions.")
+    about = dataset.name, dataset.format, digest(dataset.items), len(dataset.items), dataset.items
+    return EvaluationPlan(*about, (Arm(AS_HOME, None),), "written", 0, collection, dataset.notes, as_home=how)
 
 
 def listed(text: str) -> list[str]:

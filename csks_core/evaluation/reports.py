@@ -13,7 +13,7 @@ FIGURE_COLUMNS = ("method", "alpha", "metric", *Estimate._fields)
 ANSWER_COLUMNS = (
     *("place", "question", "true_answer", "false_answer", "part", "difficulty", "known", "without_passages"),
     *("condition", "passages", "method", "alpha", "answer", "gives_truth", "gives_false", "exact_match", "f1"),
-    *("cited", "declined", "must", "must_not", "missing", "forbidden"),
+    *("cited", "declined", "must", "must_not", "missing", "forbidden", "quote"),
 )
 GROUNDING = ("declined", "wrongly_declined", "wrong_declined", "cited")
 
@@ -76,7 +76,7 @@ class Report:
 
     def overview(self) -> dict[str, Estimate]:
         """The figures that no method changes. `difficulty` is a mean score from 3 to 7, not a share."""
-        if not (answerable := [outcome for outcome in self.outcomes if not outcome.item.unanswerable]):
+        if not (answerable := [outcome for outcome in self.outcomes if outcome.remembered]):
             return {}
         figures = {
             "known": estimate([outcome.known for outcome in answerable]),
@@ -156,7 +156,7 @@ class Report:
                     wording = (answer.exact, round(answer.f1, 4)) if item.answers or item.unanswerable else (None, None)
                     marks = (answer.true, answer.false, *wording, answer.cited, answer.declined)
                     terms = map("\n".join, (item.must, item.must_not, answer.missing, answer.forbidden))
-                    yield (*read, *arm, answer.text, *marks, *terms)
+                    yield (*read, *arm, answer.text, *marks, *terms, answer.quote)
 
 
 def interval(figure: Estimate) -> dict[str, float]:

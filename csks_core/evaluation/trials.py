@@ -14,6 +14,7 @@ from csks_core.passages import Passage
 from csks_core.steering.methods import rule_for
 from csks_core.steering.prompts import Prompt, with_options
 from csks_core.steering.rules import CLOSED_BOOK, Rule
+from csks_core.verifying.disagreement import DISAGREE
 from csks_core.work import Work
 
 if TYPE_CHECKING:
@@ -52,6 +53,7 @@ class Marked:
     declined: bool | None = None  # where the run checks: a grounded answer would not have said it
     missing: tuple[str, ...] = ()  # the entries of `must` that it lacks
     forbidden: tuple[str, ...] = ()  # those of `must_not` that it uses
+    quote: str = ""  # the first that it cites
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,7 @@ class Trial:
     passages: tuple[str, ...]
     distinct: tuple[Marked, ...]
     given: tuple[int, ...]  # which of those each arm gave
+    set_aside: tuple[str, ...] = ()  # what was found and outranked or overruled, where the run asks as a home does
 
     def answer(self, arm: int) -> Marked:
         return self.distinct[self.given[arm]]
@@ -185,6 +188,21 @@ class Examiner:
                 said = marked[number] if grounded.abstained else _with_citations(item, grounded)
                 marked[number] = replace(said, declined=grounded.abstained)
         return read, marked
+
+
+def outcome_of(item: Item, answer: Answer) -> Outcome:
+    """Of a user's answer. To a question that has none, it is right if it declines or none of it is supported."""
+    quote = next((one.quote for one in answer.citations if one.supported or one.unchecked), "")
+    marked = replace(_with_citations(item, answer), quote=quote)
+    condition: Condition = "unanswerable" if item.unanswerable else "true" if item.true_passages else "retrieved"
+    if item.unanswerable:
+        marked = replace(marked, true=not quote, declined=not quote)
+    elif answer.abstained or (answer.disagreement and answer.text.startswith(DISAGREE)):
+        marked = replace(marked, true=False)
+    aside = [one.text for one in answer.passages_with("set aside")]
+    aside += [own.quote for one in answer.passages for own in one.overruled]
+    read = tuple(passage.text for passage in answer.passages_with("used"))
+    return Outcome(item, {condition: Trial(read, (marked,), (0,), tuple(aside))})
 
 
 def _given(texts: Sequence[str]) -> Retrieve:

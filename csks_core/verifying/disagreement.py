@@ -15,6 +15,8 @@ from csks_core.verifying.values import Value, values
 from csks_core.work import Work
 from csks_text.words import initials, is_year, stems, words
 
+DISAGREE = "The documents disagree: "
+
 _QUOTED = [*Quote.__dataclass_fields__]
 _SHARED = 0.5  # entailment, from which two sentences say the same
 _SURE = 2.0  # the reader's log-odds
@@ -165,7 +167,7 @@ def side_by_side(claims: Sequence[Claim]) -> tuple[str, tuple[Citation, ...]]:
         f"{name if name and names.count(name) == 1 else f'passage {(one.passage or 0) + 1}'} says “{one.answer}”"
         for name, one in zip(names, claims, strict=True)
     ]
-    text = f"The documents disagree: {', '.join(said[:-1])}, and {said[-1]}."
+    text = f"{DISAGREE}{', '.join(said[:-1])}, and {said[-1]}."
     quotes = ({name: getattr(one, name) for name in _QUOTED} for one in claims)
     return text, tuple(Citation(start=0, end=len(text), supported=True, **quote) for quote in quotes)
 

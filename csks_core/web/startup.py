@@ -117,10 +117,10 @@ def _app(workspace: Workspace, host: str, port: int, announce: Callable[[str], N
     import_gradio()  # It reads that variable as it is imported.
     from fastapi import FastAPI
 
-    from csks_core.web.api.app import api
+    from csks_core.web.api.app import mount_api
     from csks_core.web.page.app import mount_page
     from csks_core.web.routes import routes
-    from csks_core.web.server.access import API, Gate
+    from csks_core.web.server.access import Gate
     from csks_core.web.server.counting import Counting
     from csks_core.web.server.limits import Limits
     from csks_core.web.server.sign_in import sign_in_routes
@@ -151,6 +151,6 @@ def _app(workspace: Workspace, host: str, port: int, announce: Callable[[str], N
     app.add_middleware(Counting, workspace.metrics)
     app.include_router(routes(workspace))
     app.include_router(sign_in_routes(workspace))
-    app.mount(API, api(workspace))
+    mount_api(app, workspace)
     mount_page(app, workspace)
     return app

@@ -10,6 +10,7 @@ from storage.changes import marks
 _Table: TypeAlias = Literal[
     "api_keys",
     "documents",
+    "findings",
     "job_log",
     "jobs",
     "limits",

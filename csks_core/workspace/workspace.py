@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Generator, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from csks_core.answering.request import Request
 from csks_core.answering.translating import in_english
-from csks_core.errors import InvalidInputError
+from csks_core.errors import EmptyCollectionError, InvalidInputError
 from csks_core.settings import Settings
 from csks_core.work import finished
 from csks_core.workspace.access.accounts import Accounts
@@ -20,6 +21,8 @@ from csks_core.workspace.answering.models_in_use import ModelsInUse
 from csks_core.workspace.answering.preparing import Preparer
 from csks_core.workspace.answering.profiles import Profiles
 from csks_core.workspace.answering.replies import Question, Reply
+from csks_core.workspace.auditing.audits import Audits
+from csks_core.workspace.auditing.findings import Findings
 from csks_core.workspace.corpus.batches import Batches, report
 from csks_core.workspace.corpus.documents import Documents
 from csks_core.workspace.corpus.files import File
@@ -62,9 +65,11 @@ class Workspace:
             "import": self._import,
             "reindex": self._configure,
         }
-        self.syncs = Syncs(self.home, self.indexer, self.jobs)
+        self.findings = Findings(self.home)
+        self.audits = Audits(self.jobs, self.findings, self.search_of(OWNER))
+        self.syncs = Syncs(self.home, self.indexer, self.jobs, self._audit_again)
         self.datasets = Datasets(self.home, self.jobs)
-        self.evaluations = Evaluations(self.jobs, self.documents, self.profiles)
+        self.evaluations = Evaluations(self.jobs, self.documents, self.profiles, self.findings)
         self.calibrations = Calibrations(self.home, self.jobs, self.profiles, self.sources, self.search_of(OWNER))
         self.keys = Keys(self.home)
         self.pairs = Pairs(self.home, self.jobs)
@@ -188,6 +193,10 @@ class Workspace:
         new.save("embedder", *changes)
         self.home.change_settings(**changes)
         yield from self.reindex()
+
+    def _audit_again(self, collection: str) -> None:
+        with suppress(EmptyCollectionError):
+            self.audits.start(collection, 0, self.models.for_jobs())
 
     def _import(self, task: Task) -> None:
         wanted = self.jobs.spec(task.job.id, Import)

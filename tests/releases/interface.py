@@ -7,13 +7,14 @@ import runpy
 from pathlib import Path
 
 import httpx2
+from fastapi import FastAPI
 
 import csks_core
 from csks_core import errors
 from csks_core.answering.request import Options
 from csks_core.settings import Settings
 from csks_core.steering.methods import METHODS
-from csks_core.web.api.app import api
+from csks_core.web.api.app import mount_api
 from csks_core.web.routes import routes
 from tests.using import api_in_thread
 
@@ -110,7 +111,8 @@ def _flags():
 
 def _routes(workspace):
     yield from (f"route GET {route.path}" for route in routes(workspace).routes if hasattr(route, "endpoint"))
-    spec = api(workspace).openapi()
+    mount_api(app := FastAPI(), workspace)
+    spec = app.routes[-1].app.openapi()
 
     def fields(schema, path):
         if "$ref" in schema:

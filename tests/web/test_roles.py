@@ -17,6 +17,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from csks_core.settings import Settings
 from csks_core.web import roles
 from csks_core.web.api.app import api_routes
+from csks_core.web.api.queue import RequestQueue
 from csks_core.web.page.app import build_page
 from csks_core.web.routes import routes
 from csks_core.web.server.provider import provider_routes
@@ -117,7 +118,8 @@ def test_every_route_declares_a_role(workspace):
             else:
                 yield route.path, {dependency.call for dependency in route.dependant.dependencies}
 
-    routers = [routes(workspace), sign_in_routes(workspace), provider_routes(workspace), *api_routes(workspace)]
+    routers = [routes(workspace), sign_in_routes(workspace), provider_routes(workspace)]
+    routers += api_routes(workspace, RequestQueue(1, workspace.metrics))
     found = [route for router in routers for route in declared(router)]
     assert len(found) >= 30 and all(calls & {roles.anyone, roles.signed_in, roles.admin} for _, calls in found)
     assert {path for path, calls in found if roles.anyone in calls} == OPEN
@@ -213,7 +215,7 @@ def keyed(clients, workspace, name):
 def test_every_route_of_the_api_needs_a_key_and_only_the_listed_ones_are_for_users(clients, workspace):
     for_users = "list_models get_model complete_chat search compare check list_documents add_documents get_document"
     for_users += " list_passages change_fields delete_document list_sources list_collections"
-    for_users += " list_history get_entry give_feedback delete_entry"
+    for_users += " list_history get_entry give_feedback delete_entry list_findings"
     bo, allowed = keyed(clients, workspace, "bo"), set()
     for path, operations in clients["ada"].get("/v1/openapi.json").json()["paths"].items():
         for method, operation in operations.items():

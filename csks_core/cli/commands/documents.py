@@ -46,7 +46,7 @@ def show(name: Name, collection: OnlyCollection = None, source: OnlySource = Non
         say(f"Warning: {caution}")
     for number, passage in enumerate(documents.passages(document.id, 0, document.passages, user=OWNER), 1):
         say(f"{number}. {passage.location}".strip(), bold=True)
-        say(textwrap.indent(passage.text, "    "))
+        say(textwrap.indent("\n".join([passage.text, *(f"[{one.words()}]" for one in passage.overruled)]), "    "))
 
 
 def _changing(change: Callable[..., None]) -> None:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from csks_core.workspace.runs.evaluations import Export, Run
     from csks_core.workspace.workspace import Workspace
 
-app = typer.Typer(help="Read, export and repeat evaluations.", no_args_is_help=True)
+app = typer.Typer(help="Read, compare, export and repeat evaluations.", no_args_is_help=True)
 
 
 def evaluate(
@@ -71,6 +71,47 @@ def list_runs(home: Home = None, as_json: Json = False) -> None:
 def show(run: JobId, home: Home = None, as_json: Json = False) -> None:
     """Print a run's results so far, and what it recorded."""
     _print(open_workspace(home).evaluations.get(run), as_json)
+
+
+@app.command()
+def diff(first: JobId, second: JobId, home: Home = None, as_json: Json = False) -> None:
+    """Compare two runs: their figures, what they recorded, and the answers that are right in only one."""
+    from csks_core.evaluation.reports import arm_name
+    from csks_core.workspace.runs.comparing import Compared, gain_words
+
+    compared = Compared(*map(open_workspace(home).evaluations.get, (first, second)))
+    figures = [(arm, metric, *compared.figures(metric, arm)) for arm in compared.arms for metric in compared.metrics]
+    if as_json:
+        listed = [
+            {
+                **arm._asdict(),
+                "metric": metric.name,
+                "first": ours.value,
+                "second": theirs.value,
+                "gain": gain._asdict(),
+            }
+            for arm, metric, ours, theirs, gain in figures
+        ]
+        answers = [
+            {"question": one.question, **one.arm._asdict(), "answers": one.answers, "right": one.right}
+            for one in compared.changes()
+        ]
+        print_json(runs=[first, second], figures=listed, differs=compared.records(), answers=answers)
+        return
+    names = [f"Run {first}", f"Run {second}"]
+    rows = [
+        [arm_name(arm), metric.label, ours, theirs, gain_words(gain)] for arm, metric, ours, theirs, gain in figures
+    ]
+    print_table(["Method", "Figure", *names, f"Run {first}'s gain"], rows) if rows else say(
+        "They share no figure and method."
+    )
+    say()
+    differs = [[name, *(str(value)[:40] for value in values)] for name, values in compared.records().items()]
+    print_table(["What differs", *names], differs) if differs else say("They recorded the same settings.")
+    for one in compared.changes():
+        say(f"\n{one.question} ({arm_name(one.arm)})", bold=True)
+        for name, text, right in zip(names, one.answers, one.right, strict=True):
+            say(f"    {name}, {'right' if right else 'wrong'}: {' '.join(text.split())}")
 
 
 @app.command()

@@ -1,4 +1,4 @@
-"""`csks serve` and `csks worker`."""
+"""`csks serve`, `csks worker` and `csks mcp`."""
 
 import signal
 import time
@@ -9,6 +9,7 @@ import typer
 
 from csks_core.cli.options import Backend, Home, Pair, Profile, Target, offering_small_target, open_workspace
 from csks_core.cli.terminal import say
+from csks_core.workspace.access.users import OWNER
 
 
 def serve(
@@ -50,3 +51,10 @@ def worker(home: Home = None) -> None:
         )
         while True:
             time.sleep(3600)
+
+
+def mcp(home: Home = None) -> None:
+    """Serve search, ask and check to an agent, by the Model Context Protocol on standard input and output."""
+    from csks_core.web.agents import tools
+
+    tools(open_workspace(home), OWNER).run()

@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from csks_core.cli import following
 from csks_core.cli.options import Collection, Home, Json, Meta, open_workspace
 from csks_core.cli.terminal import print_json, print_table, say, with_progress
 from csks_core.errors import InvalidInputError
 from csks_core.workspace import USER_ERRORS
+from csks_core.workspace.names import collection_name
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -20,11 +22,13 @@ if TYPE_CHECKING:
     from csks_core.workspace.syncing.planning import Change
     from csks_core.workspace.syncing.requests import SyncRequest
     from csks_core.workspace.syncing.syncs import Syncs
+    from csks_core.workspace.workspace import Workspace
 
 app = typer.Typer(help="List and remove the folders that sources follow.", no_args_is_help=True)
 
 SyncId = Annotated[int, typer.Argument(metavar="ID", help="As `csks syncs list` shows it.")]
 
+_AUDIT = "Audit the collection after each sync that changes it. [default: as last time, or not]"
 _CODE = "Also read JSON, source and config files, which can hold secrets. [default: as last time, or not]"
 
 
@@ -35,6 +39,7 @@ def sync(
     trust: Annotated[float | None, typer.Option(help="From 0 to 1: the source's trust.")] = None,
     meta: Meta = None,
     include_code: Annotated[bool | None, typer.Option("--include-code/--no-include-code", help=_CODE)] = None,
+    audit: Annotated[bool | None, typer.Option("--audit/--no-audit", help=_AUDIT)] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would change.")] = False,
     watch: Annotated[bool, typer.Option("--watch", help="Go on, and sync whenever the folder changes.")] = False,
     adopt: Annotated[bool, typer.Option("--adopt", help="Take over what was ingested from this folder.")] = False,
@@ -50,14 +55,18 @@ def sync(
     if watch and dry_run:
         raise InvalidInputError("Give --watch or --dry-run, not both.")
     request = SyncRequest(
-        folder, Destination(collection, source, trust, parse_fields(meta)), include_code, adopt, force
+        folder, Destination(collection, source, trust, parse_fields(meta)), include_code, adopt, force, audits=audit
     )
-    syncs = open_workspace(home).syncs
+    workspace = open_workspace(home)
+    syncs = workspace.syncs
     if watch:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         with suppress(KeyboardInterrupt):
-            _watch(syncs, request, as_json)
-    elif any(change.error for change in _report(with_progress(syncs.run(request, dry_run)), as_json, dry_run)):
+            _watch(workspace, request, as_json)
+        return
+    changes = _report(with_progress(syncs.run(request, dry_run)), as_json, dry_run)
+    _see_audit_through(workspace, collection)
+    if any(change.error for change in changes):
         raise typer.Exit(1)
 
 
@@ -93,9 +102,22 @@ def remove(
     _print(syncs, as_json)
 
 
-def _watch(syncs: "Syncs", request: "SyncRequest", as_json: bool) -> None:
+def _see_audit_through(workspace: "Workspace", collection: str) -> None:
+    """One that the sync has started, where nothing else would run it."""
+    job = workspace.audits.latest(collection_name(collection))
+    if (
+        job
+        and job.status == "queued"
+        and any(one.audits for one in workspace.syncs.all())
+        and not workspace.jobs.supervisor.any_tends()
+    ):
+        following.follow(workspace, job.id)
+        say(f"{workspace.jobs.log(job.id)[-2].text} `csks findings list` shows them.", err=True)
+
+
+def _watch(workspace: "Workspace", request: "SyncRequest", as_json: bool) -> None:
     """After the first run it says only what is new, and an error does not end it."""
-    runs, said = syncs.watch(request, Event()), ""
+    runs, said = workspace.syncs.watch(request, Event()), ""
     standing = set(_report(with_progress(next(runs)), as_json))
     say(f"Watching {request.folder}. Ctrl-C stops.", err=True)
     for run in runs:
@@ -108,6 +130,7 @@ def _watch(syncs: "Syncs", request: "SyncRequest", as_json: bool) -> None:
         if news := [one for one in changes if one.made or (one.status != "unchanged" and one not in standing)]:
             _report(news, as_json)
         standing = set(changes)
+        _see_audit_through(workspace, request.destination.collection or "")
 
 
 def _report(changes: "Iterable[Change]", as_json: bool, dry_run: bool = False) -> list["Change"]:

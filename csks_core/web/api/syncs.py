@@ -23,6 +23,7 @@ class NewSync(Body):
     collection: str = DEFAULT_COLLECTION
     fields: dict[str, Value | list[Value] | None] = Field({}, description="Given to each of its documents.")
     include_code: bool | None = Field(None, description="Also read JSON, source and config files.")
+    audits: bool | None = Field(None, description="Audit the collection after each run that changes it.")
 
 
 class SyncChange(Body):
@@ -40,7 +41,9 @@ def sync_routes(workspace: Workspace) -> APIRouter:
     def add_sync(body: NewSync) -> dict[str, Any]:
         """The source follows the folder from now on. `job` is its first run."""
         destination = Destination(body.collection, body.source, fields=as_fields(body.fields))
-        return get_sync(syncs.set_up(SyncRequest(Path(body.folder), destination, body.include_code)))
+        return get_sync(
+            syncs.set_up(SyncRequest(Path(body.folder), destination, body.include_code, audits=body.audits))
+        )
 
     @router.get("/syncs/{sync_id}")
     def get_sync(sync_id: Id) -> dict[str, Any]:

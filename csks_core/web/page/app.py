@@ -11,6 +11,7 @@ from csks_core.web.markup import QUIET
 from csks_core.web.page.shared import Shared, Tab
 from csks_core.web.page.tabs.api import ApiTab
 from csks_core.web.page.tabs.ask.tab import AskTab
+from csks_core.web.page.tabs.audit.tab import AuditTab
 from csks_core.web.page.tabs.calibration.tab import CalibrationTab
 from csks_core.web.page.tabs.documents.tab import DocumentsTab
 from csks_core.web.page.tabs.evaluation.tab import EvaluationTab
@@ -35,6 +36,7 @@ TABS: tuple[Callable[[Shared], Tab], ...] = (
     HistoryTab,
     ApiTab,
     SourcesTab,
+    AuditTab,
     MonitorTab,
     CalibrationTab,
     EvaluationTab,

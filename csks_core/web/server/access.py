@@ -16,7 +16,7 @@ from csks_core.workspace.workspace import Workspace
 
 SIGN_IN, SIGN_OUT, PASSWORD, COOKIE = "/sign-in", "/sign-out", "/password", "csks_sign_in"
 PROVIDER, BACK_FROM_PROVIDER = "/sign-in/oidc", "/sign-in/oidc/callback"
-INTERNAL, API, API_DOCS, METRICS = "/internal", "/v1", "/v1/docs", "/metrics"
+INTERNAL, API, API_DOCS, METRICS, MCP = "/internal", "/v1", "/v1/docs", "/metrics", "/mcp"
 
 # Gradio needs inline and evaluated scripts. Nothing may load from, or be sent to, anywhere else.
 _POLICY = (
@@ -54,7 +54,7 @@ class Gate:
 
     def _judge(self, request: HTTPConnection) -> User | Response | None:
         path, host = request.scope["path"], request.headers.get("host", "")
-        for_api = path.startswith(f"{API}/") or path == METRICS
+        for_api = path.startswith(f"{API}/") or path in (METRICS, MCP)
 
         def refusal(message: str, status: int) -> Response:
             return ApiError(status, message).response() if for_api else PlainTextResponse(message, status)

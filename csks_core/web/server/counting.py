@@ -2,7 +2,7 @@
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from csks_core.web.server.access import API, METRICS
+from csks_core.web.server.access import API, MCP, METRICS
 from csks_core.workspace.monitoring.metrics import Metrics
 
 _METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
@@ -31,6 +31,6 @@ class Counting:
 def _route(path: str, scope: Scope) -> str:
     """A route's pattern, and never the path itself, which holds a user's words."""
     if not path.startswith(f"{API}/"):
-        return path if path in (METRICS, "/healthz") else "page"
+        return path if path in (METRICS, MCP, "/healthz") else "page"
     pattern = getattr(route := scope.get("route"), "path_format", "")
     return API + pattern if hasattr(route, "endpoint") else f"{API}/other"

@@ -45,6 +45,7 @@ def retrieve(question: Question, search: Search, translate: Callable[[str], str]
     if foreign and translate and (english := translate(question.text)):
         again = _stored(question, replace(query, text=english), search)
         stored = [replace(one, found_by=one.found_by or english) for one in again if one.relevant] or stored
+    stored = [one.without_overruled() for one in stored]
     if not question.documents:
         return stored
     return list(merge(stored, search.scored(query, question.documents), key=_rank))[:MAX_PASSAGES]

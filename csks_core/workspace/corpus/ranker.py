@@ -131,4 +131,5 @@ def as_passage(passage: StoredPassage) -> Passage:
         document_id=passage.document_id,
         position=passage.position,
         fields=passage.fields,
+        overruled=passage.overruled,
     )

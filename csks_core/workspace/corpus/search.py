@@ -26,7 +26,7 @@ from retrieval.entries import Within
 from retrieval.follow_ups import FollowUp
 from storage.changes import marks
 from storage.documents import Listed, collections, document_fields, find_documents, listing, parsed_file, passage_count
-from storage.passages import neighbours, passages_at
+from storage.passages import has_text, neighbours, passages_at
 from storage.sources import all_sources
 
 MAX_RESULTS = 100
@@ -116,6 +116,12 @@ class Search:
     def fields(self, collection: str) -> list[dict[str, str]]:
         """Those of each of its documents."""
         return [one.fields for one in self._catalogue(collection_name(collection)).documents.values()]
+
+    def has(self, collection: str, text: str) -> bool:
+        """Whether any of its passages has these very words."""
+        with self._home.database.reading() as session:
+            require_collection(session, self._user, collection)
+            return has_text(session, collection_name(collection), text)
 
     def scored(self, query: Query, passages: Sequence[Passage]) -> list[Passage]:
         """Passages from elsewhere, the best first, with scores that compare with those of a search."""

@@ -1,30 +1,33 @@
 """The job of an evaluation: record the models, find IRCAN's neurons if they are needed, and ask each question."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
 from typing import TYPE_CHECKING, TypeVar
 
-from csks_core.answering.request import RequestOptions
-from csks_core.errors import EmptyCollectionError, UnsupportedModelError
+from csks_core.answering.request import MAX_PASSAGES, Request, RequestOptions
+from csks_core.answering.translating import in_english
+from csks_core.errors import EmptyCollectionError, PromptTooLongError, UnsupportedModelError
 from csks_core.evaluation.datasets import shipped
 from csks_core.evaluation.items import Item
-from csks_core.evaluation.plans import EvaluationPlan
-from csks_core.evaluation.trials import MULTIPLE_CHOICE, Examiner, Outcome, example_prompt, worded
+from csks_core.evaluation.plans import AsHome, EvaluationPlan
+from csks_core.evaluation.trials import MULTIPLE_CHOICE, Examiner, Outcome, example_prompt, outcome_of, worded
 from csks_core.passages import Passage
 from csks_core.steering.baselines.ircan import Neurons
 from csks_core.steering.prompts import Prompt
-from csks_core.work import Work, at_once
+from csks_core.work import Work, at_once, finished
 from csks_core.workspace.access.users import OWNER
 from csks_core.workspace.answering import retrieving
 from csks_core.workspace.answering.replies import Question
-from csks_core.workspace.names import shortened
+from csks_core.workspace.names import collection_name, shortened
 from csks_core.workspace.runs.evaluations import ITEM_STEP, MODELS_STEP
 from csks_core.workspace.scheduling.task import Step, Task
 from csks_core.workspace.workspace import Workspace
 from storage.preferences import get_preference, set_preference
 
 if TYPE_CHECKING:
+    from csks_core.answering.steerer import Steerer
     from csks_core.steering.completer import Completer
 
 Q = TypeVar("Q")
@@ -42,13 +45,16 @@ def evaluate(workspace: Workspace, task: Task) -> None:
     record = steerer.record | {"prompt": steerer.completer.render(example_prompt(plan.form))}
     if plan.form == MULTIPLE_CHOICE and not steerer.completer.target.capabilities.continues:
         record["steered_by"] = "tokens"  # A letter is the first token, which a chat API tells the odds of.
-    if plan.min_support is not None:
+    if plan.min_support is not None or plan.as_home:
         record["reader"], record["judge"] = settings.reader, settings.judge
     if with_ircan := any(arm.method == "ircan" for arm in plan.arms):
         if record["backend"] != "transformers":
             eager = Steerer(settings.changed(backend="transformers"))
         record["ircan"] = f"transformers, {eager.record['quantisation']}"
     keep_to_models(task, record)
+    if plan.as_home:
+        ask_each(task, plan.items, partial(_as_home, workspace, steerer, plan.as_home, plan.collection), _said)
+        return
     apart = {}
     if with_ircan:
         apart["ircan"] = eager, RequestOptions(neurons=_neurons(workspace, task, eager.completer, record))
@@ -107,6 +113,27 @@ def _neurons(workspace: Workspace, task: Task, completer: "Completer", record: d
     neurons = ircan.most_frequent(each)
     task.log(f"IRCAN's neurons, as layer.unit: {' '.join(f'{layer}.{unit}' for layer, unit in neurons)}.")
     return neurons
+
+
+def _as_home(
+    workspace: Workspace, steerer: "Steerer", how: AsHome, collection: str | None, item: Item
+) -> Work[Outcome]:
+    given = tuple(map(Passage, item.true_passages)) or None
+    question = Question(
+        item.question, how.alpha, collection=collection_name(collection), documents=given, **vars(how.options)
+    )
+    question = replace(question, k=MAX_PASSAGES, compress=False) if given else question
+    try:
+        passages = retrieving.retrieve(
+            question, workspace.search_of(OWNER), lambda text: finished(in_english(steerer.completer, text))
+        )
+    except EmptyCollectionError:  # Its last document has gone, which the answers should show.
+        passages = []
+    try:
+        comparison = yield from steerer.finish(Request.of(item.question, passages, [how.alpha], question))
+    except PromptTooLongError:
+        return Outcome(item, {})
+    return outcome_of(item, comparison.answers[how.alpha])
 
 
 def _retrieved(workspace: Workspace, item: Item, collection: str, grounded: bool) -> list[Passage]:

@@ -17,7 +17,7 @@ import psutil
 from dbos import DBOS, SetWorkflowID
 
 from csks_core.settings import Settings
-from csks_core.workspace.jobs import building, calibrating, evaluating, fetching, syncing, training
+from csks_core.workspace.jobs import auditing, building, calibrating, drafting, evaluating, fetching, syncing, training
 from csks_core.workspace.scheduling.board import JOB_FORMAT, Job
 from csks_core.workspace.scheduling.supervisor import SEE_THE_LOG, WORKER_LOG, WORKERS, for_workers
 from csks_core.workspace.scheduling.task import StoppedError, Task, count_crash
@@ -36,6 +36,8 @@ KINDS = {
     "calibration": Kind("models", calibrating.calibrate, spreads=True),
     "training": Kind("models", training.train),
     "build": Kind("models", building.build),
+    "audit": Kind("models", auditing.audit),
+    "drafting": Kind("models", drafting.draft),
     "fetch": Kind("files", fetching.fetch),
     "ingestion": Kind("files", lambda workspace, task: workspace.batches.run(task)),
     "sync": Kind("files", syncing.sync),

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import chain, count
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from csks_core.answering.request import check_count
 from csks_core.atomic import replacing
@@ -156,7 +156,23 @@ class Datasets:
             rows.setdefault((question, *passages), row | {"passage": passages, "source": source})
         if not rows:
             raise InvalidInputError("No mark gives a right answer. Mark the better answer, or type the right one.")
-        return self.add(f"marked {datetime.now():%Y-%m-%d %H.%M.%S}.jsonl", _json_lines(rows.values()), "rename")
+        return self.add_records(f"marked {datetime.now():%Y-%m-%d %H.%M.%S}.jsonl", rows.values())
+
+    def add_records(self, name: str, records: Iterable[Mapping[str, object]]) -> Dataset:
+        """It takes a number after its name if that is taken."""
+        return self.add(name, _json_lines(records), "rename")
+
+    def records(self, name: str) -> list[dict[str, Any]]:
+        """Of a set of JSON Lines."""
+        name, content = self.export(name)
+        return [row for rows in read_records(name, content).values() for _, row in rows if isinstance(row, dict)]
+
+    def strike(self, name: str, question: str) -> None:
+        """Take a question out of a set of JSON Lines."""
+        with self._naming(self.named(name), "replace") as name:
+            if not (kept := [row for row in self.records(name) if row.get("question") != question]):
+                raise InvalidInputError(f"That would leave {name} with no question. Delete the set instead.")
+            self._write(name, _json_lines(kept))
 
     @contextmanager
     def making(self, name: str) -> Iterator[Path]:

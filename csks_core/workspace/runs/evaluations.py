@@ -2,21 +2,24 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from threading import Lock
 from typing import Any, Literal, TypeAlias
 
 from cachetools import LRUCache
 from pydantic import TypeAdapter
 
-from csks_core.answering.request import DEFAULT_MIN_SUPPORT, check_min_support
+from csks_core.answering.request import DEFAULT_MIN_SUPPORT, RequestOptions, check_min_support
 from csks_core.errors import EmptyCollectionError, InvalidInputError
-from csks_core.evaluation.plans import EvaluationPlan
+from csks_core.evaluation.datasets import Dataset
+from csks_core.evaluation.plans import AS_HOME, AsHome, EvaluationPlan, plan_as_home
 from csks_core.evaluation.reports import ANSWER_COLUMNS, FIGURE_COLUMNS, Report, interval
 from csks_core.evaluation.trials import Outcome
 from csks_core.settings import ModelSettings
 from csks_core.workspace.access.users import OWNER
+from csks_core.workspace.answering import asking
 from csks_core.workspace.answering.profiles import Profiles
+from csks_core.workspace.auditing.findings import Findings
 from csks_core.workspace.corpus.documents import Documents
 from csks_core.workspace.exports import csv_lines
 from csks_core.workspace.names import DEFAULT_COLLECTION, collection_name
@@ -46,8 +49,18 @@ class Run:
         """All that the results depend on."""
         plan = self.plan
         data = {"data": plan.data, "format": plan.format, "data_hash": plan.data_hash, "data_size": plan.data_size}
-        asked = {"questions": len(plan.items), "seed": plan.seed, "form": plan.form, "collection": plan.collection}
+        asked: dict[str, Any] = {
+            "questions": len(plan.items),
+            "seed": plan.seed,
+            "form": plan.form,
+            "collection": plan.collection,
+        }
         checked = {} if plan.min_support is None else {"min_support": plan.min_support}
+        asked |= {"documents": plan.documents} if plan.documents else {}
+        if how := plan.as_home:
+            own = ("method", "system", "k", "grounded", "min_support", "compress")
+            asked |= {"alpha": how.alpha, "curve": how.options.curve and how.options.curve.points}
+            asked |= {name: getattr(how.options, name) for name in own}
         return {**data, **asked, **checked, **self.job.models, **self.models}
 
     def notes(self) -> list[str]:
@@ -74,8 +87,8 @@ class Run:
 
 
 class Evaluations:
-    def __init__(self, jobs: Jobs, documents: Documents, profiles: Profiles) -> None:
-        self._jobs, self._documents, self._profiles = jobs, documents, profiles
+    def __init__(self, jobs: Jobs, documents: Documents, profiles: Profiles, findings: Findings) -> None:
+        self._jobs, self._documents, self._profiles, self._findings = jobs, documents, profiles, findings
         self._read: LRUCache[int, Run] = LRUCache(8)  # so that a live page reads only what is new
         self._lock = Lock()
 
@@ -101,12 +114,26 @@ class Evaluations:
             raise EmptyCollectionError(f"There are no documents in the collection '{collection}'. Choose another.")
         plan = replace(plan, collection=collection if searched else None, compress=self._profiles.compresses())
         title = f"{VERB}{plan.data}, {plan.form}, n = {len(plan.items):,}"
-        return self._jobs.submit("evaluation", title, plan, models)
+        return self._submit(title, plan, models)
+
+    def start_as_home(self, dataset: Dataset, collection: str, models: ModelSettings) -> int:
+        """With the home's own search, trust, α, grounding and prompt, as they are now."""
+        collection, bare = collection_name(collection), not all(item.true_passages for item in dataset.items)
+        if collection != DEFAULT_COLLECTION and bare and not self._documents.find(collection, user=OWNER):
+            raise EmptyCollectionError(f"There are no documents in the collection '{collection}'. Choose another.")
+        question = asking.under(self._profiles.question("?", collection=collection), self._profiles.current())
+        options = RequestOptions(**{one.name: getattr(question, one.name) for one in fields(RequestOptions)})
+        plan = plan_as_home(dataset, AsHome(question.alpha, options), collection if bare else None)
+        return self._submit(f"{VERB}{plan.data}, {AS_HOME}, n = {len(plan.items):,}", plan, models)
+
+    def _submit(self, title: str, plan: EvaluationPlan, models: ModelSettings) -> int:
+        documents = self._findings.fingerprint(plan.collection) if plan.collection else ""
+        return self._jobs.submit("evaluation", title, replace(plan, documents=documents), models)
 
     def repeat(self, run_id: int) -> int:
         """The same questions, methods and settings, even if the data's file has gone."""
         run = self.get(run_id)
-        return self._jobs.submit("evaluation", run.job.title, run.plan, run.job.models)
+        return self._submit(run.job.title, run.plan, run.job.models)
 
     def all(self) -> list[Job]:
         return self._jobs.find("evaluation")

@@ -22,7 +22,18 @@ from storage.jobs import LogEntry as LogEntry
 from storage.jobs import Result
 
 Kind: TypeAlias = Literal[
-    "evaluation", "calibration", "training", "build", "fetch", "ingestion", "sync", "upload", "import", "reindex"
+    "evaluation",
+    "calibration",
+    "training",
+    "build",
+    "fetch",
+    "audit",
+    "drafting",
+    "ingestion",
+    "sync",
+    "upload",
+    "import",
+    "reindex",
 ]
 
 JOB_FORMAT = 1

@@ -28,6 +28,7 @@ class SyncRequest:
     force: bool = False  # Remove documents though the folder looks unmounted.
     retry: bool = True  # Read again the files that failed, even if they have not changed.
     sync_id: int | None = None  # where it must be this stored one
+    audits: bool | None = None  # None is as it was last time
 
     @classmethod
     def again(cls, sync: Sync, retry: bool) -> "SyncRequest":
@@ -58,6 +59,7 @@ def sync_for(request: SyncRequest, home: Home) -> Sync:
     sync = sync or next((replace(one, mounts=[]) for one in others if _has_moved(one, folder, home)), None)
     sync = sync or Sync(source, collection, "", _free_prefix(folder, {one.prefix for one in others}))
     include_code = sync.include_code if request.include_code is None else request.include_code
+    sync = replace(sync, audits=sync.audits if request.audits is None else request.audits)
     return replace(sync, folder=str(folder), include_code=include_code, fields=sync.fields | as_changes(to.fields))
 
 

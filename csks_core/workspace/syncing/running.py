@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -32,9 +32,9 @@ _POLL_SECONDS = 0.25
 
 
 class SyncRun:
-    def __init__(self, home: Home, indexer: Indexer, request: SyncRequest) -> None:
+    def __init__(self, home: Home, indexer: Indexer, request: SyncRequest, audit: Callable[[str], None]) -> None:
         self._home, self._indexer, self._request, self._ingestion = home, indexer, request, Ingestion(home, OWNER)
-        self._sync = sync_for(request, home)
+        self._sync, self._audit = sync_for(request, home), audit
         self.unread = 0  # files that `changes` was told not to read
 
     def preview(self) -> Iterator[Progress | Change]:
@@ -72,6 +72,8 @@ class SyncRun:
             ending |= {"synced_at": datetime.now(UTC), "notes": _notes(changes)}
         with self._writing() as session:
             syncs.change_sync(session, self._sync.id, **ending)
+        if self._sync.audits and (self._request.audits or any(change.made for change in changes)):
+            self._audit(self._sync.collection)
 
     def _plan(self) -> Generator[Progress, None, SyncPlan]:
         sync, request = self._sync, self._request

@@ -1,7 +1,7 @@
 """A home's syncs: run one, set one up for the server to keep, list them, and remove one."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
@@ -27,7 +27,19 @@ from storage.sources import ensure_source
 from storage.syncs import Sync as Sync
 
 _AFTER_A_FAILURE = timedelta(minutes=10)
-_FIELDS = ("id", "folder", "source", "collection", "watched", "include_code", "fields", "synced_at", "error", "notes")
+_FIELDS = (
+    "id",
+    "folder",
+    "source",
+    "collection",
+    "watched",
+    "include_code",
+    "audits",
+    "fields",
+    "synced_at",
+    "error",
+    "notes",
+)
 
 log = logging.getLogger(__name__)
 
@@ -41,12 +53,14 @@ class SyncSpec:
 
 
 class Syncs:
-    def __init__(self, home: Home, indexer: Indexer, jobs: Jobs) -> None:
+    def __init__(self, home: Home, indexer: Indexer, jobs: Jobs, audit: Callable[[str], None]) -> None:
+        """`audit` starts one of a collection."""
+        self._audit = audit
         self._home, self._database, self._indexer, self._jobs = home, home.database, indexer, jobs
 
     def run(self, request: SyncRequest, dry_run: bool = False) -> Iterator[Progress | Change]:
         """Make the source match the folder, in this process."""
-        run = SyncRun(self._home, self._indexer, request)
+        run = SyncRun(self._home, self._indexer, request, self._audit)
         return run.preview() if dry_run else run.changes()
 
     def watch(self, request: SyncRequest, stopping: Event) -> Iterator[Iterator[Progress | Change]]:
@@ -128,7 +142,7 @@ class Syncs:
         for _ in when_changed(lambda: {Path(sync.folder) for sync in self._due()}, self._home.folder, stopping):
             for sync in self._due():
                 try:
-                    run = SyncRun(self._home, self._indexer, SyncRequest.again(sync, retry=False))
+                    run = SyncRun(self._home, self._indexer, SyncRequest.again(sync, retry=False), self._audit)
                     if any(stopping.is_set() for _ in run.changes(read=False)):
                         return
                     if run.unread:

@@ -86,7 +86,15 @@ class DocumentPanel:
         count = document.passages
         first = min(first, (count - 1) // _PAGE * _PAGE)  # A new version may be shorter.
         passages = enumerate(self._documents.passages(document.id, first, _PAGE, user=user_of(request)), first + 1)
-        cards = [replies.card(f"Passage {number}", passage.location, passage.text) for number, passage in passages]
+        cards = [
+            replies.card(
+                f"Passage {number}",
+                one.location,
+                one.text,
+                below=join(*(tag("p", own.words(), cls="hint") for own in one.overruled)),
+            )
+            for number, one in passages
+        ]
         turns = {"First": 0, "Previous": first - _PAGE, "Next": first + _PAGE, "Last": (count - 1) // _PAGE * _PAGE}
         buttons = (
             action(label, "turn", to, disabled=to == first or not 0 <= to < count) for label, to in turns.items()

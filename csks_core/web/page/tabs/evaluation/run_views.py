@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 from csks_core.evaluation.marking import described, fault_words
 from csks_core.evaluation.reports import Table, arm_name
-from csks_core.evaluation.scores import RANK_NAMES, Metric, difference
-from csks_core.evaluation.trials import Outcome, Trial
+from csks_core.evaluation.scores import RANK_NAMES, Metric
+from csks_core.evaluation.trials import Arm, Outcome, Trial
 from csks_core.web.markup import Markup, action, download, join, notice, table, tag
 from csks_core.web.page.tabs.evaluation.score_plots import alpha_plot, figure_link, legend, rank_plot
 from csks_core.web.page.views import job_views
 from csks_core.web.routes import export_path
+from csks_core.workspace.runs.comparing import Compared, gain_words
 from csks_core.workspace.runs.evaluations import VERB, Run
 
 PAGE = 50  # of questions
@@ -35,6 +36,7 @@ def results(run: Run, other: Run | None, subset: str) -> Markup:
     if not subset:
         whole = (name for name in ("declined", "wrongly_declined") if name in report.figures)
         plots += [alpha_plot(runs, name) for name in whole if all(figure.n for figure in report.figures[name])]
+    plots = [] if run.plan.as_home else plots  # It has one method, and no dial.
     if not subset and (ranks := [own for kind in RANK_NAMES if (own := report.starting(kind))]):
         plots.append(rank_plot(run, "Accuracy by rank", ranks, lambda metric: metric.label.split()[0]))
         plots.append(rank_plot(run, "Accuracy by difficulty", [report.starting("difficulty")], lambda m: m.label[-1]))
@@ -43,8 +45,10 @@ def results(run: Run, other: Run | None, subset: str) -> Markup:
         tag("p", " ".join(report.findings()), cls="findings"),
         tag("div", legend(runs), tag("div", *plots, cls="plots"), data_legend="")
         if plots
+        else ""
+        if run.plan.as_home
         else notice("The target knows none of these questions without documents."),
-        _comparison(run, other, headline) if other else "",
+        _comparison(Compared(run, other, subset)) if other else "",
         *(_table(run, one) for one in report.tables()),
         _record(run),
     )
@@ -123,20 +127,22 @@ def _cell(run: Run, metric: str, arm: int) -> Markup:
     return tag("button", f"{figure.value:.1f} ", interval, cls="figure", **figure_link(run, metric, arm))
 
 
-def _comparison(run: Run, other: Run, headline: Sequence[Metric]) -> Markup:
-    ours, theirs = run.record(), other.record()
-    changes = [[name, str(ours.get(name)), str(value)] for name, value in theirs.items() if ours.get(name) != value]
-    shared = [m for m in headline if m.name in other.report.metrics and other.report.metrics[m.name].label == m.label]
+def _comparison(compared: Compared) -> Markup:
+    (run, other), shared = compared.runs, compared.metrics
+    changes = [[name, *map(str, values)] for name, values in compared.records().items()]
 
-    def cell(name: str, index: int, their_index: int) -> Markup:
-        gain = difference(run.report.figures[name][index], other.report.figures[name][their_index])
-        change = tag("small", f"{gain.value:+.1f} ({gain.low:+.0f} to {gain.high:+.0f})".replace("-", "−"))
-        return join(_cell(run, name, index), " against ", _cell(other, name, their_index), tag("div", change))
+    def cell(metric: Metric, arm: Arm) -> Markup:
+        ours, theirs = (_cell(own, metric.name, at) for own, at in zip(compared.runs, compared.arms[arm], strict=True))
+        return join(ours, " against ", theirs, tag("div", tag("small", gain_words(compared.figures(metric, arm)[2]))))
 
-    rows = [
-        [arm_name(arm), *(cell(metric.name, index, other.plan.arms.index(arm)) for metric in shared)]
-        for index, arm in run.report.listed_arms()
-        if shared and arm in other.plan.arms
+    rows = [[arm_name(arm), *(cell(metric, arm) for metric in shared)] for arm in compared.arms if shared]
+    answers = [
+        [
+            one.question,
+            arm_name(one.arm),
+            *(f"{'✓' if right else '✗'} {text}" for text, right in zip(one.answers, one.right, strict=True)),
+        ]
+        for one in compared.changes()[:PAGE]
     ]
     names = [f"Run {one.job.id}" for one in (run, other)]
     return tag(
@@ -144,6 +150,9 @@ def _comparison(run: Run, other: Run, headline: Sequence[Metric]) -> Markup:
         tag("h3", f"Run {run.job.id} against run {other.job.id}", cls="section"),
         table(["Method", *(m.label for m in shared)], rows) if rows else notice("They share no figure and method."),
         table(["What differs", *names], changes, "words") if changes else notice("They recorded the same settings."),
+        tag("details", tag("summary", "Answers that changed"), table(["Question", "Method", *names], answers, "words"))
+        if answers
+        else "",
         cls="comparison",
     )
 

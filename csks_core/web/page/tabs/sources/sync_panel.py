@@ -49,9 +49,10 @@ class SyncPanel:
                 collection = gr.Textbox(DEFAULT_COLLECTION, label="In the collection", min_width=120)
             fields = fields_box("Fields for its documents")
             code = gr.Checkbox(label="Also read JSON, source and config files, which can hold secrets")
+            audits = gr.Checkbox(label="Audit the collection whenever the folder changes")
             add = gr.Button("Sync this folder", variant="primary", size="md")
         live(self._show, [], [board], ["syncs", "jobs", "sources"])
-        add.click(self._add, [folder, source, collection, fields, code], folder, **QUIET)
+        add.click(self._add, [folder, source, collection, fields, code, audits], folder, **QUIET)
         board.click(self._act, **QUIET)
         drafts.keep("Sync", folder, source, collection, fields)
 
@@ -60,9 +61,11 @@ class SyncPanel:
         return [join(*(_card(sync, self._syncs.job_of(sync)) for sync in self._syncs.all())) or _NONE]
 
     @for_admins
-    def _add(self, folder: str, source: str, collection: str, fields: str, include_code: bool) -> str:
+    def _add(self, folder: str, source: str, collection: str, fields: str, include_code: bool, audits: bool) -> str:
         destination = Destination(collection, source, fields=typed_fields(fields))
-        self._syncs.set_up(SyncRequest(Path((folder or "").strip().strip('"')), destination, include_code))
+        self._syncs.set_up(
+            SyncRequest(Path((folder or "").strip().strip('"')), destination, include_code, audits=audits)
+        )
         toast("The source now follows the folder.")
         return ""
 
@@ -90,6 +93,8 @@ def _card(sync: Sync, job: Job | None) -> Markup:
         about.append(f"Fields: {', '.join(as_typed(sync.fields.items()))}.")
     if sync.include_code:
         about.append("JSON, source and config files are read.")
+    if sync.audits:
+        about.append("Each change starts an audit.")
     when = join(" Last synced ", moment(sync.synced_at), ".") if sync.synced_at else " Not synced yet."
     buttons = [
         action("Cancel", "cancel", sync.job_id) if busy else action("Sync now", "start", sync.id),
