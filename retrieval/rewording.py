@@ -52,7 +52,7 @@ def by_another_name(question: str, text: str) -> str | None:
         names = {_plain(run): run for run in _runs(written, acronym.lower())}
         for run in _runs(asked, acronym.lower()):
             if _plain(run) in names and acronym.lower() not in _plain(asked):
-                return question[: run[0].start] + acronym + question[run[-1].end :]
+                return question[: run[0].start] + str(acronym) + question[run[-1].end :]
         for word in (word for word in asked if word.plain in (acronym.lower(), f"{acronym.lower()}s") and word.tells):
             near = (run for run in names.values() if acronym in text[max(run[0].start - 40, 0) : run[-1].end + 40])
             if name := next(near, None):

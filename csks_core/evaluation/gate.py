@@ -114,7 +114,9 @@ def checked(outcome: Outcome, baseline: Mapping[str, Earlier], is_stored: Callab
         cause = _cause(outcome, item.quote or (before.quote if before and before.right else ""), is_stored)
     expected = " | ".join(item.answers) or "; ".join(item.must) or ("" if item.must_not else "no answer")
     text, regressed = answer.text if answer else "", bool(cause and before and before.right)
-    return Checked(item.question, item.place, expected, text, not cause, cause, before and before.text, regressed)
+    return Checked(
+        item.question, item.place, expected, text, not cause, cause, before.text if before else None, regressed
+    )
 
 
 def _cause(outcome: Outcome, quote: str, is_stored: Callable[[str], bool]) -> Cause:

@@ -67,7 +67,7 @@ class Comparer:
             body[start:end]
             for start, end in sentences(flowing)
             if not _CODE.search(one := _plain(flowing[start:end])) and not one.endswith((":", "?"))
-            if len(one) <= _LONGEST and len(stems(one)) >= (2 if is_row else _SHORTEST)
+            if len(one) <= _LONGEST and len(stems(one)) >= (2 if is_row or one.endswith(".") else _SHORTEST)
         ]
         if any(one[0].isupper() for one in own):  # Then the others are commands, or pieces of a sentence.
             own = [one for one in own if not re.match(r"[a-z]+ ", one)]

@@ -16,7 +16,7 @@ from csks_core.workspace.access.users import OWNER
 from csks_core.workspace.exports import writing_to
 
 if TYPE_CHECKING:
-    from csks_core.evaluation.gate import Earlier, Gate
+    from csks_core.evaluation.gate import Gate
     from csks_core.workspace.workspace import Workspace
 
 FAILED, COULD_NOT_RUN = 1, 2
@@ -57,10 +57,12 @@ def _run(
     as_json: bool,
 ) -> bool:
     from csks_core.evaluation.gate import Gate, checked
+    from csks_core.workspace.runs.comparing import baseline_answers
 
     if least is not None and not 0 <= least <= 100:
         raise InvalidInputError(f"--fail-under is {least:g}. Give a percentage from 0 to 100.")
-    dataset, earlier = workspace.datasets.find(data), _earlier(workspace, baseline) if baseline else {}
+    dataset, limit = workspace.datasets.find(data), workspace.settings.max_file_mb * 1_000_000
+    earlier = baseline_answers(workspace.evaluations, baseline, limit) if baseline else {}
     run_id = workspace.evaluations.start_as_home(dataset, collection, workspace.models.for_jobs())
     following.follow(workspace, run_id)
     run, search = workspace.evaluations.get(run_id), workspace.search_of(OWNER)
@@ -83,22 +85,6 @@ def _run(
     else:
         _print(gate, run_id, bool(baseline))
     return gate.passed
-
-
-def _earlier(workspace: "Workspace", baseline: str) -> "dict[str, Earlier]":
-    from csks_core.evaluation.gate import earlier_answers
-    from retrieval.readers import load_bytes
-
-    if baseline.isascii() and baseline.isdecimal() and len(baseline) < 18 and not Path(baseline).is_file():
-        text: str | bytes = "".join(workspace.evaluations.get(int(baseline)).export("json"))
-    else:
-        text = load_bytes(Path(baseline).expanduser(), workspace.settings.max_file_mb * 1_000_000)
-    try:
-        return earlier_answers(json.loads(text)["answers"])
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
-        if isinstance(error, BadDataError):
-            raise
-        raise BadDataError(f"{baseline} is not a run's JSON. Write one with `csks test FILE --json`.") from error
 
 
 def _print(gate: "Gate", run_id: int, has_baseline: bool) -> None:

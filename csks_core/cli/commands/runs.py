@@ -79,7 +79,8 @@ def diff(first: JobId, second: JobId, home: Home = None, as_json: Json = False) 
     from csks_core.evaluation.reports import arm_name
     from csks_core.workspace.runs.comparing import Compared, gain_words
 
-    compared = Compared(*map(open_workspace(home).evaluations.get, (first, second)))
+    evaluations = open_workspace(home).evaluations
+    compared = Compared(evaluations.get(first), evaluations.get(second))
     figures = [(arm, metric, *compared.figures(metric, arm)) for arm in compared.arms for metric in compared.metrics]
     if as_json:
         listed = [

@@ -99,7 +99,8 @@ def drafted(steerer: "Steerer", passage: Passage, seed: int) -> Work[Draft | Non
         key=lambda one: len(stems(one) & stems(question)),
         default="",
     )
-    holds = checked.citations and all(one.supported for one in checked.citations) and (checked.support or 0) >= 0.5
+    is_firm = (checked.support or 0) >= 0.5
+    holds = checked.citations and all(one.unchecked or (one.supported and is_firm) for one in checked.citations)
     return Draft(question, answer, quote, passage.document) if holds and quote else None
 
 

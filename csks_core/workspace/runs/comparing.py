@@ -1,10 +1,15 @@
 """Two runs side by side."""
 
+import json
+from pathlib import Path
 from typing import NamedTuple
 
+from csks_core.errors import BadDataError
+from csks_core.evaluation.gate import Earlier, earlier_answers
 from csks_core.evaluation.scores import Estimate, Metric, difference
 from csks_core.evaluation.trials import Arm
-from csks_core.workspace.runs.evaluations import Run
+from csks_core.workspace.runs.evaluations import Evaluations, Run
+from retrieval.readers import load_bytes
 
 
 class Change(NamedTuple):
@@ -49,6 +54,19 @@ class Compared:
                 if one.true != other.true:
                     found.append(Change(question, arm, (one.text, other.text), (one.true, other.true)))
         return found
+
+
+def baseline_answers(evaluations: Evaluations, baseline: str, max_bytes: int) -> dict[str, Earlier]:
+    """Of a run's number, or of a file with a run's JSON."""
+    if baseline.isascii() and baseline.isdecimal() and len(baseline) < 18 and not Path(baseline).is_file():
+        text: str | bytes = "".join(evaluations.get(int(baseline)).export("json"))
+    else:
+        text = load_bytes(Path(baseline).expanduser(), max_bytes)
+    try:
+        rows = json.loads(text)["answers"]
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise BadDataError(f"{baseline} is not a run's JSON. Write one with `csks test FILE --json`.") from error
+    return earlier_answers(rows)
 
 
 def gain_words(gain: Estimate) -> str:

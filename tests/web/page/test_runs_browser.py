@@ -24,6 +24,7 @@ from csks_core.work import finished
 from csks_core.workspace.access.users import OWNER
 from csks_core.workspace.scheduling.supervisor import WORKERS
 from csks_core.workspace.workspace import Workspace
+from tests.findings import OLD, dispute, findings
 from tests.mocks import mock_server
 from tests.using import add, ask, files, workers
 from tests.web.page.pages import button, downloaded, toast
@@ -234,3 +235,16 @@ def test_the_reference_of_the_api_is_drawn(open_page):
     with app.page.context.new_page() as page:
         page.goto(f"{app.page.url}v1/docs")
         expect(page.get_by_text("/chat/completions").first).to_be_visible()
+
+
+def test_a_finding_is_settled_in_one_click_and_its_sources_trust_in_another(open_page, workspace):
+    finding, app = dispute(workspace), open_page("Audit")
+    card = app.page.locator(f"[data-finding='{finding.id}']")
+    expect(card).to_contain_text(OLD)
+    button(card, "This one holds").last.click()
+    expect(card.locator(".overruled")).to_contain_text(OLD)
+    app.press("Set to 0.7")
+    expect(toast(app, "counts from the next question")).to_be_visible()
+    assert [side.trust for side in findings(workspace)[0].sides] == [0.7, 0.5]
+    button(card, "Undo").click()
+    expect(button(card, "Both hold")).to_be_visible()

@@ -47,8 +47,14 @@ class AuditTab:
                     page = gr.Number(1, label="Page", precision=0, minimum=1, scale=1, min_width=80)
                 findings = clickable("findings")
             live(self._list, [], [collection], ["documents"])
-            chosen, topics = [collection, shown, page], ("jobs", "findings", "documents", "sources")
-            live(self._show, chosen, [heading, findings, sources], topics, on=[one.change for one in chosen])
+            chosen, changes = [collection, shown, page], [collection.change, shown.change, page.change]
+            live(
+                self._show,
+                chosen,
+                [heading, findings, sources],
+                ["jobs", "findings", "documents", "sources"],
+                on=changes,
+            )
             live(self._show_set, [collection], [questions], ["jobs", "datasets"], on=[collection.change])
 
         start.click(self._start, [collection, minutes], **QUIET)
