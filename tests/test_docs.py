@@ -27,6 +27,7 @@ REFERENCE = runpy.run_path(str(ROOT / "scripts" / "write_commands.py"))
 # These wait, or need a server, another model or a job's result. Their flags are checked, and other tests run them.
 ONLY_PARSED = re.compile(
     r"csks (serve|worker|migrate|jobs follow|pairs use|datasets fetch)|--target|--watch|eval (popqa|mine)"
+    r"|csks (audit|findings|test|runs diff)|remove handbook/leave"
 )
 QUEUED = re.compile(r"csks (eval|train|calibrate|datasets build) (?!.*--preview)")
 
@@ -40,7 +41,7 @@ def blocks(name, language):
 
 
 def commands(name):
-    lines = re.findall(r"^(?:csks|    csks|   csks) .*", read(name), re.M)
+    lines = re.findall(r"^(?:csks|    csks|   csks) (?:(?! > ).)*", read(name), re.M)
     return [shlex.split(line, comments=True) for line in lines]
 
 
