@@ -23,7 +23,9 @@ hypothesis_settings.load_profile("quick")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--large", action="store_true", help="also check SmolLM3-3B, which takes 12 GB of memory")
+    parser.addoption(
+        "--large", action="store_true", help="also run the slowest tests, one of which takes 12 GB of memory"
+    )
     parser.addoption("--servers", action="store_true", help="keep each test's data in PostgreSQL and a Chroma server")
 
 
@@ -38,10 +40,12 @@ def pytest_collection():
         gc.enable()
 
 
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     """A file stays on one core, and the slow files go first, so that the cores end together."""
     items.sort(key=lambda item: (not item.get_closest_marker("full"), item.path.parent.name not in ("cli", "jobs")))
     for item in items:
+        if item.get_closest_marker("large") and not config.getoption("large"):
+            item.add_marker(pytest.mark.skip("It is run with --large."))
         if not item.get_closest_marker("xdist_group"):
             item.add_marker(pytest.mark.xdist_group(f"{item.path.parent.name}/{item.path.stem}"))
 

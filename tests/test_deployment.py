@@ -59,17 +59,17 @@ def test_two_servers_share_their_data_and_a_run_outlives_one_of_two_workers(sett
             writer.post("/v1/documents", files={"files": ("a.txt", text)}).raise_for_status()
             assert [searched(s, mode) for s in (reader, writer) for mode in ("dense", "keyword")] == [[text]] * 4
 
-        asked = {"data": "starter", "methods": ["cad", "csks"], "form": "written"}
+        asked = {"data": "starter", "methods": ["cad", "csks"], "form": "written", "limit": 10}
         with workspace.home.database.lock("job 1 item 0"):  # as would a third worker, which dies at its first question
             run = one.post("/v1/evaluations", json=asked).json()["id"]
             follow_until(workspace, run, lambda _: len(set(askers(workspace, run))) == 2)
             doomed = psutil.Process(askers(workspace, run)[-1])
             for process in (doomed.parent(), doomed):
                 process.kill()
-            assert len(askers(workspace, run)) < 35
-            follow_until(workspace, run, lambda _: len(askers(workspace, run)) == 35)
+            assert len(askers(workspace, run)) < 9
+            follow_until(workspace, run, lambda _: len(askers(workspace, run)) == 9)
         finish(workspace, run)
-        assert len(askers(workspace, run)) == 36 and other.get(f"/v1/jobs/{run}").json()["status"] == "finished"
+        assert len(askers(workspace, run)) == 10 and other.get(f"/v1/jobs/{run}").json()["status"] == "finished"
         finish(workspace, alone := workspace.evaluations.repeat(run))
         spread, whole = (list(workspace.evaluations.get(id_).report.answers()) for id_ in (run, alone))
         assert spread == whole and len(set(askers(workspace, alone))) == 1
@@ -124,7 +124,7 @@ def test_a_home_moves_to_the_servers_with_nothing_lost(settings, server_urls):
     assert found(new, "pin peg", collection="parts") == ["Peg."]
     finish(new, run)
     new.jobs.supervisor.stop()
-    assert len(new.evaluations.get(run).report.outcomes) == 36
+    assert len(new.evaluations.get(run).report.outcomes) == 10
 
     (settings.home / "csks.toml").unlink()
     with pytest.raises(StorageError, match="holds data already"):

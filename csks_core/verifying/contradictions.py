@@ -25,10 +25,10 @@ _JUDGED = 2  # pairs of sentences, for two passages
 _CONTRADICTS, _ENTAILS = 0.9, 0.5
 _SHORTEST, _LONGEST = 3, 400  # telling words, and characters
 _CODE = re.compile(
-    r"\A(```|~~~|\.\. |[>$#@] ?|def |class |import |from \S+ import )|[=({\[,]\s*\Z|\A[\w.\[\]]+( =|\()|\A\S+=|\$\("
+    r"\A(```|~~~|\.\. |[>$#@] ?|def |class |import |from \S+ import )|[=({\[,]\s*\Z|\A[\w.\[\]]+( =|\()|\A\S+=|\$\(|\{%"
 )
 _WRAPPED = re.compile(r"(?<=[^\n]{45}[^\n.:|])\n(?![ \t]*(?:\n|[-*+•|#>]+\s|\d+[.)] |```|~~~))")
-_ADDRESS = re.compile(r"<?https?://[^\s>)]+>?")  # Links move, and what is said stays.
+_MARKUP = re.compile(r"<?https?://[^\s>)]+>?|:[\w:]+:(?=`)|(?<=`)[~/.]+")  # Links move, and what is said stays.
 
 
 class Contradiction(NamedTuple):
@@ -47,35 +47,29 @@ class _Sentence(NamedTuple):
 
 
 class Comparer:
-    def __init__(self, judge: Judge, embed: Embed) -> None:
-        self._judge, self._embed = judge, embed
-        self._sentences = lru_cache(4096)(self._sentences_of)
+    def __init__(self, judge: Judge, embed: Embed, has: Callable[[Passage, str], bool]) -> None:
+        """`has` tells whether a sentence stands in the document, or the edition, that a passage is from."""
+        self._judge, self._embed, self._has = judge, embed, has
+        self._sentences = lru_cache(4096)(self._embedded)
 
     def __call__(self, one: Passage, other: Passage, are_editions: bool) -> Iterator[Contradiction]:
         """Two editions of a document have the same subjects, even where they name them otherwise."""
         of_one_manual = one.source == other.source and version_of(one.fields) and version_of(other.fields)
         for cosine, first, second in self._nearest(one, other, _CLOSE if of_one_manual else _ALIKE):
+            if of_one_manual and not are_editions and not (_stated(first.plain) and _stated(second.plain)):
+                continue  # Within one edition, the judge's own mistakes far outnumber the writers'.
+            if self._has(other, first.text) or self._has(one, second.text):
+                continue  # Whoever wrote both meant two things by them.
             likelihood = self._differ(first.plain, second.plain, cosine)
             if likelihood and (are_editions or self._share_a_subject(first.plain, second.plain, one, other)):
                 yield Contradiction(first.text, second.text, round(likelihood * cosine, 3))
 
-    def _sentences_of(self, heading: str, text: str, is_row: bool) -> list[_Sentence]:
-        """Those that state something. Code is an example, and two examples do not disagree."""
-        body = text[len(heading) :]
-        flowing = body if is_row else _WRAPPED.sub(" ", body)
-        own = [
-            body[start:end]
-            for start, end in sentences(flowing)
-            if not _CODE.search(one := _plain(flowing[start:end])) and not one.endswith((":", "?"))
-            if len(one) <= _LONGEST and len(stems(one)) >= (2 if is_row or one.endswith(".") else _SHORTEST)
-        ]
-        if any(one[0].isupper() for one in own):  # Then the others are commands, or pieces of a sentence.
-            own = [one for one in own if not re.match(r"[a-z]+ ", one)]
-        return list(map(_Sentence, own, self._embed(list(map(_plain, own))))) if own else []
+    def _embedded(self, texts: tuple[str, ...]) -> list[_Sentence]:
+        return list(map(_Sentence, texts, self._embed(list(map(_plain, texts))))) if texts else []
 
     def _nearest(self, one: Passage, other: Passage, least: float) -> list[tuple[float, _Sentence, _Sentence]]:
         """A sentence that both passages have is set against no other."""
-        ours, theirs = (self._sentences(_heading(own), own.text, own.layout().kind == "row") for own in (one, other))
+        ours, theirs = (self._sentences(statements(own)) for own in (one, other))
         shared = {own.plain for own in ours} & {own.plain for own in theirs}
         ours, theirs = ([own for own in side if own.plain not in shared] for side in (ours, theirs))
         if not (ours and theirs):
@@ -122,8 +116,28 @@ class Comparer:
         return self._judge.judge(*(f"{title}: {first}" for title in titles)).contradiction < _ENTAILS
 
 
+def statements(passage: Passage) -> tuple[str, ...]:
+    """Its sentences that state something, word for word. Code is an example, and two examples do not disagree."""
+    body, is_row = passage.text[len(_heading(passage)) :], passage.layout().kind == "row"
+    flowing = body if is_row else _WRAPPED.sub(" ", body)
+    return tuple(
+        body[start:end]
+        for start, end in sentences(flowing)
+        if _is_statement(_plain(flowing[start:end]), is_row, body.endswith("  ", 0, start))
+    )
+
+
 def _plain(sentence: str) -> str:
-    return " ".join(_ADDRESS.sub("", sentence).split())
+    return " ".join(_MARKUP.sub("", sentence).split())
+
+
+def _is_statement(text: str, is_row: bool, is_indented: bool) -> bool:
+    """A line with no full stop is a command or a program's output, unless it stands as a note does."""
+    if _CODE.search(text) or text.endswith((":", "?")) or len(text) > _LONGEST:
+        return False
+    if is_row or text.rstrip("\"”')*").endswith((".", "!", "。")):
+        return len(stems(text)) >= 2
+    return len(stems(text)) >= _SHORTEST and not (is_indented or text[0].islower() or text[0] in ":<")
 
 
 def _heading(passage: Passage) -> str:

@@ -50,6 +50,7 @@ def test_ctrl_c_cancels_a_commands_job(csks, workspace):
     assert (command.returncode, workspace.jobs.get(1).status) == (130, "cancelled")
 
 
+@pytest.mark.large
 def test_a_server_resumes_its_job_after_it_is_killed_and_runs_a_commands_jobs(csks, workspace, settings, tmp_path):
     run = csks("eval", "starter", "--methods", "origin", "--form", "written", "--detach", "--json")["run"]
     with subprocess.Popen([*CSKS, "serve", "--port", "0"], env=os.environ) as server:
@@ -85,6 +86,7 @@ def test_accounts_are_managed_and_count_at_once(csks, settings, monkeypatch):
     assert csks("users", "remove", "ada", "--json")["users"] == [{"name": "bo", "role": "admin", "sign_in": "password"}]
 
 
+@pytest.mark.large
 def test_a_pair_is_trained_and_a_running_server_switches_to_it(csks, settings):
     Path("quiz.csv").write_text("question,answer\n" + "".join(f"Who runs depot {n}?,Ada{n}\n" for n in range(20)))
     training = ("train", "quiz.csv", "--name", "mine", "--only-own", "--steps", "3", "--json")

@@ -42,6 +42,7 @@ def test_a_killed_training_resumes_from_a_checkpoint_and_ends_as_one_left_alone(
     assert list((workspace.settings.home / "jobs").iterdir()) == []
 
 
+@pytest.mark.large
 def test_a_server_writes_questions_about_a_collection_and_a_cancelled_training_goes_on(workspace):
     add(workspace, {f"{number}.txt": f"Depot {number} is run by Ada{number}." for number in range(24)})
     asked = []

@@ -288,11 +288,12 @@ def test_a_gemma_that_also_sees_converts_as_its_text_model(tmp_path):
 @pytest.mark.full
 @pytest.mark.parametrize(
     ("name", "quantise", "divergence"),
-    [("ibm-granite/granite-4.0-350m", False, 1e-5), ("HuggingFaceTB/SmolLM3-3B", True, 0.2)],
+    [
+        ("ibm-granite/granite-4.0-350m", False, 1e-5),
+        pytest.param("HuggingFaceTB/SmolLM3-3B", True, 0.2, marks=pytest.mark.large),
+    ],
 )
-def test_a_real_model_of_a_newer_family_agrees_with_transformers(request, name, quantise, divergence):
-    if quantise and not request.config.getoption("large"):
-        pytest.skip("It is run with --large.")
+def test_a_real_model_of_a_newer_family_agrees_with_transformers(name, quantise, divergence):
     target = Steerer.load(name, backend="onnx", quantise=quantise)._runner.target
     prompt = target.encode(Prompt("What does Acme make?", ("Acme has made anvils in Leeds since 1923.",)).chat())
     answer = target.tokenizer.encode_text("Acme makes anvils, and has made them in Leeds since 1923.")

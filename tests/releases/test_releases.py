@@ -22,7 +22,8 @@ from tests.releases.freeze import PASSWORD
 from tests.using import api_in_thread, finish, found, write
 
 PROFILE = "profiles/calibration-2.toml"
-WORDING = {"advice", "notes"}  # Sentences that are made as they are printed may be improved.
+# These are made as they are printed: sentences may be improved, and so may the readers.
+WORDING = {"advice", "notes", "outdated"}
 RELEASES = sorted(Path(__file__).parent.glob("[0-9]*"))
 
 

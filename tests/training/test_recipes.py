@@ -46,7 +46,7 @@ def test_no_measured_or_sample_question_is_trained_on():
     questions = {sample.text for sample in SAMPLES.values()} | {item.question for item in shipped("starter").items}
     for path in (Path(__file__).parents[2] / "scripts" / "data").glob("*.tsv"):
         with path.open(encoding="utf-8", newline="") as file:
-            questions |= {row["question"] for row in csv.DictReader(file, delimiter="\t")}
+            questions |= {row["question"] for row in csv.DictReader(file, delimiter="\t") if "question" in row}
     trained = {wording.format(s=s) for r in load_relations() for wording in r.questions for s in r.facts}
     assert len(questions) > 200
     assert not questions & (trained | {fact.question for fact in shipped_facts(4000)})

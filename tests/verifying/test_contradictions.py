@@ -14,7 +14,9 @@ pytestmark = pytest.mark.full
 
 @pytest.fixture(scope="module")
 def compare():
-    comparer = Comparer(CheckModels(settings := Settings.load()).judge.load(), load_embedder(settings).embed_passages)
+    comparer = Comparer(
+        CheckModels(settings := Settings.load()).judge.load(), load_embedder(settings).embed_passages, lambda *_: False
+    )
 
     def passage(text):
         heading, _, body = text.partition("#")
@@ -48,6 +50,8 @@ def test_a_contradiction_is_found_with_its_whole_sentences(compare, texts):
         ("Gunicorn#It does not support Windows directly.", "Waitress#It supports Windows directly."),
         ("Staff get 20 days of annual leave.", "Staff get 10 days of sick leave."),
         ("Staff get 20 days of leave.", "Contractors get 10 days of leave."),
+        (":caption: ``shop/blog.py``", ":caption: ``shop/db.py``"),
+        ("Read the :ref:`quickstart` for an overview.", "Read the :doc:`/quickstart` for an overview."),
         ("The source code is at https://a.example/v1.", "The source code is at https://b.example/v2."),
     ],
 )

@@ -1,12 +1,15 @@
 """A collection's passages as an audit reads them: each text once, with its nearest neighbours in other documents."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from csks_core.passages import Passage
-from csks_core.verifying.editions import is_later
+from csks_core.verifying.contradictions import statements
+from csks_core.verifying.editions import is_later, version_of
 from csks_core.workspace.corpus.ranker import as_passage
 from csks_core.workspace.home import Home
 from retrieval.splitting import fingerprint
@@ -24,7 +27,8 @@ class Reading:
     def __init__(self, home: Home, collection: str) -> None:
         self._database, self._collection = home.database, collection
         with self._database.reading() as session:
-            rows = {row.fingerprint: row for row in embeddings_in(session, collection)}
+            every = list(embeddings_in(session, collection))
+            rows, self._every = {row.fingerprint: row for row in every}, [row.id for row in every]
             ids, self._keys = [row.id for row in rows.values()], dict[int, tuple[int, str]]()
             for start in range(0, len(ids), _AT_ONCE):
                 copies = most_trusted_copies(
@@ -53,6 +57,19 @@ class Reading:
             found = passages_by_id(session, ids)
         return [as_passage(found[id_]) for id_ in ids if id_ in found]
 
+    def has(self, passage: Passage, sentence: str) -> bool:
+        """Whether it stands anywhere in the passage's edition, or without one in its document."""
+        return _key(sentence) in self._sentences.get(_edition(passage), ())
+
+    @cached_property
+    def _sentences(self) -> dict[object, set[int]]:
+        """With every copy of a passage, since each edition has its own."""
+        found = defaultdict[object, set[int]](set)
+        for start in range(0, len(self._every), _AT_ONCE):
+            for one in self.passages(self._every[start : start + _AT_ONCE]):
+                found[_edition(one)].update(map(_key, statements(one)))
+        return found
+
     def with_neighbours(self, ids: Sequence[int]) -> Iterator[tuple[Passage, list[Passage]]]:
         """An exact search takes under a hundredth of the time of judging what it finds, up to 200,000 passages."""
         for start in range(0, len(ids), _AT_ONCE):
@@ -79,3 +96,11 @@ class Reading:
                 locations = [own.location for own, _ in sides if own]
                 findings.add_finding(session, kind, first, second, likelihood, {"locations": locations, **about})
             findings.mark_audited(session, kind, *self._keys[int(passage.id)])
+
+
+def _edition(passage: Passage) -> object:
+    return (passage.source, str(version)) if (version := version_of(passage.fields)) else passage.document_id
+
+
+def _key(sentence: str) -> int:
+    return hash(" ".join(sentence.split()))

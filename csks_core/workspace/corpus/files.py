@@ -35,7 +35,7 @@ class File:
             return None
         if name.suffix in CODE_TYPES or name.name in CODE_NAMES:
             return None if self.include_code else CODE_SKIPPED
-        return None if name.suffix in FILE_TYPES else "Files of this type are not read."
+        return None if name.suffix in READERS or name.suffix == archives.SUFFIX else "Files of this type are not read."
 
 
 class Opener:

@@ -46,7 +46,7 @@ def _compare(workspace: Workspace, task: Task, reading: Reading) -> None:
     unread, settings, foreign = reading.unread("disagreement"), workspace.settings, 0
     if not (judge := CheckModels(settings).judge.load()):
         raise InvalidInputError("An audit needs the judge, and the judge setting is none. Set it again.")
-    comparer, compared = Comparer(judge, load_embedder(settings).embed_passages), set[frozenset[str]]()
+    comparer, compared = Comparer(judge, load_embedder(settings).embed_passages, reading.has), set[frozenset[str]]()
     for number, (passage, neighbours) in enumerate(reading.with_neighbours(unread)):
         task.advance(f"Comparing passage {number + 1:,} of {len(unread):,}", number / len(unread))
         if not settings.judge_multilingual and language(passage.text).startswith("other"):

@@ -17,7 +17,7 @@ def upgrade() -> None:
         *(sa.Column(name, sa.Text, nullable=False) for name in ("key", "kind", *sides)),
         sa.Column("first_id", INTEGER, nullable=False),
         sa.Column("second_id", INTEGER),
-        sa.Column("likelihood", sa.Float, nullable=False),
+        sa.Column("likelihood", sa.Double, nullable=False),
         sa.Column("about", sa.JSON, nullable=False),
         sa.Column("decision", sa.Text),
         sa.PrimaryKeyConstraint("id", name="pk_findings"),

@@ -76,6 +76,7 @@ def test_what_is_wrong_is_named_and_nothing_is_cut_off(host):
 
 
 @pytest.mark.full
+@pytest.mark.large
 def test_the_models_tab_lists_its_models_and_one_click_switches(host, tmp_path, tiny_encoders):
     settings = Settings.load(home=tmp_path / "home", target=SMALL, **tiny_encoders)
     with serving(settings) as server, chromium() as browser:

@@ -22,6 +22,9 @@ BODIES = {
     "/history/{entry_id}/feedback": {},
     "/evaluations": {"data": "starter"},
     "/calibrations": {"data": "starter"},
+    "/audits": {},
+    "/drafts": {},
+    "/findings/{finding_id}": {"decision": "both"},
     "/syncs": {"folder": "/no/such/folder", "source": "manuals"},
     "/syncs/{sync_id}": {"watched": True},
 }

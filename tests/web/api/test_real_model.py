@@ -22,6 +22,7 @@ def workspace(tmp_path):
     return Workspace(Settings.load(home=tmp_path / "home"))
 
 
+@pytest.mark.large
 def test_an_evaluation_scores_none_and_all_at_the_two_ends(workspace):
     plan = make_plan(workspace.datasets.add("quiz.csv", QUIZ), [DEFAULT_METHOD], [-1.5, 1.5])
     finish(workspace, run := workspace.evaluations.start(plan, workspace.models.for_jobs()))

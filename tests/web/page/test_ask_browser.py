@@ -130,7 +130,7 @@ def test_the_dial_changes_only_alpha_and_says_which_question_it_acts_on(app, wor
     assert len(workspace.history_of(OWNER).find()) == before + 1
 
     app.page.get_by_label("Automatic").check()
-    expect(app.reply(1.33)).to_contain_text("The passages differ from last time (1 left out)")
+    expect(app.page.locator("#answers")).to_contain_text("The passages differ from last time (1 left out)")
     dial(app).focus()
     app.page.keyboard.press("Tab")
     expect(app.page.get_by_label("range slider for α")).to_be_focused()

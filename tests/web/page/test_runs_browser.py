@@ -85,6 +85,7 @@ def test_a_data_set_is_replaced_only_when_asked_and_can_be_downloaded_and_delete
     expect(app.field("Values of α")).to_have_value("1, high")
 
 
+@pytest.mark.large
 def test_a_second_build_cannot_take_a_name_and_a_failed_one_is_retried(open_page, workspace, tmp_path):
     completer, asked = Completer(workspace.settings), [f"Who founded Acme{number}?" for number in range(4)]
     known = [(q, " ".join(words(finished(answer_closed_book(completer, Item(q, ("",)))).text)[:3])) for q in asked]
@@ -152,6 +153,7 @@ def test_a_run_is_plotted_exported_repeated_cancelled_and_retried(open_page, wor
     expect(app.page.locator(".comparison")).to_contain_text("They recorded the same settings.")
 
 
+@pytest.mark.large
 def test_a_sheet_is_calibrated_and_one_click_applies_it_on_every_page(open_page, workspace, tmp_path):
     asked = (f"Who is {number}?" for number in range(14))  # A random model is right at the α that wrote the sheet.
     rows = [(text, ask(workspace, text, alpha=2, max_new_tokens=32).steered.text.replace("|", " ")) for text in asked]

@@ -91,3 +91,11 @@ def test_a_collections_limits_hold_for_its_findings(workspace):
 def test_an_impossible_time_starts_no_audit(workspace, minutes):
     with pytest.raises(InvalidInputError, match="minutes"):
         workspace.audits.start("default", minutes, workspace.models.for_jobs())
+
+
+def test_an_edition_has_the_sentences_of_all_its_files_and_of_the_passages_that_it_shares(workspace):
+    add(workspace, {"1/a.txt": OLD, "1/b.txt": REST}, source="docs", fields=(("version", "1"),))
+    add(workspace, {"2/a.txt": NEW, "2/b.txt": REST}, source="docs", fields=(("version", "2"),))
+    reading = Reading(workspace.home, "default")
+    (old,) = (one for one in reading.passages(reading.all()) if one.text == OLD)
+    assert [reading.has(old, sentence) for sentence in (OLD, REST, NEW)] == [True, True, False]

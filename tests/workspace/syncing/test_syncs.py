@@ -11,7 +11,7 @@ import pytest
 
 from csks_core.errors import InvalidInputError, NotFoundError
 from csks_core.workspace.access.users import OWNER
-from csks_core.workspace.corpus.files import find_files
+from csks_core.workspace.corpus.files import File, find_files
 from csks_core.workspace.corpus.ingestion import Destination, Ingestion
 from csks_core.workspace.syncing import scanning
 from csks_core.workspace.syncing.planning import Change
@@ -82,7 +82,7 @@ def test_only_a_changed_file_is_opened_even_if_it_keeps_its_size_and_time(worksp
 
 def test_a_second_change_within_the_file_systems_tick_is_seen(workspace, folder, monkeypatch):
     monkeypatch.setattr(scanning, "_SETTLING_SECONDS", 3600)
-    stamp = scanning._stamp(folder / "a.txt")
+    stamp = scanning._stamp(File(folder / "a.txt", "a.txt"))
     monkeypatch.setattr(scanning, "_stamp", lambda _: stamp)
     sync(workspace, folder)
     assert sync(workspace, write(folder, {"a.txt": "Two bolt."})) == {"a.txt": "replaced"}
