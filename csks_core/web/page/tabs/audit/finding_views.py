@@ -35,11 +35,8 @@ def standings(own: Sequence[Standing]) -> Markup:
             return ""
         return action(f"Set to {one.suggested_trust:g}", "trust", [one.source, one.suggested_trust])
 
-    rows = [
-        [one.source, f"{one.contradicted}, {one.overruled} overruled", join(f"{one.trust:g} ", suggestion(one))]
-        for one in own
-    ]
-    return table(["Source", "Contradicted", "Trust"], rows, "words") if own else join()
+    rows = [[one.source, one.contradicted, one.overruled, f"{one.trust:g}", suggestion(one)] for one in own]
+    return table(["Source", "Contradicted", "Overruled", "Trust", "Suggested"], rows, "words") if own else join()
 
 
 def test_set(name: str, records: Sequence[Mapping[str, Any]]) -> Markup:
@@ -51,11 +48,9 @@ def test_set(name: str, records: Sequence[Mapping[str, Any]]) -> Markup:
         ]
         for row in records
     ]
-    about = (
-        "A model wrote these. Strike any that is wrong or unclear. `csks test` and Calibration take the set as it is."
-    )
+    about = "A model wrote these. Strike any that is wrong or unclear, and then test or calibrate on the set."
     summary = tag("summary", tag("b", f"{name}: {counted(len(records), 'model-written question')}"))
-    body = tag("p", about.replace("`", ""), " ", download("Download", dataset_path(name)), cls="hint")
+    body = tag("p", about, " ", download("Download", dataset_path(name)), cls="hint")
     return tag(
         "details",
         summary,

@@ -36,12 +36,11 @@ class AuditTab:
                     collection = name_list("Collection to audit", DEFAULT_COLLECTION)
                     minutes = gr.Number(DEFAULT_MINUTES, label="Minutes", info=_MINUTES, minimum=0)
                     start = gr.Button("Start the audit", variant="primary", elem_classes="start")
-                sources = clickable("standings")
                 with gr.Column(elem_classes="card"):
                     count = gr.Number(DEFAULT_QUESTIONS, label="Questions to draft", precision=0, minimum=1)
                     draft = gr.Button("Make a test set")
             with gr.Column(scale=6, min_width=340):
-                heading, questions = clickable("audit"), clickable("drafted")
+                heading, sources, questions = clickable("audit"), clickable("standings"), clickable("drafted")
                 with gr.Row():
                     shown = gr.Radio(_SHOWN, value="All", label="Findings", elem_classes="segments", scale=3)
                     page = gr.Number(1, label="Page", precision=0, minimum=1, scale=1, min_width=80)
