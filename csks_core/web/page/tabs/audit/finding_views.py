@@ -35,7 +35,7 @@ def standings(own: Sequence[Standing]) -> Markup:
             return ""
         return action(f"Set to {one.suggested_trust:g}", "trust", [one.source, one.suggested_trust])
 
-    rows = [[one.source, one.contradicted, one.overruled, f"{one.trust:g}", suggestion(one)] for one in own]
+    rows = [[one.source, str(one.contradicted), str(one.overruled), f"{one.trust:g}", suggestion(one)] for one in own]
     return table(["Source", "Contradicted", "Overruled", "Trust", "Suggested"], rows, "words") if own else join()
 
 
