@@ -50,7 +50,7 @@ def main() -> None:
         row["text"]
         for row in planted
         if not any(
-            ours.quote in row["text"] and theirs.document.partition("/")[2] == row["page"]
+            ours.quote in row["text"] and theirs.document.endswith("/" + row["page"])
             for finding in findings
             if (sides := finding.sides)
             for ours, theirs in (sides, sides[::-1])
