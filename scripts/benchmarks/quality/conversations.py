@@ -18,7 +18,10 @@ from scripts.benchmarks.rag_sets import Part
 
 def pool(workspace: Workspace, folder: Path) -> Mapping[tuple[str, str], str]:
     """Each passage becomes a document of its collection. Returns its text, by those two names."""
-    every, texts = [row for part in get_args(Part) for row in rows(folder, "mtrag", part).values()], dict[str, str]()
+    every, texts = (
+        [row for part in get_args(Part) for row in rows(folder, "mtrag", part).values()],
+        dict[tuple[str, str], str](),
+    )
     for name in sorted({row["collection"] for row in every}):
         own = sorted({one["text"] for row in every if row["collection"] == name for one in row["passages"]})
         add_documents(workspace, files := {f"{n}.txt": text for n, text in enumerate(own)}, Destination(name))
