@@ -124,7 +124,7 @@ def test_a_home_moves_to_the_servers_with_nothing_lost(settings, server_urls):
     assert found(new, "pin peg", collection="parts") == ["Peg."]
     finish(new, run)
     new.jobs.supervisor.stop()
-    assert len(new.evaluations.get(run).report.outcomes) == 10
+    assert len(new.evaluations.get(run).report.outcomes) == 36
 
     (settings.home / "csks.toml").unlink()
     with pytest.raises(StorageError, match="holds data already"):
