@@ -39,11 +39,8 @@ class Contradiction(NamedTuple):
 
 class _Sentence(NamedTuple):
     text: str
+    plain: str
     vector: NDArray[np.float32]
-
-    @property
-    def plain(self) -> str:
-        return _plain(self.text)
 
 
 class Comparer:
@@ -65,7 +62,8 @@ class Comparer:
                 yield Contradiction(first.text, second.text, round(likelihood * cosine, 3))
 
     def _embedded(self, texts: tuple[str, ...]) -> list[_Sentence]:
-        return list(map(_Sentence, texts, self._embed(list(map(_plain, texts))))) if texts else []
+        plain = list(map(_plain, texts))
+        return list(map(_Sentence, texts, plain, self._embed(plain))) if texts else []
 
     def _nearest(self, one: Passage, other: Passage, least: float) -> list[tuple[float, _Sentence, _Sentence]]:
         """A sentence that both passages have is set against no other."""
@@ -89,8 +87,10 @@ class Comparer:
             same = second.replace(rivals[1].text, rivals[0].text)
             agreement = self._judge.judge(first, same).entailment
             agreement = max(agreement, self._judge.judge(same, first).entailment if agreement < _ENTAILS else 0)
-            if agreement >= _ENTAILS or cosine < _CLOSE:
-                return agreement if agreement >= _ENTAILS else 0.0
+            if agreement >= _ENTAILS:
+                return agreement
+            if cosine < _CLOSE:
+                return 0.0
         if (forth := self._judge.judge(first, second).contradiction) < _CONTRADICTS:
             return 0.0
         return both if (both := min(forth, self._judge.judge(second, first).contradiction)) >= _CONTRADICTS else 0.0

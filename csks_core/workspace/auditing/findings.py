@@ -162,7 +162,7 @@ def _outcomes(finding: Finding) -> Iterator[tuple[str, str]]:
     if finding.kind == "disagreement" and not finding.editions and finding.decision not in ("both", "neither"):
         for side in finding.sides:
             yield side.source, "contradicted"
-            if finding.decision and finding.sides[0].source != finding.sides[1].source:
-                yield side.source, "overruled" if side.overruled else "upheld"
-            elif side.overruled:
+            if side.overruled:
                 yield side.source, "overruled"
+            elif finding.decision and finding.sides[0].source != finding.sides[1].source:
+                yield side.source, "upheld"

@@ -71,7 +71,7 @@ class Reading:
         return found
 
     def with_neighbours(self, ids: Sequence[int]) -> Iterator[tuple[Passage, list[Passage]]]:
-        """An exact search takes under a hundredth of the time of judging what it finds, up to 200,000 passages."""
+        """By an exact search, which sets each passage against every other."""
         for start in range(0, len(ids), _AT_ONCE):
             places = [self._places[id_] for id_ in ids[start : start + _AT_ONCE]]
             for place, cosines in zip(places, self._vectors[places] @ self._vectors.T, strict=True):
