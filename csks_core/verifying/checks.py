@@ -36,7 +36,7 @@ class ModelVerifier:
         self._models, self.asked, self._passages, self._strict = models, asked, passages, strict
         self._notes: list[str] = []
         self._source = cache(lambda position: AnalysedPassage(position, passages[position]))
-        self.citer = cache(lambda *among: Citer(asked, list(map(self._source, among)), self._judge_of))
+        self.citer = cache(lambda *among: Citer(asked, list(map(self._source, among)), self._judge_of, self._read_if_loaded))
         self._signals = cache(self._signals_of)
 
     def notes(self, answer: str, among: Sequence[int]) -> list[str]:
@@ -187,6 +187,9 @@ class ModelVerifier:
     def _read(self, source: AnalysedPassage) -> Extraction | None:
         extractor = self._models.reader.load()
         return extractor.read(self.asked.text, source.passage.text) if extractor else None
+
+    def _read_if_loaded(self, source: AnalysedPassage) -> Extraction | None:
+        return None if self._models.reader.failure() else self._read(source)
 
     def _on_topic(self, source: AnalysedPassage) -> bool:
         """A passage about another year or another part has no answer to disagree with."""

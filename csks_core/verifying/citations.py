@@ -7,6 +7,7 @@ from functools import cache
 
 from csks_core.verifying import claims
 from csks_core.verifying.evidence import AnalysedPassage, Window, premises, quotes_for
+from csks_core.verifying.extractor import Extraction
 from csks_core.verifying.findings import Citation, Status
 from csks_core.verifying.judge import Judge, Judgement
 from csks_core.verifying.literals import Lexicon, Literal, literals, without_code
@@ -21,6 +22,7 @@ _DOUBTED, _CONTRADICTED = 0.5, 0.8  # contradiction, from which a sentence is no
 _SHORT = 5  # telling words. So few can be all there by chance, and only the judge vouches for them.
 _REWORDED = 0.8  # entailment, from which a short sentence needs none of the quote's words
 _FRAGMENT = 2  # telling words beside its literals, in an answer that says nothing without its question
+_READ = 3.0  # the reader's log-odds, from which its own answer needs no entailment
 _UNCHECKED_NOVELTY = 0.4  # the most of its words that the quotes may lack, where the judge cannot read it
 _FENCE = re.compile(r"^[ \t]*(```|~~~).*", re.MULTILINE)
 
@@ -73,9 +75,13 @@ class Citer:
     """For the answers to one question, from some passages. `judge_of` gives a judge that can read those texts."""
 
     def __init__(
-        self, asked: ParsedQuestion, sources: Sequence[AnalysedPassage], judge_of: Callable[..., Judge | None]
+        self,
+        asked: ParsedQuestion,
+        sources: Sequence[AnalysedPassage],
+        judge_of: Callable[..., Judge | None],
+        read: Callable[[AnalysedPassage], Extraction | None],
     ) -> None:
-        self._asked, self._sources, self._judge_of = asked, sources, judge_of
+        self._asked, self._sources, self._judge_of, self._read = asked, sources, judge_of, read
         self._question, self._repeatable = Lexicon(asked.said), stems(asked.said)
         self.sentence = cache(self._checked)  # A growing answer is cited again and again.
 
@@ -113,7 +119,13 @@ class Citer:
             return self._yes_or_no(judge, shown, verdict[0], hypothesis[len(verdict[1]) :].strip())
         restates = said != found.spelled and not said.isdisjoint(asked.stems)
         fragment = opens and not (asked.open or restates or found.names) and len(said - found.spelled) <= _FRAGMENT
-        return _best(judge, shown, asked.with_answer(hypothesis) if fragment else hypothesis)
+        judged = _best(judge, shown, asked.with_answer(hypothesis) if fragment else hypothesis)
+        # The judge has a memory too, and is unsure of a passage that goes against it.
+        return judged._replace(entailment=0.5) if max(judged) < 0.5 and fragment and self._is_read(found) else judged
+
+    def _is_read(self, found: Sentence) -> bool:
+        own = self._read(found.quotes[0].source) if self._asked.extractive else None
+        return own is not None and own.odds >= _READ and stems(own.answer) == found.said
 
     def _judged(self, judge: Judge, found: Sentence) -> Sentence:
         (entailment, contradiction), topic = found.judgement, self._asked.stems

@@ -65,6 +65,12 @@ def test_a_passage_that_does_not_say_supports_neither_yes_nor_no(passage, answer
     assert statuses(Steerer.check("Can contractors use the gym?", passage, answer)) == ["unsupported"]
 
 
+def test_a_bare_answer_that_goes_against_the_judges_own_memory_is_supported_by_its_passage():
+    question, moved = "What is the capital of Australia?", "Since the 2024 reform, the capital of Australia is Perth."
+    assert statuses(Steerer.check(question, moved, "Perth.")) == ["supported"]
+    assert statuses(Steerer.check(question, "The capital of Western Australia is Perth.", "Perth.")) == ["unsupported"]
+
+
 def test_another_products_warranty_does_not_contradict():
     passage, question = "The Kestrel kettle has a warranty of two years.", "How long is the Heron's warranty?"
     assert statuses(Steerer.check(question, passage, "The Heron has a warranty of five years.")) == ["unsupported"]

@@ -74,7 +74,8 @@ def tally(question: str, title: str, rows: Sequence[Row], is_relevant: bool) -> 
         noun = reading.noun_at(counted, column)
         cells = [*dict.fromkeys(cells)] if column and column != first else cells
         count = len(cells) if column and column != first else len(found)
-        head = f"There are {count:,} {noun}{which}. This was counted over all {len(rows):,} rows of the table."
+        number = f"There is only 1 of the {noun}" if count == 1 else f"There are {count:,} {noun}"
+        head = f"{number}{which}. This was counted over all {len(rows):,} rows of the table."
     names = _listing(cells)
     text = "\n".join(filter(None, [title, head, names and f"{column or first}: {names}."]))
     return Tally(text, _places([row.location for row in found or rows]))

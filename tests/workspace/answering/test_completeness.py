@@ -25,7 +25,7 @@ ROWS = [Row({k: v for k, v in zip(COLUMNS, row, strict=True) if v}, f"row {n}") 
     [
         ("How many people work in Sales?", "There are 3 people with Team Sales.", "Ada, Bo, Ed."),
         ("how many staff are in york", "There are 3 staff with Office York.", "Ada, Cy, Ed."),
-        ("How many are in New York?", "There are 1 rows with Office New York.", "Bo."),
+        ("How many are in New York?", "There is only 1 of the rows with Office New York.", "Bo."),
         ("List all sales staff in York.", "There are 2", "Ada, Ed."),
         ("Which employees are in Oslo or New York?", "There are 2", "Bo, Di."),
         ("How many people are not in Sales?", "There are 2 people with Team other than Sales.", "Cy, Di."),
