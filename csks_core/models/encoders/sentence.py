@@ -61,14 +61,15 @@ def _load(name: str, role: str) -> Any:
     loader: Any = (
         sentence_transformers.SentenceTransformer if role == "embedder" else sentence_transformers.CrossEncoder
     )
+    exact: dict[str, Any] = {"dtype": "float32"}  # Most CPUs only emulate the bfloat16 that some models are saved in.
     hook = set_tqdm_hook(lambda bar, given, named: bar(*given, **named | {"disable": True}))  # They load at once.
     try:
         try:
             # A cached model needs no network. transformers' look for an adapter must be told so separately.
             local = {"local_files_only": True}
-            return _whole(loader(name, device="cpu", **local, model_kwargs={"adapter_kwargs": local}))
+            return _whole(loader(name, device="cpu", **local, model_kwargs=exact | {"adapter_kwargs": local}))
         except (OSError, ValueError):
-            return _whole(loader(name, device="cpu"))
+            return _whole(loader(name, device="cpu", model_kwargs=exact))
     except (OSError, ValueError) as error:
         raise ModelNotFoundError(
             f"The {role} '{name}' is not a model's folder, and could not be downloaded from the Hugging Face hub "
