@@ -1,12 +1,13 @@
 """The embedder and the reranker, over a network that the caller has loaded."""
 
 from collections.abc import Hashable, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 from semantic_text_splitter import TextSplitter
+from tokenizers import Tokenizer
 
 # Common words of other languages. A vocabulary that was made for English has none of them whole.
 _FOREIGN_WORDS = "nicht porque toujours questo zijn jest için không tidak это 这 です 있다 التي और และ".split()
@@ -49,6 +50,20 @@ class Embedder:
 
     def embed_passages(self, texts: Sequence[str]) -> NDArray[np.float32]:
         return self._network.embed(texts, queries=False)
+
+    def embed_whole(self, text: str) -> tuple[NDArray[np.float32], int]:
+        """The mean of its parts' vectors, where it is too long for one, and how many tokens it has."""
+        parts = [text] if self._count(text) <= self.max_tokens else self.splitter(self.max_tokens).chunks(text)
+        counts = list(map(self._count, parts))
+        mean = np.average(self.embed_passages(parts), axis=0, weights=counts)
+        return (mean / np.linalg.norm(mean)).astype(np.float32), sum(counts)
+
+    def _count(self, text: str) -> int:
+        return len(self._tokenizer.encode(text).ids)
+
+    @cached_property
+    def _tokenizer(self) -> Tokenizer:
+        return Tokenizer.from_str(self._network.tokenizer_json())
 
     def embed_queries(self, texts: Sequence[str]) -> NDArray[np.float32]:
         return self._network.embed(texts, queries=True)

@@ -9,6 +9,7 @@ import transformers
 from peft import LoraConfig, get_peft_model
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
 
+from csks_core.models.files.description import network_class
 from csks_core.steering.pairs import Pair
 from csks_core.training.facts import SHIPPED_FACTS
 
@@ -76,8 +77,11 @@ def stranger(folder: Path, template=_GEMMA_TURNS, family="llama", **changes) -> 
     return folder
 
 
-def language_model(folder: Path, family="llama", seed=0, vocabulary=600, padding=0, sure=False, **changes):
-    """`padding` adds rows to the output layer, as Qwen2.5's sizes do. Proxies must be `sure` to open the gates."""
+def language_model(folder: Path, family="llama", seed=0, vocabulary=600, padding=0, sure=False, within=None, **changes):
+    """`padding` adds rows to the output layer, as Qwen2.5's sizes do. Proxies must be `sure` to open the gates.
+
+    It may be the text model `within` one that sees, which is given as its type and the config of its vision.
+    """
     own = {
         "llama": {"tie_word_embeddings": True},
         "qwen2": {"tie_word_embeddings": False},
@@ -103,7 +107,9 @@ def language_model(folder: Path, family="llama", seed=0, vocabulary=600, padding
         pad_token_id=0,
     )
     torch.manual_seed(seed)
-    model = transformers.AutoModelForCausalLM.from_config(config)
+    if within:
+        config = transformers.AutoConfig.for_model(within[0], text_config=config.to_dict(), vision_config=within[1])
+    model = network_class(config).from_config(config)
     for parameter in model.parameters():
         if parameter.ndim == 1:  # Gains and biases start level, which would hide a graph that ignored them.
             parameter.data += 0.1 * torch.randn_like(parameter)

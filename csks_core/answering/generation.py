@@ -38,8 +38,9 @@ class Generation:
     def __init__(self, runner: ModelRunner, request: Request, plan: Plan) -> None:
         self._runner, self._request, self._plan, self._prompt = runner, request, plan, plan.prompt
         options, self._choices, self._notes = request.options, dict(plan.choices), plan.notes
-        self._sampling = (
-            Sampling(options.temperature, options.top_p, options.seed or 0) if options.temperature else Sampling()
+        drawn = (options.temperature, options.top_p, options.seed or 0, max(options.top_k, 0), options.min_p)
+        self._sampling = Sampling(*drawn if options.temperature else ())._replace(
+            frequency_penalty=options.frequency_penalty, presence_penalty=options.presence_penalty
         )
         self._automatic = [key for key, (_, alpha) in request.arms.items() if alpha == "auto"]
         self._completions: dict[Key, Completion] = {}

@@ -56,12 +56,8 @@ class Planner:
     def __init__(self, runner: ModelRunner, request: Request, compressor: Compressor | None = None) -> None:
         options, window = request.options, runner.models.context_tokens
         self._runner, self._request, self._compressor = runner, request, compressor if options.compress else None
-        self._answer_tokens = options.max_new_tokens or min(DEFAULT_ANSWER_TOKENS, window // 2)
-        if self._answer_tokens >= window:
-            raise PromptTooLongError(
-                f"The answer length is {self._answer_tokens:,} tokens, and the prompt and the answer together may have "
-                f"{window:,}. Lower it, or raise the context_tokens setting."
-            )
+        # A longer answer than this gets only the room that the prompt leaves.
+        self._answer_tokens = min(options.max_new_tokens or DEFAULT_ANSWER_TOKENS, window // 2)
         if options.json_schema is not None:
             Constraint(options.json_schema, runner.target)  # It refuses a schema that cannot be used.
         continues = runner.target.capabilities.continues
@@ -113,6 +109,8 @@ class Planner:
                 del left[0]
         used = [passage for passage, use in zip(passages, uses, strict=True) if use == "used"]
         whys = (reasons.get(one) or self._outranked(one, among) for one, use in enumerate(uses) if use == "set aside")
+        prompt_tokens = self._runner.count(prompt)
+        spare = 0 if self._thinking_tokens else self._budget - prompt_tokens
         return Plan(
             among=tuple(sorted(among)),
             reasons=reasons,
@@ -122,10 +120,10 @@ class Planner:
             notes=tuple(self._notes(Counter(whys), len(offered) - len(used), prompt)),
             prompt=prompt,
             rendered=self._runner.target.render(prompt.chat()),
-            prompt_tokens=self._runner.count(prompt),
+            prompt_tokens=prompt_tokens,
             room=self._room,
             thinking_tokens=self._thinking_tokens,
-            answer_tokens=self._answer_tokens,
+            answer_tokens=min(options.max_new_tokens or self._answer_tokens, self._answer_tokens + spare),
         )
 
     def _offered(self, eligible: list[int], needed: Collection[int]) -> list[int]:

@@ -30,6 +30,7 @@ MAX_ALPHAS = 41
 MAX_PASSAGES = 200
 MAX_STOPS, MAX_STOP_LENGTH = 16, 200
 MAX_DECLINE_LENGTH = 1000
+_RANGES = {"min_p": (0, 1), "frequency_penalty": (-2, 2), "presence_penalty": (-2, 2)}
 _RECALLED = 300  # characters of a declined turn
 
 
@@ -48,6 +49,10 @@ class RequestOptions:
     max_new_tokens: int | None = _offered(None, f"The longest answer. [default: {DEFAULT_ANSWER_TOKENS}]")
     temperature: float = _offered(0.0, "0, the default, is greedy.")
     top_p: float = _offered(1.0, "Sample among tokens with this much probability. [default: 1]")
+    top_k: int = _offered(0, "Sample among this many of the likeliest tokens. [default: all]")
+    min_p: float = _offered(0.0, "Sample among tokens with this share of the top probability. [default: 0]")
+    frequency_penalty: float = _offered(0.0, "From −2 to 2, for each time that the answer has a token. [default: 0]")
+    presence_penalty: float = _offered(0.0, "From −2 to 2, if the answer has a token. [default: 0]")
     seed: int | None = _offered(None, "Of the sampling. [default: random]")
     thinking: bool = _offered(False, "Let a reasoning model think before it answers.")
     max_thinking_tokens: int = _offered(1024, "The longest that it may think. [default: 1024]")
@@ -81,6 +86,11 @@ class RequestOptions:
             raise InvalidInputError(f"The temperature is {self.temperature}. Give a number from 0 (greedy) up.")
         if not 0 < self.top_p <= 1:
             raise InvalidInputError(f"Top-p is {self.top_p}. Give a number above 0 and at most 1.")
+        if not isinstance(self.top_k, int) or self.top_k < -1:
+            raise InvalidInputError(f"top_k is {self.top_k}. Give a whole number, or 0 for all tokens.")
+        for name, (least, most) in _RANGES.items():
+            if not least <= getattr(self, name) <= most:
+                raise InvalidInputError(f"{name} is {getattr(self, name)}. Give a number from {least} to {most}.")
         if self.seed is not None and (not isinstance(self.seed, int) or self.seed < 0):
             raise InvalidInputError(f"The seed is {self.seed}. Give a whole number from 0 up.")
         if not isinstance(self.grounded, bool):

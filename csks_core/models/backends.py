@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from csks_core.errors import InvalidInputError, NotEnoughMemoryError, UnsupportedModelError
+from csks_core.models.files.description import SERVE_IT
 from csks_core.models.interface import Model
 from csks_core.models.pytorch.gpu import has_gpu
 from csks_core.models.pytorch.importing import IMPORTING
@@ -92,7 +93,7 @@ def _transformers(weights: Weights, _: Settings) -> Model[Any]:
             raise
         raise UnsupportedModelError(
             f"{weights.model}, a {weights.config.model_type} model, cannot be run here "
-            f"({str(error).strip().partition(chr(10))[0][:200]}). Serve it with Ollama, llama-server or vLLM."
+            f"({str(error).strip().partition(chr(10))[0][:200]}). {SERVE_IT}"
         ) from error
     return model
 

@@ -10,6 +10,7 @@ from csks_core.models.tokenization.tokenizer import Tokenizer
 
 # A sequence is known by the caller's name for its prompt, and by the tokens that follow that prompt.
 SequenceId: TypeAlias = tuple[Any, Tokens]
+Options: TypeAlias = tuple[tuple[str, float], ...]  # of a request, under OpenAI's names
 
 
 class Capabilities(NamedTuple):
@@ -75,7 +76,7 @@ class LanguageModel:
         """`request` is the same for all of the models that one caller runs in turn."""
         raise NotImplementedError
 
-    def answer(self, chat: Chat, tokens: int, temperature: float, top_p: float, seed: int) -> WholeAnswer:
+    def answer(self, chat: Chat, tokens: int, sampling: Options) -> WholeAnswer:
         """For one that cannot go on from part of an answer."""
         raise NotImplementedError
 

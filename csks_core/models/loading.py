@@ -12,11 +12,12 @@ from weakref import WeakValueDictionary
 from csks_core.models.backends import BACKENDS, Weights, choose_backend, fitting_backends
 from csks_core.models.files.description import Vocabulary, read_description, saved_description
 from csks_core.models.files.hub import model_folder, revision
+from csks_core.models.files.size import size_of
 from csks_core.models.interface import Model
 from csks_core.models.language_model import Capabilities, LanguageModel
 from csks_core.models.local.batching import Batcher
 from csks_core.models.local.model import LocalModel
-from csks_core.models.memory import needed_bytes, parameter_count, require_memory
+from csks_core.models.memory import needed_bytes, require_gpu_memory, require_memory
 from csks_core.models.pytorch.gpu import has_gpu
 from csks_core.models.remote.connecting import connect
 from csks_core.models.remote.model import Remote
@@ -104,8 +105,9 @@ def borrowed(network: Any, tokenizer: Any) -> LocalModel:
 
 
 def check_memory(settings: Settings, models: Sequence[LocalModel]) -> None:
-    if settings.check_memory and (waiting := [one for one in models if not (one.loaded or one.on_gpu)]):
-        require_memory(settings.target, sum(model.needed_bytes for model in waiting))
+    for on_gpu, require in ((False, require_memory), (True, require_gpu_memory)) if settings.check_memory else ():
+        if waiting := [one for one in models if one.on_gpu == on_gpu and not one.loaded]:
+            require(settings.target, sum(model.needed_bytes for model in waiting))
 
 
 def same_tokens(settings: Settings, target: LanguageModel, proxies: LocalModel) -> bool:
@@ -144,17 +146,20 @@ def _local(settings: Settings, name: str, adapters: Sequence[Path], proxies: boo
     config, vocabulary = saved_description(name, settings.cache) if saved else read_description(name)
     tokenizer, chat_template = _tokens(replace(vocabulary, chat_template=vocabulary.chat_template or template))
     chosen, caution = choose_backend(settings.backend, name, config)
+    size = size_of(config)
     if saved and not BACKENDS[chosen].takes_saved_config:
         config, _ = read_description(name)
     if caution:
         log.warning("%s", caution)
     backend, window = BACKENDS[chosen], min(settings.context_tokens, positions(config))
-    small = proxies and parameter_count(config) < _FOUR_BIT_PROXIES_FROM
+    small = proxies and size.parameters < _FOUR_BIT_PROXIES_FROM
     bits = 32 if not settings.quantise else backend.proxy_bits if small else 4
+    four_bits = backend.four_bits + (" with unquantised experts" if size.experts > size.linear / 4 else "")
+    on_gpu = backend.uses_gpu and has_gpu()
     return LocalModel(
         name,
         revision(name),
-        {4: backend.four_bits, 8: "8-bit", 32: "unquantised"}[bits],
+        {4: four_bits, 8: "8-bit", 32: "unquantised"}[bits],
         tokenizer,
         chat_template,
         window,
@@ -164,7 +169,7 @@ def _local(settings: Settings, name: str, adapters: Sequence[Path], proxies: boo
         settings.cache_tokens // 2,
         Batcher(),
         small=proxies,
-        on_gpu=backend.uses_gpu and has_gpu(),
-        needed_bytes=needed_bytes(config, bits, len(adapters) or 1),
+        on_gpu=on_gpu,
+        needed_bytes=needed_bytes(size, bits, len(adapters) or 1, chosen, on_gpu),
         caution=caution,
     )

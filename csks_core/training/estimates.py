@@ -8,8 +8,8 @@ import torch
 from transformers import AutoModelForCausalLM
 
 from csks_core.errors import BadDataError, NotEnoughMemoryError, UnsupportedModelError
+from csks_core.models.files.size import size_of
 from csks_core.models.loading import describe, load_models, positions
-from csks_core.models.memory import parameter_count
 from csks_core.settings import Settings
 from csks_core.training import batches
 from csks_core.training.batches import IGNORED, MAX_EXAMPLE_TOKENS, Encoded
@@ -81,7 +81,7 @@ def estimate(plan: TrainingPlan, settings: Settings) -> Cost:
     writing = None
     if not (plan.writer_url or settings.remote):
         tokens = sum(len(text) for texts in stand_ins for text in texts) / _CHARACTERS_PER_TOKEN
-        writing = tokens and tokens * parameter_count(describe(settings.target)[0]) * _WRITING_SECONDS[hardware.cuda]
+        writing = tokens and tokens * size_of(describe(settings.target)[0]).parameters * _WRITING_SECONDS[hardware.cuda]
     seconds = hardware.seconds(config, [(len(batch), max(len(one.ids) for one in batch)) for batch in sides])
     return Cost(str(hardware), count, len(schedule), seconds, memory, len(stand_ins), writing, modules, plan.start)
 

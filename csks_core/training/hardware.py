@@ -8,7 +8,8 @@ from typing import Any, Literal
 import psutil
 import torch
 
-from csks_core.models.memory import parameter_count
+from csks_core.models.files.size import size_of
+from csks_core.models.pytorch.gpu import cuda_works
 
 _PROBE_SECONDS = 1.0
 _SHARE_OF_PEAK = 0.45  # of a bare matrix product's rate, which a whole step reaches
@@ -24,7 +25,7 @@ class Hardware:
 
     @classmethod
     def here(cls) -> "Hardware":
-        if torch.cuda.is_available():
+        if cuda_works():
             from csks_core.models.pytorch.eager import (
                 gpu_precision,  # loads peft, which an estimate on a CPU does not need
             )
@@ -48,7 +49,7 @@ class Hardware:
         layers, layer = config.num_hidden_layers, self._layer_bytes(config, batch_size, longest)
         recomputing = layer + layers * 4 * config.hidden_size * batch_size * longest
         kept = recomputing if self.cuda else max(recomputing, min(layers * layer, _MOST_KEPT))
-        weights = parameter_count(config) * (0.6 if self.cuda else self._number_bytes)
+        weights = size_of(config).parameters * (0.6 if self.cuda else self._number_bytes)
         weights += 8 * config.vocab_size * config.hidden_size * self.cuda  # which peft keeps in float32
         logits = 16 * config.vocab_size * batch_size * longest_completion
         return float(_WORKING_BYTES + weights + _SLACK * 2 * (kept + logits))
@@ -66,7 +67,7 @@ class Hardware:
             fastest = min(fastest, time.perf_counter() - start)
         rate = _SHARE_OF_PEAK * 2 * left.numel() * right.shape[1] / fastest
         work = sum(rows * length * (6 if self.recomputes(config, rows, length) else 4) for rows, length in batches)
-        return work * parameter_count(config) / rate
+        return work * size_of(config).parameters / rate
 
     @property
     def _number_bytes(self) -> int:

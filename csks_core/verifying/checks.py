@@ -36,7 +36,9 @@ class ModelVerifier:
         self._models, self.asked, self._passages, self._strict = models, asked, passages, strict
         self._notes: list[str] = []
         self._source = cache(lambda position: AnalysedPassage(position, passages[position]))
-        self.citer = cache(lambda *among: Citer(asked, list(map(self._source, among)), self._judge_of, self._read_if_loaded))
+        self.citer = cache(
+            lambda *among: Citer(asked, list(map(self._source, among)), self._judge_of, self._read_if_loaded)
+        )
         self._signals = cache(self._signals_of)
 
     def notes(self, answer: str, among: Sequence[int]) -> list[str]:

@@ -20,7 +20,7 @@ from csks_core.web.api.app import api_routes
 from csks_core.web.api.queue import RequestQueue
 from csks_core.web.page.app import build_page
 from csks_core.web.routes import routes
-from csks_core.web.server.provider import provider_routes
+from csks_core.web.server.provider import _PERSONAL_ACCOUNTS, _vouched_for, provider_routes
 from csks_core.web.server.sign_in import sign_in_routes
 from csks_core.workspace.access.users import OWNER
 from csks_core.workspace.corpus.ingestion import Destination
@@ -380,6 +380,21 @@ def test_a_user_changes_their_own_password(clients, workspace):
     assert "is changed" in here.post("/password", data=form).text
     assert [client.get("/config").status_code for client in (here, elsewhere, clients["ada"])] == [200, 401, 200]
     assert workspace.accounts.sign_in("ed", form["new"], "") and workspace.accounts.sign_in("ada", PASSWORD, "")
+
+
+@pytest.mark.parametrize(
+    ("more", "name"),
+    [
+        ({}, "flo@example.org"),
+        ({"xms_edov": True}, "typed@example.org"),
+        ({"idp": "https://sts.example/another-tenant/"}, None),
+        ({"tid": "another-tenant"}, None),
+        ({"tid": _PERSONAL_ACCOUNTS, "iss": f"https://login.example/{_PERSONAL_ACCOUNTS}/v2.0"}, None),
+    ],
+)
+def test_a_member_of_an_entra_tenant_is_known_by_the_name_that_its_admins_gave(more, name):
+    claims = {"iss": "https://login.example/ours/v2.0", "tid": "ours", "preferred_username": "flo@example.org"}
+    assert _vouched_for(claims | {"email": "typed@example.org"} | more, "email") == name
 
 
 def test_a_user_signs_in_at_the_provider(clients, workspace, issuer, monkeypatch):

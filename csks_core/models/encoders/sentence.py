@@ -11,6 +11,7 @@ from tokenizers import Tokenizer
 from transformers.utils.logging import set_tqdm_hook
 
 from csks_core.errors import ModelNotFoundError
+from csks_core.models.pytorch.gpu import gpu_objection
 
 _BATCH = 8  # Small batches waste little on padding, which matters more on a CPU than their number.
 # A tokenizer's padding and truncation are shared state, and on Apple's MPS two threads at once end the process.
@@ -21,7 +22,9 @@ class TorchEncoder:
     def __init__(self, name: str, role: Literal["embedder", "reranker"], device: str = "") -> None:
         model = _load(name, role)
         with _ONE_AT_A_TIME:
-            self.model = model.to(device or sentence_transformers.util.get_device_name())
+            self.model = model.to(
+                device or ("cpu" if gpu_objection() else sentence_transformers.util.get_device_name())
+            )
         self.max_tokens: int = model.max_seq_length
 
     def tokenizer_json(self) -> str:

@@ -14,9 +14,12 @@ from tokenizers import Tokenizer
 from csks_core.errors import UnsupportedModelError
 from csks_core.models.files.hub import model_folder
 from csks_core.models.files.preparing import prepared, stamps
+from csks_core.models.files.size import size_of
 from csks_core.models.pytorch.importing import IMPORTING
 
-DESCRIPTION_FORMAT = 1  # part of a saved description's name: raise it when its content changes
+DESCRIPTION_FORMAT = 2  # part of a saved description's name: raise it when its content changes
+
+SERVE_IT = "Serve it with Ollama, llama-server or vLLM."
 
 _ABOUT, _TOKENIZER = "description.json", "tokenizer.json"
 # A config's class may give these as properties, which its dictionary leaves out.
@@ -59,20 +62,44 @@ def declared_keys(config: Any) -> set[str]:
     return set(type(config)().to_dict().keys() - PreTrainedConfig().to_dict())
 
 
+def network_class(config: Any) -> Any:
+    """The class of transformers that loads a model with this whole config, if it writes text."""
+    with IMPORTING:
+        from transformers import AutoModelForCausalLM, AutoModelForImageTextToText
+
+    kinds: tuple[Any, ...] = () if config.is_encoder_decoder else (AutoModelForCausalLM, AutoModelForImageTextToText)
+    return next((kind for kind in kinds if type(config) in kind._model_mapping), None)
+
+
 def read_description(model: str) -> tuple[Any, Vocabulary]:
+    """What no backend can run is refused here, before its weights are downloaded."""
     with IMPORTING:
         from transformers import AutoConfig, AutoTokenizer, GenerationConfig
 
     folder = model_folder(model)
     try:
-        config = AutoConfig.from_pretrained(folder, trust_remote_code=False).get_text_config()
+        config = _text_config(model, AutoConfig.from_pretrained(folder, trust_remote_code=False))
         tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
         has_ends = (folder / "generation_config.json").is_file()
         return config, Vocabulary.of(tokenizer, GenerationConfig.from_pretrained(folder) if has_ends else None)
     except (OSError, ValueError) as error:
         raise UnsupportedModelError(
-            f"transformers cannot read the model '{model}' ({str(error).splitlines()[0]}). Choose another model."
+            f"transformers cannot read the model '{model}' ({str(error).splitlines()[0]}). {SERVE_IT}"
         ) from error
+
+
+def _text_config(model: str, whole: Any) -> Any:
+    if not network_class(whole):
+        raise UnsupportedModelError(f"{model} is a {whole.model_type} model, which does not chat. Choose a chat model.")
+    config = whole.get_text_config()
+    if rounded := getattr(whole, "quantization_config", None) or getattr(config, "quantization_config", None):
+        if (method := rounded.get("quant_method", "MLX")) != "bitsandbytes":
+            raise UnsupportedModelError(
+                f"{model} is already quantised, as {method.upper()}, and CSKS quantises a model itself. {SERVE_IT} Or "
+                "choose its unquantised release."
+            )
+        config.quantization_config = rounded
+    return config
 
 
 def saved_description(model: str, cache: Path) -> tuple[SavedConfig, Vocabulary]:
@@ -89,9 +116,11 @@ def saved_description(model: str, cache: Path) -> tuple[SavedConfig, Vocabulary]
 
 def save(output: Path, model: str) -> None:
     config, vocabulary = read_description(model)
-    keys = {*config.to_dict(), *config.attribute_map, *_COMPUTED}
-    values = {key: getattr(config, key) for key in keys if hasattr(config, key)}
-    values["declared_keys"] = sorted(declared_keys(config))
+    values = config.to_dict()
+    by_layer = {key for own in (values.get("per_layer_config") or {}).values() for key in own}  # They cannot be read.
+    keys = {*values, *config.attribute_map, *_COMPUTED} - by_layer - {"per_layer_config"}
+    values |= {key: getattr(config, key) for key in keys if hasattr(config, key)}
+    values |= {"declared_keys": sorted(declared_keys(config)), "counted_size": size_of(config)}
     about = {key: value for key, value in vars(vocabulary).items() if key != "tokenizer"} | {"config": values}
     (output / _ABOUT).write_text(json.dumps(about, default=str), encoding="utf-8")
     vocabulary.tokenizer.save(str(output / _TOKENIZER), pretty=False)

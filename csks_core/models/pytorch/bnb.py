@@ -1,4 +1,4 @@
-"""Allows for two things that bitsandbytes does only on CPUs with AVX512-BF16."""
+"""Allows for what bitsandbytes does only on CPUs with AVX512-BF16."""
 
 import copy
 import logging
@@ -22,6 +22,13 @@ def import_offline() -> None:
         del modules["kernels"]
         if kernels:
             modules["kernels"] = kernels
+
+
+def leave_odd_layers_unpacked(network: Any) -> None:
+    """Its fast kernel asserts that a layer's outputs come in blocks of 32, which a hybrid model's gates do not."""
+    for layer in network.modules():
+        if getattr(layer, "support_avx512bf16_for_cpu", False) and (layer.out_features % 32 or layer.in_features % 2):
+            layer.support_avx512bf16_for_cpu = False
 
 
 @contextmanager

@@ -9,17 +9,27 @@ from typing import Any, Literal
 
 import torch
 from peft import PeftModel
-from transformers import AutoModelForCausalLM, BitsAndBytesConfig, DynamicCache
+from transformers import AutoConfig, BitsAndBytesConfig, DynamicCache
 from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
 
-from csks_core.errors import NotEnoughMemoryError
+from csks_core.errors import NotEnoughMemoryError, UnsupportedModelError
+from csks_core.models.files.description import SERVE_IT, network_class
 from csks_core.models.interface import Logits
 from csks_core.models.pytorch import bnb
+from csks_core.models.pytorch.gpu import cuda_works
+
+_BEYOND_FLOAT16 = ("gemma2", "gemma3", "glm4")  # Their activations overflow it.
 
 
 def gpu_precision() -> Literal["bfloat16", "float16"]:
     """A GPU from before Ampere only emulates bfloat16, slowly, and by default torch counts that as support."""
     return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float16"
+
+
+def precision_for(config: Any) -> torch.dtype:
+    name = gpu_precision() if cuda_works() else "float32"
+    overflows = name == "float16" and config.model_type.startswith(_BEYOND_FLOAT16)
+    return torch.float32 if overflows else getattr(torch, name)
 
 
 def has_state(config: Any) -> bool:
@@ -35,7 +45,7 @@ class EagerModel:
         self.network, self._adapter_names = network, list(adapter_names)
         self._has_state = has_state(network.config)
         # Not every state-space layer can go on from its state by several tokens, so their prompts are read at once.
-        self.chunk_tokens = sys.maxsize if self._has_state else 1024 if torch.cuda.is_available() else 128
+        self.chunk_tokens = sys.maxsize if self._has_state else 1024 if cuda_works() else 128
         self.hooks: Callable[[], AbstractContextManager[None]] = nullcontext  # in force during each pass
         # The target and the proxies may each end on any of several GPUs.
         self._meeting_place = torch.device("cuda") if network.device.type == "cuda" else network.device
@@ -43,10 +53,9 @@ class EagerModel:
     @classmethod
     def load(cls, folder: Path, config: Any, adapters: Sequence[Path], four_bit: bool) -> "EagerModel":
         bnb.import_offline()
-        cuda = torch.cuda.is_available()
-        dtype = getattr(torch, gpu_precision()) if cuda else torch.float32
+        cuda, dtype = cuda_works(), precision_for(config)
         nf4 = BitsAndBytesConfig(load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=dtype)
-        network: Any = AutoModelForCausalLM.from_pretrained(
+        network: Any = network_class(AutoConfig.from_pretrained(folder)).from_pretrained(
             folder,
             dtype=dtype,
             device_map="auto" if cuda else "cpu",
@@ -55,6 +64,7 @@ class EagerModel:
             # The faster attention leaves out Gemma-2's cap on attention scores.
             attn_implementation="eager" if getattr(config, "attn_logit_softcapping", None) else None,
         )
+        bnb.leave_odd_layers_unpacked(network)
         names = [f"adapter{index}" for index in range(len(adapters))]
         if adapters:
             network = PeftModel.from_pretrained(network, adapters[0], names[0])
@@ -105,6 +115,9 @@ class EagerModel:
         adapters = {"adapter_names": self._adapter_names} if self._adapter_names else {}
         with suppress(torch.OutOfMemoryError), self.hooks():
             output = self.network(input_ids=ids, cache=cache, use_cache=True, logits_to_keep=1, **adapters)
-            return output.logits[:, -1].to(self._meeting_place, torch.float32)
+            logits = output.logits[:, -1]
+            if logits.dtype == torch.float16 and logits.isnan().any():
+                raise UnsupportedModelError(f"This model overflows float16, and the GPU has no bfloat16. {SERVE_IT}")
+            return logits.to(self._meeting_place, torch.float32)
         # Raised out here, it has no traceback that would hold on to the pass's tensors.
         raise NotEnoughMemoryError("The GPU ran out of memory for this question. Ask again, or with fewer passages.")

@@ -1,6 +1,8 @@
 """Whether torch has a GPU. Importing it takes seconds, so it is asked only on a machine with a GPU's driver."""
 
 import ctypes
+import logging
+import re
 import sys
 from contextlib import suppress
 from functools import cache
@@ -16,10 +18,34 @@ def has_gpu() -> bool:
     build = version("torch").partition("+")[2]
     if build == "cpu" or not (build.startswith("rocm") or _has_driver()):
         return False
+    if objection := gpu_objection():
+        logging.getLogger(__name__).warning("%s", objection)
+    return cuda_works()
+
+
+def cuda_works() -> bool:
+    """As torch's own test, which also passes a card that it has no kernels for."""
     with IMPORTING:
         import torch
 
-    return torch.cuda.is_available()
+    return torch.cuda.is_available() and not gpu_objection()
+
+
+def gpu_objection() -> str:
+    """Why torch cannot use the GPU of a machine that has a driver."""
+    with IMPORTING:
+        import torch
+
+    if not torch.version.cuda:
+        return ""
+    instead = "CSKS runs on the CPU. Ollama can still run the target on this GPU."
+    if not torch.cuda.is_available():
+        return f"torch finds no GPU that it can use. It needs a driver for CUDA {torch.version.cuda}. {instead}"
+    oldest = min(int(re.sub(r"\D", "", name)) for name in torch.cuda.get_arch_list())
+    major, minor = min(map(torch.cuda.get_device_capability, range(torch.cuda.device_count())))
+    if 10 * major + minor < oldest:
+        return f"The GPU has compute capability {major}.{minor}, and torch needs {oldest / 10:.1f}. {instead}"
+    return ""
 
 
 def gpu_bytes() -> int:

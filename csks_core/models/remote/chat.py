@@ -13,13 +13,14 @@ from typing import Any
 import numpy as np
 
 from csks_core.models.interface import Tokens
-from csks_core.models.language_model import TopLogprobs, WholeAnswer
+from csks_core.models.language_model import Options, TopLogprobs, WholeAnswer
 from csks_core.models.remote.model import RemoteModel, Step
 from csks_core.models.tokenization.chat_template import THINK, THOUGHT, Chat
 from csks_core.servers import RefusedError
 
 _OPTION = re.compile(r"^([A-Z])\. (.+)$", re.MULTILINE)
-_NEGOTIABLE = ("max_tokens", "temperature", "top_p", "seed", "reasoning_effort", "logprobs")
+_NEGOTIABLE: tuple[str, ...] = ("max_tokens", "temperature", "top_p", "seed", "reasoning_effort", "logprobs")
+_NEGOTIABLE += ("top_k", "min_p", "frequency_penalty", "presence_penalty")
 _REASONING_TOKENS = 4096  # They count toward a request's limit.
 
 
@@ -33,8 +34,8 @@ class ChatApi(RemoteModel):
         super().__post_init__()
         self._recent = lru_cache(32)(self._answer)  # Moving α chooses among the same answers.
 
-    def answer(self, chat: Chat, tokens: int, temperature: float, top_p: float, seed: int) -> WholeAnswer:
-        found: WholeAnswer = self._recent(chat, tokens, temperature, top_p, seed)
+    def answer(self, chat: Chat, tokens: int, sampling: Options) -> WholeAnswer:
+        found: WholeAnswer = self._recent(chat, tokens, sampling)
         return found
 
     def forget(self) -> None:
@@ -46,9 +47,8 @@ class ChatApi(RemoteModel):
         asked = {"max_tokens": 8, "temperature": 0, "logprobs": True}
         self._complete(Chat((("user", "Which is the larger number, 9.8 or 9.11?"),)), asked)
 
-    def _answer(self, chat: Chat, tokens: int, temperature: float, top_p: float, seed: int) -> WholeAnswer:
-        sampling = {"top_p": top_p, "seed": seed} if temperature else {}
-        choice = self._complete(chat, {"max_tokens": tokens, "temperature": temperature, "logprobs": True} | sampling)
+    def _answer(self, chat: Chat, tokens: int, sampling: Options) -> WholeAnswer:
+        choice = self._complete(chat, {"max_tokens": tokens, "temperature": 0, "logprobs": True, **dict(sampling)})
         (thoughts, text), places = _message(choice), (choice.get("logprobs") or {}).get("content") or ()
         pieces = [(str(place["token"]), float(place["logprob"])) for place in places]
         if "".join(piece for piece, _ in pieces).strip() != text:

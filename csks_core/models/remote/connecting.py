@@ -28,7 +28,7 @@ _WORDS_CHECKED = 400
 
 def connect(settings: Settings, proxies: LocalModel) -> tuple[RemoteModel, Remote]:
     if settings.ollama:
-        model: RemoteModel = connect_ollama(settings)
+        model: RemoteModel = connect_ollama(settings, proxies.tokenizer)
         remote = Remote(model.server.url, "ollama", model.name, model.capabilities.top_k or 0, model.context_tokens)
     else:
         model, remote = _connect_by_address(settings, proxies)

@@ -18,7 +18,7 @@ class LlamaServer(RemoteModel):
     def write_ahead(self, chat: Chat, tokens: Tokens, count: int) -> Generator[Step, None, None]:
         body = {"model": self.revision, "prompt": self.encode(chat) + tokens, "n_probs": self.capabilities.top_k}
         body |= {"temperature": 0, "repeat_penalty": 1, "post_sampling_probs": False, "cache_prompt": True}
-        body |= {"n_predict": count, "return_tokens": True, "grammar": _WHOLE_CHARACTERS}
+        body |= {"n_predict": count, "return_tokens": True, "grammar": _WHOLE_CHARACTERS, "speculative.n_max": 0}
         steps = self.server.call("/completion", body, self._read)
         if not steps:
             # It tells nothing of a place where it wrote part of a character, so it is made to write a letter.
@@ -36,7 +36,8 @@ class LlamaServer(RemoteModel):
     def _read(self, reply: Any) -> list[Step]:
         steps = []
         for token, place in zip(reply["tokens"], reply.get("completion_probabilities") or (), strict=False):
-            if place["id"] != token:
+            # Not every build can be told not to draft, and a drafted token comes without its rivals.
+            if place["id"] != token or (steps and not place["top_logprobs"]):
                 break
             if isinstance(self.tokenizer, ServerTokenizer):
                 self.tokenizer.learn({one["id"]: bytes(one["bytes"]) for one in place["top_logprobs"]})

@@ -1,6 +1,7 @@
 """Where Ollama is and what it has, with a way out for each thing that can be wrong."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -58,11 +59,11 @@ def explained(server: Server, model: str) -> Iterator[None]:
         raise ServiceError(
             f"Ollama does not answer at {server.url}. Start it with `ollama serve`, or set OLLAMA_HOST to its address."
         ) from error
-    except RefusedError as refusal:
-        if refusal.status == httpx2.codes.NOT_FOUND and model:
-            raise not_pulled(model, pulled(server)) from refusal
-        if "context length" in refusal.text:
-            raise too_long(model) from refusal
+    except ServiceError as error:
+        if isinstance(error, RefusedError) and error.status == httpx2.codes.NOT_FOUND and model:
+            raise not_pulled(model, pulled(server)) from error
+        if re.search("context (length|size)", str(error), re.IGNORECASE):  # its own words, and llama-server's
+            raise too_long(model) from error
         raise
 
 

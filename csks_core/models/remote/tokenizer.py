@@ -12,7 +12,7 @@ from csks_core.servers import Server
 BROKEN = "\ufffd"  # how a server spells a part of a character
 
 # How tokenizers spell their control tokens, as in <|im_end|>, <end_of_turn> and [INST].
-_LIKE_A_CONTROL = re.compile(r"<[^\s<>]{1,40}>|\[/?[A-Z_]{2,40}\]")
+LIKE_A_CONTROL = re.compile(r"<[^\s<>]{1,40}>|\[/?[A-Z_]{2,40}\]")
 
 
 def as_text(parts: Sequence[str], is_control: Callable[[str], bool]) -> str:
@@ -21,7 +21,7 @@ def as_text(parts: Sequence[str], is_control: Callable[[str], bool]) -> str:
     def parted(found: re.Match[str]) -> str:
         return f"{found[0][0]}\u200b{found[0][1:]}" if is_control(found[0]) else found[0]
 
-    return "".join(_LIKE_A_CONTROL.sub(parted, part) if index % 2 else part for index, part in enumerate(parts))
+    return "".join(LIKE_A_CONTROL.sub(parted, part) if index % 2 else part for index, part in enumerate(parts))
 
 
 class ServerTokenizer(Tokenizer):
@@ -40,7 +40,7 @@ class ServerTokenizer(Tokenizer):
 
     def template(self) -> ChatTemplate:
         template = ChatTemplate(self.apply_template)
-        if not (end := _LIKE_A_CONTROL.match(template.end_of_turn())) or not self._is_control(end[0]):
+        if not (end := LIKE_A_CONTROL.match(template.end_of_turn())) or not self._is_control(end[0]):
             raise UnsupportedModelError(
                 f"The chat template at {self.server.url} ends a turn with no token of its own, so its answers cannot "
                 "be steered token by token. Serve an instruction-tuned model, or set target_api to chat."

@@ -8,8 +8,9 @@ from typing import Any
 from csks_core.models.interface import Tokens
 from csks_core.models.language_model import TopLogprobs
 from csks_core.models.remote.model import RemoteModel, Step
-from csks_core.models.remote.tokenizer import BROKEN, ServerTokenizer
+from csks_core.models.remote.tokenizer import BROKEN, LIKE_A_CONTROL, ServerTokenizer
 from csks_core.models.tokenization.chat_template import Chat
+from csks_core.servers import Server
 
 
 class Vllm(RemoteModel):
@@ -33,12 +34,25 @@ class Vllm(RemoteModel):
 
 
 class VllmTokenizer(ServerTokenizer):
+    def __init__(self, server: Server, model: str) -> None:
+        super().__init__(server, model)
+        self._unparsed: dict[str, int] = {}  # Mistral's own tokenizer finds no control tokens in a text.
+
     def tokenise(self, text: str, whole_prompt: bool) -> list[int]:
-        return self._ids({"prompt": text})
+        tokens, start = list[int](), 0
+        for found in (one for one in LIKE_A_CONTROL.finditer(text) if one[0] in self._unparsed):
+            tokens += [*self._plain(text[start : found.start()]), self._unparsed[found[0]]]
+            start = found.end()
+        return [*tokens, *self._plain(text[start:])]
 
     def apply_template(self, messages: list[dict[str, str]], thinking: bool) -> str:
         asked = {"messages": messages, "add_generation_prompt": True}
-        return self._text(tuple(self._ids(asked | {"chat_template_kwargs": {"enable_thinking": thinking}})))
+        asked |= {"chat_template_kwargs": {"enable_thinking": thinking}, "return_token_strs": True}
+        tokens, names = self._tokenised(asked)
+        for token, name in set(zip(tokens, names, strict=False)):
+            if LIKE_A_CONTROL.fullmatch(name) and token not in self._plain(name):
+                self._unparsed[name] = token
+        return self._text(tuple(tokens))
 
     def encode_text(self, text: str) -> list[int]:
         self.look_up(tokens := super().encode_text(text))
@@ -63,9 +77,13 @@ class VllmTokenizer(ServerTokenizer):
         mark = min(self.end_ids)
         return self._text((mark, *tokens)).removeprefix(self._text((mark,))).rstrip(BROKEN).encode()
 
-    def _ids(self, asked: dict[str, Any]) -> list[int]:
+    @cached_property
+    def _plain(self) -> Callable[[str], list[int]]:
+        return lru_cache(64)(lambda text: self._tokenised({"prompt": text})[0] if text else [])
+
+    def _tokenised(self, asked: dict[str, Any]) -> tuple[list[int], list[str]]:
         body = {"model": self.model, "add_special_tokens": False} | asked
-        return self.server.call("/tokenize", body, lambda reply: list(reply["tokens"]))
+        return self.server.call("/tokenize", body, lambda reply: (reply["tokens"], reply.get("token_strs") or []))
 
     @cached_property
     def _text(self) -> Callable[[Tokens], str]:

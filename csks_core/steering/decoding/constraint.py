@@ -67,14 +67,14 @@ class Constraint:
             pairs = zip(tokens, np.isfinite(scores), strict=True)
             allowed = np.array([bool(offered) and self._allows(token) for token, offered in pairs])
         else:
-            allowed = self._mask[: len(tokens)] if isinstance(tokens, range) else self._mask[tokens]
+            allowed = self._mask[: scores.shape[-1]] if isinstance(tokens, range) else self._mask[tokens]
         xp = array_namespace(scores)
         return xp.where(xp.asarray(allowed, device=device(scores)), xp.clip(scores, min=-1e9), -math.inf)
 
     def _narrowed(self, told: TopLogprobs | Array) -> TopLogprobs | Array:
         if not isinstance(told, TopLogprobs):
-            xp = array_namespace(told)
-            return log_softmax(xp.where(xp.asarray(self._mask, device=device(told)), told, float(ABSENT)))
+            xp, mask = array_namespace(told), self._mask[: told.shape[-1]]  # A tokenizer may outgrow the output layer.
+            return log_softmax(xp.where(xp.asarray(mask, device=device(told)), told, float(ABSENT)))
         fitting = {token: own for token, own in told.likeliest.items() if self._allows(token)} or {self._forced(): 0.0}
         total = float(np.logaddexp.reduce(list(fitting.values())))
         likeliest = {token: own - total for token, own in fitting.items()}

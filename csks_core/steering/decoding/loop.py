@@ -171,6 +171,7 @@ class Loop:
 
     def _choose(self, completion: Completion) -> None:
         tokenizer, choices, views = self._target.tokenizer, completion.choices, self._needed(completion)
+        sampling = completion.sampling
         listed = [own.likeliest for own in self._told(completion, views).values() if isinstance(own, TopLogprobs)]
         if choices and listed and not any(token in own for own in listed for token in choices):
             completion.finish_reason = "stop"  # It would answer with none of them.
@@ -185,7 +186,7 @@ class Loop:
             steered = completion.constraint.masked(tokens, steered)
         if choices:
             steered = among(tuple(map(tokens.index, choices)), steered, log_probs)
-        index = completion.sampling.draw(steered, len(completion.tokens))
+        index = sampling.draw(sampling.penalised(steered, tokens, completion.tokens), len(completion.tokens))
         if tokens[index] in tokenizer.end_ids:
             completion.finish_reason = "stop"
             return

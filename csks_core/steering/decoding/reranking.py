@@ -28,7 +28,7 @@ def rerank(models: Models, chat: Callable[[View], Chat], completions: Sequence[C
     pool, calls = ThreadPoolExecutor(len(_CANDIDATES)), dict[tuple[View, Sampling], Future[WholeAnswer]]()
     try:
         for (view, how), one in asked.items():
-            calls[view, how] = pool.submit(models.target.answer, chat(view), _length(one), *how)
+            calls[view, how] = pool.submit(models.target.answer, chat(view), _length(one), how.given())
         while waiting := wait(calls.values(), _TICK).not_done:
             yield 1 - len(waiting) / len(calls)
     finally:

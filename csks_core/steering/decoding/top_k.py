@@ -28,7 +28,8 @@ def top(told: TopLogprobs | Scores, k: int) -> dict[int, float]:
 def log_probs_of(told: TopLogprobs | Scores, tokens: list[int]) -> Scores:
     """[1, tokens]. One that a server left out is just under the floor."""
     if not isinstance(told, TopLogprobs):
-        return on_host(told[:, tokens])
+        written = np.array(tokens) < told.shape[-1]  # A tokenizer may outgrow the output layer.
+        return np.where(written, on_host(told[:, (written * tokens).tolist()]), ABSENT)
     return np.array([[max(told.likeliest.get(token, -np.inf), _under(told.floor)) for token in tokens]], np.float32)
 
 

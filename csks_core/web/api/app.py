@@ -12,10 +12,12 @@ from csks_core.web.api.audits import audit_routes
 from csks_core.web.api.chat import chat_routes
 from csks_core.web.api.collections import collection_routes
 from csks_core.web.api.documents import document_routes
+from csks_core.web.api.embeddings import embedding_routes
 from csks_core.web.api.history import history_routes
 from csks_core.web.api.jobs import job_routes
 from csks_core.web.api.mcp import McpEndpoint
 from csks_core.web.api.queue import RequestQueue
+from csks_core.web.api.responses import response_routes
 from csks_core.web.api.syncs import sync_routes
 from csks_core.web.server.access import API, API_DOCS, MCP
 from csks_core.web.server.errors import HANDLED, respond
@@ -27,6 +29,8 @@ _ABOUT = "Steered answers through OpenAI's chat completions, and REST for the re
 def api_routes(workspace: Workspace, queue: RequestQueue) -> list[APIRouter]:
     return [
         chat_routes(workspace, queue),
+        response_routes(workspace, queue),
+        embedding_routes(workspace),
         asking_routes(workspace, queue),
         document_routes(workspace),
         collection_routes(workspace),

@@ -4,33 +4,27 @@ import json
 import secrets
 import time
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, aclosing
-from typing import Annotated, Any
+from typing import Any
 
 from fastapi import APIRouter, Depends, Request
 from fastapi.responses import StreamingResponse
-from starlette.concurrency import run_in_threadpool
 
 from csks_core.web.api.chat_request import ChatRequest
 from csks_core.web.api.footer import annotations, footer
 from csks_core.web.api.model_names import MODEL, listed, parse_model
 from csks_core.web.api.queue import RequestQueue
+from csks_core.web.api.streaming import UntilSent, answering, beside, event_stream, started
 from csks_core.web.roles import Caller, signed_in
 from csks_core.web.server.errors import HANDLED, as_api_error
 from csks_core.workspace.answering.replies import Reply
 from csks_core.workspace.workspace import Workspace
 
 
-async def _until_sent() -> AsyncIterator[AsyncExitStack]:
-    async with AsyncExitStack() as stack:
-        yield stack
-
-
 def chat_routes(workspace: Workspace, queue: RequestQueue) -> APIRouter:
-    router, started = APIRouter(tags=["OpenAI"], dependencies=[Depends(signed_in)]), int(time.time())
+    router, created = APIRouter(tags=["OpenAI"], dependencies=[Depends(signed_in)]), int(time.time())
 
     def card(name: str) -> dict[str, Any]:
-        return {"id": name, "object": "model", "created": started, "owned_by": MODEL}
+        return {"id": name, "object": "model", "created": created, "owned_by": MODEL}
 
     @router.get("/models")
     def list_models(user: Caller) -> dict[str, Any]:
@@ -45,27 +39,17 @@ def chat_routes(workspace: Workspace, queue: RequestQueue) -> APIRouter:
 
     @router.post("/chat/completions", response_model=None)
     async def complete_chat(
-        body: ChatRequest, request: Request, user: Caller, stack: Annotated[AsyncExitStack, Depends(_until_sent)]
+        body: ChatRequest, request: Request, user: Caller, stack: UntilSent
     ) -> dict[str, Any] | StreamingResponse:
         """The passages are `documents`, a search of `collection`, or what a chat app has wrapped in the messages."""
-        asked = await run_in_threadpool(body.asked, workspace)
-        work = await run_in_threadpool(workspace.answer, asked.question, user, asked.notes, not asked.chore)
+        work, with_footer = await answering(workspace, body, user)
         about = {"id": f"chatcmpl-{secrets.token_hex(12)}", "created": int(time.time()), "model": body.model}
         if not body.stream:
-            return _completion(about, await queue.reply(request, work), asked.with_footer)
-        replies = await stack.enter_async_context(aclosing(queue.replies(request, work)))
-        await anext(replies)  # Bad input shows by now, while it can still have a status.
-        about |= {"object": "chat.completion.chunk"}
-        events = _events(about, replies, body.stream_options.include_usage, asked.with_footer)
-        uncached = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
-        return StreamingResponse(events, headers=uncached, media_type="text/event-stream")
+            return _completion(about, await queue.reply(request, work), with_footer)
+        replies, about["object"] = await started(queue, request, work, stack), "chat.completion.chunk"
+        return event_stream(_events(about, replies, body.stream_options.include_usage, with_footer))
 
     return router
-
-
-def _beside(reply: Reply) -> dict[str, Any]:
-    """What a reply has beside OpenAI's fields."""
-    return reply.steering() | {"history_id": reply.history_id}
 
 
 def _completion(about: dict[str, Any], reply: Reply, with_footer: bool) -> dict[str, Any]:
@@ -73,7 +57,7 @@ def _completion(about: dict[str, Any], reply: Reply, with_footer: bool) -> dict[
     message = {"role": "assistant", "content": content, "refusal": None, "annotations": annotations(reply)}
     message |= {"reasoning_content": reply.steered.thoughts} if reply.steered.thoughts else {}
     choices = _choices(reply.steered.finish_reason, message=message)
-    return about | {"object": "chat.completion", "choices": choices, "usage": _usage(reply)} | _beside(reply)
+    return about | {"object": "chat.completion", "choices": choices, "usage": _usage(reply)} | beside(reply)
 
 
 async def _events(
@@ -96,7 +80,7 @@ async def _events(
     for field, last in (("content", with_footer and footer(reply)), ("annotations", annotations(reply))):
         if last:
             yield event(choices=_choices(None, delta={field: last}))
-    yield event(choices=_choices(reply.steered.finish_reason, delta={}), **_beside(reply))
+    yield event(choices=_choices(reply.steered.finish_reason, delta={}), **beside(reply))
     if with_usage:
         yield event(choices=[], usage=_usage(reply))
     yield "data: [DONE]\n\n"

@@ -16,17 +16,23 @@ from csks_core.workspace.answering.replies import Question
 from csks_core.workspace.workspace import Workspace
 
 # Clients send these whether or not their user set them. Any other value is refused.
-_NEUTRAL: dict[str, Any] = {"n": 1, "presence_penalty": 0, "frequency_penalty": 0, "logit_bias": {}, "store": False}
-_NEUTRAL |= {"logprobs": False, "top_logprobs": 0, "modalities": ["text"]}
+_NEUTRAL: dict[str, Any] = {"n": 1, "logit_bias": {}, "logprobs": False, "top_logprobs": 0, "modalities": ["text"]}
 # These would not change the answer.
 _IGNORED = {"user", "metadata", "safety_identifier", "prompt_cache_key", "service_tier", "parallel_tool_calls"}
-_OPENAIS = {"temperature", "top_p", "seed"}  # of the options that it shares with our other routes
+_IGNORED |= {"store", "verbosity", "prediction", "prompt_cache_retention", "keep_alive", "cache_prompt", "num_ctx"}
+# These multiply a logit, which has no meaning for a steered score.
+_UNAPPLIED = {"repetition_penalty", "repeat_penalty"}
+# Of the options that it shares with our other routes, those that clients send to any server.
+_USUAL = {"temperature", "top_p", "top_k", "min_p", "seed", "frequency_penalty", "presence_penalty"}
+_THINKING_TOKENS = {"none": 0, "minimal": 0, "low": 256, "medium": 1024, "high": 4096, "xhigh": 8192, "max": 8192}
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
 _GROUNDED_JSON = (
     'Answers are grounded by default here, and a grounded answer cannot be JSON. Send "grounded": false for a JSON '
     "answer that is not checked, or leave response_format out."
 )
 _NO_TOOLS = "CSKS calls no tools, so it answered in text."
+_NO_REPETITION_PENALTY = "A repetition penalty is not applied. Use frequency_penalty."
 _NO_PASSAGES = "The request has no passages to steer by, so this is the plain target's answer."
 _NOT_SEARCHED = "The messages hold passages, so those were read, and the model's collection was not searched."
 _TOO_MANY = f"Only the first {MAX_PASSAGES} of the messages' passages were taken."
@@ -55,7 +61,7 @@ class Message(BaseModel):
 
 class StreamOptions(Body):
     include_usage: bool = False
-    include_obfuscation: Literal[False] = False
+    include_obfuscation: bool = False
 
 
 class JsonSchema(Body):
@@ -96,6 +102,7 @@ class ChatRequest(Steering):
     max_tokens: int | None = Field(None, ge=1)
     max_completion_tokens: int | None = Field(None, ge=1)
     response_format: ResponseFormat = ResponseFormat()
+    reasoning_effort: Effort | None = Field(None, description="From `low` up, it turns `thinking` on.")
     tools: list[dict[str, Any]] = Field([], description="They are never called: the answer is text.")
     tool_choice: str | dict[str, Any] = Field("auto", description="One that forces a call is refused.")
     functions: list[dict[str, Any]] = Field([], description="The older name of `tools`.")
@@ -136,24 +143,29 @@ class ChatRequest(Steering):
         system = [text for role, text in said if role in ("system", "developer")]
         text, history = _conversation(said)
         more |= {"history": history, "system": "\n\n".join(system) if system else None, "stop": self.stop}
+        if self.reasoning_effort and self.thinking is None and (budget := _THINKING_TOKENS[self.reasoning_effort]):
+            more |= {"thinking": True, "max_thinking_tokens": self.max_thinking_tokens or budget}
         length = self.max_completion_tokens or self.max_tokens
         question = self.as_question(workspace, text, **more, max_new_tokens=length)
         if question.grounded and schema is not None and not (self.grounded or named.grounded):
             raise ApiError(400, _GROUNDED_JSON, "grounded")
+        offered = (self.tools and self.tool_choice != "none") or (self.functions and self.function_call != "none")
         notes = {
-            _NO_TOOLS: (self.tools and self.tool_choice != "none") or (self.functions and self.function_call != "none"),
+            _NO_TOOLS: offered,
+            _NO_REPETITION_PENALTY: any((self.model_extra or {}).get(name, 1) != 1 for name in _UNAPPLIED),
             _NO_PASSAGES: bare and named.alpha and not question.grounded,
             _NOT_SEARCHED: named.collection and attached,
             _TOO_MANY: wrapped[MAX_PASSAGES:],
         }
         # A client that sends any of our fields can read those of the reply.
-        reads_fields = bool(self.model_fields_set & (Steering.model_fields.keys() - _OPENAIS))
-        with_footer = not (bare or chore or named.plain or reads_fields or schema is not None)
+        reads_fields = bool(self.model_fields_set & (Steering.model_fields.keys() - _USUAL))
+        # An app that offers tools may keep its documents behind one, and its user must learn that none were read.
+        with_footer = not ((bare and not offered) or chore or named.plain or reads_fields or schema is not None)
         return ChatQuestion(question, tuple(note for note, due in notes.items() if due), chore, with_footer)
 
     def _check_options(self) -> None:
         for name, value in (self.model_extra or {}).items():
-            if name not in _IGNORED and (_NEUTRAL.get(name) != value or value is True):
+            if name not in _IGNORED | _UNAPPLIED and (_NEUTRAL.get(name) != value or value is True):
                 raise unsupported(name)
         for name, choice in (("tool_choice", self.tool_choice), ("function_call", self.function_call)):
             match choice:

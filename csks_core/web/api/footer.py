@@ -44,7 +44,10 @@ def annotations(reply: Reply) -> list[dict[str, Any]]:
 def _warnings(reply: Reply) -> Iterator[str]:
     answer = reply.steered
     if not reply.used():
-        yield "Nothing relevant was found; this is from the model's memory."
+        cause = (
+            "Nothing relevant was found" if reply.question.searches or answer.passages else "The app sent no documents"
+        )
+        yield f"{cause}; this is from the model's memory."
         return
     if missing := list(dict.fromkeys(literal for one in answer.citations for literal in one.missing)):
         yield f"Not in your documents: {_some(missing)}"

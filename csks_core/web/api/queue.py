@@ -41,11 +41,11 @@ class RequestQueue:
         try:
             with self._waits.time():
                 while self._waiting[0] is not request or len(self._writing) >= _AT_ONCE:
-                    await _require_client(request)
+                    await require_client(request)
                     await asyncio.sleep(_POLL_SECONDS)
             with closing(work):
                 async for reply in iterate_in_threadpool(work):
-                    await _require_client(request)
+                    await require_client(request)
                     if reply.status == "writing" and place is self._waiting:
                         place = self._writing
                         place.append(self._waiting.popleft())
@@ -60,6 +60,6 @@ class RequestQueue:
         return last
 
 
-async def _require_client(request: Request) -> None:
+async def require_client(request: Request) -> None:
     if await request.is_disconnected():
         raise ClientDisconnect

@@ -42,6 +42,10 @@ _TASK = "### Task:"
 _MARKER = re.compile(r"\[(END )?CONTEXT (\d{1,6})\]:?")
 _METADATA = re.compile(r"\s{0,99}<document_metadata>\n(.{0,4000}?)</document_metadata>", re.DOTALL)
 
+_ATTACHED_DOCUMENTS = re.compile(r'<attached_documents>\n(?=<document name=")')
+_DOCUMENTS_END = "\n</document>\n</attached_documents>"
+_DOCUMENT = re.compile(r'<document name="(.{0,2000})">\n')
+
 _TAG = re.compile(r"(<context(?:\s[^<>]{0,500})?>|</context\s{0,9}>)", re.IGNORECASE)
 _NAMED = re.compile(r"[^\s.!?]{0,40}( [^\s.!?]{1,40})?|\.\.\.")  # what is put between tags only to speak of them
 
@@ -91,6 +95,18 @@ def anything_llm(message: str) -> Unwrapped:
             )
         number, start = None if marker[1] else marker[2], marker.end()
     return Unwrapped("".join([*outside, message[start:]]), tuple(passages))
+
+
+def attached_documents(message: str) -> Unwrapped:
+    """AnythingLLM's agent puts whole files after the user's words. Each of their paragraphs is a passage."""
+    opening, (before, closed, after) = _ATTACHED_DOCUMENTS.search(message), message.rpartition(_DOCUMENTS_END)
+    if not (opening and closed and opening.end() < len(before)) or _ends_in_code(message[: opening.start()]):
+        return Unwrapped(message)
+    passages = []
+    for element in re.split(r'\n</document>\n(?=<document name=")', before[opening.end() :]):
+        name, text = (tag[1], element[tag.end() :]) if (tag := _DOCUMENT.match(element)) else ("", element)
+        passages += [Wrapped(paragraph, name) for paragraph in paragraphs(text)]
+    return Unwrapped(message[: opening.start()] + after, tuple(passages))
 
 
 def context_tags(message: str) -> Unwrapped:
@@ -155,6 +171,7 @@ def _ends_in_code(text: str) -> bool:
 # Each reads what those before it have left.
 WRAPPERS: dict[str, Callable[[str], Unwrapped]] = {
     "Open WebUI": open_webui,
+    "AnythingLLM's agent": attached_documents,
     "AnythingLLM": anything_llm,
     "<context>": context_tags,
 }

@@ -23,6 +23,7 @@ from csks_core.workspace.workspace import Workspace
 
 _FLOW_SECONDS = 600  # that a user may take at the provider
 _TIMEOUT_SECONDS = 15
+_PERSONAL_ACCOUNTS = "9188040d-6c67-4c5b-b112-36a304b66dad"  # Microsoft's tenant, in which anyone chooses a name
 
 log = logging.getLogger(__name__)
 
@@ -63,9 +64,9 @@ def provider_routes(workspace: Workspace) -> APIRouter:
                 tokens = await client.authorize_access_token(request)
                 claims = tokens["userinfo"]
                 identity = f"{claims['iss']} {claims['sub']}"
-                if settings.oidc_name_claim not in claims:  # A provider may keep all but the id out of the ID token.
-                    claims = await client.userinfo(token=tokens)
-            name = _vouched_for(claims, settings.oidc_name_claim)
+                name = _vouched_for(claims, settings.oidc_name_claim)
+                if not name and settings.oidc_name_claim not in claims:  # The ID token may have nothing but the id.
+                    name = _vouched_for(await client.userinfo(token=tokens), settings.oidc_name_claim)
             token = await run_in_threadpool(workspace.accounts.sign_in_as, identity, name, settings.oidc_sign_up)
         except CsksError as error:
             return refusal(error)
@@ -75,9 +76,17 @@ def provider_routes(workspace: Workspace) -> APIRouter:
 
 
 def _vouched_for(claims: Mapping[str, Any], claim: str) -> str | None:
-    """Some providers let anyone type any address."""
-    verified = claim != "email" or claims.get("email_verified") in (True, "true")
-    return name if isinstance(name := claims.get(claim), str) and verified else None
+    """Some providers let anyone type any address.
+
+    Microsoft Entra ID says that one is verified only in the optional `xms_edov`. But a member of its tenant signs in
+    under a name that the tenant's admins gave, and a guest's token names another provider, in `idp`.
+    """
+    if claim == "email" and not any(claims.get(flag) in (True, "true") for flag in ("email_verified", "xms_edov")):
+        issuer, tenant = str(claims.get("iss")), claims.get("tid", _PERSONAL_ACCOUNTS)
+        if tenant == _PERSONAL_ACCOUNTS or f"/{tenant}/" not in issuer or claims.get("idp", issuer) != issuer:
+            return None
+        claim = "preferred_username"
+    return name if isinstance(name := claims.get(claim), str) else None
 
 
 @contextmanager

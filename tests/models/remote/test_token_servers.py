@@ -35,7 +35,7 @@ def vllm(tiny_models):
     """The replies that vLLM documents, from a tiny target. `fault` may give another reply to a completion."""
 
     @contextmanager
-    def serve(fault=lambda: None, folder=tiny_models()["target"], most=1000, asked=None):  # noqa: B008
+    def serve(fault=lambda: None, folder=tiny_models()["target"], most=1000, asked=None, mistral=False):  # noqa: B008
         model, tokenizer = AutoModelForCausalLM.from_pretrained(folder), AutoTokenizer.from_pretrained(folder)
 
         def answer(path, body, headers):
@@ -43,7 +43,10 @@ def vllm(tiny_models):
                 return 200, {"object": "list", "data": [{"id": "tiny", "owned_by": "vllm", "max_model_len": 400}]}
             if path == "/tokenize":
                 text = body.get("prompt") or tokenizer.apply_chat_template(body["messages"], tokenize=False)
-                return 200, {"tokens": tokenizer.encode(text, add_special_tokens=body["add_special_tokens"])}
+                plain = mistral and "prompt" in body  # Its own tokenizer finds no control tokens in a text.
+                ids = tokenizer.encode(text, add_special_tokens=body["add_special_tokens"], split_special_tokens=plain)
+                names = tokenizer.convert_ids_to_tokens(ids) if body.get("return_token_strs") else None
+                return 200, {"tokens": ids, "token_strs": names}
             if path == "/detokenize":
                 return 200, {"prompt": tokenizer.decode(body["tokens"])}
             assert (path, body["model"], body["return_tokens_as_token_ids"]) == ("/v1/completions", "tiny", True)
@@ -114,9 +117,10 @@ def test_a_real_llama_server_takes_a_model_with_its_own_tokenizer_and_template(t
         assert answers(remote) == answers(local) and len(set(answers(local))) > 2
 
 
-def test_vllm_takes_a_model_with_its_own_tokenizer_and_template(vllm, load, stranger):
+@pytest.mark.parametrize("mistral", [False, True])
+def test_vllm_takes_a_model_with_its_own_tokenizer_and_template(vllm, load, stranger, mistral):
     asked, local = [], load(stranger["target"])
-    with vllm(folder=stranger["target"], asked=asked) as url:
+    with vllm(folder=stranger["target"], asked=asked, mistral=mistral) as url:
         remote = load(url, target_top_k=600)
         theirs, ours = (one.compare(*ASKED, [0, 6], method="csks", max_new_tokens=6) for one in (remote, local))
         assert (remote.record["steered_by"], theirs.prompt) == ("text", ours.prompt)

@@ -53,7 +53,7 @@ def text_of(completion):
     return completion.choices[0].message.content
 
 
-@pytest.mark.parametrize("options", [{}, {"temperature": 0.9, "top_p": 0.8, "seed": 3}])
+@pytest.mark.parametrize("options", [{}, {"temperature": 0.9, "top_p": 0.8, "seed": 3, "frequency_penalty": 2}])
 @pytest.mark.parametrize("alpha", [-1.5, 1.5, "auto"])
 def test_whole_and_streamed_replies_are_the_librarys_answer(chat, steerer, alpha, options):
     said = [("system", "Be brief."), ("user", "Hello"), ("assistant", "Hi"), ("user", QUESTION)]
@@ -125,7 +125,7 @@ def test_passages_from_a_collection_or_with_trust_or_none(chat, steerer):
         ({"documents": [{"text": "a", "rank": 2}]}, 400, "documents.0.rank", "does not support"),
         ({"collection": "other"}, 400, None, "no documents in the collection"),
         ({"temperature": -1}, 400, None, "temperature"),
-        ({"max_tokens": 10_000}, 400, None, "The answer length is 10,000 tokens"),
+        ({"frequency_penalty": 3}, 400, None, "from -2 to 2"),
         ({"model": "csks-large"}, 404, "model", "no model named"),
         ({"messages": []}, 400, "messages", "at least 1"),
         ({"messages": [{"role": "critic", "content": "a"}]}, 400, "messages.0.role", "'user'"),

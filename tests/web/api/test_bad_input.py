@@ -12,6 +12,8 @@ SHEET = b"question,answer\nWho?,Ada\n"
 # A body that each route takes.
 BODIES = {
     "/chat/completions": {"messages": [{"role": "user", "content": "Who?"}], "max_tokens": 1, "collection": "default"},
+    "/responses": {"input": "Who?", "max_output_tokens": 1, "collection": "default"},
+    "/embeddings": {"input": "Who?"},
     "/compare": {"question": "Who?", "max_tokens": 1},
     "/check": {"question": "Who?", "answer": "Ada."},
     "/search": {"query": "Who?"},

@@ -37,6 +37,10 @@ SHAPES = {
     "an admin's template": [("user", f"Be brief.\n<context>{SOURCES}</context>\n{QUESTION}")],
     "AnythingLLM": [("system", f"Be brief.\nContext:\n{CONTEXTS}"), ("user", QUESTION)],
 }
+FILES = (
+    f'\n\n<attached_documents>\n<document name="Rules.pdf">\n{RULES}\n</document>\n'
+    f'<document name="forum">\n{RUMOUR}\n</document>\n</attached_documents>'
+)
 
 
 def chat(api, said, model="csks", **fields):
@@ -59,6 +63,15 @@ def test_each_apps_passages_have_their_sources_trust_and_the_question_is_the_use
         assert found == [(RULES, "Rules.pdf", 1), (RUMOUR, "forum", 0.2)], shape
         assert (reply["text"], reply["alpha"], len(reply["passages"])) == (expected.text, 1.5, 1), shape
         assert "calls no tools" in reply["notes"][-1] and {"citations", "abstained", "disagreement"} <= reply.keys()
+
+
+def test_an_agents_attached_files_are_read_and_without_any_the_answer_says_so(api):
+    reply = chat(api, [("user", QUESTION + FILES)], tools=TOOLS)
+    named = [(one["document"], one["text"]) for one in reply["passages"]]
+    assert named == [*(("Rules.pdf", text) for text in RULES.split("\n\n")), ("forum", RUMOUR)]
+    assert unwrap([QUESTION + FILES]).text == QUESTION
+    assert "The app sent no documents" in chat(api, [("user", QUESTION)], tools=TOOLS)["text"]
+    assert "CSKS" not in chat(api, [("user", QUESTION)])["text"]
 
 
 def test_the_files_of_a_knowledge_base_share_its_source_and_are_different_documents(api):

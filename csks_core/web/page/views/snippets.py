@@ -36,6 +36,7 @@ def api_url(request: gr.Request) -> str:
 def python(reply: Reply) -> str:
     question = reply.question
     options = _options(reply) | {"max_new_tokens": question.max_new_tokens, "history": list(question.history) or None}
+    options["json_schema"] = question.json_schema
     options["system"] = None if question.system == DEFAULT_SYSTEM else question.system
     models = "".join(f"\n    {name}={value!r}," for name, value in sorted(reply.loaded_with.items())) + "\n"
     return "\n".join(
@@ -59,6 +60,9 @@ def curl(reply: Reply, url: str, needs_key: bool) -> str:
     messages = [{"role": role, "content": text} for role, text in [*said, ("user", question.text)]]
     fields: dict[str, Any] = {"model": MODEL, "messages": messages, "documents": _documents(reply)}
     fields |= _options(reply) | {"max_tokens": question.max_new_tokens}
+    if question.json_schema is not None:
+        schema = {"name": "answer", "schema": question.json_schema}
+        fields |= {"response_format": {"type": "json_schema", "json_schema": schema}, "grounded": False}
     body = ",\n".join(f'  "{name}": {json.dumps(value)}' for name, value in fields.items() if value is not None)
     headers = ["-H 'Content-Type: application/json'", *(['-H "Authorization: Bearer $API_KEY"'] if needs_key else [])]
     quoted = shlex.quote(f"{{\n{body}\n}}")
@@ -69,6 +73,8 @@ def _options(reply: Reply) -> dict[str, Any]:
     """With the α that was used, and not the way in which it was chosen, which may choose another tomorrow."""
     question = reply.question
     sampling = {name: getattr(question, name) for name in ("temperature", "top_p", "seed") if question.temperature}
+    rare = ("top_k", "min_p", "frequency_penalty", "presence_penalty", "stop")
+    sampling |= {name: getattr(question, name) for name in rare if getattr(question, name)}
     thinking = {name: getattr(question, name) for name in ("thinking", "max_thinking_tokens") if question.thinking}
     grounded = {name: getattr(question, name) for name in ("grounded", "decline", "min_support") if question.grounded}
     compress = {"compress": True} if any(reply.steered.read) else {}
