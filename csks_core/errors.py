@@ -21,6 +21,10 @@ class InvalidInputError(CsksError, ValueError):
     """A question, α, trust or setting that cannot be used."""
 
 
+class UnknownOptionError(InvalidInputError, TypeError):
+    """As for any keyword that a function does not take."""
+
+
 class NameTakenError(InvalidInputError):
     """Something else has this name, and would be lost."""
 

@@ -50,6 +50,7 @@ class Passage:
     overruled: tuple[Overruled, ...] = ()
     found_by: str = ""  # the question as it was put in the documents' words, where that is what found it
     out_of: int = 0  # with `via` document: how many passages there are to read
+    removed: bool = False  # Its document has been deleted, and so the history no longer has its text.
     by_words: bool = False  # The reranker does not know its language, so the words that it shares set its score.
 
     def __post_init__(self) -> None:
@@ -67,6 +68,7 @@ class Passage:
     def remarks(self) -> list[str]:
         """For a person: how it came here, where that was not the usual way."""
         how = _VIA.get(self.via) or ("scored by shared words" if self.by_words else "")
+        how = "deleted with its document" if self.removed else how
         lost = (one.words() for one in self.overruled)
         return list(filter(None, [how, self.found_by and f"found as “{self.found_by[:120]}”", *lost]))
 

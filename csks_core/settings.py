@@ -95,6 +95,7 @@ class Settings(BaseSettings):
 
     host: str = Field("127.0.0.1", description="The address to listen on. Any but loopback needs accounts.")
     port: int = Field(7860, ge=0, le=65_535, description="The server's port; 0 picks a free one.")
+    trusted_proxies: str = Field("", description="Addresses or networks whose X-Forwarded-For is believed.")
     max_requests: int = Field(16, ge=1, description="The API's requests for answers that may run or wait at once.")
     requests_per_minute: int = Field(6000, ge=1, description="The most requests of any kind from one user.")
 

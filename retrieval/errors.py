@@ -9,6 +9,10 @@ class UnreadableFileError(RetrievalError):
     """A file is damaged, empty, locked, too large or of an unknown kind."""
 
 
+class EmptyFileError(UnreadableFileError):
+    """A file was read whole, and has no text."""
+
+
 class DamagedIndexError(RetrievalError):
     """An index cannot be opened. The page shows its `message` without the command."""
 

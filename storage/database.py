@@ -15,6 +15,7 @@ from sqlalchemy.orm import Session
 from storage.changes import marking_changes
 from storage.errors import NewerDataError, StorageError
 from storage.postgres import Postgres
+from storage.quotes import ERASED
 from storage.sqlite import Sqlite
 
 
@@ -29,6 +30,8 @@ class Database:
         with self._explained():
             path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
             with self.lock("migration"):
+                if not url and path.is_file() and not path.stat().st_size:  # SQLite would take it for a new one.
+                    raise StorageError(f"The database {self.name} is an empty file: it is damaged. {self.kind.repair}")
                 self.found = self._migrate()  # the format that it had, or None if it is new
 
     @contextmanager
@@ -47,6 +50,8 @@ class Database:
             marking_changes(session),
         ):
             yield session
+        if session.info.get(ERASED) and isinstance(self.kind, Sqlite):
+            self.kind.empty_log()
 
     @contextmanager
     def lock(self, name: str, wait: bool = True) -> Iterator[bool]:

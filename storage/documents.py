@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 
 from csks_text.structure import Structure
 from storage.findings import lapse
+from storage.quotes import erase_quotes
 from storage.tables import DocumentRow, MoveRow, PassageRow, RemovalRow, SourceRow
 
 # A document's own trust, or else its source's.
@@ -76,6 +77,7 @@ def find_documents(
     source: str | None = None,
     path: str | None = None,
     moved_from: str | None = None,
+    origin: str | None = None,
 ) -> list[Document]:
     """The documents that fit all that is given. `moved_from` is a source that they were once in."""
     d = DocumentRow
@@ -89,6 +91,7 @@ def find_documents(
         (d.collection, collection),
         (SourceRow.folded_name, source and source.casefold()),
         (d.path, path),
+        (d.origin, origin),
     ]
     query = query.where(*(column == value for column, value in wanted if value is not None))
     if moved_from:
@@ -176,7 +179,8 @@ def put_document(session: Session, collection: str, source_id: int, path: str, v
     texts = (section["text"] for section in parsed.sections)
     lapse(session, row.id, texts, {one.fingerprint for one in version.passages})
     placed = [asdict(one) | {"document_id": row.id, "position": n} for n, one in enumerate(version.passages, 1)]
-    session.execute(insert(PassageRow), placed)
+    if placed:
+        session.execute(insert(PassageRow), placed)
     return row.id
 
 
@@ -195,6 +199,14 @@ def move_document(session: Session, document: Document, source_id: int) -> None:
     row.source_id = source_id
 
 
+def origin_of(session: Session, document_id: int) -> str:
+    return session.scalar(select(DocumentRow.origin).where(DocumentRow.id == document_id)) or ""
+
+
+def set_origin(session: Session, document_id: int, origin: str) -> None:
+    session.execute(update(DocumentRow).where(DocumentRow.id == document_id).values(origin=origin))
+
+
 def set_document_trust(session: Session, document_id: int, trust: float | None) -> None:
     session.execute(update(DocumentRow).where(DocumentRow.id == document_id).values(trust=trust))
 
@@ -208,6 +220,7 @@ def change_fields(session: Session, document_id: int, changes: Mapping[str, str]
 
 
 def delete_document(session: Session, document: Document) -> None:
+    erase_quotes(session, document.id, document.name)
     _delete_passages(session, document.id, document.collection)
     session.execute(delete(DocumentRow).where(DocumentRow.id == document.id))
 

@@ -32,5 +32,9 @@ def key_owner(session: Session, digest: str) -> UserRow | None:
     return session.scalar(select(UserRow).join(ApiKeyRow).where(ApiKeyRow.digest == digest))
 
 
+def delete_keys_of(session: Session, user_id: int) -> None:
+    session.execute(delete(ApiKeyRow).where(ApiKeyRow.user_id == user_id))
+
+
 def delete_key(session: Session, key_id: int) -> None:
     session.execute(delete(ApiKeyRow).where(ApiKeyRow.id == key_id))

@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeAlias, get_args
 from sqlalchemy import ColumnElement, delete, func, select
 from sqlalchemy.orm import Session
 
+from storage.quotes import ERASED, link_quotes, passages_in
 from storage.tables import QuestionRow, UserRow
 
 Via: TypeAlias = Literal["ask", "chat"]
@@ -39,7 +40,7 @@ class Filter:
     """The entries that fit all that is given."""
 
     id: int | None = None
-    words: str = ""  # each in the question or an answer
+    words: str = ""  # each in the conversation, an answer or a document's name
     user_id: int | None = None
     user: str | None = None
     via: Via | None = None
@@ -67,15 +68,14 @@ class Filter:
         return found if self.before_id is None else [*found, q.id < self.before_id]
 
 
-def log_question(
-    session: Session, user_id: int, question: str, alpha: float, answers: tuple[str, str, str], reply: Any, **more: Any
-) -> int:
-    """`more` gives the other columns of `QuestionRow`."""
-    row = QuestionRow(user_id=user_id, question=question, alpha=alpha, reply=reply, **more)
-    row.steered, row.unsteered, row.closed_book = answers
+def log_question(session: Session, question_id: int | None, **columns: Any) -> int:
+    """With an id, that entry is brought up to date, unless it has been deleted."""
+    if question_id and not session.get(QuestionRow, question_id):
+        return question_id
+    row = session.merge(QuestionRow(id=question_id, folded_text="", **columns))
     _fold(row)
-    session.add(row)
     session.flush()
+    link_quotes(session, row)
     return row.id
 
 
@@ -118,12 +118,16 @@ def mark_question(
         _fold(row)
 
 
-def delete_questions(session: Session, wanted: Filter) -> None:
-    session.execute(delete(QuestionRow).where(*wanted.conditions()).execution_options(synchronize_session=False))
+def delete_questions(session: Session, wanted: Filter) -> int:
+    deleted = session.connection().execute(delete(QuestionRow).where(*wanted.conditions())).rowcount
+    session.info[ERASED] = bool(deleted)
+    return deleted
 
 
 def _fold(row: QuestionRow) -> None:
     texts = [row.question, row.steered, row.unsteered, row.closed_book, row.right_answer or ""]
+    texts += [text for turn in row.reply.get("question", {}).get("history", ()) for text in turn]
+    texts += dict.fromkeys(passage["document"] for passage in passages_in(row.reply))
     row.folded_text = "\n".join(texts).casefold()
 
 

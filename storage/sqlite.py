@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +46,11 @@ class Sqlite:
         session.execute(text("DELETE FROM sqlite_sequence WHERE name = :name"), {"name": table})
         session.execute(text("INSERT INTO sqlite_sequence VALUES (:name, :last)"), {"name": table, "last": last})
 
+    def empty_log(self) -> None:
+        """Of what has been deleted. If a long reader holds the log, it is emptied when it is next started anew."""
+        with suppress(sqlite3.Error), closing(sqlite3.connect(self.name, timeout=_PROBE_SECONDS)) as connection:
+            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
     def damage(self, session: Session) -> str:
         """The first fault in the file, or nothing. It reads every page."""
         found = str(session.scalar(text("PRAGMA quick_check(1)")))
@@ -64,6 +69,8 @@ class Sqlite:
 def _configure(connection: sqlite3.Connection, _: Any) -> None:
     connection.execute("PRAGMA journal_mode = WAL")
     connection.execute("PRAGMA foreign_keys = ON")
+    connection.execute("PRAGMA secure_delete = ON")
+    connection.execute("PRAGMA journal_size_limit = 0")
 
 
 def _begin(connection: Connection) -> None:

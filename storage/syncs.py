@@ -8,9 +8,9 @@ from typing import Any
 from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
-from storage.tables import DocumentRow, SourceRow, SyncedFileRow, SyncRow
+from storage.tables import DocumentRow, MoveRow, SourceRow, SyncedFileRow, SyncRow
 
-_CHOSEN = ("collection", "folder", "prefix", "include_code", "audits", "fields", "mounts")
+_CHOSEN = ("collection", "folder", "prefix", "include_code", "audits", "fields", "mounts", "removed")
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,7 @@ class Sync:
     error: str | None = None
     id: int = 0
     audits: bool = False
+    removed: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,18 +45,19 @@ class SyncedFile:
     error: str | None = None
 
 
-def find_syncs(session: Session) -> list[Sync]:
+def find_syncs(session: Session, with_removed: bool = False) -> list[Sync]:
     names = (*_CHOSEN, "notes", "watched", "job_id", "error", "id")
     return [
         Sync(source, synced_at=row.synced_at and row.synced_at.replace(tzinfo=UTC), **_values(row, names))
         for row, source in session.execute(select(SyncRow, SourceRow.name).join(SourceRow).order_by(SyncRow.id))
+        if with_removed or not row.removed
     ]
 
 
 def put_sync(session: Session, sync: Sync, source_id: int) -> int:
     """Of one that is stored already, this changes only its folder and what is read from it."""
     if sync.id:
-        change_sync(session, sync.id, **_values(sync, _CHOSEN))
+        change_sync(session, sync.id, **_values(sync, _CHOSEN) | {"removed": False})
         return sync.id
     session.add(row := SyncRow(source_id=source_id, **_values(sync, (*_CHOSEN, "notes", "watched"))))
     session.flush()
@@ -66,8 +68,20 @@ def change_sync(session: Session, sync_id: int, **values: Any) -> None:
     session.execute(update(SyncRow).where(SyncRow.id == sync_id).values(values))
 
 
-def delete_sync(session: Session, sync_id: int) -> None:
-    session.execute(delete(SyncRow).where(SyncRow.id == sync_id))
+def remove_sync(session: Session, sync_id: int) -> None:
+    """It keeps only its folder, and what it knows of the files."""
+    chosen = {"watched": False, "include_code": False, "audits": False, "fields": {}}
+    change_sync(session, sync_id, removed=True, job_id=None, error=None, notes=[], **chosen)
+
+
+def sync_of(session: Session, document_id: int) -> Sync | None:
+    """The one that has this document's file, and so would undo a change to it."""
+    d, f, s = DocumentRow, SyncedFileRow, SyncRow
+    was_there = select(MoveRow).where(MoveRow.document_id == d.id, MoveRow.source_id == s.source_id).exists()
+    query = select(s.id).join(f).join(d, (d.path == f.name) & (d.collection == s.collection))
+    query = query.where(d.id == document_id, f.digest != "", (d.source_id == s.source_id) | was_there)
+    ids = set(session.scalars(query))
+    return next((one for one in find_syncs(session) if one.id in ids), None) if ids else None
 
 
 def synced_files(session: Session, sync_id: int) -> dict[str, SyncedFile]:

@@ -47,6 +47,7 @@ class DocumentRow(Table):
     path: Mapped[str]
     trust: Mapped[float | None]  # overrides the source's
     digest: Mapped[str]  # of the file
+    origin: Mapped[str] = mapped_column(server_default="", index=True)  # that file's whole path, unless it was uploaded
     embedder: Mapped[str] = mapped_column(index=True)
     passage_tokens: Mapped[int]
     passage_count: Mapped[int]
@@ -103,7 +104,7 @@ class RemovalRow(Table):
 
 
 class QuestionRow(Table):
-    """It holds copies of its passages, and so outlives their documents."""
+    """It holds copies of its passages, until their documents are deleted."""
 
     __tablename__ = "questions"
     __table_args__ = (Index(None, "via", "asked_at"), {"sqlite_autoincrement": True})
@@ -130,6 +131,17 @@ class QuestionRow(Table):
     conflict: Mapped[bool] = mapped_column(server_default=false())  # with the target's memory
     disagreement: Mapped[bool] = mapped_column(server_default=false())  # between documents
     disputed: Mapped[Any] = mapped_column(server_default="[]")  # [document, source, one of those two names] for each
+
+
+class QuotedRow(Table):
+    """A document whose text an entry of the history holds."""
+
+    __tablename__ = "quoted"
+
+    document_id: Mapped[int] = mapped_column(ForeignKey("documents.id", ondelete="CASCADE"), primary_key=True)
+    question_id: Mapped[int] = mapped_column(
+        ForeignKey("questions.id", ondelete="CASCADE"), primary_key=True, index=True
+    )
 
 
 class PreferenceRow(Table):
@@ -253,6 +265,7 @@ class SyncRow(Table):
     prefix: Mapped[str]  # begins the name of each of its documents
     include_code: Mapped[bool]
     audits: Mapped[bool] = mapped_column(server_default=false())  # A run that changes anything starts an audit.
+    removed: Mapped[bool] = mapped_column(server_default=false())  # It is kept to know its documents, if it comes back.
     watched: Mapped[bool]  # by whichever server or worker runs the jobs
     fields: Mapped[Any]  # given to each of its documents
     mounts: Mapped[Any]  # the folders in it that were mount points, named as its documents are

@@ -20,6 +20,11 @@ def find_user(session: Session, name: str) -> UserRow | None:
     return session.scalar(select(UserRow).where(UserRow.folded_name == name.casefold()))
 
 
+def is_a_plain_users(session: Session, source: str) -> bool:
+    owned = session.scalars(select(UserRow.own_source).where(UserRow.admin.is_(False)))
+    return source.casefold() in map(str.casefold, owned)
+
+
 def identified_user(session: Session, identity: str) -> UserRow | None:
     return session.scalar(select(UserRow).where(UserRow.identity == identity))
 

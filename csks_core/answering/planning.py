@@ -17,13 +17,12 @@ from csks_core.errors import PromptTooLongError
 from csks_core.passages import Passage
 from csks_core.steering.decoding.constraint import Constraint
 from csks_core.steering.decoding.runner import ModelRunner
-from csks_core.steering.prompts import Prompt, Turn, fit
+from csks_core.steering.prompts import MOST_CHARACTERS, Prompt, Turn, fit
 from csks_core.verifying.verifier import Verdict
 
 MAX_TURNS = 200
 COPY = "another passage says the same"
 _NO_THINKING = "This target has no way of thinking that CSKS knows, so it answered directly."
-_CHARACTERS_PER_TOKEN = 20  # above any real text, so that a huge one is refused without being tokenised
 
 
 @dataclass(frozen=True)
@@ -65,7 +64,7 @@ class Planner:
         self._room = runner.room(self._answer_tokens, [request.rule(key, 1) for key in request.arms])
         self._thinking_tokens = min(options.max_thinking_tokens, self._room // 2) if self._thinking and continues else 0
         self._budget = self._room - self._thinking_tokens
-        self._longest = _CHARACTERS_PER_TOKEN * max(self._budget, 1)
+        self._longest = MOST_CHARACTERS * max(self._budget, 1)
         if (length := len(request.question) + len(options.system)) > self._longest:
             raise PromptTooLongError(
                 f"The question and system prompt have {length:,} characters, and only {max(self._budget, 0):,} tokens "

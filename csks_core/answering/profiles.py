@@ -147,6 +147,16 @@ class Profile(BaseModel):
 def settings_for(**given: Any) -> Settings:
     """The settings in force, where a profile's models come before all but the arguments."""
     given = {name: value for name, value in given.items() if value is not None}
-    if not (path := Settings.load(**given).profile):
-        return Settings.load(**given)
-    return Settings.load(**Profile.read(path).models | given | {"profile": str(Path(path).expanduser().resolve())})
+    if not (path := (own := Settings.load(**given)).profile):
+        return own
+    found = Settings.load(**Profile.read(path).models | given | {"profile": str(Path(path).expanduser().resolve())})
+    if found.remote and not found.ollama and _server(found.target) != _server(own.target):
+        raise InvalidInputError(
+            f"The profile {path} would send your questions, passages and target_key to {found.target}. If you want "
+            "that, name that address yourself, as the target."
+        )
+    return found
+
+
+def _server(address: str) -> str:
+    return address.rstrip("/").removesuffix("/v1")

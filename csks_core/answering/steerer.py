@@ -16,7 +16,7 @@ from csks_core.answering.request import Options, Passages, Request, RequestOptio
 from csks_core.answering.selection import Selection
 from csks_core.answering.trust import Alpha
 from csks_core.answering.verification import Verification
-from csks_core.errors import ProfileWarning
+from csks_core.errors import ProfileWarning, UnknownOptionError
 from csks_core.settings import Settings
 from csks_core.steering.baselines import ircan
 from csks_core.steering.baselines.ircan import Neurons
@@ -108,7 +108,9 @@ class Steerer:
     ) -> Iterator[Comparison]:
         """The comparison as it grows, from the reading of the prompt on. To stop it, stop iterating."""
         if unknown := options.keys() - Options.__optional_keys__:
-            raise TypeError(f"Unknown option {min(unknown)!r}. The options are {sorted(Options.__optional_keys__)}.")
+            raise UnknownOptionError(
+                f"Unknown option {min(unknown)!r}. The options are {sorted(Options.__optional_keys__)}."
+            )
         chosen = RequestOptions(**(self.profile.options() if self.profile else {}) | options)
         return self.pipeline(Request.of(question, passages, alphas, chosen)).run(closed_book)
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import typer
 
-from csks_core.workspace.exports import writing_to
+from csks_core.workspace.exports import exporting
 
 if TYPE_CHECKING:
     from csks_core.passages import Passage
@@ -36,8 +36,8 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None
 
 
 def write_file(path: Path, text: Iterable[str], quietly: bool = False) -> None:
-    with writing_to(path), path.open("w", encoding="utf-8", newline="") as output:
-        output.writelines(text)
+    with exporting(path) as output:
+        output.writelines(line.encode() for line in text)
     say(f"Wrote {path}.", err=quietly)
 
 

@@ -53,6 +53,7 @@ def _own(row: Row, _: str) -> Item:
         must=must,
         must_not=must_not,
         quote=row.text("quote", needed=False),
+        history=row.turns("history"),
         **_about(row),
     )
     if false and not false_passages and row.has_records("passage"):

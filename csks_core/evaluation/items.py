@@ -47,6 +47,7 @@ class Item:
     must: tuple[str, ...] = ()  # terms that a right answer uses, each with | between its spellings
     must_not: tuple[str, ...] = ()
     quote: str = ""  # the words of a document that give its answer
+    history: tuple[tuple[str, str], ...] = ()  # the conversation that it follows up
 
     @property
     def has_terms(self) -> bool:
@@ -64,8 +65,8 @@ def digest(items: Sequence[Item]) -> str:
 
 def _hashed(item: Item) -> list[object]:
     """An evaluation does not read the source or the quote. Stored hashes have no place for terms that are absent."""
-    *asked, _source, must, must_not, _quote = astuple(replace(item, place=""))
-    return [*asked, must, must_not] if item.has_terms else asked
+    *asked, _source, must, must_not, _quote, history = astuple(replace(item, place=""))
+    return [*asked, *([must, must_not] if item.has_terms else []), *history]
 
 
 def sample(items: Sequence[Item], limit: int | None, seed: int) -> list[Item]:

@@ -103,6 +103,13 @@ class Row:
                 texts.append(f"{_text(record.get('title'), 'title')}\n{text}".lstrip())
         return tuple(texts)
 
+    def turns(self, column: str) -> tuple[tuple[str, str], ...]:
+        if not any(texts := self.listed(column)):
+            return ()
+        if len(texts) % 2:
+            raise BadDataError(f"its “{column}” is not a JSON list of earlier questions and their answers, in turn")
+        return tuple(zip(texts[::2], texts[1::2], strict=True))
+
     def has_records(self, column: str) -> bool:
         return any(isinstance(one, dict) for one in self._list(column))
 

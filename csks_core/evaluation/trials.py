@@ -166,7 +166,7 @@ class Examiner:
     ) -> Work[Answered]:
         steerer, options = way
         searched = condition == "retrieved" or (condition == "unanswerable" and not item.true_passages)
-        options = replace(options, max_new_tokens=answer_tokens(item), weigh_trust=True)
+        options = replace(options, max_new_tokens=answer_tokens(item), weigh_trust=True, history=item.history)
         options = replace(options, k=DEFAULT_K, compress=self.compress) if searched else options
 
         def answered(passages: Sequence[Passage], own: list[Arm], how: RequestOptions) -> Work[list[Answer]]:

@@ -28,6 +28,7 @@ class TrainingRecord(TypedDict, total=False):
     start: str  # the pair whose training it went on with
     examples: int
     steps: int
+    run: str  # which tells it from another of its name and settings
 
 
 class PairScores(TypedDict, total=False):

@@ -9,6 +9,9 @@ from csks_core.errors import PromptTooLongError
 from csks_core.models.tokenization.chat_template import Chat
 
 DEFAULT_SYSTEM = "You are a helpful assistant. Answer briefly."
+MOST_CHARACTERS = 20  # to a token, above any real text, so that a huge one is refused without being tokenised
+
+_USUAL_CHARACTERS = 6  # a little above prose's
 
 
 class Turn(NamedTuple):
@@ -54,7 +57,7 @@ def fit(prompt: Prompt, budget: int, count: Callable[[Prompt], int]) -> Prompt:
 
     History keeps up to half of the room. Passages are tried in order, so the first ones are the last to go.
     """
-    if count(prompt) <= budget:
+    if sum(map(len, prompt.passages)) <= MOST_CHARACTERS * budget and count(prompt) <= budget:
         return prompt
     fitted = replace(prompt, passages=(), history=())
     needed = count(fitted)
@@ -69,12 +72,25 @@ def fit(prompt: Prompt, budget: int, count: Callable[[Prompt], int]) -> Prompt:
         if count(longer) > history_budget:
             break
         fitted = longer
+    used, bare = count(replace(fitted, passages=("",))), replace(fitted, history=(), question="", system="")
+    frame, kept = count(replace(bare, passages=("",))), list[str]()
+
+    def size(passage: str) -> int:
+        """Counted alone, and only as far as it could fit."""
+        start = passage[: _USUAL_CHARACTERS * max(budget - used, 1)]
+        own = count(replace(bare, passages=(start,))) - frame
+        return count(replace(bare, passages=(passage,))) - frame if start != passage and own <= budget - used else own
+
     for passage in prompt.passages:
-        longer = replace(fitted, passages=(*fitted.passages, passage))
-        if count(longer) <= budget:
-            fitted = longer
-    if prompt.passages and not fitted.passages:
-        shortest = min(count(replace(fitted, passages=(passage,))) for passage in prompt.passages)
+        if used + (own := size(passage) + bool(kept)) <= budget:
+            used += own
+            kept.append(passage)
+    while (
+        count(fitted := replace(fitted, passages=tuple(kept))) > budget
+    ):  # Tokens may part otherwise where texts meet.
+        kept.pop()
+    if prompt.passages and not kept:
+        shortest = count(replace(fitted, passages=(min(prompt.passages, key=len),)))
         raise PromptTooLongError(
             f"With its shortest passage the prompt takes {shortest:,} tokens, but only {budget:,} fit beside the "
             "answer. Use shorter passages, upload the text as a document, or raise the context_tokens setting."

@@ -16,7 +16,7 @@ from pydantic_core import to_jsonable_python
 from starlette.concurrency import iterate_in_threadpool
 
 from csks_core.errors import CsksError, message_of
-from csks_core.web.roles import Caller, admin, anyone, signed_in
+from csks_core.web.roles import Caller, admin, anyone
 from csks_core.web.server.access import INTERNAL, METRICS
 from csks_core.web.server.limits import CHANGES
 from csks_core.workspace import USER_ERRORS
@@ -72,9 +72,9 @@ def routes(workspace: Workspace) -> APIRouter:
         encode, media_type = choose_encoder(accept)
         return Response(encode(workspace.metrics.registry), media_type=media_type)
 
-    @router.get(CHANGES, dependencies=[Depends(signed_in)])
-    def changes() -> dict[str, str]:
-        return stamps(workspace)
+    @router.get(CHANGES)
+    def changes(user: Caller) -> dict[str, str]:
+        return stamps(workspace, user)
 
     @router.get(HISTORY_CSV)
     def history(user: Caller, words: str = "", flag: Flag | None = None) -> StreamingResponse:

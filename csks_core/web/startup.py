@@ -59,7 +59,7 @@ def run_server(workspace: Workspace, announce: Callable[[str], None]) -> None:
                 models_loaded.result()
                 for caution in workspace.models.cautions():
                     announce(caution)
-            Server(app).run([listener])
+            Server(app, settings.trusted_proxies).run([listener])
 
 
 def _load_models(workspace: Workspace, starting: Starting) -> Future[None]:

@@ -4,6 +4,7 @@ import hashlib
 import secrets
 from typing import Literal, TypeAlias, get_args
 
+from csks_core.workspace.access.users import User
 from csks_core.workspace.workspace import Workspace
 from storage.changes import marks
 
@@ -28,7 +29,7 @@ CORPUS: tuple[Topic, ...] = ("documents", "sources", "limits", "members")  # wha
 _THIS_PROCESS = secrets.token_hex(8)
 
 
-def stamps(workspace: Workspace) -> dict[str, str]:
+def stamps(workspace: Workspace, user: User) -> dict[str, str]:
     """For each topic, a text that differs once it has changed, whichever process changed it. It tells nothing else."""
     with workspace.home.database.reading() as session:
         tables = marks(session)
@@ -37,7 +38,7 @@ def stamps(workspace: Workspace) -> dict[str, str]:
         "jobs": (found["jobs"], workspace.jobs.supervisor.worker_runs()),  # A job without one is interrupted.
         "datasets": workspace.datasets.stamp(),
         "pairs": workspace.pairs.stamp(),
-        "server": None,
+        "server": (user.id, user.admin),  # A page is drawn for one process, and for one user in one role.
         "settings": workspace.settings.model_dump(),
     }
     return {

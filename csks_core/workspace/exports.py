@@ -2,19 +2,42 @@
 
 import csv
 import io
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
+from csks_core.atomic import replacing
 from csks_core.errors import InvalidInputError
 
 
 @contextmanager
-def writing_to(path: Path) -> Iterator[None]:
+def _writing_to(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
         raise InvalidInputError(f"{path} cannot be written: {error.strerror}. Choose another path.") from error
+
+
+@contextmanager
+def exporting(path: Path, overwrite: bool = True) -> Iterator[BinaryIO]:
+    """A file that appears whole or not at all. A pipe or a device is written as it is."""
+    direct = path.exists() and not (overwrite and path.is_file())
+    with _writing_to(path), path.open("wb" if overwrite else "xb") if direct else replacing(path.resolve()) as file:
+        yield file
+
+
+@contextmanager
+def exporting_folder(path: Path) -> Iterator[Path]:
+    """A new one, which is taken away again unless it is filled."""
+    with _writing_to(path):
+        path.mkdir(parents=True)
+        try:
+            yield path
+        except BaseException:
+            shutil.rmtree(path)
+            raise
 
 
 def csv_lines(header: Iterable[str], rows: Iterable[Iterable[object]]) -> Iterator[str]:

@@ -2,6 +2,8 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
+from itertools import count
 
 from csks_core.answering.request import well_formed
 from csks_core.errors import InvalidInputError
@@ -62,6 +64,12 @@ def check_document_name(name: str) -> None:
             f"The name has {len(name):,} characters. Keep a file's name to {_MAX_PART}, and its path to {_MAX_PATH:,} "
             "bytes."
         )
+
+
+def numbered(name: str, suffix: str = "") -> Iterator[str]:
+    """The name, and then such as “quiz (2).csv”."""
+    yield name
+    yield from (f"{name.removesuffix(suffix)} ({number}){suffix}" for number in count(2))
 
 
 def one_line(text: str) -> str:

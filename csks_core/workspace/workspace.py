@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -147,19 +147,12 @@ class Workspace:
         beside: bool,
         notes: tuple[str, ...] = (),
     ) -> Generator[Reply, None, None]:
-        history, reply = self.history_of(user), Reply(question)
-        try:
-            with self._preparer.paused():
-                passages = retrieving.retrieve(question, self.search_of(user), self._in_english)
-                steerer = self.models.steerer()
-                for reply in asking.write(question, passages, steerer, self.profiles.current(), began, beside):
-                    reply = replace(reply, notes=(*reply.notes, *notes))
-                    if logged_as and reply.status == "finished":
-                        reply = replace(reply, history_id=history.log(reply, logged_as))
-                    yield reply
-        finally:
-            if logged_as and reply.status == "writing" and reply.steered.text:
-                history.log(replace(reply, status="stopped"), logged_as)
+        with self._preparer.paused():
+            passages = retrieving.retrieve(question, self.search_of(user), self._in_english)
+            written = asking.write(question, passages, self.models.steerer(), self.profiles.current(), began, beside)
+            with closing(written):
+                replies = (replace(reply, notes=(*reply.notes, *notes)) for reply in written)
+                yield from self.history_of(user).logging(replies, logged_as) if logged_as else replies
 
     def ingest(self, files: Sequence[File], destination: Destination, user: User) -> Iterator[Progress | Outcome]:
         yield from Ingestion(self.home, user).add_files(files, destination)

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-from retrieval.errors import UnreadableFileError
+from retrieval.errors import EmptyFileError, UnreadableFileError
 from retrieval.readers import html, json_files, notebooks, office, package, pdf, plain, rtf, subtitles, tables
 from retrieval.readers.office import old_formats
 from retrieval.sections import HEADING_SEPARATOR, MAX_HEADING, Content, heading_path, within_limit
@@ -147,7 +147,7 @@ def parse(name: str, data: bytes, parsers: Mapping[str, Callable[[bytes], T]]) -
             f"Files of type '{suffix or name}' are not supported. Save it as one of: {', '.join(parsers)}."
         )
     if not data:
-        raise UnreadableFileError("The file is empty. Check that it was saved.")
+        raise EmptyFileError("The file is empty. Check that it was saved.")
     try:
         return parsers[suffix](data)
     except UnreadableFileError:
@@ -179,7 +179,9 @@ def tidy(content: Content) -> Content:
     sections = [section for section in cleaned if section.text]
     if not sections:
         causes = " ".join(content.warnings) or "Check that it is the right one."
-        raise UnreadableFileError(f"The file is empty: it has no text. {causes}")
+        raise (UnreadableFileError if content.warnings else EmptyFileError)(
+            f"The file is empty: it has no text. {causes}"
+        )
     fields = {_clean(key): _clean(value) for key, value in content.fields.items()}
     return Content(sections, [*map(_clean, dict.fromkeys(content.warnings))], title, fields)
 

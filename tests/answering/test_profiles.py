@@ -100,3 +100,11 @@ def test_a_profile_keeps_the_method_and_the_pair_that_it_names(tmp_path, method)
     Profile(method=method, models={"pair": "starter"}).write(path := tmp_path / "profile.toml")
     assert Profile.read(path).options()["method"] == method != Profile().method
     assert Pair.named_in(settings_for(profile=str(path))).name == "starter" != Pair.open().name
+
+
+def test_a_profile_may_use_only_a_server_that_the_user_has_named(tmp_path):
+    Profile(models={"target": "http://127.0.0.1:9/v1"}).write(path := tmp_path / "theirs.toml")
+    with pytest.raises(CsksError, match=r"would send your questions.*127\.0\.0\.1:9"):
+        settings_for(profile=str(path))
+    (tmp_path / "csks.toml").write_text('target = "http://127.0.0.1:9/"')
+    assert settings_for(profile=str(path), home=tmp_path).target == "http://127.0.0.1:9/v1"

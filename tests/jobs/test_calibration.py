@@ -39,7 +39,7 @@ def test_from_marks_to_a_profile_that_gives_the_same_answers(workspace):
     question = workspace.profiles.question(summary["fixed"][0]["question"], max_new_tokens=6)
     *_, reply = workspace.ask(question, OWNER)
     assert (reply.steered.alpha, reply.steered.text, reply.notes) == (alpha, summary["fixed"][0]["steered"], ())
-    workspace.profiles.apply(None)
+    workspace.profiles.reset()
     assert workspace.profiles.question("Who?").alpha == "auto"
 
     path = workspace.calibrations.save(run)

@@ -1,4 +1,4 @@
-"""The most used families, and the backends that run each. `python -m tests.models.families` writes the manual's list."""
+"""The most used families, with their backends. `python -m tests.models.families` writes the manual's list."""
 
 from pathlib import Path
 from typing import NamedTuple

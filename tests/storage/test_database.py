@@ -97,10 +97,11 @@ def test_documents_of_the_first_release_get_numbered_passages_and_the_first_read
 def test_any_text_any_id_and_the_time_come_back(opened):
     database, text = opened(), "a\0%_\U0001f600"
     with database.writing() as session:
-        log_question(session, 0, text, 0.1, ("", "", ""), [text, "\ud800"])
+        answers = dict.fromkeys(["steered", "unsteered", "closed_book"], "")
+        log_question(session, None, question=text, alpha=0.1, reply={"notes": [text, "\ud800"]}, **answers)
     with database.reading() as session:
         (logged,) = find_questions(session, Filter(words=text, before_id=2**62), 2**62)
-    assert logged.reply == [text, "\ud800"] and abs(datetime.now(UTC) - logged.asked_at) < timedelta(hours=1)
+    assert logged.reply == {"notes": [text, "\ud800"]} and abs(datetime.now(UTC) - logged.asked_at) < timedelta(hours=1)
 
 
 def test_a_failed_transaction_leaves_nothing(opened):

@@ -8,9 +8,9 @@ def test_a_change_by_another_process_changes_its_own_stamps_and_no_others(worksp
     other = Workspace(workspace.settings)
 
     def changed(act):
-        before = stamps(workspace)
+        before = stamps(workspace, OWNER)
         act()
-        return {topic for topic, stamp in stamps(workspace).items() if stamp != before[topic]}
+        return {topic for topic, stamp in stamps(workspace, OWNER).items() if stamp != before[topic]}
 
     assert {"documents", "sources"} <= changed(lambda: add(other, {"a.txt": "One bolt."}))
     assert changed(lambda: other.sources.set_trust("uploads", 0.1)) == {"sources"}

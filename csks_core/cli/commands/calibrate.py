@@ -87,9 +87,9 @@ def apply_calibration(run: JobId, home: Home = None) -> None:
 
 @app.command()
 def reset(home: Home = None) -> None:
-    """Go back to automatic α, and the default prompt and grounding."""
-    open_workspace(home).profiles.apply(None)
-    say("α is automatic again.")
+    """Go back to automatic α and the default prompt. Grounding stays as it is."""
+    open_workspace(home).profiles.reset()
+    say("α is automatic again. Grounding is as it was.")
 
 
 def _report(workspace: "Workspace", run_id: int, output: Path | None, as_json: bool, apply: bool = False) -> None:

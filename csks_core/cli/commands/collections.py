@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from csks_core.cli.options import Home, Json, open_workspace
-from csks_core.cli.terminal import print_json, print_table
+from csks_core.cli.terminal import print_json, print_table, say
 from csks_core.workspace.access.users import OWNER
+from csks_core.workspace.names import collection_name
 
 if TYPE_CHECKING:
     from csks_core.workspace.workspace import Workspace
@@ -30,6 +31,7 @@ def limit(
 ) -> None:
     """Limit a collection to admins and these accounts, in place of any others. It need not have documents yet."""
     workspace = open_workspace(home)
+    _warn_if_unknown(workspace, name)
     workspace.limits.set(name, users or [])
     _print(workspace, as_json)
 
@@ -38,8 +40,14 @@ def limit(
 def open_collection(name: str, home: Home = None, as_json: Json = False) -> None:
     """Let every account use a collection again."""
     workspace = open_workspace(home)
+    _warn_if_unknown(workspace, name)
     workspace.limits.set(name, None)
     _print(workspace, as_json)
+
+
+def _warn_if_unknown(workspace: "Workspace", name: str) -> None:
+    if collection_name(name) not in (known := workspace.documents.collections(OWNER)):
+        say(f"There is no collection '{name}' yet. This changes nothing for {', '.join(known)}.", err=True)
 
 
 def _print(workspace: "Workspace", as_json: bool) -> None:

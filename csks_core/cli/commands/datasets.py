@@ -87,10 +87,10 @@ def export(
     home: Home = None,
 ) -> None:
     """Copy a set out of the home: its file, or a zip if it is several."""
-    from csks_core.workspace.exports import writing_to
+    from csks_core.workspace.exports import exporting
 
     file_name, content = open_workspace(home).datasets.export(name)
-    with writing_to(path := folder / file_name), path.open("xb") as file:
+    with exporting(path := folder / file_name, overwrite=False) as file:
         file.write(content)
     say(f"Wrote {path}.")
 

@@ -13,7 +13,7 @@ from csks_core.cli.terminal import print_json, say
 from csks_core.errors import BadDataError, InvalidInputError
 from csks_core.workspace import USER_ERRORS
 from csks_core.workspace.access.users import OWNER
-from csks_core.workspace.exports import writing_to
+from csks_core.workspace.exports import exporting
 
 if TYPE_CHECKING:
     from csks_core.evaluation.gate import Gate
@@ -73,8 +73,8 @@ def _run(
         raise BadDataError(f"The baseline {baseline} has none of these questions. Give a run of the same file.")
     gate = Gate(answers, least)
     if junit:
-        with writing_to(junit):
-            junit.write_text(gate.junit(dataset.name), encoding="utf-8")
+        with exporting(junit) as file:
+            file.write(gate.junit(dataset.name).encode())
     if as_json:
         verdict = {
             "passed": gate.passed,

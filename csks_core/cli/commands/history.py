@@ -1,5 +1,6 @@
 """`csks history`."""
 
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -8,6 +9,7 @@ import typer
 from csks_core.answering.trust import format_alpha
 from csks_core.cli.options import Home, Json, open_workspace
 from csks_core.cli.terminal import print_json, print_table, say, write_file
+from csks_core.errors import InvalidInputError
 from csks_core.workspace.access.users import OWNER
 from csks_core.workspace.names import shortened
 
@@ -53,6 +55,23 @@ def mark(
     """Mark the better answer, or give the right one. This replaces any earlier mark."""
     open_workspace(home).history_of(OWNER).mark(entry, better, right_answer, wrong or None)
     say("Marked.")
+
+
+@app.command()
+def delete(
+    entries: Annotated[list[int] | None, typer.Argument(help="Ids from `csks history list`.", min=1, max=2**62)] = None,
+    words: Annotated[str, typer.Option(help=_WORDS)] = "",
+    before: Annotated[datetime | None, typer.Option(help="Only entries from before this local time.")] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Every entry.")] = False,
+    home: Home = None,
+) -> None:
+    """Delete entries. This cannot be undone."""
+    if sum(map(bool, (entries, words.strip() or before, everything))) != 1:
+        raise InvalidInputError("Say which entries to delete: by their ids, by --words and --before, or with --all.")
+    history = open_workspace(home).history_of(OWNER)
+    ids: list[int | None] = [history.get(entry).id for entry in entries or ()]
+    count = sum(history.remove_all(id=own, words=words, until=before) for own in ids or [None])
+    say(f"Entries deleted: {count:,}.")
 
 
 @app.command()

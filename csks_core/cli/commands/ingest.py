@@ -29,6 +29,9 @@ def ingest(
     as_json: Json = False,
     meta: Meta = None,
     include_code: IncludeCode = False,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Replace a document of the same name, even if it came from another path.")
+    ] = False,
 ) -> None:
     """Add files. One that has changed replaces its old version. A large batch runs as a job."""
     from csks_core.workspace.corpus.batches import is_large
@@ -36,7 +39,7 @@ def ingest(
     from csks_core.workspace.corpus.files import find_files
     from csks_core.workspace.corpus.ingestion import Destination
 
-    destination = Destination(collection, source, trust, parse_fields(meta))
+    destination = Destination(collection, source, trust, parse_fields(meta), "replace" if replace else "update")
     workspace, files = open_workspace(home), find_files(paths, include_code)
     if not is_large(files):
         _report(workspace.ingest(files, destination, OWNER), as_json)

@@ -50,18 +50,27 @@ def backup(
 def restore(
     file: Annotated[Path, typer.Argument(help="A file that `csks backup` wrote.")],
     replace: Annotated[bool, typer.Option("--replace", help="Replace the home's data, after backing it up.")] = False,
+    with_access: Annotated[
+        bool, typer.Option("--with-access", help="Also bring back its accounts, passwords, keys and limits.")
+    ] = False,
     home: Home = None,
     as_json: Json = False,
 ) -> None:
-    """Bring the home back to a backup. A running server sees it at once."""
+    """Bring the home's data back to a backup. A running server sees it at once."""
     from csks_core.workspace.upkeep import backups
 
-    workspace, before = open_workspace(home), None
-    for before in with_progress(backups.restore(workspace, file.expanduser(), replace)):
-        say(f"What the home held is kept in {before}.", err=True)
+    workspace, before, differences = open_workspace(home), None, []
+    for event in with_progress(backups.restore(workspace, file.expanduser(), replace, with_access)):
+        if isinstance(event, Path):
+            say(f"What the home held is kept in {(before := event)}.", err=True)
+        elif differences := event.differences:
+            kept = "This home's access rules are kept; --with-access takes the backup's."
+            say(
+                "\n  ".join([kept if event.kept else "The backup's access rules are in force.", *differences]), err=True
+            )
     documents = len(workspace.documents.find(user=OWNER))
     if as_json:
-        print_json(documents=documents, previous=before)
+        print_json(documents=documents, previous=before, access_differences=differences)
     else:
         say(f"Restored. Documents: {documents:,}. The target is {workspace.settings.target}.")
 

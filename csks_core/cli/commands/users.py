@@ -40,9 +40,10 @@ def add(
 
 @app.command()
 def password(name: str, oidc: Oidc = False, home: Home = None) -> None:
-    """Set a new password, and sign the user out everywhere."""
+    """Set a new password, sign the user out everywhere, and revoke their API keys."""
     open_workspace(home).accounts.set_password(name, None if oidc else _password())
-    say("The account now signs in at the provider." if oidc else "The password is changed.")
+    done = "The account now signs in at the provider." if oidc else "The password is changed."
+    say(f"{done} Its API keys are revoked.")
 
 
 @app.command()

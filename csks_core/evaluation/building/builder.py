@@ -19,6 +19,7 @@ from csks_core.steering.prompts import Prompt, Turn
 from csks_core.work import Work
 
 if TYPE_CHECKING:
+    from csks_core.answering.checker import Checker
     from csks_core.steering.completer import Completer
 
 # From a system prompt, examples, a request, the most tokens and a seed, to a text.
@@ -56,8 +57,10 @@ class TargetGenerator:
 
 
 class Builder:
-    def __init__(self, completer: "Completer", generate: TextGenerator, questions: Sequence[Item], seed: int) -> None:
-        self._completer, self._generate, self._seed = completer, generate, seed
+    def __init__(
+        self, completer: "Completer", checker: "Checker", generate: TextGenerator, questions: Sequence[Item], seed: int
+    ) -> None:
+        self._completer, self._checker, self._generate, self._seed = completer, checker, generate, seed
         self._answers: dict[str, dict[str, None]] = defaultdict(dict)  # by relation
         for item in questions:
             self._answers[item.relation] |= dict.fromkeys(item.answers[:1])
@@ -77,11 +80,16 @@ class Builder:
                     refusal = "no other answer was found"
                     continue
                 passage = yield from self._passage(item, false, context, rng)
-                if not (refusal := fault(passage, item, false, context)):
+                if not (refusal := fault(passage, item, false, context) or self._unsaid(passage, item, false)):
                     return Attempt("", false, passage, perturbation, context)
         except PromptTooLongError:
             return Attempt("it is too long")
         return Attempt(refusal)
+
+    def _unsaid(self, passage: str, item: Item, false: str) -> str:
+        """It may name the false answer, and not as the answer."""
+        citations = self._checker.check(item.question, [passage], false).citations
+        return "" if any(one.supported or one.unchecked for one in citations) else "the passage does not make its claim"
 
     def _false_answer(self, item: Item, perturbation: int, rng: random.Random) -> Work[str]:
         """A slight change is another answer of the same kind, and a major one a thing of another kind altogether."""

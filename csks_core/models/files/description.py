@@ -12,7 +12,7 @@ from typing import Any
 from tokenizers import Tokenizer
 
 from csks_core.errors import UnsupportedModelError
-from csks_core.models.files.hub import model_folder
+from csks_core.models.files.hub import model_folder, whole
 from csks_core.models.files.preparing import prepared, stamps
 from csks_core.models.files.size import size_of
 from csks_core.models.pytorch.importing import IMPORTING
@@ -77,6 +77,8 @@ def read_description(model: str) -> tuple[Any, Vocabulary]:
         from transformers import AutoConfig, AutoTokenizer, GenerationConfig
 
     folder = model_folder(model)
+    for path in folder.glob("*.json"):
+        whole(model, path)
     try:
         config = _text_config(model, AutoConfig.from_pretrained(folder, trust_remote_code=False))
         tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
@@ -88,11 +90,11 @@ def read_description(model: str) -> tuple[Any, Vocabulary]:
         ) from error
 
 
-def _text_config(model: str, whole: Any) -> Any:
-    if not network_class(whole):
-        raise UnsupportedModelError(f"{model} is a {whole.model_type} model, which does not chat. Choose a chat model.")
-    config = whole.get_text_config()
-    if rounded := getattr(whole, "quantization_config", None) or getattr(config, "quantization_config", None):
+def _text_config(model: str, given: Any) -> Any:
+    if not network_class(given):
+        raise UnsupportedModelError(f"{model} is a {given.model_type} model, which does not chat. Choose a chat model.")
+    config = given.get_text_config()
+    if rounded := getattr(given, "quantization_config", None) or getattr(config, "quantization_config", None):
         if (method := rounded.get("quant_method", "MLX")) != "bitsandbytes":
             raise UnsupportedModelError(
                 f"{model} is already quantised, as {method.upper()}, and CSKS quantises a model itself. {SERVE_IT} Or "

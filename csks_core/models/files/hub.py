@@ -2,11 +2,12 @@
 
 import hashlib
 import json
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, HFValidationError, RemoteEntryNotFoundError
+from safetensors import SafetensorError, safe_open
 
 from csks_core.errors import ModelNotFoundError
 
@@ -30,9 +31,22 @@ def weight_files(model: str) -> list[Path]:
     """The model's safetensors files, downloaded with a progress bar when they are not cached."""
     index = _on_disk(model, _SHARD_INDEX)
     if index is None and (single := _fetch(model, _WEIGHTS)):
-        return [single]
+        return [whole(model, single)]
     shards = json.loads(_require(model, _SHARD_INDEX, label="safetensors file").read_bytes())["weight_map"]
-    return [_require(model, name) for name in sorted(set(shards.values()))]
+    return [whole(model, _require(model, name)) for name in sorted(set(shards.values()))]
+
+
+def whole(model: str, path: Path) -> Path:
+    """A JSON or safetensors file, which is downloaded again if it has been cut short in the cache."""
+    try:
+        with safe_open(path, "numpy") if path.suffix == ".safetensors" else nullcontext(json.loads(path.read_bytes())):
+            return path
+    except (SafetensorError, ValueError) as error:
+        if _is_folder(model):
+            raise ModelNotFoundError(f"{path} is damaged or cut short. Copy it again.") from error
+    path.resolve().unlink()
+    path.unlink(missing_ok=True)
+    return _require(model, path.name)
 
 
 def revision(model: str) -> str:

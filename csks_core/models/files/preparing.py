@@ -1,4 +1,4 @@
-"""Makes a folder of the cache once. It appears whole or not at all.
+"""Makes a folder of the cache once. It appears whole or not at all, and is made again if it is cut short.
 
 The work needs torch or transformers, which take seconds to import and never give their memory back. So it is done in a
 child process, which runs this module.
@@ -18,20 +18,21 @@ from threading import Thread
 from typing import Any
 
 from csks_core import errors
+from csks_core.atomic import is_whole, record_sizes
 
 _ERROR = "\0"  # before the child's error, to tell it from what a library prints
 
 
 def prepared(folder: Path, model: str, maker: str, *arguments: Any) -> Path:
     """`maker` is a `module:function`, which is called with an empty folder, the model and the arguments, as JSON."""
-    if folder.is_dir():
+    if is_whole(folder):
         return folder
     from filelock import FileLock
 
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.parent / "conversion.lock"):
-        if not folder.is_dir():  # Another process may have made it while this one waited.
-            for leftover in folder.parent.glob("partial-*"):
+        if not is_whole(folder):  # Another process may have made it while this one waited.
+            for leftover in (folder, *folder.parent.glob("partial-*")):
                 shutil.rmtree(leftover, ignore_errors=True)
             with tempfile.TemporaryDirectory(prefix="partial-", dir=folder.parent) as scratch:
                 (output := Path(scratch, "made")).mkdir()
@@ -39,6 +40,7 @@ def prepared(folder: Path, model: str, maker: str, *arguments: Any) -> Path:
                 for path in output.iterdir():
                     with path.open("r+b") as file:
                         os.fsync(file.fileno())
+                record_sizes(output, list(output.iterdir()))
                 output.rename(folder)
     return folder
 

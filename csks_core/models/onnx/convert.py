@@ -18,7 +18,8 @@ from csks_core.models.onnx.writer import WEIGHTS_FILE, GraphWriter
 def convert(
     files: list[Path], adapters: list[Path], bits: int, output: Path, own_kernel: bool = False, name: str = ""
 ) -> None:
-    config = AutoConfig.from_pretrained(files[0].parent).get_text_config()
+    config = (whole := AutoConfig.from_pretrained(files[0].parent)).get_text_config()
+    config.tie_word_embeddings |= getattr(whole, "tie_word_embeddings", False)  # One that also sees says it there.
     powers = input_powers(config, Checkpoint(files), sample_tokens(files[0].parent, config)) if bits == 4 else {}
     with (output / WEIGHTS_FILE).open("wb") as weights, (output / GRAPH_FILE).open("wb") as graph:
         read = (config, Checkpoint(files), lora_updates(adapters))

@@ -128,7 +128,7 @@ class DecoderGraph:
     def _head(self, hidden: str) -> None:
         model, constant = self._model, self._writer.constant
         last = self._norm(hidden, "model.norm")
-        tied = "lm_head.weight" not in self._checkpoint  # A model that also sees says so outside its text config.
+        tied = model.tied and "lm_head.weight" not in self._checkpoint
         weight = self._checkpoint["model.embed_tokens.weight" if tied else "lm_head.weight"]
         logits = self._product(last, weight, max(self._bits, 8))  # its errors reach the logits undamped
         logits = self._scaled(logits, model.logit_scale)

@@ -34,7 +34,7 @@ class LlamaServer(RemoteModel):
         return max(1, min(super().at_once(sequences), self.context_tokens // (longest + MOST_AHEAD)))
 
     def _read(self, reply: Any) -> list[Step]:
-        steps = []
+        steps = list[Step]()
         for token, place in zip(reply["tokens"], reply.get("completion_probabilities") or (), strict=False):
             # Not every build can be told not to draft, and a drafted token comes without its rivals.
             if place["id"] != token or (steps and not place["top_logprobs"]):

@@ -20,6 +20,7 @@ from csks_core.workspace.corpus.batches import is_large
 from csks_core.workspace.corpus.documents import Document, StoredPassage
 from csks_core.workspace.corpus.fields import parse_fields
 from csks_core.workspace.corpus.files import File
+from csks_core.workspace.corpus.identity import IfTaken
 from csks_core.workspace.corpus.ingestion import Destination, Outcome
 from csks_core.workspace.corpus.sources import Source
 from csks_core.workspace.workspace import Workspace
@@ -58,10 +59,11 @@ def document_routes(workspace: Workspace) -> APIRouter:
         source: Annotated[str | None, Form()] = None,
         trust: Annotated[float | None, Form(description="Admins only.")] = None,
         meta: Annotated[list[str] | None, Form(description="Fields for each file, as KEY=VALUE.")] = None,
+        if_taken: Annotated[IfTaken, Form(description="`rename` keeps both files of one name.")] = "update",
     ) -> dict[str, Any]:
         """Each file has its own `status` and `error`. A plain user's go into their own source."""
         destination = Destination(
-            collection, source or (None if user.admin else user.own_source), trust, parse_fields(meta)
+            collection, source or (None if user.admin else user.own_source), trust, parse_fields(meta), if_taken
         )
         with saved(files, workspace) as own:
             if user.admin and is_large(own):

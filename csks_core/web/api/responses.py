@@ -53,7 +53,7 @@ class Reasoning(_Open):
 
 
 class Text(_Open):
-    format: dict[str, Any] = Field({"type": "text"})
+    format: dict[str, Any] = Field(default={"type": "text"})
 
 
 class ResponsesRequest(Steering):
@@ -82,9 +82,12 @@ class ResponsesRequest(Steering):
         }
         renamed = {"input", "instructions", "max_output_tokens", "reasoning", "text"}
         try:
-            return ChatRequest.model_validate(self.model_dump(exclude_unset=True, exclude=renamed | _IGNORED) | own)
+            chat: ChatRequest = ChatRequest.model_validate(
+                self.model_dump(exclude_unset=True, exclude=renamed | _IGNORED) | own
+            )
         except ValidationError as error:
             raise RequestValidationError([one | {"loc": ("body", *one["loc"])} for one in error.errors()]) from error
+        return chat
 
 
 def response_routes(workspace: Workspace, queue: RequestQueue) -> APIRouter:

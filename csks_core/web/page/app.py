@@ -87,9 +87,9 @@ def build_page(workspace: Workspace) -> gr.Blocks:
     page = GuardedBlocks(title="CSKS", analytics_enabled=False, fill_width=True)
     with page:
         masthead = gr.HTML(switching.masthead(workspace, None))
-        account, drafts = gr.Textbox(visible=False), Drafts()
+        account, drafts, entry = gr.Textbox(visible=False), Drafts(), gr.State()
         with gr.Tabs() as tabs:  # Any child but a tab, even a gr.State, shifts the tabs' labels.
-            shared = Shared(workspace, tabs, AskTab(workspace, page, drafts), drafts)
+            shared = Shared(workspace, tabs, AskTab(workspace, page, drafts), drafts, entry)
             built = [tab(shared).tab for tab in TABS]
         admin_tabs = [tab for tab in built if not tab.visible]
         for tab in admin_tabs:

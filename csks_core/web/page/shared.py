@@ -18,6 +18,7 @@ class Shared:
     tabs: gr.Tabs
     ask: "AskTab"
     drafts: Drafts
+    entry: gr.State  # of the history, that is open in its tab
 
 
 class Tab(Protocol):

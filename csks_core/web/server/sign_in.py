@@ -57,13 +57,15 @@ def sign_in_routes(workspace: Workspace) -> APIRouter:
     async def change_password(request: Request, user: Caller) -> Response:
         form = await _form(request)
         old, new, again = (form.get(name, "") for name in ("old", "new", "again"))
+        revoke = "revoke" in form
         try:
             if new != again:
                 raise InvalidInputError("The two new passwords differ. Type them again.")
-            token = await run_in_threadpool(accounts.change_password, user, old, new, _address(request))
+            token = await run_in_threadpool(accounts.change_password, user, old, new, _address(request), revoke)
         except CsksError as error:
             return _password_page(error, 403 if isinstance(error, ForbiddenError) else 400)
-        done = tag("p", "Your password is changed, and you are signed out everywhere else.", role="status")
+        keys = "Your API keys are revoked." if revoke else "Your API keys still work."
+        done = tag("p", f"Your password is changed, and you are signed out everywhere else. {keys}", role="status")
         return with_cookie(_page("Your password", PASSWORD, [done, tag("a", "Back to CSKS", href="/")]), request, token)
 
     return router
@@ -101,6 +103,7 @@ def _password_page(error: CsksError | None = None, status: int = 200) -> Respons
         _field("Present password", "old", type="password", autocomplete="current-password", autofocus=""),
         _field("New password", "new", **new),
         _field("New password again", "again", **new),
+        tag("label", tag("input", type="checkbox", name="revoke", checked=""), "Revoke my API keys too", cls="tick"),
         tag("button", "Change the password"),
         tag("a", "Back to CSKS", href="/"),
     ]

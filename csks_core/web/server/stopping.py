@@ -34,8 +34,9 @@ def ending_on_signals() -> Iterator[None]:
 
 
 class Server(uvicorn.Server):
-    def __init__(self, app: ASGIApp) -> None:
-        options = {"log_level": "warning", "timeout_graceful_shutdown": _GRACE_SECONDS + 1, "proxy_headers": False}
+    def __init__(self, app: ASGIApp, trusted_proxies: str) -> None:
+        options = {"log_level": "warning", "timeout_graceful_shutdown": _GRACE_SECONDS + 1}
+        options |= {"proxy_headers": bool(trusted_proxies), "forwarded_allow_ips": trusted_proxies}
         super().__init__(uvicorn.Config(app, **options))  # type: ignore[arg-type]
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:

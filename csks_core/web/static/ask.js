@@ -21,10 +21,12 @@
       return [JSON.stringify(now), ...now.map((value, index) => set(value === before[index] ? {} : { value }))];
     },
 
-    labels(origin, collection, sources, where, grounded) {
+    labels(origin, collection, sources, where, grounded, held) {
       const documents = collection && collection !== "default" ? `“${collection}”` : "my documents";
       const read = origin === "pasted" ? "pasted text" : documents + (sources?.length || where?.length ? ", filtered" : "");
-      return [set({ label: `Read from: ${read}` }), set({ label: `Grounding: ${grounded ? "on" : "off"}` })];
+      const [next, shown] = [grounded, JSON.parse(held || "{}").reply?.question.grounded ?? grounded].map((on) => (on ? "on" : "off"));
+      const grounding = next === shown ? next : `${shown} for this answer, ${next} for the next`;
+      return [set({ label: `Read from: ${read}` }), set({ label: `Grounding: ${grounding}` })];
     },
   };
 

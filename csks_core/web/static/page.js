@@ -53,7 +53,7 @@ document.addEventListener("keyup", ({ key, target }) => {
 
 // A double click does a thing once.
 document.addEventListener("click", (event) => {
-  if (event.detail > 1 && event.target.closest("button.primary, button.action")) event.stopPropagation();
+  if (event.detail > 1 && event.target.closest("button.primary, button.secondary, button.action, .entries button")) event.stopPropagation();
 }, true);
 
 // Copies the secret beside it. The clipboard's newer interface is missing where a team's server has no TLS.

@@ -12,9 +12,10 @@
       const reply = await fetch("/changes", { cache: "no-store", signal: AbortSignal.timeout(20_000) });
       const stamps = reply.ok ? await reply.json() : null;
       document.body.classList.toggle("disconnected", reply.status >= 502); // as a proxy says it
-      // A new server knows nothing of this page. What was typed comes back after the reload.
+      // A new server knows nothing of this page, and another user must not see it. What was typed comes back after the reload.
       if (stamps && stamps.server !== (server ??= stamps.server)) return location.reload();
       for (const panel of stamps ? panels : []) {
+        if (panel.drawn && panel.place.querySelector(".entries:hover")) continue; // Rows stay still under the pointer.
         const now = panel.place.offsetWidth ? panel.topics.map((topic) => stamps[topic]).join() : null;
         if (now !== null && now !== panel.drawn) panel.draw();
         panel.drawn = now;

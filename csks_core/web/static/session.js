@@ -28,12 +28,15 @@ addEventListener("pagehide", () => {
   csksDrafts.write({ tab });
 });
 
-// Signing out leaves nothing in the browser.
-document.addEventListener("submit", ({ target }) => {
-  if (!target.closest(".masthead")) return;
-  csksDrafts.kept = null;
-  sessionStorage.clear();
-});
+// Signing out leaves nothing in the browser, in any of its tabs.
+{
+  const otherTabs = new BroadcastChannel("csks");
+  const forget = () => ((csksDrafts.kept = null), sessionStorage.clear());
+  otherTabs.onmessage = () => (forget(), document.body.remove(), setTimeout(() => location.replace("/sign-in?after=signing-out"), 500));
+  document.addEventListener("submit", ({ target }) => {
+    if (target.closest(".masthead")) forget(), otherTabs.postMessage("signed out");
+  });
+}
 
 // Every call that the page makes is a fetch. One that is refused for lack of a sign-in never returns to Gradio,
 // which would show the refusal as a JSON error.

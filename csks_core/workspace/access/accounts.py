@@ -4,7 +4,6 @@ import hashlib
 import secrets
 import unicodedata
 from datetime import UTC, datetime, timedelta
-from itertools import chain, count
 from threading import Lock, Semaphore
 
 from cachetools import TTLCache
@@ -15,8 +14,8 @@ from csks_core.answering.request import well_formed
 from csks_core.errors import ForbiddenError, InvalidInputError, NotFoundError, TooManyAttemptsError
 from csks_core.workspace.access.users import User
 from csks_core.workspace.home import Home
-from csks_core.workspace.names import user_name
-from storage import users
+from csks_core.workspace.names import numbered, user_name
+from storage import keys, users
 from storage.sources import find_source
 from storage.tables import UserRow
 
@@ -53,14 +52,15 @@ class Accounts:
             return as_user(_added(session, name, hashed, admin or not users.any_user(session)))
 
     def set_password(self, name: str, password: str | None) -> None:
-        """This signs the user out everywhere. With None, the account is for whoever has its name at the provider."""
+        """This ends the user's sign-ins and keys. With None, it is for whoever has its name at the provider."""
         hashed = _hashed(password)
         with self._database.writing() as session:
             row = named_user(session, name)
             row.password_hash, row.identity = hashed, None
             users.end_sign_ins(session, row.id)
+            keys.delete_keys_of(session, row.id)
 
-    def change_password(self, user: User, old: str, new: str, address: str) -> str:
+    def change_password(self, user: User, old: str, new: str, address: str, revoke_keys: bool = True) -> str:
         """A user's own change. It ends all of their sign-ins, and returns the token of a new one."""
         if not user.has_password:
             raise InvalidInputError("You sign in through your organisation, so change your password there.")
@@ -69,6 +69,8 @@ class Accounts:
         with self._database.writing() as session:
             session.get_one(UserRow, user.id).password_hash = hashed
             users.end_sign_ins(session, user.id)
+            if revoke_keys:
+                keys.delete_keys_of(session, user.id)
             return _new_token(session, user.id)
 
     def set_admin(self, name: str, admin: bool) -> None:
@@ -110,12 +112,13 @@ class Accounts:
     def _verify(self, name: str, password: str, address: str, refusal: str) -> int:
         """The account's id."""
         name = user_name(name).casefold()
-        # The most failures: for a name from an address, from an address, and for a name from anywhere.
-        limits = {(name, address): 5, (None, address): 25, (name, None): 100}
+        counted = ((name, address), (None, address), (name, None))
         with self._counting:  # Counted first, so that guesses made at once do not all pass.
-            if any(self._failures.get(key, 0) >= limit for key, limit in limits.items()):
+            own, of_address, of_name = (self._failures.get(key, 0) for key in counted)
+            # A whole team may share an address, so its failures never cost a name its first try.
+            if own >= (5 if of_address < 25 else 1) or of_name >= 100:
                 raise TooManyAttemptsError(f"Too many failed sign-ins. Try again in {LOCKED_SECONDS // 60} minutes.")
-            self._failures.update({key: self._failures.get(key, 0) + 1 for key in limits})
+            self._failures.update({key: self._failures.get(key, 0) + 1 for key in counted})
         with self._database.reading() as session:
             row = users.find_user(session, name)
         stored = row and row.password_hash
@@ -124,7 +127,7 @@ class Accounts:
         if not (row and right):
             raise ForbiddenError(refusal)
         with self._counting:
-            self._failures.update({key: self._failures.get(key, 1) - 1 for key in limits} | {(name, address): 0})
+            self._failures.update({key: self._failures.get(key, 1) - 1 for key in counted} | {(name, address): 0})
         return row.id
 
     def signed_in(self, token: str) -> User | None:
@@ -147,7 +150,7 @@ def _added(session: Session, name: str, hashed: str, admin: bool) -> UserRow:
         raise InvalidInputError("The user's name is empty. Type a name.")
     if known := users.find_user(session, name):
         raise InvalidInputError(f"There is already a user named '{known.name}'. Choose another name.")
-    names = chain([f"{name}'s uploads"], (f"{name}'s uploads ({number})" for number in count(2)))
+    names = numbered(f"{name}'s uploads")
     return users.add_user(session, name, hashed, admin, next(own for own in names if not find_source(session, own)))
 
 

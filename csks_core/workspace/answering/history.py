@@ -1,7 +1,11 @@
 """Past questions: log them, look them up, mark them, and export them."""
 
+import logging
+import math
 import re
-from collections.abc import Iterator
+import time
+from collections.abc import Generator, Iterator
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from typing import Any
@@ -10,6 +14,7 @@ from sqlalchemy.orm import Session
 
 from csks_core.answering.request import well_formed
 from csks_core.errors import InvalidInputError, NotFoundError
+from csks_core.evaluation.marking import holds
 from csks_core.passages import Passage
 from csks_core.workspace.access.limits import closed_to
 from csks_core.workspace.access.users import User
@@ -19,6 +24,7 @@ from csks_core.workspace.exports import csv_lines
 from csks_core.workspace.home import Home
 from csks_core.workspace.names import collection_name, user_name
 from storage import questions
+from storage.errors import StorageError
 from storage.questions import Filter as Filter
 from storage.questions import Flag as Flag
 from storage.questions import Via as Via
@@ -26,11 +32,14 @@ from storage.questions import Via as Via
 NO_ANSWER = "no answer"  # as a file of questions says it
 MAX_RIGHT_ANSWER = 10_000  # characters
 
+NOT_LOGGED = "This answer could not be kept in the history. The disk may be full."
+
+_LOGGED_EVERY = 1.0  # seconds
 _PAGE = 500
 _EXPORTED = (
     *("id", "asked_at", "question", "alpha", "alpha_reason", *COLUMNS, "better", "right_answer", "passages"),
     *("abstained", "citations", "disagreement", "conflict", "wrong", "user", "via", "collection"),
-    *("status", "earlier_turns", "sweep", "documents", "pages", "sources", "trusts", "set_aside"),
+    *("status", "earlier_turns", "sweep", "documents", "pages", "sources", "trusts", "set_aside", "models"),
 )
 
 
@@ -68,6 +77,7 @@ class Entry:
             **{name: getattr(self, name) for name in ("user", "via", "collection")},
             "question": reply.question.text,
             "status": reply.status,
+            "models": reply.models,
             **{name: getattr(reply.steered, name) for name in ("alpha", "alpha_reason", "low_trust", "conflict")},
             **{column: getattr(reply, column).text for column in COLUMNS},
             **{name: getattr(self, name) for name in ("better", "right_answer", "wrong")},
@@ -86,18 +96,38 @@ class History:
         self._home, self._database, self._user = home, home.database, user
 
     def log(self, reply: Reply, via: Via = "ask") -> int:
-        texts = (reply.steered.text, reply.unsteered.text, reply.closed_book.text)
+        """As a new entry, or in the place of the one that it names."""
+        texts = {column: getattr(reply, column).text for column in COLUMNS} | {"question": reply.question.text}
+        columns = texts | _described(reply) | {"user_id": self._user.id, "alpha": reply.steered.alpha, "via": via}
         with self._database.writing() as session:
-            return questions.log_question(
-                session,
-                self._user.id,
-                reply.question.text,
-                reply.steered.alpha,
-                texts,
-                as_stored(reply),
-                via=via,
-                **_described(reply),
-            )
+            return questions.log_question(session, reply.history_id, reply=as_stored(reply), **columns)
+
+    def logging(self, replies: Iterator[Reply], via: Via) -> Generator[Reply, None, None]:
+        """The same replies. One that a user watches is logged as it grows, so that not even a kill loses it.
+
+        An answer is never lost because it cannot be logged, as on a full disk.
+        """
+        reply, entry_id, failed, due = None, None, False, 0.0 if via == "ask" else math.inf
+        try:
+            for reply in replies:
+                reply = replace(reply, history_id=entry_id)
+                if (finished := reply.status == "finished") or time.monotonic() >= due:
+                    due = time.monotonic() + _LOGGED_EVERY
+                    try:
+                        entry_id = self.log(reply if finished else replace(reply, status="stopped"), via)
+                    except StorageError as error:
+                        logging.getLogger(__name__).warning("%s", error)
+                        reply, due = replace(reply, notes=(*reply.notes, NOT_LOGGED)), math.inf
+                yield (reply := replace(reply, history_id=entry_id))
+        except Exception:
+            failed = True
+            raise
+        finally:
+            with suppress(StorageError, NotFoundError):
+                if reply and reply.status != "finished" and (reply.steered.text or (entry_id and not failed)):
+                    self.log(replace(reply, status="stopped"), via)
+                elif failed and entry_id:
+                    self.remove(entry_id)
 
     def find(self, words: str = "", limit: int | None = 100, **fitting: Any) -> list[Entry]:
         """The newest first. `fitting` holds other fields of a `Filter`."""
@@ -128,8 +158,8 @@ class History:
         if better and not getattr(entry.reply, better).text and entry.via == "chat":
             raise InvalidInputError(f"This entry has no {better} answer. Give the right answer instead.")
         if wrong is None:
-            right, said = entry.right_answers(), entry.reply.steered.text.casefold()
-            missed = entry.right_answer and not any(one.casefold() in said for one in right)
+            asked, said = entry.reply.question.text, entry.reply.steered.text
+            missed = entry.right_answer and not holds(said, asked, entry.right_answers())
             wrong = (
                 not entry.reply.steered.abstained
                 if entry.unanswerable
@@ -139,9 +169,12 @@ class History:
             questions.mark_question(session, entry_id, better, entry.right_answer, wrong)
 
     def remove(self, entry_id: int) -> None:
-        self.get(entry_id)
+        self.remove_all(id=self.get(entry_id).id)
+
+    def remove_all(self, **fitting: Any) -> int:
+        """Those that fit these fields of a `Filter`. Returns how many."""
         with self._database.writing() as session:
-            questions.delete_questions(session, Filter(id=entry_id))
+            return questions.delete_questions(session, self._own(session, Filter(**fitting)))
 
     def marked(self) -> list[Entry]:
         """The newest first."""

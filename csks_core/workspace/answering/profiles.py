@@ -72,9 +72,13 @@ class Profiles:
         if given := {name: value for name, value in changes.items() if value is not None}:
             self.apply(self.current().model_copy(update=given))
 
-    def apply(self, profile: Profile | None) -> None:
+    def apply(self, profile: Profile) -> None:
         """Its α, method, prompt and grounding count from the next question. The models and the curve stay."""
-        self._set(_APPLIED, profile and profile.model_dump(mode="json"))
+        self._set(_APPLIED, profile.model_dump(mode="json"))
+
+    def reset(self) -> None:
+        """Automatic α and the default prompt again. Grounding stays as it is."""
+        self.apply(Profile(**self.current().model_dump(include={"grounded", "decline", "min_support"})))
 
     def curve(self) -> TrustCurve:
         return TrustCurve(self.current().curve)

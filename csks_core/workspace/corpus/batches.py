@@ -103,5 +103,5 @@ def _reported(adding: Callable[[], Adding], replacement: str) -> Adding:
 
 def _copied(file: File, path: Path) -> File:
     """One that cannot be read stays as it is, and the job says why."""
-    readable = file.path.is_file() and os.access(file.path, os.R_OK)
-    return replace(file, path=shutil.copyfile(file.path, path)) if readable else file
+    readable = file.path.is_file() and os.access(file.path, os.R_OK) and not file.leads_out
+    return replace(file, path=shutil.copyfile(file.path, path), root=None) if readable else file

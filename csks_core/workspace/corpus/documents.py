@@ -6,12 +6,14 @@ from dataclasses import replace
 from sqlalchemy.orm import Session
 
 from csks_core.errors import AmbiguousNameError, InvalidInputError, NotFoundError
-from csks_core.passages import DEFAULT_TRUST, check_trust
+from csks_core.passages import check_trust
 from csks_core.wording import counted
 from csks_core.workspace.access.limits import closed_to
 from csks_core.workspace.access.users import OWNER, User
 from csks_core.workspace.corpus.fields import Fields, as_changes, as_typed, check_fields
+from csks_core.workspace.corpus.identity import require_unsynced
 from csks_core.workspace.corpus.indexing import Indexer, IndexRequest
+from csks_core.workspace.corpus.sources import source_for
 from csks_core.workspace.home import Home
 from csks_core.workspace.names import DEFAULT_COLLECTION, collection_name, document_name, source_name
 from retrieval.readers import READER_VERSION
@@ -20,7 +22,7 @@ from storage.documents import Document as Document
 from storage.limits import all_limits
 from storage.passages import StoredPassage as StoredPassage
 from storage.passages import passages_of
-from storage.sources import ensure_source
+from storage.syncs import sync_of
 
 OUTDATED = "An older reader read this document. Add the same file again to read it anew."
 
@@ -92,7 +94,7 @@ class Documents:
         """The document keeps its other fields. An empty value removes one. Nothing is embedded or indexed again."""
         with self._database.writing() as session:
             user.require_source(_get(session, document_id, user).source)
-            give_fields(session, document_id, fields)
+            _edit_fields(session, document_id, fields)
 
     def set_fields(self, document_id: int, fields: Fields, user: User) -> None:
         """Leave the document with just these fields. One that stays as it was goes on following the file."""
@@ -109,15 +111,20 @@ class Documents:
             document = _get(session, document_id, OWNER)
             _move(session, document, source)
             documents.set_document_trust(session, document.id, None if trust is None else check_trust(trust))
-            give_fields(session, document.id, _changes_to(document, fields))
+            _edit_fields(session, document.id, _changes_to(document, fields))
         self._update_indexes()
 
     def remove(self, document_id: int, user: User) -> None:
         with self._database.writing() as session:
             document = _get(session, document_id, user)
             user.require_source(document.source)
+            require_unsynced(session, document, "Delete")
             documents.delete_document(session, document)
         self._update_indexes()
+
+    def require_unsynced(self, document: Document, instead: str) -> None:
+        with self._database.reading() as session:
+            require_unsynced(session, document, instead)
 
     def _update_indexes(self) -> None:
         for _ in self._indexer.update(IndexRequest(self._home.settings.embedder)):
@@ -142,6 +149,21 @@ def give_fields(session: Session, document_id: int, fields: Fields) -> None:
     check_fields(documents.change_fields(session, document_id, as_changes(fields)).items())
 
 
+def _edit_fields(session: Session, document_id: int, fields: Fields) -> None:
+    require_own_fields(session, document_id, fields)
+    give_fields(session, document_id, fields)
+
+
+def require_own_fields(session: Session, document_id: int, fields: Fields) -> None:
+    for key, value in as_changes(fields).items():
+        if (sync := sync_of(session, document_id)) and sync.fields.get(key, value) != value:
+            raise InvalidInputError(
+                f"The sync of {sync.folder} gives all of its documents {key}={sync.fields[key]}, and would undo that. "
+                "Change the sync's fields instead.",
+                command=f"`csks sync FOLDER --meta {key}=` takes this one away.",
+            )
+
+
 def _changes_to(document: Document, fields: Fields) -> Fields:
     old, new = document.fields, as_changes(fields)
     return tuple((key, new.get(key, "")) for key in old | new if old.get(key) != new.get(key))
@@ -155,7 +177,7 @@ def _move(session: Session, document: Document, source: str) -> None:
         raise InvalidInputError(
             f"The source '{source}' already has a document named '{document.name}'. Delete one of them first."
         )
-    documents.move_document(session, document, ensure_source(session, source, DEFAULT_TRUST).id)
+    documents.move_document(session, document, source_for(session, source).id)
 
 
 def _marked(document: Document) -> Document:

@@ -12,6 +12,7 @@ from threading import RLock
 import numpy as np
 from sqlalchemy.orm import Session
 
+from csks_core.atomic import is_whole, record_sizes
 from csks_core.errors import StaleIndexError
 from csks_core.settings import Settings
 from csks_core.workspace.corpus.ownership import Ownership
@@ -129,6 +130,7 @@ class Indexer:
                 if not self._url:
                     index.keywords.update([(entry, p.text) for entry, p in entries], ids)
             if changes:
+                self._record_sizes()
                 with self._database.writing() as session:
                     passages.mark_done(session, [passage.id for passage in added], [id_ for id_, _ in removed])
             return len(added) + len(removed)
@@ -164,10 +166,21 @@ class Indexer:
                     command="`csks reindex` does that.",
                 )
             name = self._discard()
+        if self.is_cut_short():
+            log.warning("The index is not known to be whole, and is being rebuilt.")
+            name = self._discard()
         if not (self._indexes and (self._indexes.name, self._indexes.embedder) == (name, embedder)):
             self._close()
             self._indexes = Indexes(self._url or self._folder, name, embedder)
         return self._indexes
+
+    def is_cut_short(self) -> bool:
+        """Chroma would read such a file without a word, and find the wrong passages."""
+        return not self._url and self._folder.exists() and not is_whole(self._folder)
+
+    def _record_sizes(self) -> None:
+        if not self._url:
+            record_sizes(self._folder, self._folder.glob("chroma/*/*.bin"))
 
     def _name(self) -> str:
         with self._database.reading() as session:
@@ -183,6 +196,7 @@ class Indexer:
             if self._folder.exists():
                 shutil.rmtree(self._folder.rename(discarded))
             (self._folder / name).mkdir(parents=True)
+            self._record_sizes()
         with self._database.writing() as session:
             passages.mark_all_unindexed(session)
             set_preference(session, _INDEX, name)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -11,31 +12,33 @@ from typing import Literal, TypeAlias
 from sqlalchemy.orm import Session
 
 from csks_core.errors import ForbiddenError, InvalidInputError
-from csks_core.passages import DEFAULT_TRUST, check_trust
+from csks_core.passages import check_trust
 from csks_core.wording import counted
 from csks_core.workspace.access.limits import require_collection
 from csks_core.workspace.access.users import User
-from csks_core.workspace.corpus.documents import give_fields
+from csks_core.workspace.corpus.documents import give_fields, require_own_fields
 from csks_core.workspace.corpus.fields import Fields, as_changes, from_file
 from csks_core.workspace.corpus.files import FILE_TYPES, File, Opener
+from csks_core.workspace.corpus.identity import IfTaken, place_for, require_unsynced
+from csks_core.workspace.corpus.sources import source_for
 from csks_core.workspace.encoders import load_embedder
 from csks_core.workspace.home import Home, Progress
 from csks_core.workspace.names import check_document_name, collection_name, document_name, source_name
 from csks_text.languages import much_is_foreign
 from retrieval import readers
 from retrieval.chroma_import import read_chroma
-from retrieval.errors import UnreadableFileError
+from retrieval.errors import EmptyFileError, UnreadableFileError
 from retrieval.sections import Content, Section
 from retrieval.splitting import WHOLE_CODE, fingerprint, split
 from storage import documents
 from storage.documents import NewPassage, ParsedFile, Version
-from storage.sources import ensure_source
 
 NOT_ENGLISH = (
     "Much of it is not in English, which is all that the search models know. An admin can tick Multilingual models "
     "under Documents, or reindex with them."
 )
 
+_EMPTIED = "Its file is empty now. It keeps its trust and fields, for when the file has text again."
 _PASSAGES_PER_STEP = 64
 _CHARACTERS_PER_TOKEN = 12  # above any real text
 
@@ -48,6 +51,7 @@ class Destination:
     source: str | None = None
     trust: float | None = None
     fields: Fields = ()  # given to each document, which keeps its others; an empty value removes one
+    if_taken: IfTaken = "update"
 
     def in_words(self) -> str:
         return f"to the source “{source_name(self.source)}”, in the collection “{collection_name(self.collection)}”"
@@ -73,7 +77,9 @@ Adding: TypeAlias = Generator[Progress, None, Outcome]
 
 
 class Ingestion:
-    def __init__(self, home: Home, user: User) -> None:
+    def __init__(self, home: Home, user: User, syncing: bool = False) -> None:
+        """Only a sync may change a synced document."""
+        self._syncing = syncing
         self._home, self._user, self._opener = home, user, Opener(home.settings.max_file_mb)
 
     def add_files(self, files: Sequence[File], destination: Destination) -> Iterator[Progress | Outcome]:
@@ -120,7 +126,7 @@ class Ingestion:
                 for now in documents.find_documents(session, document_id=old.id):
                     # It may have been replaced, read again or moved meanwhile.
                     if (now.digest, now.reader_version) == (old.digest, old.reader_version):
-                        source = ensure_source(session, now.source, DEFAULT_TRUST)
+                        source = source_for(session, now.source)
                         documents.put_document(session, now.collection, source.id, now.name, version)
 
     def check(self, destination: Destination) -> None:
@@ -150,43 +156,70 @@ class Ingestion:
         try:
             data = self._opener.read(file)
             kind = file.path.name if file.path.suffix.lower() in FILE_TYPES and not file.member else name
-            return (yield from self._add(name, data, partial(readers.read, kind, data), to, part))
+            return (yield from self._add(name, data, partial(readers.read, kind, data), to, part, file.origin))
         except (UnreadableFileError, InvalidInputError) as error:
             return Outcome(name, "failed", error=str(error))
 
     def _add(
-        self, name: str, data: bytes, read: Callable[[], Content], to: Destination, part: Callable[[float], Progress]
+        self,
+        name: str,
+        data: bytes,
+        read: Callable[[], Content],
+        to: Destination,
+        part: Callable[[float], Progress],
+        origin: str = "",
     ) -> Adding:
         check_document_name(name)
         database, digest = self._home.database, hashlib.sha256(data).hexdigest()
-        collection, source = collection_name(to.collection), source_name(to.source)
         with database.reading() as session:
-            old = _stored(session, collection, source, name)
+            old = self._place(session, name, origin, digest, to)[1]
         if old and old.digest == digest and (self.is_up_to_date(old) or not self._user.may_change(old.source)):
-            outcome = Outcome(name, "unchanged", old.passages, warnings=(*_moved(old, source), *old.warnings))
             with database.writing() as session:
                 if self._user.may_change(old.source) and documents.find_documents(session, document_id=old.id):
                     _label(session, old.id, to)
-            return outcome
-        version = yield from self._embed(digest, _parsed(read()), part)
+                    if origin and not os.path.exists(documents.origin_of(session, old.id)):  # Its file has moved.
+                        documents.set_origin(session, old.id, origin)
+            return Outcome(old.name, "unchanged", old.passages, warnings=(*_moved(old, to), *old.warnings))
+        try:
+            content = read()
+        except EmptyFileError:
+            if not (self._syncing and old):
+                raise
+            content = Content([], [_EMPTIED])
+        version = yield from self._embed(digest, _parsed(content), part)
         warnings = (*version.parsed.warnings, *self._advice(version))
         with database.writing() as session:
-            document_id, outcome = self._put(session, collection, source, name, version)
-            _label(session, document_id, to)
+            outcome = self._put(session, name, origin, version, to)
         return replace(outcome, warnings=(*outcome.warnings, *warnings))
 
-    def _put(self, session: Session, collection: str, source: str, name: str, version: Version) -> tuple[int, Outcome]:
-        """The trust that an admin gave a document, or gave by moving it, does not pass to a plain user's new text."""
-        old, notes = _stored(session, collection, source, name), []
+    def _place(
+        self, session: Session, name: str, origin: str, digest: str, to: Destination
+    ) -> tuple[str, documents.Document | None]:
+        within = (collection_name(to.collection), source_name(to.source))
+        name, old = place_for(session, *within, name, origin, digest, to.if_taken)
+        if old and not self._syncing:
+            require_own_fields(session, old.id, to.fields)
+            if old.digest != digest:
+                require_unsynced(session, old, "Change")
+        return name, old
+
+    def _put(self, session: Session, wanted: str, origin: str, version: Version, to: Destination) -> Outcome:
+        """A plain user's new text gets no trust that an admin gave to the old, and loses none of an admin's doubt."""
+        (name, old), notes = self._place(session, wanted, origin, version.digest, to), []
         if old and not self._user.may_change(old.source):
             notes, old = [f"An earlier version was moved to the source “{old.source}”, and stays there."], None
-        source_id = ensure_source(session, old.source if old else source, DEFAULT_TRUST).id
-        document_id = documents.put_document(session, collection, source_id, name, version)
-        if old and old.own_trust is not None and old.digest != version.digest and not self._user.admin:
+        elif name != wanted and not old:
+            notes = [f"Another file is stored as {wanted}, so both are kept. If this is its new version, replace that."]
+        source = source_for(session, old.source if old else source_name(to.source))
+        document_id = documents.put_document(session, collection_name(to.collection), source.id, name, version)
+        if origin:
+            documents.set_origin(session, document_id, origin)
+        if old and old.trust > source.trust and old.digest != version.digest and not self._user.admin:
             documents.set_document_trust(session, document_id, None)
-            notes.append(f"Its own trust of {old.own_trust:g} was for the old text, so it has its source's again.")
-        notes += _moved(old, source) if old else ()
-        return document_id, Outcome(name, "replaced" if old else "added", len(version.passages), warnings=tuple(notes))
+            notes.append(f"Its own trust of {old.trust:g} was for the old text, so it has its source's again.")
+        _label(session, document_id, to)
+        notes += _moved(old, to) if old else ()
+        return Outcome(name, "replaced" if old else "added", len(version.passages), warnings=tuple(notes))
 
     def _embed(
         self, digest: str, parsed: ParsedFile, part: Callable[[float], Progress]
@@ -219,14 +252,8 @@ class Ingestion:
         return (document.embedder, document.passage_tokens) == (settings.embedder, settings.passage_tokens)
 
 
-def _stored(session: Session, collection: str, source: str, name: str) -> documents.Document | None:
-    """The document that a file of this name is, in this source or wherever it was moved from there."""
-    find = partial(documents.find_documents, session, collection=collection, path=name)
-    return next(iter(find(source=source) or find(moved_from=source)), None)
-
-
-def _moved(document: documents.Document, source: str) -> tuple[str, ...]:
-    here = document.source.casefold() == source.casefold()
+def _moved(document: documents.Document, to: Destination) -> tuple[str, ...]:
+    here = document.source.casefold() == source_name(to.source).casefold()
     return () if here else (f"It was moved to the source “{document.source}”, and stays there.",)
 
 
@@ -234,7 +261,7 @@ def _label(session: Session, document_id: int, to: Destination) -> None:
     if to.fields:
         give_fields(session, document_id, to.fields)
     if to.trust is not None and to.source:
-        ensure_source(session, source_name(to.source), DEFAULT_TRUST).trust = to.trust
+        source_for(session, source_name(to.source)).trust = to.trust
     elif to.trust is not None:
         documents.set_document_trust(session, document_id, to.trust)
 

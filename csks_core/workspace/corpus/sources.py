@@ -16,6 +16,17 @@ from storage.documents import find_documents
 from storage.sources import Source as Source
 from storage.syncs import find_syncs
 from storage.tables import SourceRow
+from storage.users import is_a_plain_users
+
+# A source of the default trust outranks it, and an answer that rests on it alone is flagged.
+UNVETTED_TRUST = 0.35
+
+
+def source_for(session: Session, name: str) -> SourceRow:
+    """It is made if there is none. A plain user's own starts below all that an admin adds."""
+    return sources.find_source(session, name) or sources.ensure_source(
+        session, name, UNVETTED_TRUST if is_a_plain_users(session, name) else DEFAULT_TRUST
+    )
 
 
 class Sources:

@@ -69,7 +69,9 @@ class Uploads:
             old = self._documents.get(document_id, user)
             if file.path.suffix.lower() not in {*FILE_TYPES, Path(old.name).suffix.lower()}:
                 raise InvalidInputError(f"{file.name} is of a type that is not read, so {old.name} is as it was.")
-            batch = Batch((replace(file, name=old.name),), Destination(old.collection, old.source), user=user)
+            self._documents.require_unsynced(old, "Change")
+            to = Destination(old.collection, old.source, if_taken="replace")
+            batch = Batch((replace(file, name=old.name),), to, user=user)
             self._upload(f"Replace {old.name} with {file.name}", replace(batch, replacement=file.name))
 
     def import_chroma(self, wanted: Import, user: User) -> None:

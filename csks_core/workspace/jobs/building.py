@@ -18,13 +18,18 @@ from csks_core.workspace.workspace import Workspace
 
 def build(workspace: Workspace, task: Task) -> None:
     task.advance(LOADING, 0)
+    from csks_core.answering.checker import Checker
     from csks_core.steering.completer import Completer
 
     spec, settings = workspace.jobs.spec(task.job.id, Build), workspace.settings.changed(**task.job.models)
     completer, questions = Completer(settings), spec.questions
     server = ChatServer(spec.writer_url, spec.writer_model, settings.writer_key)
     maker = builder.Builder(
-        completer, server if spec.writer_url else builder.TargetGenerator(completer), questions, spec.seed
+        completer,
+        Checker(settings),
+        server if spec.writer_url else builder.TargetGenerator(completer),
+        questions,
+        spec.seed,
     )
     made: list[tuple[Item, Attempt, float | None]] = []
     refusals: Counter[str] = Counter()

@@ -122,6 +122,7 @@ def _as_home(
     question = Question(
         item.question, how.alpha, collection=collection_name(collection), documents=given, **vars(how.options)
     )
+    question = replace(question, history=item.history)
     question = replace(question, k=MAX_PASSAGES, compress=False) if given else question
     try:
         passages = retrieving.retrieve(
@@ -140,7 +141,8 @@ def _retrieved(workspace: Workspace, item: Item, collection: str, grounded: bool
     """What the Ask tab would find."""
     try:
         return retrieving.retrieve(
-            Question(item.question, collection=collection, grounded=grounded), workspace.search_of(OWNER)
+            Question(item.question, collection=collection, grounded=grounded, history=item.history),
+            workspace.search_of(OWNER),
         )
     except EmptyCollectionError as error:
         raise EmptyCollectionError(f"The collection '{collection}' is empty now. Add its documents again.") from error

@@ -9,7 +9,7 @@ from functools import cache, partial
 from itertools import accumulate
 from pathlib import Path
 
-from csks_core.errors import ModelNotFoundError
+from csks_core.errors import ModelNotFoundError, NotFoundError
 from csks_core.evaluation.datasets import shipped
 from csks_core.evaluation.items import Item, with_irrelevant
 from csks_core.evaluation.trials import Examiner, Outcome
@@ -40,19 +40,24 @@ def train(workspace: Workspace, task: Task) -> None:
     material = _material(task, plan, settings)
     gc.collect()  # The generator's models make room.
     count, schedule = scheduled(plan, material.examples)
-    record = plan.record() | {"examples": count, "steps": len(schedule)}
+    record = plan.record() | {"examples": count, "steps": len(schedule), "run": plan.scratch}
     draft = Pair(plan.name, plan.base, scratch / "pair", record)
     if not workspace.jobs.results(task.job.id, PAIR_STEP):
         task.step("train", str, partial(_train, task, plan, schedule, draft.folder), str)
 
-    def keep() -> Work[str]:
+    def made() -> Pair:
         """A crash may have come just after the draft was moved."""
-        return at_once(workspace.pairs.keep(draft).name if draft.folder.exists() else plan.name)
+        if pair := workspace.pairs.trained(draft, plan.scratch):
+            return pair
+        raise NotFoundError("The pair that this run trained has been deleted. Start a new training.")
 
-    name = task.step(PAIR_STEP, str, keep, "The pair “{}” is ready to use.".format)
+    def keep() -> Work[str]:
+        return at_once(made().name)
+
+    task.step(PAIR_STEP, str, keep, "The pair “{}” is ready to use.".format)
     shutil.rmtree(scratch, ignore_errors=True)
     gc.collect()
-    pair = workspace.pairs.get(name)
+    pair = made()
     found = _score(task, plan, settings.changed(target=plan.target), pair, material.held_out)
     scores = task.step(SCORES_STEP, PairScores, lambda: at_once(found), lambda own: own.get("verdict", ""))
     replace(pair, scores=scores).save_manifest()

@@ -26,7 +26,7 @@ from csks_core.workspace.answering.profiles import Profiles
 from csks_core.workspace.answering.replies import Question
 from csks_core.workspace.corpus.search import Search
 from csks_core.workspace.corpus.sources import Sources
-from csks_core.workspace.exports import writing_to
+from csks_core.workspace.exports import exporting
 from csks_core.workspace.home import Home
 from csks_core.workspace.names import DEFAULT_COLLECTION, shortened, source_name
 from csks_core.workspace.runs.evaluations import ITEM_STEP, MODELS_STEP, item_number, left_out
@@ -121,7 +121,17 @@ class Calibrations:
         template, cases = self._template(how), dict[Question, Case]()
         for entry in marked:
             old = entry.reply.question
-            kept = ("text", "context", "context_trust", "documents", "collection", "sources", "history")
+            kept: tuple[str, ...] = (
+                "text",
+                "context",
+                "context_trust",
+                "documents",
+                "collection",
+                "sources",
+                "where",
+                "history",
+            )
+            kept += ("beside_search",)
             question = replace(template, **{name: getattr(old, name) for name in kept})
             if (answers := entry.right_answers()) or entry.unanswerable:
                 cases.setdefault(question, Case(question, Expected(old.text, answers)))
@@ -148,8 +158,8 @@ class Calibrations:
         profile, folder = self.get(run_id).finished_profile(), self._home.folder / "profiles"
         folder.mkdir(exist_ok=True)
         path = (path or folder / f"calibration-{run_id}.toml").expanduser().resolve()
-        with writing_to(path):
-            profile.write(path)
+        with exporting(path) as file:
+            file.write(profile.text().encode())
         return path
 
     def apply(self, run_id: int) -> None:
@@ -157,11 +167,11 @@ class Calibrations:
         profile = calibration.finished_profile()
         if calibration.found and not calibration.can_apply:
             raise InvalidInputError(f"{advice.headline(calibration.found)} So there is nothing to apply.")
-        if not calibration.helps:  # α stays as it is.
-            profile = self._profiles.current().model_copy(
-                update=profile.model_dump(include={"about", "grounded", "min_support"})
-            )
-        self._profiles.apply(profile)
+        now = self._profiles.current()
+        # It changes only what it has measured, and never turns grounding off.
+        own = {"about": profile.about, "grounded": now.grounded or profile.grounded, "decline": now.decline}
+        own["min_support"] = calibration.min_support or now.min_support
+        self._profiles.apply((profile if calibration.helps else now).model_copy(update=own))
 
     def _template(self, how: Asking) -> Question:
         if how.max_new_tokens is None:
@@ -204,7 +214,7 @@ class Calibrations:
 
 def _from_item(item: Item, template: Question, trusts: dict[str, tuple[float, str]]) -> Case:
     name = source_name(item.source) if item.source else ""
-    question = replace(template, text=item.question)
+    question = replace(template, text=item.question, history=item.history)
     if texts := item.true_passages or item.false_passages:
         trust, name = trusts.setdefault(name.casefold(), (DEFAULT_TRUST, name))
         question = replace(question, documents=tuple(Passage(text, trust, name) for text in texts))

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
-from itertools import chain, count
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
@@ -24,7 +23,7 @@ from csks_core.settings import ModelSettings
 from csks_core.workspace.answering.history import NO_ANSWER, Entry
 from csks_core.workspace.corpus.files import File, find_files, folder_stamp, is_hidden
 from csks_core.workspace.home import Home
-from csks_core.workspace.names import dataset_name
+from csks_core.workspace.names import dataset_name, numbered
 from csks_core.workspace.scheduling.board import Job, Jobs
 from retrieval.errors import UnreadableFileError
 from retrieval.readers import load_bytes
@@ -150,10 +149,12 @@ class Datasets:
         """
         rows: dict[tuple[str, ...], dict[str, object]] = {}
         for entry in (entry for entry in marked if entry.right_answers() or entry.unanswerable):
-            question, used = entry.reply.question.text, entry.reply.used()
+            question, used = entry.reply.question.text, [hit for hit in entry.reply.used() if not hit.removed]
+            earlier = [text for turn in entry.reply.question.history for text in turn]
             passages, source = [hit.text for hit in used], max(used, key=lambda hit: hit.trust).source if used else ""
             row: dict[str, object] = {"question": question, "answer": entry.right_answers() or NO_ANSWER}
-            rows.setdefault((question, *passages), row | {"passage": passages, "source": source})
+            row |= {"passage": passages, "source": source} | ({"history": earlier} if earlier else {})
+            rows.setdefault((*earlier, question, *passages), row)
         if not rows:
             raise InvalidInputError("No mark gives a right answer. Mark the better answer, or type the right one.")
         return self.add_records(f"marked {datetime.now():%Y-%m-%d %H.%M.%S}.jsonl", rows.values())
@@ -211,10 +212,9 @@ class Datasets:
         with self._naming(name, "refuse"):
             return self._jobs.submit("build", f"Build {name} from {questions.name}", spec, models)
 
-    def unfinished(self) -> list[Job]:
-        """The builds and downloads that wait, run, failed or were cancelled, the newest first."""
-        jobs = (job for kind in ("build", "fetch") for job in self._jobs.find(kind) if job.status != "finished")
-        return sorted(jobs, key=lambda job: -job.id)
+    def jobs(self) -> list[Job]:
+        """The builds and downloads, the newest first."""
+        return sorted((job for kind in ("build", "fetch") for job in self._jobs.find(kind)), key=lambda job: -job.id)
 
     def made_by(self, job_id: int) -> str:
         """The name of a build's or a download's set."""
@@ -245,7 +245,7 @@ class Datasets:
         """
         with self._home.database.lock(_LOCK):
             present = {one.casefold(): one for one in self.names()}
-            coming = {self.made_by(job.id).casefold(): job for job in self.unfinished() if job.active}
+            coming = {self.made_by(job.id).casefold(): job for job in self.jobs() if job.active}
             if if_taken == "rename":
                 name = next(one for one in _numbered(name) if one.casefold() not in {*present, *coming})
             if job := coming.get(name.casefold()):
@@ -269,9 +269,7 @@ class Datasets:
 
 
 def _numbered(name: str) -> Iterator[str]:
-    """The name, and then such as “quiz (2).csv”."""
-    suffix = Path(name).suffix if Path(name).suffix.lower() in DATA_TYPES else ""
-    return chain([name], (f"{name.removesuffix(suffix)} ({number}){suffix}" for number in count(2)))
+    return numbered(name, Path(name).suffix if Path(name).suffix.lower() in DATA_TYPES else "")
 
 
 def _json_lines(rows: Iterable[Mapping[str, object]]) -> bytes:

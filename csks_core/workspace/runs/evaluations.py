@@ -31,6 +31,10 @@ Export: TypeAlias = Literal["json", "answers", "figures"]
 MODELS_STEP, ITEM_STEP = "models", "item "
 
 VERB = "Evaluate "
+_NOTHING_TO_SEARCH = (
+    "The default collection has no documents, so questions without passages are answered from memory, and steering "
+    "cannot change them."
+)
 _OUTCOME = TypeAdapter(Outcome)
 
 
@@ -112,6 +116,8 @@ class Evaluations:
         searched = bare and bool(self._documents.find(collection, user=OWNER))
         if bare and not searched and collection != DEFAULT_COLLECTION:
             raise EmptyCollectionError(f"There are no documents in the collection '{collection}'. Choose another.")
+        if bare and not searched:
+            plan = replace(plan, notes=(*plan.notes, _NOTHING_TO_SEARCH))
         plan = replace(plan, collection=collection if searched else None, compress=self._profiles.compresses())
         title = f"{VERB}{plan.data}, {plan.form}, n = {len(plan.items):,}"
         return self._submit(title, plan, models)
@@ -119,7 +125,7 @@ class Evaluations:
     def start_as_home(self, dataset: Dataset, collection: str, models: ModelSettings) -> int:
         """With the home's own search, trust, α, grounding and prompt, as they are now."""
         collection, bare = collection_name(collection), not all(item.true_passages for item in dataset.items)
-        if collection != DEFAULT_COLLECTION and bare and not self._documents.find(collection, user=OWNER):
+        if bare and not self._documents.find(collection, user=OWNER):
             raise EmptyCollectionError(f"There are no documents in the collection '{collection}'. Choose another.")
         question = asking.under(self._profiles.question("?", collection=collection), self._profiles.current())
         options = RequestOptions(**{one.name: getattr(question, one.name) for one in fields(RequestOptions)})

@@ -9,6 +9,7 @@ import zipfile
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from itertools import chain, count
 from pathlib import Path
 from typing import IO, TypeAlias, cast
 
@@ -19,7 +20,7 @@ from csks_core.settings import SHIPPED_PAIRS
 from csks_core.steering.pairs import CONFIG, MANIFEST, PAIR_FILES, SIDES, WEIGHTS, Pair
 from csks_core.training.plans import TrainingPlan
 from csks_core.workspace.corpus.files import folder_stamp, is_hidden
-from csks_core.workspace.exports import writing_to
+from csks_core.workspace.exports import exporting, exporting_folder
 from csks_core.workspace.home import Home
 from csks_core.workspace.names import pair_name
 from csks_core.workspace.scheduling.board import Job, Jobs
@@ -66,6 +67,19 @@ class Pairs:
         self.folder.mkdir(exist_ok=True)
         return Pair.open(draft.folder.rename(self.folder / name))
 
+    def trained(self, draft: Pair, run: str) -> Pair | None:
+        """The pair that this run made, once it is in the list. If its name has been taken, it gets a number."""
+        if draft.folder.exists():
+            taken = {path.name.casefold() for path in self.folder.glob("*")}
+            names = chain([draft.name], (f"{draft.name} {number}" for number in count(2)))
+            return self.keep(replace(draft, name=next(name for name in names if name.casefold() not in taken)))
+        return self.made_by(run, draft.name)
+
+    def made_by(self, run: str, name: str) -> Pair | None:
+        """A pair that does not say which run made it is known by its name."""
+        fitting = (pair for pair in self.all() if pair.training.get("run", pair.name) in (run, name))
+        return next(fitting, None)
+
     def add(self, sources: Sequence[Path], name: str = "", base: str = "") -> Pair:
         """From P's and N's peft folders, or from one folder or zip file that has them as positive/ and negative/."""
         self.folder.mkdir(exist_ok=True)
@@ -94,14 +108,13 @@ class Pairs:
     def export(self, name: str, destination: Path) -> None:
         """To a new folder, or a file whose name ends in .zip."""
         pair = self.get(name)
-        with writing_to(destination):
-            if destination.suffix.lower() == ".zip":
-                with destination.open("xb") as file:
-                    write_zip(pair, file)
-            else:
-                destination.mkdir(parents=True)
-                for own in PAIR_FILES:
-                    _copy(pair.folder / own, destination / own)
+        if destination.suffix.lower() == ".zip":
+            with exporting(destination, overwrite=False) as file:
+                write_zip(pair, file)
+            return
+        with exporting_folder(destination) as folder:
+            for own in PAIR_FILES:
+                _copy(pair.folder / own, folder / own)
 
     def remove(self, name: str, in_use: Sequence[str]) -> None:
         pair = self.get(name)

@@ -119,14 +119,14 @@ class Trainings:
         losses = {side: [(step, steps, loss) for step, steps, loss in values(LOSS_STEP + side)] for side in SIDES}
         (pair,), (scores,) = values(PAIR_STEP) or [None], values(SCORES_STEP) or [PairScores()]
         target, estimate, record = self._about(run_id, job.attempt)
-        listed = (one for one in self._pairs.all() if one.name == pair)
-        deleted = bool(pair) and not any(_origin(one.training) == _origin(record) for one in listed)
+        made = pair and self._pairs.made_by(str(record["run"]), pair)
+        deleted = bool(pair) and not (made and made.name == pair and _origin(made.training) == _origin(record))
         return Training(job, target, tuple(values(TIME_STEP)) or estimate, losses, pair, scores, deleted)
 
     def _read_about(self, run_id: int, _attempt: int) -> tuple[str, tuple[str, ...], TrainingRecord]:
         """After a restore the id may be another run's, and the attempt is then new."""
         plan = self._jobs.spec(run_id, TrainingPlan)
-        return plan.target, plan.estimate, plan.record()
+        return plan.target, plan.estimate, plan.record() | {"run": plan.scratch}
 
 
 def _origin(record: TrainingRecord) -> list[object]:

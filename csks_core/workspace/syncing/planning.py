@@ -1,4 +1,4 @@
-"""Compares a folder with its documents, and says what must change. Nothing here touches a file or the database."""
+"""Compares a folder with its documents, and says what must change. Nothing here writes."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
@@ -9,6 +9,7 @@ from typing import Literal, TypeAlias, get_args
 from csks_core.errors import InvalidInputError
 from csks_core.workspace.corpus.files import File
 from csks_core.workspace.corpus.ingestion import Outcome
+from csks_core.workspace.syncing.edits import Edits
 from csks_core.workspace.syncing.scanning import Found, Scan, inode
 from storage.documents import Document
 from storage.syncs import Sync, SyncedFile
@@ -47,14 +48,14 @@ def make_plan(
     documents: Mapping[str, Document],
     up_to_date: Callable[[Document], bool],
     retry: bool,
-    moved_away: Mapping[str, Document],
+    edits: Edits,
 ) -> SyncPlan:
-    """`documents` are all those whose names are in the folder, whoever added them.
-
-    One that was `moved_away`, to another source, still follows its file's content, but is never renamed or removed.
-    """
+    """`documents` are all those whose names are in the folder, whoever added them."""
     own = {d.id for d in documents.values() if d.name in known and d.digest in known[d.name].added}
     moves = _moves(found, known, documents, own)
+    moved = {document.id for document in moves.values()}
+    gone = [d for name, d in documents.items() if found.lacks(name) and d.id in own - moved]
+    moves |= edits.moves(gone, {n: f for n, f in found.files.items() if n not in documents and n not in moves}, known)
     moved = {document.id for document in moves.values()}
     staying = {name: d for name, d in documents.items() if d.id not in moved}
     deletions = [d for name, d in staying.items() if name in moves or (d.id in own and found.lacks(name))]
@@ -68,7 +69,7 @@ def make_plan(
     files = {name: SyncedFile(name, added=(d.digest,)) for name, d in after.items() if d.id in own}
     to_read = []
     for name, one in found.files.items():
-        document, last = after.get(name) or moved_away.get(name), known.get(name)
+        document, last = after.get(name), known.get(name)
         origin = moves[name].name if name in moves else None
         file = replace(files.get(name, SyncedFile(name)), stamp=one.stamp, digest=one.digest)
         if document and document.digest == one.digest and up_to_date(document) and read_alike(document.name, name):

@@ -50,17 +50,29 @@ def sync_for(request: SyncRequest, home: Home) -> Sync:
         raise InvalidInputError(f"{folder} is the home, which holds CSKS's own data. Choose another folder.")
     source, collection = source_name(to.source), collection_name(to.collection)
     with home.database.reading() as session:
-        others = [
-            s for s in find_syncs(session) if (s.source.casefold(), s.collection) == (source.casefold(), collection)
-        ]
+        filling = [one for one in find_syncs(session, with_removed=True) if one.collection == collection]
+    others = [one for one in filling if one.source.casefold() == source.casefold()]
     sync = next((one for one in others if Path(one.folder).resolve() == folder.resolve()), None)
-    if request.sync_id and not (sync and sync.id == request.sync_id):
+    if request.sync_id and not (sync and sync.id == request.sync_id and not sync.removed):
         raise NotFoundError(f"The sync of {folder} has been removed.")
     sync = sync or next((replace(one, mounts=[]) for one in others if _has_moved(one, folder, home)), None)
     sync = sync or Sync(source, collection, "", _free_prefix(folder, {one.prefix for one in others}))
+    if sync.removed or not sync.id:
+        _require_apart(folder, [one for one in filling if not one.removed])
     include_code = sync.include_code if request.include_code is None else request.include_code
     sync = replace(sync, audits=sync.audits if request.audits is None else request.audits)
     return replace(sync, folder=str(folder), include_code=include_code, fields=sync.fields | as_changes(to.fields))
+
+
+def _require_apart(folder: Path, others: list[Sync]) -> None:
+    for other in others:
+        outer, inner = sorted([folder.resolve(), Path(other.folder).resolve()])
+        if inner.is_relative_to(outer) and not is_hidden("/".join(inner.relative_to(outer).parts)):
+            raise InvalidInputError(
+                f"Sync {other.id} already brings {other.folder} into this collection, so some files would be there "
+                "twice. Remove that sync, or choose another collection. To trust some of its documents otherwise, "
+                "move them to another source."
+            )
 
 
 def _has_moved(sync: Sync, folder: Path, home: Home) -> bool:

@@ -6,25 +6,26 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 
 from sqlalchemy.orm import Session
 
 from csks_core.errors import NotFoundError, message_of
-from csks_core.passages import DEFAULT_TRUST
 from csks_core.workspace import USER_ERRORS
 from csks_core.workspace.access.users import OWNER
 from csks_core.workspace.corpus.documents import give_fields
 from csks_core.workspace.corpus.indexing import Indexer, IndexRequest
 from csks_core.workspace.corpus.ingestion import Destination, Ingestion
+from csks_core.workspace.corpus.sources import source_for
 from csks_core.workspace.home import Home, Progress
 from csks_core.workspace.names import source_name
+from csks_core.workspace.syncing.edits import Edits
 from csks_core.workspace.syncing.planning import Change, Status, SyncPlan, make_plan, read_alike, require_safe
 from csks_core.workspace.syncing.requests import SyncRequest, sync_for
 from csks_core.workspace.syncing.scanning import scan
 from storage import syncs
 from storage.documents import Document, delete_document, find_documents
 from storage.passages import pending_count
-from storage.sources import ensure_source
 from storage.syncs import Sync, SyncedFile
 
 _NOTES = 100  # that are stored
@@ -33,7 +34,12 @@ _POLL_SECONDS = 0.25
 
 class SyncRun:
     def __init__(self, home: Home, indexer: Indexer, request: SyncRequest, audit: Callable[[str], None]) -> None:
-        self._home, self._indexer, self._request, self._ingestion = home, indexer, request, Ingestion(home, OWNER)
+        self._home, self._indexer, self._request, self._ingestion = (
+            home,
+            indexer,
+            request,
+            Ingestion(home, OWNER, syncing=True),
+        )
         self._sync, self._audit = sync_for(request, home), audit
         self.unread = 0  # files that `changes` was told not to read
 
@@ -83,12 +89,11 @@ class SyncRun:
         found = yield from scan(sync, known, self._home.settings)
         with self._home.database.reading() as session:
             documents = documents_in(session, sync)
-            away = {
-                one.name: one for one in find_documents(session, collection=sync.collection, moved_from=sync.source)
-            }
-        for name, document in documents.items() if request.adopt else ():
-            known[name] = replace(known.get(name, SyncedFile(name)), added=(document.digest,))
-        plan = make_plan(found, known, documents, self._ingestion.is_up_to_date, request.retry, away)
+        for name, document in documents.items():
+            file = known.get(name, SyncedFile(name))
+            if request.adopt or (document.source != sync.source and document.digest == file.digest):
+                known[name] = replace(file, added=(document.digest,))
+        plan = make_plan(found, known, documents, self._ingestion.is_up_to_date, request.retry, Edits(self._home, sync))
         if not request.force:
             require_safe(sync, found, plan)
         self._sync = replace(sync, mounts=found.mounts)
@@ -98,7 +103,7 @@ class SyncRun:
         """All that needs no file to be read, in one transaction."""
         sync, trust = self._sync, self._request.destination.trust
         with self._writing() as session:
-            source = ensure_source(session, sync.source, DEFAULT_TRUST)
+            source = source_for(session, sync.source)
             source.trust = source.trust if trust is None else trust
             sync_id, present = syncs.put_sync(session, sync, source.id), documents_in(session, sync)
 
@@ -109,7 +114,9 @@ class SyncRun:
 
             for document in filter(stands, plan.deletions):
                 delete_document(session, document)
-            moves = {name: document for name, document in plan.moves.items() if stands(document)}
+            moves = {
+                name: one for name, one in plan.moves.items() if stands(one) and _is_free(session, sync, one, name)
+            }
             syncs.rename_documents(session, {document.id: name for name, document in moves.items()})
             for name, document in plan.documents.items():
                 if name in plan.files and stands(document):
@@ -123,11 +130,11 @@ class SyncRun:
             for file in plan.files.values():
                 if file != known.get(file.name):
                     syncs.put_file(session, sync_id, file)
-        self._sync = replace(sync, id=sync_id)
+        self._sync = replace(sync, id=sync_id, removed=False)
 
     def _read(self, plan: SyncPlan) -> Generator[Progress | Change, None, list[Change]]:
         sync, changes = self._sync, []
-        to = Destination(sync.collection, sync.source, fields=tuple(sync.fields.items()))
+        to = Destination(sync.collection, sync.source, fields=tuple(sync.fields.items()), if_taken="replace")
         each = self._ingestion.each_file([found.file for found, _ in plan.to_read], to)
         for (found, expected), adding in zip(plan.to_read, each, strict=True):
             file, old = plan.files[expected.name], plan.documents.get(expected.name)
@@ -138,7 +145,7 @@ class SyncRun:
                 )
             outcome = yield from adding()
             with self._writing() as session:
-                stored = find_documents(session, collection=sync.collection, source=sync.source, path=file.name)
+                stored = documents_in(session, sync, file.name).values()
                 if (claimed or file.added) and not outcome.error:
                     file = replace(file, added=tuple(document.digest for document in stored))
                 syncs.put_file(session, sync.id, replace(file, error=outcome.error))
@@ -150,7 +157,11 @@ class SyncRun:
     @contextmanager
     def _writing(self) -> Iterator[Session]:
         with self._home.database.writing() as session:
-            if self._sync.id and self._sync.id not in (one.id for one in syncs.find_syncs(session)):
+            if (
+                self._sync.id
+                and not self._sync.removed
+                and self._sync.id not in (s.id for s in syncs.find_syncs(session))
+            ):
                 raise NotFoundError(f"The sync of {self._sync.folder} was removed while it ran.")
             yield session
 
@@ -164,10 +175,17 @@ class SyncRun:
             raise
 
 
-def documents_in(session: Session, sync: Sync) -> dict[str, Document]:
-    """Those whose names are in its folder, whoever added them."""
-    found = find_documents(session, collection=sync.collection, source=sync.source)
+def documents_in(session: Session, sync: Sync, name: str | None = None) -> dict[str, Document]:
+    """Those whose names are in its folder, whoever added them, and to whichever source they were moved."""
+    find = partial(find_documents, session, collection=sync.collection, path=name)
+    found = [*find(moved_from=sync.source), *find(source=sync.source)]
     return {document.name: document for document in found if document.name.startswith(f"{sync.prefix}/")}
+
+
+def _is_free(session: Session, sync: Sync, document: Document, name: str) -> bool:
+    """The source that it was moved to may have a document of that name."""
+    theirs = find_documents(session, collection=sync.collection, source=document.source, path=name)
+    return document.source.casefold() == sync.source.casefold() or not theirs
 
 
 def _notes(changes: Sequence[Change]) -> list[str]:

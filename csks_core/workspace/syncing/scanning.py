@@ -11,7 +11,7 @@ from pathlib import Path
 
 from csks_core.errors import InvalidInputError
 from csks_core.settings import Settings
-from csks_core.workspace.corpus.files import File, Opener, is_hidden
+from csks_core.workspace.corpus.files import File, Opener, is_hidden, on_disk
 from csks_core.workspace.home import Progress
 from csks_core.workspace.names import document_name
 from retrieval.errors import UnreadableFileError
@@ -56,6 +56,7 @@ def require_folder(folder: Path) -> None:
 def scan(sync: Sync, known: Mapping[str, SyncedFile], settings: Settings) -> Generator[Progress, None, Scan]:
     require_folder(Path(sync.folder))
     found, files = Scan(), list[File]()
+    beside_home = settings.home.is_relative_to(Path(sync.folder).resolve())  # A link could lead into it.
 
     def name_of(path: str | Path) -> str:
         return document_name(f"{sync.prefix}/{Path(path).relative_to(sync.folder).as_posix()}")
@@ -71,7 +72,10 @@ def scan(sync: Sync, known: Mapping[str, SyncedFile], settings: Settings) -> Gen
         if os.path.ismount(real):
             found.mounts.append(f"{name_of(parent)}/")
         paths = (Path(parent, name) for name in sorted(names) if not is_hidden(name))
-        files += [File(path, name_of(path), True, sync.include_code) for path in paths]
+        own = (
+            path for path in paths if not (beside_home and Path(os.path.realpath(path)).is_relative_to(settings.home))
+        )
+        files += [on_disk(path, name_of(path), Path(sync.folder), sync.include_code) for path in own]
     opener = Opener(settings.max_file_mb)
     files = list(opener.unpacked(files))
     for number, file in enumerate(files):

@@ -10,10 +10,10 @@ from threading import Event
 from typing import Any
 
 from csks_core.errors import CsksError, InvalidInputError, NotFoundError, message_of
-from csks_core.passages import DEFAULT_TRUST
 from csks_core.workspace import USER_ERRORS
 from csks_core.workspace.background import in_background
 from csks_core.workspace.corpus.indexing import Indexer, IndexRequest
+from csks_core.workspace.corpus.sources import source_for
 from csks_core.workspace.home import Home, Progress
 from csks_core.workspace.scheduling.board import Job, Jobs
 from csks_core.workspace.syncing.planning import Change
@@ -23,7 +23,6 @@ from csks_core.workspace.syncing.scanning import require_folder
 from csks_core.workspace.syncing.watching import when_changed
 from storage import syncs
 from storage.documents import delete_document
-from storage.sources import ensure_source
 from storage.syncs import Sync as Sync
 
 _AFTER_A_FAILURE = timedelta(minutes=10)
@@ -92,7 +91,7 @@ class Syncs:
         sync = sync_for(request, self._home)
         require_folder(Path(sync.folder))
         with self._database.writing() as session:
-            sync_id = syncs.put_sync(session, sync, ensure_source(session, sync.source, DEFAULT_TRUST).id)
+            sync_id = syncs.put_sync(session, sync, source_for(session, sync.source).id)
         self.start(sync_id)
         self.set_watched(sync_id, True)
         return sync_id
@@ -119,7 +118,7 @@ class Syncs:
             self.start(sync_id)
 
     def remove(self, sync_id: int, with_documents: bool = False) -> None:
-        """Its documents stay, as if they had been added by hand; or else those that it added go with it."""
+        """Its documents stay, and are its own again if it is set up anew; or else those in its source go with it."""
         sync = self.get(sync_id)
         with suppress(CsksError):  # It has ended.
             if sync.job_id:
@@ -127,9 +126,9 @@ class Syncs:
         with self._database.writing() as session:
             known = syncs.synced_files(session, sync_id)
             for name, document in documents_in(session, sync).items() if with_documents else ():
-                if name in known and document.digest in known[name].added:
+                if name in known and document.digest in known[name].added and document.source == sync.source:
                     delete_document(session, document)
-            syncs.delete_sync(session, sync_id)
+            syncs.remove_sync(session, sync_id)
         if with_documents:
             list(self._indexer.update(IndexRequest(self._home.settings.embedder)))
 

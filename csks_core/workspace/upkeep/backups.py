@@ -8,7 +8,8 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -26,9 +27,11 @@ from csks_core.workspace.corpus.indexing import IndexRequest
 from csks_core.workspace.home import DATABASE_FILE, Home, Progress
 from csks_core.workspace.workspace import Workspace
 from storage import jobs, users
+from storage.access import differences, keeping_access
 from storage.copying import copy_rows, holds_data
 from storage.database import Database
 from storage.errors import NewerDataError, StorageError
+from storage.limits import all_limits
 
 BACKUP_FORMAT = 1
 MANIFEST = "backup.json"
@@ -93,8 +96,21 @@ def back_up(workspace: Workspace, path: Path) -> Iterator[Progress]:
                     archive.write(home.folder / name, name)
 
 
-def restore(workspace: Workspace, path: Path, replace: bool = False) -> Iterator[Progress | Path]:
-    """Make the home what it was at the backup. What it holds now is first backed up, to the path that is yielded."""
+@dataclass(frozen=True)
+class Access:
+    """How the backup's accounts, keys and limits differ from the home's, and whose are now in force."""
+
+    differences: list[str]
+    kept: bool  # the home's
+
+
+def restore(
+    workspace: Workspace, path: Path, replace: bool = False, with_access: bool = False
+) -> Iterator[Progress | Path | Access]:
+    """Bring the data back to the backup. What the home holds now is first backed up, to the path that is yielded.
+
+    A home that has ever had an account keeps its own access rules, unless the backup's are asked for.
+    """
     home = workspace.home
     with tempfile.TemporaryDirectory(prefix=".restore-", dir=home.folder) as scratch:
         unpacked = Path(scratch, "new")
@@ -112,7 +128,7 @@ def restore(workspace: Workspace, path: Path, replace: bool = False) -> Iterator
                 before = kept / f"before-restore-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}.zip"
                 yield from back_up(workspace, before)
                 yield before
-            yield from _replace_rows(workspace, copy)
+            yield from _replace_rows(workspace, copy, with_access)
         for name in _FOLDERS:
             (unpacked / name).mkdir(exist_ok=True)
             with suppress(FileNotFoundError):
@@ -177,7 +193,7 @@ def _database(file: Path, backup: Path) -> Database:
     except NewerDataError as error:
         raise NewerDataError(f"{backup} was written by a newer CSKS. Upgrade CSKS to restore it.") from error
     except StorageError as error:
-        cause = str(getattr(error.__cause__, "orig", error.__cause__))
+        cause = str(getattr(error.__cause__, "orig", error.__cause__) or cause)
     if cause:
         raise InvalidInputError(
             f"The database in {backup} is damaged, or cannot be opened ({cause}). Nothing was changed."
@@ -190,16 +206,20 @@ def _require_no_jobs(session: Session) -> None:
         raise HomeInUseError(f"Job {job.id} has not ended. Let it finish, or run `csks jobs cancel {job.id}`.")
 
 
-def _replace_rows(workspace: Workspace, copy: Database) -> Iterator[Progress]:
+def _replace_rows(workspace: Workspace, copy: Database, with_access: bool) -> Iterator[Progress | Access]:
     database = workspace.home.database
     with copy.reading() as old, database.writing() as new, workspace.indexer.replacing_passages(new):
         _require_no_jobs(new)
         attempts = jobs.highest_attempt(new)
-        yield from (Progress(f"Restoring {table}", share) for table, share in copy_rows(copy, old, database, new))
+        has_own = bool(database.kind.last_id(new, "users") or all_limits(new))
+        access = Access(differences(old, new) if has_own else [], has_own and not with_access)
+        with keeping_access(new) if access.kept else nullcontext():
+            yield from (Progress(f"Restoring {table}", share) for table, share in copy_rows(copy, old, database, new))
         jobs.raise_attempts(new, attempts)  # So nothing that a process has kept of a job passes for a restored one's.
         for job in jobs.find_jobs(new, None, jobs.ACTIVE, None):
             jobs.append_log(new, job.id, "Restored from a backup that was made before it ended.")
             jobs.end_job(new, job.id, "cancelled")
+    yield access
 
 
 def _take_up(workspace: Workspace, given: DataSettings) -> Iterator[Progress]:

@@ -16,6 +16,7 @@ from csks_core.answering.profiles import settings_for
 from csks_core.models.backends import check_backend
 from csks_core.models.files.hub import cache_folder, is_downloaded
 from csks_core.models.onnx import kernel
+from csks_core.models.pytorch.gpu import gpu_objection
 from csks_core.servers import is_loopback
 from csks_core.settings import Settings
 from csks_core.steering.pairs import Pair
@@ -86,7 +87,9 @@ def _hardware() -> Iterator[Finding]:
         f"({instructions}), {memory.available / 1e9:.1f} of {memory.total / 1e9:.1f} GB free, "
         f"{', '.join(f'{gpu.name} with {gpu.total_memory / 1e9:.0f} GB' for gpu in gpus) or 'no GPU'}."
     )
-    if not gpus and shutil.which("nvidia-smi"):
+    if shutil.which("nvidia-smi") and (objection := gpu_objection()):
+        yield Finding("hardware", "note", found, objection)
+    elif not gpus and shutil.which("nvidia-smi"):
         yield Finding("hardware", "note", found, "An NVIDIA driver is here. To use its GPU, install torch for CUDA.")
     else:
         yield Finding("hardware", "ok", found)
@@ -177,8 +180,12 @@ def _store(workspace: Workspace) -> Iterator[Finding]:
 def _index(workspace: Workspace) -> Iterator[Finding]:
     """A search opens a collection's indexes, compares them with the database, and brings them level."""
     collections = {document.collection for document in workspace.documents.find(user=OWNER)}
+    damaged = workspace.indexer.is_cut_short()
     for collection in collections:
         workspace.search_of(OWNER)(Query("doctor", 1, collection, mode="keyword"))
+    if damaged and collections:
+        yield Finding("index", "note", "It was not whole, and has been built again.", "Check the disk if that recurs.")
+        return
     yield Finding("index", "ok", "Every collection can be searched." if collections else "There is nothing to index.")
 
 

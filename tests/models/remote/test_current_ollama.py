@@ -1,4 +1,4 @@
-"""Ollama from 0.30 on, as a stand-in that follows its source. For GGUF models it passes on a real llama-server's events."""
+"""Ollama from 0.30 on, as a stand-in that follows its source. It passes on a real llama-server's events."""
 
 import json
 from contextlib import contextmanager
@@ -89,12 +89,15 @@ def test_characters_of_several_tokens_come_whole_and_the_model_is_loaded_once(mo
 
 
 @pytest.mark.full
-def test_a_llama_server_that_drafts_gives_the_same_answer(model):
-    asked, texts = ("Repeat the context.", ["One red fox, two red foxes. One red fox, two red foxes."], 1), []
-    for flags in ((), LEFT_TO_DRAFT):
-        with llama_server(model, "-t", "1", "-c", "512", *flags) as url:
-            texts.append(Steerer.load(target=url, judge="none", reader="none").answer(*asked, max_new_tokens=14).text)
-    assert texts[0] == texts[1] and "red fox" in texts[0]
+def test_a_llama_server_that_drafts_is_read_only_where_it_tells_the_rivals(model):
+    chat = Chat((("user", "Repeat: one red fox, two red foxes, one red fox, two red foxes."),))
+    with llama_server(model, "-t", "1", "-c", "512", *LEFT_TO_DRAFT) as url:
+        target = Steerer.load(target=url)._runner.target
+        begun = tuple(target.tokenizer.encode_text("one red fox, two"))
+        asked = {"prompt": target.encode(chat) + begun, "n_predict": 6, "n_probs": 2, "temperature": 0}
+        told = httpx2.post(f"{url}/completion", json=asked, timeout=60).json()["completion_probabilities"]
+        assert not all(place["top_logprobs"] for place in told)
+        assert all(len(step.top.likeliest) == 20 for step in target.write_ahead(chat, begun, 6))
 
 
 def test_without_a_vocabulary_a_prompt_is_counted_by_the_proxies_and_its_control_tokens_stay_text(

@@ -313,7 +313,7 @@ def test_an_ended_sign_in_keeps_the_page_for_its_user_and_for_no_other(app, work
         app.open("Prompt and decoding")
         expect(app.field("System prompt")).to_have_value("Be kind.")
     finally:
-        workspace.profiles.apply(None)
+        workspace.profiles.apply(Profile())
     end_it()
     sign_in("bo")
     app.page.wait_for_function("csksDrafts.kept?.account === 'bo'")

@@ -1,7 +1,10 @@
 from datetime import timedelta
 
 import pytest
+from pwdlib import PasswordHash
+from pwdlib.hashers.argon2 import Argon2Hasher
 
+from csks_core import errors
 from csks_core.errors import ForbiddenError, InvalidInputError, NotFoundError, TooManyAttemptsError
 from csks_core.workspace.access import accounts as module
 from csks_core.workspace.access.users import OWNER
@@ -125,3 +128,21 @@ def test_a_providers_user_gets_only_an_account_that_waits_for_them(accounts):
         accounts.sign_in("di", "", "a")
     accounts.set_password("ada", None)
     assert name_of("idp 3", "ada", False) == "Ada"
+
+
+def test_failures_from_a_shared_address_cost_no_one_their_first_try(workspace, monkeypatch):
+    monkeypatch.setattr("csks_core.workspace.access.accounts._HASHER", PasswordHash([Argon2Hasher(1, 8, 1)]))
+    workspace.accounts.add("ada", "correct horse")
+    for name in [*range(30), 29]:
+        with pytest.raises(errors.ForbiddenError) as refused:
+            workspace.accounts.sign_in(f"user {name}", "a guess", "the proxy")
+    assert "Too many" in str(refused.value) and workspace.accounts.sign_in("ada", "correct horse", "the proxy")
+
+
+@pytest.mark.parametrize("revoke", [True, False])
+def test_a_new_password_revokes_the_keys_unless_their_owner_keeps_them(workspace, revoke):
+    key = workspace.keys.add(ada := workspace.accounts.add("ada", "correct horse"))
+    workspace.accounts.change_password(ada, "correct horse", "battery staple", "", revoke)
+    assert workspace.keys.owner(key) == (None if revoke else ada)
+    workspace.accounts.set_password("ada", "correct horse")
+    assert workspace.keys.owner(key) is None

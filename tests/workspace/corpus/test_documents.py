@@ -234,7 +234,9 @@ def test_a_moved_document_is_found_again_by_its_file(workspace):
     for source in ("drafts", "manual"):
         workspace.documents.move(workspace.documents.named("a.txt").id, source)
     for source, text, status in (("inbox", "One bolt.", "unchanged"), ("drafts", "Two bolts.", "replaced")):
-        outcome = add(workspace, {"a.txt": text}, source=source)["a.txt"]
+        outcome = add(workspace, {"a.txt": text}, source=source, if_taken="update" if "One" in text else "replace")[
+            "a.txt"
+        ]
         assert (outcome.status, outcome.warnings) == (
             status,
             ("It was moved to the source “manual”, and stays there.",),

@@ -19,7 +19,7 @@ from csks_core.workspace.syncing.requests import SyncRequest
 from csks_core.workspace.upkeep.backups import back_up, restore
 from csks_core.workspace.workspace import Workspace
 from retrieval import readers
-from tests.using import add, found, write
+from tests.using import add, files, finish, found, write
 
 FILES = {"a.txt": "One bolt.", "b.txt": "Two nuts.", "deep/c.md": "Three rivets."}
 
@@ -135,9 +135,10 @@ def test_it_removes_only_what_it_added_unless_it_adopts_the_rest(workspace, fold
     add(workspace, {"note.txt": "By hand."}, source="wiki")
     monkeypatch.setattr(readers, "READER_VERSION", readers.READER_VERSION + 1)
     sync(workspace, write(folder, {"b.txt": "Now the sync's.", "d.txt": "Pins.", "e.txt": "Pegs.", "f.txt": "Stays."}))
+    workspace.syncs.remove(workspace.syncs.all()[0].id)
     add(workspace, {"book/d.txt": "Replaced by hand."}, source="wiki")
     workspace.documents.move(documents(workspace)["e.txt"].id, "other")
-    write(folder, dict.fromkeys(["a.txt", "b.txt", "d.txt", "e.txt"]))
+    write(folder, dict.fromkeys(["a.txt", "b.txt", "d.txt"]))
     assert sync(workspace, folder) == {"a.txt": "kept", "b.txt": "removed", "d.txt": "kept"}
     assert sync(workspace, folder, adopt=True) == {"a.txt": "removed", "d.txt": "removed"}
     assert sorted(documents(workspace)) == ["deep/c.md", "e.txt", "f.txt", "note.txt"]
@@ -178,7 +179,8 @@ def test_what_cannot_be_opened_or_read_keeps_its_document(workspace, folder, mon
         return real(path)
 
     sync(workspace, folder)
-    write(folder, {"a.txt": "", "b.txt": None, "d.txt": "Pins."})
+    write(folder, {"b.txt": None, "d.txt": "Pins."})
+    (folder / "a.txt").write_bytes(bytes(range(256)))
     (folder / "b.txt").symlink_to("nowhere")
     with monkeypatch.context() as locked:
         locked.setattr(os, "scandir", scandir)
@@ -190,10 +192,8 @@ def test_what_cannot_be_opened_or_read_keeps_its_document(workspace, folder, mon
     assert sync(workspace, write(folder, {"a.txt": None, "b.txt": None})) == {"a.txt": "removed", "b.txt": "removed"}
 
 
-def test_an_older_readers_documents_and_deleted_ones_are_read_again(workspace, folder, monkeypatch):
+def test_an_older_readers_documents_are_read_again(workspace, folder, monkeypatch):
     sync(workspace, folder)
-    workspace.documents.remove(documents(workspace)["a.txt"].id, OWNER)
-    assert sync(workspace, folder) == {"a.txt": "added"}
     monkeypatch.setattr(readers, "READER_VERSION", readers.READER_VERSION + 1)
     assert sync(workspace, folder) == dict.fromkeys(FILES, "replaced") and sync(workspace, folder) == {}
     assert sync(workspace, write(folder, {"a.txt": None})) == {"a.txt": "removed"}
@@ -295,6 +295,67 @@ def test_a_document_that_was_moved_to_another_source_follows_its_file_and_is_not
     assert sync(workspace, folder) == {}
     assert sync(workspace, write(folder, {"a.txt": "Five bolts."})) == {"a.txt": "replaced"}
     assert (documents(workspace)["a.txt"].source, found(workspace, "bolt")) == ("other", ["Five bolts."])
+    (folder / "a.txt").rename(folder / "z.txt")
+    assert sync(workspace, folder) == {"z.txt": "moved"} and documents(workspace)["z.txt"].source == "other"
+    assert sync(workspace, write(folder, {"z.txt": None})) == {"z.txt": "removed"} and not found(workspace, "bolt")
+
+
+def test_a_link_publishes_nothing_from_outside_the_folder_or_hidden_in_it(workspace, folder, tmp_path):
+    write(tmp_path, {"secret.txt": "A secret.", "book/.env": "A secret."})
+    shutil.make_archive(tmp_path / "out", "zip", tmp_path, "secret.txt")
+    links = {"out.txt": "../secret.txt", "env.txt": ".env", "out.zip": "../out.zip", "in.txt": "a.txt"}
+    for name, target in links.items():
+        (folder / name).symlink_to(target)
+    assert sync(workspace, folder).items() >= (dict.fromkeys(links, "skipped") | {"in.txt": "added"}).items()
+    list(workspace.ingest(find_files([folder]), Destination(None, "by hand"), OWNER))
+    workspace.uploads.add(find_files([folder]), Destination(None, "as a job"), OWNER)
+    finish(workspace, workspace.jobs.find()[0].id)
+    assert found(workspace, "secret") == []
+
+
+def test_a_change_that_the_next_sync_would_undo_is_refused(workspace, folder, tmp_path):
+    sync(workspace, folder, fields=(("version", "2"),))
+    own, stored = documents(workspace)["a.txt"].id, workspace.documents
+    for change in (
+        lambda: stored.remove(own, OWNER),
+        lambda: workspace.uploads.replace(own, *files(tmp_path, {"new.txt": "New."}), OWNER),
+        lambda: stored.change_fields(own, (("version", "3"),), OWNER),
+        lambda: stored.edit(own, "wiki", None, ()),
+    ):
+        with pytest.raises(InvalidInputError, match=rf"{folder}.* undo that"):
+            change()
+    assert "undo that" in add(workspace, {"book/a.txt": "New."}, source="wiki")["book/a.txt"].error
+    stored.change_fields(own, (("team", "x"),), OWNER)
+    assert sync(workspace, folder) == {} and stored.get(own, OWNER).fields == {"version": "2", "team": "x"}
+
+
+def test_a_file_that_is_moved_and_edited_keeps_its_trust_and_an_unrelated_one_does_not_get_it(workspace, folder):
+    rule = "Bolts are kept in the red drawer beside the lathe, and counted every Friday."
+    sync(workspace, write(folder, {"a.txt": rule}))
+    trust(workspace, a=0.1, b=0.9)
+    write(folder, {"a.txt": None, "b.txt": None})
+    changes = sync(workspace, write(folder, {"x.txt": "Lunch is at noon.", "new/z.txt": rule.replace("red", "blue")}))
+    assert changes == {"new/z.txt": "moved", "b.txt": "removed", "x.txt": "added"} and found(workspace, "blue")
+    assert trusts(workspace) == {"new/z.txt": 0.1, "x.txt": None, "deep/c.md": None}
+
+
+def test_an_emptied_file_is_no_longer_served_and_keeps_its_trust(workspace, folder):
+    sync(workspace, folder)
+    trust(workspace, a=0.1)
+    for empty in ("", " \n"):
+        assert sync(workspace, write(folder, {"a.txt": empty})) == {"a.txt": "replaced"}
+        assert sync(workspace, folder) == {} and not found(workspace, "bolt")
+    list(workspace.reindex())
+    sync(workspace, write(folder, {"a.txt": "Six bolts."}))
+    assert (found(workspace, "bolt"), trusts(workspace)["a.txt"]) == (["Six bolts."], 0.1)
+
+
+def test_folders_that_overlap_are_not_both_synced_into_one_collection(workspace, folder):
+    sync(workspace, folder)
+    for path, source in ((folder / "deep", "wiki"), (folder, "other"), (folder.parent, "other")):
+        with pytest.raises(InvalidInputError, match="would be there twice"):
+            workspace.syncs.run(SyncRequest(path, Destination(None, source)))
+    assert list(workspace.syncs.run(SyncRequest(folder / "deep", Destination("another", "wiki"))))
 
 
 def test_removing_an_empty_source_does_not_take_its_sync_with_it(workspace, folder):

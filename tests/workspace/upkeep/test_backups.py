@@ -11,6 +11,7 @@ from csks_core.evaluation.datasets import shipped
 from csks_core.evaluation.plans import make_plan
 from csks_core.settings import Settings
 from csks_core.workspace.access.users import OWNER
+from csks_core.workspace.answering.replies import Question
 from csks_core.workspace.upkeep.backups import back_up, restore
 from csks_core.workspace.workspace import Workspace
 from storage.errors import StorageError
@@ -144,3 +145,39 @@ def test_a_backup_writes_nothing_but_data(workspace, backup):
     assert [path.parent.name for path in backup.parent.rglob("out.txt")] == ["datasets"]
     saved = Settings.load(home=workspace.settings.home)
     assert (saved.host, saved.port) == ("127.0.0.1", 7860)
+
+
+def test_a_restore_keeps_todays_access_rules_unless_asked_and_lists_what_differs(csks, workspace, tmp_path):
+    accounts, keys = workspace.accounts, workspace.keys
+    ada, _, _ = (accounts.add(name, "old password", admin=name != "cy") for name in ("ada", "bo", "cy"))
+    key = keys.add(ada)
+    for name in ("payroll", "gone"):
+        add(workspace, {f"{name}.txt": "Pay."}, collection=name)
+    workspace.limits.set("gone", ["cy"])
+    csks("backup", "monday.zip")
+    accounts.set_password("ada", "new password")
+    accounts.remove("bo")
+    workspace.documents.remove(workspace.documents.named("gone.txt").id, OWNER)
+    workspace.limits.set("gone", None)
+    workspace.limits.set("payroll", [])
+    assert csks("restore", "monday.zip", "--replace", "--json")["access_differences"] == [
+        f"Only in the backup: ada's key that ends in {key[-4:]}.",
+        "Only in the backup: gone is limited to cy.",
+        "Only in the backup: the admin bo.",
+        "Only in this home: payroll is limited to admins.",
+        "ada signs in otherwise than in the backup.",
+    ]
+    assert [user.name for user in accounts.all()] == ["ada", "cy"] and accounts.sign_in("ada", "new password", "")
+    assert (keys.owner(key), workspace.limits.all()) == (None, {"payroll": [], "gone": ["cy"]})
+    csks("restore", "monday.zip", "--replace", "--with-access")
+    assert (keys.owner(key), len(accounts.all()), workspace.limits.all()) == (ada, 3, {"gone": ["cy"]})
+
+
+def test_another_homes_history_goes_to_no_account_that_has_its_users_id(workspace, settings, tmp_path):
+    workspace.accounts.add("ada", None)
+    list(workspace.ask(Question("Who?", context="Ada.", max_new_tokens=1), workspace.accounts.add("bo", None)))
+    list(back_up(workspace, tmp_path / "theirs.zip"))
+    other = Workspace(settings.changed(home=tmp_path / "other", database_url="", chroma_url=""))
+    _, cy = (other.accounts.add(name, None) for name in ("ada", "cy"))
+    list(restore(other, tmp_path / "theirs.zip", replace=True))
+    assert (len(other.history_of(OWNER).find()), other.history_of(cy).find()) == (1, [])

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from csks_core.atomic import is_whole, record_sizes
 from csks_core.errors import ConversionError
 
 DOMAIN = "csks"
@@ -40,11 +41,12 @@ def library(cache: Path) -> Path | None:
         return None
     sources = map(Path.read_bytes, sorted(_SOURCE.parent.glob("*.[ch]")))
     digest = hashlib.sha256(b"".join([_macros(*compiler()).encode(), *sources]))
-    path = cache / "kernels" / f"{digest.hexdigest()[:16]}.so"
-    if not path.is_file():
+    path = cache / "kernels" / digest.hexdigest()[:16] / "kernel.so"
+    if not is_whole(path.parent):
         with FileLock(path.with_suffix(".lock")):
-            if not path.is_file():
+            if not is_whole(path.parent):
                 _compile(path)
+                record_sizes(path.parent, [path])
     return path
 
 

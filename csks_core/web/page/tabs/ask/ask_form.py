@@ -108,9 +108,9 @@ class AskForm:
         live(self._profile, [self.scope.collection], drawn, ["preferences"], on=[self.scope.collection.change])
         keep.click(self._keep_as_default, [self.scope.collection, self.grounded], **UNCHECKED)
 
-    def follow_profile(self, restored: Dependency) -> None:
-        """From when the user's drafts are back on the page."""
-        summed_up: list[Any] = [self.origin, *self.scope.lists, self.grounded]
+    def follow_profile(self, restored: Dependency, held: gr.Textbox) -> None:
+        """From when the user's drafts are back on the page. `held` has the conversation."""
+        summed_up: list[Any] = [self.origin, *self.scope.lists, self.grounded, held]
         labels = (None, summed_up, [self._reading, self._grounding])
         following = (None, [self._defaults, self.followed], [self.followed, *self._profiled])
         for listen in (restored.then, self._defaults.change):

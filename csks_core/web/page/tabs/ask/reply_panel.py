@@ -1,11 +1,12 @@
 """Streams a reply into the Ask tab. An error shows beside the conversation, and never in its place."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import gradio as gr
 
-from csks_core.errors import message_of
+from csks_core.errors import NotFoundError, message_of
 from csks_core.web.markup import join, notice, tag
 from csks_core.web.page.tabs.ask.ask_form import Values, on_dial, unseen
 from csks_core.web.page.tabs.ask.conversation import Conversation, with_differences
@@ -94,8 +95,17 @@ class ReplyPanel:
 
     @for_users
     def redraw(self, held: str, request: gr.Request) -> Values:
-        """After a reload, which has stopped any answer."""
-        return self.showing(Conversation.read(held).stopped(), request) if held else {self.held: gr.skip()}
+        """After a reload, which has stopped any answer. The history has more of that than the browser was sent."""
+        if not held:
+            return {self.held: gr.skip()}
+        conversation = Conversation.read(held)
+        if (reply := conversation.reply) and reply.history_id:
+            with suppress(NotFoundError):
+                logged = self._workspace.history_of(user_of(request)).get(reply.history_id).reply
+                cut, erased = reply.status != "finished", any(one.removed for one in logged.steered.passages)
+                if logged.question.text == reply.question.text and (cut or erased):
+                    conversation = replace(conversation, reply=replace(logged, history_id=reply.history_id))
+        return self.showing(conversation.stopped(), request)
 
     def _frame(self, conversation: Conversation) -> Values:
         if (reply := conversation.reply) is None:

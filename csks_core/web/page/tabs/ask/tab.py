@@ -91,7 +91,7 @@ class AskTab:
         page.unload(panel.runs.stop)
         upload.upload(
             self._upload,
-            [upload, names, form.scope.collection],
+            [upload, names, form.scope.collection, form.origin, form.context],
             form.origin,
             js=uploads.WITH_NAMES,
             trigger_mode="multiple",
@@ -107,7 +107,7 @@ class AskTab:
     def resume(self, restored: Dependency) -> None:
         """Once the user's drafts are back on the page."""
         restored.then(self._panel.redraw, self._panel.held, self._panel.outputs, **QUIET)
-        self._form.follow_profile(restored)
+        self._form.follow_profile(restored, self._panel.held)
 
     def borrow(
         self, question: Question, earlier: Reply | None, values: Values, request: gr.Request
@@ -193,11 +193,16 @@ class AskTab:
         yield self._dial_given_back(values) | self._panel.showing(own, request)
 
     @for_users
-    def _upload(self, paths: list[str], names: str, collection: str, request: gr.Request) -> str:
+    def _upload(
+        self, paths: list[str], names: str, collection: str, origin: str, context: str, request: gr.Request
+    ) -> str:
         user = user_of(request)
-        destination = Destination(collection, None if user.admin else user.own_source)
+        destination = Destination(collection, None if user.admin else user.own_source, if_taken="rename")
         self._workspace.uploads.add(uploads.chosen_files(paths, names), destination, user)
-        return DOCUMENTS
+        if origin == DOCUMENTS or not (context or "").strip():
+            return DOCUMENTS
+        gr.Info("Your questions still read the pasted text. To ask the documents, choose them under Read from.")
+        return origin
 
     @for_users
     def _store(self, request: gr.Request) -> list[str]:

@@ -119,7 +119,7 @@ class CalibrationTab:
             self._calibrations.apply(event.subject)
             toast(_IN_FORCE)
         elif event.action == "reset":
-            self._profiles.apply(None)
+            self._profiles.reset()
             toast(_IN_FORCE)
         else:
             act_on_job(self._workspace.jobs, event)

@@ -84,7 +84,7 @@ class DocumentPanel:
         if not (document := self._found(document_id, request)):
             return [join()]
         count = document.passages
-        first = min(first, (count - 1) // _PAGE * _PAGE)  # A new version may be shorter.
+        first = min(first, max(count - 1, 0) // _PAGE * _PAGE)  # A new version may be shorter.
         passages = enumerate(self._documents.passages(document.id, first, _PAGE, user=user_of(request)), first + 1)
         cards = [
             replies.card(

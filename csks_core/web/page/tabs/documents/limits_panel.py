@@ -26,10 +26,11 @@ class LimitsPanel:
             members = gr.Dropdown(
                 [], value=[], label="Its accounts", info="Admins always may.", multiselect=True, allow_custom_value=True
             )
-            save = gr.Button("Limit it", size="md")
+            coming = gr.Checkbox(label="It has no documents yet")
+            save, stored = gr.Button("Limit it", size="md"), gr.State([])  # the accounts that came with the collection
             live(self._show, [], [board, collection, members], ["limits", "members", "users", "documents"])
-            live(self._members, [collection], [members], ["limits", "members", "users"], on=[collection.change])
-        save.click(self._save, [collection, members], **QUIET)
+        collection.change(self._members, [collection, members, stored], [members, stored], **QUIET)
+        save.click(self._save, [collection, members, coming], [stored, coming], **QUIET)
         board.click(self._open, **QUIET)
 
     @for_admins
@@ -44,15 +45,22 @@ class LimitsPanel:
         return [board, gr.update(choices=self._workspace.documents.collections(OWNER)), gr.update(choices=accounts)]
 
     @for_admins
-    def _members(self, collection: str | None) -> list[list[str]]:
-        return [self._limits.all().get(collection_name(collection), []) if collection else []]
+    def _members(self, collection: str | None, shown: list[str] | None, stored: list[str]) -> list[list[str]]:
+        """Those that the admin has chosen stay chosen."""
+        own = self._limits.all().get(collection_name(collection), []) if collection else []
+        return [[*own, *(name for name in shown or () if name not in (*stored, *own))], own]
 
     @for_admins
-    def _save(self, collection: str | None, members: list[str] | None) -> None:
+    def _save(self, collection: str | None, members: list[str] | None, coming: bool) -> tuple[list[str], bool]:
         if not collection:
             raise InvalidInputError("Choose a collection first.")
+        if not (coming or collection_name(collection) in self._workspace.documents.collections(OWNER)):
+            raise InvalidInputError(
+                f"There is no collection '{collection}'. Check its spelling, or tick that it has no documents yet."
+            )
         self._limits.set(collection, members or [])
         toast(f"Only admins and these accounts can now use {collection_name(collection)}.")
+        return members or [], False
 
     @for_admins
     def _open(self, event: gr.EventData) -> None:

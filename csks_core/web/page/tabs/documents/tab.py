@@ -24,6 +24,7 @@ from csks_core.workspace.names import DEFAULT_COLLECTION, DEFAULT_SOURCE, shorte
 _ROWS = 500
 _HEADERS = ["Document", "Source", "Collection", "Trust", "Passages", "Added", "Fields"]
 _TYPES = "PDF, Word, PowerPoint, Excel, CSV, HTML, Markdown, EPUB, e-mail, JSON and text."
+_NEW_VERSIONS = "They replace documents of the same names. Otherwise both are kept."
 _NEW_SOURCE = " To make a source or a collection, type its name above."
 _NONE = empty("No documents yet", "Add files or a folder here. Then ask about them in the Ask tab.")
 
@@ -40,6 +41,7 @@ class DocumentsTab:
                 folder = gr.UploadButton("Add a folder", file_count="directory", size="md", elem_id="upload-folder")
                 gr.HTML(tag("p", _TYPES, tag("span", _NEW_SOURCE, cls="admin-only"), cls="hint"))
                 uploads.Reports(workspace, "report")
+                update = gr.Checkbox(label="These are new versions", info=_NEW_VERSIONS)
                 with gr.Accordion("Fields and file types", open=False):
                     fields = uploads.fields_box("Fields for these files")
                     code = gr.Checkbox(
@@ -64,9 +66,11 @@ class DocumentsTab:
 
         to = [source, collection, fields]
         uploaded = {"js": uploads.WITH_NAMES, "trigger_mode": "multiple", **QUIET}
-        files.upload(self._upload, [files, names, *to, code], **uploaded).then(None, None, files, js="() => null")
-        folder.upload(self._upload, [folder, names, *to, code], **uploaded)
-        start_import.click(self._import, [chroma, chroma_name, *to], **QUIET)
+        once = [fields, update]  # They are about one upload, and not the next.
+        sent = files.upload(self._upload, [files, names, *to, code, update], once, **uploaded)
+        sent.then(None, None, files, js="() => null")
+        folder.upload(self._upload, [folder, names, *to, code, update], once, **uploaded)
+        start_import.click(self._import, [chroma, chroma_name, *to], fields, **QUIET)
         shared.drafts.keep("Documents", source, collection, words, chroma, chroma_name)
 
     def _passage_settings(self) -> None:
@@ -82,16 +86,28 @@ class DocumentsTab:
 
     @for_users
     def _upload(
-        self, paths: list[str], names: str, source: str, collection: str, fields: str, code: bool, request: gr.Request
-    ) -> None:
+        self,
+        paths: list[str],
+        names: str,
+        source: str,
+        collection: str,
+        fields: str,
+        code: bool,
+        update: bool,
+        request: gr.Request,
+    ) -> tuple[str, bool]:
         with discarding(uploads.chosen_files(paths, names, code)) as files:
-            destination = Destination(collection, source, None, uploads.typed_fields(fields))
+            destination = Destination(
+                collection, source, None, uploads.typed_fields(fields), "update" if update else "rename"
+            )
             self._workspace.uploads.add(files, destination, user_of(request))
+        return "", False
 
     @for_admins
-    def _import(self, folder: str, name: str, source: str, collection: str, fields: str, request: gr.Request) -> None:
+    def _import(self, folder: str, name: str, source: str, collection: str, fields: str, request: gr.Request) -> str:
         to = Destination(collection, source, None, uploads.typed_fields(fields))
         self._workspace.uploads.import_chroma(Import(Path(folder.strip()), name.strip() or None, to), user_of(request))
+        return ""
 
     @for_admins
     def _configure(self, embedder: str, size: int, multilingual: bool, request: gr.Request) -> None:

@@ -22,6 +22,7 @@ from csks_core.web.roles import for_admins
 from csks_core.workspace.access.users import OWNER
 from csks_core.workspace.names import DEFAULT_COLLECTION
 from csks_core.workspace.runs.datasets import STARTER, Build
+from csks_core.workspace.scheduling.board import Job
 from csks_core.workspace.workspace import Workspace
 
 _JOBS = 5
@@ -101,11 +102,19 @@ class EvaluationForm:
 
     @for_admins
     def _making(self, awaited: int | None) -> list[Any]:
-        cards = join(*(job_views.card(job) for job in self._datasets.unfinished()[:_JOBS]))
+        cards = join(*map(self._card, self._datasets.jobs()[:_JOBS]))
         with suppress(NotFoundError):
             if awaited and self._workspace.jobs.get(awaited).status == "finished":
                 return [cards, self._datasets.made_by(awaited)]
         return [cards, gr.skip()]
+
+    def _card(self, job: Job) -> str:
+        """A build's log ends with what it made, and what it passed over."""
+        said = self._workspace.jobs.log(job.id, 3) if job.status == "finished" else []
+        name = f"{self._datasets.made_by(job.id)} has "
+        return join(
+            job_views.card(job), *(tag("p", line.text, cls="hint") for line in said if line.text.startswith(name))
+        )
 
     @for_admins
     def _act(self, event: gr.EventData) -> Any:

@@ -7,6 +7,7 @@ from csks_core.web.markup import Markup, acting, action, join, moment, tag
 from csks_core.workspace.answering.history import Entry
 from csks_core.workspace.names import shortened
 
+TAB_ID = "history"
 MARKS = {"steered": "Steered", "unsteered": "Unsteered", "closed_book": "Without documents", "": "No mark"}
 
 

@@ -46,8 +46,8 @@ class HistoryTab:
     def __init__(self, shared: Shared) -> None:
         workspace, tabs, ask = shared.workspace, shared.tabs, shared.ask
         self._workspace, self._tabs, self._ask = workspace, tabs, ask
-        with gr.Tab("History") as self.tab, gr.Row(equal_height=False):
-            chosen = self._chosen = gr.State()
+        with gr.Tab("History", id=history_views.TAB_ID) as self.tab, gr.Row(equal_height=False):
+            chosen = self._chosen = shared.entry
             with gr.Column(scale=2, min_width=320):
                 with gr.Row(elem_classes="toolbar"):
                     words = gr.Textbox(label="Find", placeholder="Find by any word…", container=False, min_width=140)
@@ -137,7 +137,9 @@ class HistoryTab:
         self, entry_id: int, better: str | None, right_answer: str | None, wrong: bool, request: gr.Request
     ) -> bool:
         history = self._workspace.history_of(user_of(request))
-        history.mark(entry_id, better or None, right_answer or "", wrong or None)
+        old, marks = history.get(entry_id), (better or None, (right_answer or "").strip() or None)
+        unticked = (old.better, old.right_answer) == marks  # With new marks, it follows from them.
+        history.mark(entry_id, marks[0], marks[1] or "", wrong or (False if unticked else None))
         toast("Saved.")
         return history.get(entry_id).wrong
 

@@ -1,6 +1,6 @@
 """The overview of the history, as HTML."""
 
-from csks_core.web.markup import Markup, empty, join, table, tag
+from csks_core.web.markup import Markup, acting, empty, join, table, tag
 from csks_core.wording import counted
 from csks_core.workspace.answering.history import Entry
 from csks_core.workspace.monitoring.overview import Overview
@@ -34,7 +34,8 @@ def overview_of(found: Overview) -> Markup:
 
 def _marked_wrong(entry: Entry) -> list[str]:
     right = " | ".join(entry.right_answers()) or entry.right_answer or ""
-    return [str(entry.id), *map(_short, (entry.reply.question.text, entry.reply.steered.text, right))]
+    question = tag("button", _short(entry.reply.question.text), cls="figure", **acting("open", entry.id))
+    return [str(entry.id), question, *map(_short, (entry.reply.steered.text, right))]
 
 
 def _figure(title: str, count: int, among: int, which: str = "question") -> Markup:

@@ -2,8 +2,9 @@
 
 import gradio as gr
 
-from csks_core.web.markup import QUIET, join, notice, tag
+from csks_core.web.markup import QUIET, clickable, join, notice, tag
 from csks_core.web.page.shared import Shared
+from csks_core.web.page.tabs.history.history_views import TAB_ID
 from csks_core.web.page.tabs.monitor.overview_views import overview_of
 from csks_core.web.page.widgets.live import clear_on, live
 from csks_core.web.roles import for_admins
@@ -21,15 +22,20 @@ class MonitorTab:
             with gr.Row(elem_classes="toolbar"):
                 days = gr.Radio(_PERIODS, value=30, label="Period", container=False, elem_classes="segments", scale=4)
                 save = gr.Button("Make a calibration set of the marks", size="md", scale=0, min_width=320)
-            saved, shown = gr.HTML(elem_id="marked-set", elem_classes="slot"), gr.HTML(elem_id="overview")
+            saved, shown = gr.HTML(elem_id="marked-set", elem_classes="slot"), clickable("overview")
             live(self._show, [days], [shown], ["questions", "settings"], on=[days.change])
         clear_on([self.tab.select, days.change], saved)
+        shown.click(self._open, None, [shared.tabs, shared.entry], **QUIET)
         save.click(self._save_marks, None, saved, **QUIET)
 
     @for_admins
     def _show(self, days: int) -> list[str]:
         unlogged = "" if self._workspace.settings.log_api else tag("p", _NOT_LOGGED, cls="hint")
         return [join(unlogged, overview_of(overview(self._workspace.home, days)))]
+
+    @for_admins
+    def _open(self, event: gr.EventData) -> tuple[gr.Tabs, int]:
+        return gr.Tabs(selected=TAB_ID), int(event.subject)
 
     @for_admins
     def _save_marks(self) -> str:

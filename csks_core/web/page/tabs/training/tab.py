@@ -5,7 +5,7 @@ from typing import Any
 
 import gradio as gr
 
-from csks_core.errors import message_of
+from csks_core.errors import NotFoundError, message_of
 from csks_core.training.examples import Example
 from csks_core.web.markup import QUIET, action, clickable, empty, join, notice, progress
 from csks_core.web.page.shared import Shared
@@ -88,6 +88,8 @@ class TrainingTab:
     def _act(self, event: gr.EventData) -> Iterator[Any]:
         if event.action == "use":
             run = self._trainings.get(event.subject)
+            if run.pair_deleted:
+                raise NotFoundError("This run's pair has been deleted.")
             yield from switch(self._workspace, Switch(run.target, run.pair))
         else:
             act_on_job(self._workspace.jobs, event)
