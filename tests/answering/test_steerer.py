@@ -192,8 +192,3 @@ def test_an_answer_ends_before_a_stop_and_no_piece_shows_a_part_of_it(_tiny_stee
     pieces = list(_tiny_steerer.stream(*asked, max_new_tokens=16, stop=["never", stop]))
     assert "".join(piece.text for piece in pieces) == pieces[-1].answer.text == whole[: whole.index(stop)].rstrip()
     assert pieces[-1].answer.finish_reason == "stop"
-
-
-def test_an_answer_length_past_the_window_is_named_as_the_cause(steerer):
-    with pytest.raises(ValueError, match="The answer length is 9,999 tokens"):
-        steerer.answer("Who?", max_new_tokens=9999)

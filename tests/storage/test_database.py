@@ -43,11 +43,11 @@ def test_a_database_of_the_first_format_opens_whole(tmp_path, urls, opened):
         command.upgrade(config, "0001")
         config.attributes["connection"].exec_driver_sql(
             "INSERT INTO questions (asked_at, question, alpha, steered, unsteered, closed_book, folded_text, reply) "
-            "VALUES ('2026-01-02 03:04:05', 'Who?', 1, 'Ada', 'Bo', 'Cy', 'who?', '[7]')"
+            """VALUES ('2026-01-02 03:04:05', 'Who?', 1, 'Ada', 'Bo', 'Cy', 'who?', '{"seven": 7}')"""
         )
     with opened().reading() as session:
         assert [(logged.user_id, logged.reply) for logged in find_questions(session, Filter(words="who"), 9)] == [
-            (0, [7])
+            (0, {"seven": 7})
         ]
 
 

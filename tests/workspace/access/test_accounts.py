@@ -61,7 +61,7 @@ def test_a_sign_in_ends_with_its_password_its_user_or_its_time(accounts, monkeyp
         assert accounts.signed_in(token) is None
 
 
-def test_five_failures_lock_a_name_at_one_address_and_twenty_five_the_address(accounts):
+def test_five_failures_lock_a_name_at_one_address_and_after_twenty_five_one_does(accounts):
     def fail(names):
         for name in names:
             with pytest.raises(ForbiddenError, match="name or the password is wrong"):
@@ -73,7 +73,8 @@ def test_five_failures_lock_a_name_at_one_address_and_twenty_five_the_address(ac
     assert accounts.sign_in("Bo", PASSWORD, "b") and accounts.sign_in("Ada", PASSWORD, "a")
     fail(f"nobody {number}" for number in range(20))
     with pytest.raises(TooManyAttemptsError):
-        accounts.sign_in("Ada", PASSWORD, "a")
+        accounts.sign_in("nobody 0", PASSWORD, "a")
+    assert accounts.sign_in("Ada", PASSWORD, "a")
 
 
 def test_a_plain_user_has_only_their_own_history(workspace, accounts):

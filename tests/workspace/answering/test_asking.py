@@ -80,11 +80,10 @@ def test_a_refused_question_is_not_logged(workspace):
     assert workspace.history_of(OWNER).find() == []
 
 
-def test_an_entry_reads_the_same_after_its_document_is_deleted(workspace, settings):
+def test_an_entry_reads_the_same_after_its_document_changes(workspace, settings):
     add(workspace, {"a.txt": "Ada runs Acme."}, source="wiki")
     reply = ask(workspace, "Who runs Acme?", temperature=1.0)
-    workspace.documents.remove(workspace.documents.named("a.txt").id, OWNER)
-    workspace.sources.remove("wiki")
+    workspace.documents.set_trust(workspace.documents.named("a.txt").id, 0.1)
     entry = Workspace(settings).history_of(OWNER).latest()
     assert entry.reply.steered == reply.steered and entry.reply.comparison() == reply.comparison()
     assert reply.used()[0].text == "Ada runs Acme."

@@ -60,9 +60,8 @@ def test_there_is_no_count_where_the_table_does_not_account_for_the_question(que
 @given(st.lists(st.sampled_from(["Cork", "Leith", "Port Ellen"]), min_size=2, max_size=300))
 def test_any_table_is_counted_exactly(ports):
     rows = [Row({"Boat": "Tern", "Port": port}, "") for port in ports]
-    assert (
-        f"There are {ports.count(ports[0])} boats" in tally(f"How many boats are in {ports[0]}?", "", rows, True).text
-    )
+    count, text = ports.count(ports[0]), tally(f"How many boats are in {ports[0]}?", "", rows, True).text
+    assert (f"There are {count} boats" if count > 1 else "There is only 1 of the boats") in text
 
 
 def test_a_count_is_read_in_place_of_the_rows_and_repeated_rows_count(workspace):

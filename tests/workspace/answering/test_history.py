@@ -95,7 +95,7 @@ def test_a_mark_goes_by_whole_words_and_a_follow_up_keeps_its_conversation(works
 
 def test_the_command_deletes_entries(csks, workspace):
     first, *_ = (ask(workspace, f"Who is {name}?", context="Ada.").history_id for name in ("Ada", "Bo", "Zebra"))
-    assert "Say which" in csks("history", "delete", status=2)
+    assert "Say which" in csks("history", "delete", status=1)
     for arguments in ([str(first)], ["--words", "zebra"], ["--all"]):
         assert csks("history", "delete", *arguments) == "Entries deleted: 1.\n"
     assert b"Zebra" not in on_disk(workspace)

@@ -45,6 +45,7 @@ def test_a_plain_users_upload_is_outranked_and_its_new_text_stays_as_doubted_as_
         list(workspace.ingest(files(tmp_path, {"a.txt": text}), Destination(source=bo.own_source), bo))
         return workspace.documents.named("a.txt")
 
-    assert outranks(DEFAULT_TRUST, (first := upload("One.")).trust)
+    first = upload("One.")
+    assert outranks(DEFAULT_TRUST, first.trust)
     workspace.documents.set_trust(first.id, 0.1)
     assert upload("Two.").trust == 0.1

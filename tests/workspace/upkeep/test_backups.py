@@ -92,7 +92,7 @@ def test_ids_are_not_used_again_and_sign_ins_and_secrets_are_left_out(settings, 
     token = workspace.accounts.sign_in("ada", "correct horse", "")
     list(back_up(workspace, backup := tmp_path / "backup.zip"))
     bo = workspace.accounts.add("bo", "correct horse")
-    list(restore(workspace, backup, replace=True))
+    list(restore(workspace, backup, replace=True, with_access=True))
     assert workspace.accounts.add("cy", "correct horse").id > bo.id
     assert (workspace.keys.owner(key).name, workspace.accounts.signed_in(token)) == ("ada", None)
     with zipfile.ZipFile(backup) as archive:
