@@ -25,7 +25,7 @@ VNNI = """
 
 @pytest.fixture(scope="module")
 def libraries(tmp_path_factory):
-    """For this CPU, for one without VNNI, and with VNNI's way of summing."""
+    """For this CPU, which may have AVX-512, and in 256 bits without VNNI and with its way of summing."""
     folder = tmp_path_factory.mktemp("kernels")
     (folder / "vnni.h").write_text(VNNI)
     found = [kernel.library(folder)]

@@ -1,7 +1,6 @@
 """One request's sequences on a local model, with their KV caches."""
 
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
-from functools import partial
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +8,7 @@ from array_api_compat import array_namespace
 
 from csks_core.models.interface import BatchInvariantModel, Logits, Tokens
 from csks_core.models.language_model import SequenceId, continues_any
-from csks_core.models.local.speculation import prompt_lookup
+from csks_core.models.local.speculation import SURE_MATCH, prompt_lookup
 
 if TYPE_CHECKING:
     from csks_core.models.local.model import LocalModel
@@ -80,17 +79,20 @@ class LocalSequences:
         steps = {}
         for (name, tokens), room in wanted.items():
             size = len(self._nearest((name, tokens))[1]) + 1
-            draft = partial(tuple, tokens[size:]) if tokens[size:] else drafts.get((name, tokens))
-            steps[name, tokens[:size]] = self._draft((name, tokens[:size]), draft)[: len(tokens) - size + room]
+            draft = (
+                (tokens[size:] or self._draft((name, tokens), drafts.get((name, tokens)))) if self._speculates else ()
+            )
+            steps[name, tokens[:size]] = draft[: len(tokens) - size + room]
         return steps
 
     def _fork(self, sequences: Collection[SequenceId]) -> None:
         self._caches |= {(name, own): self._weights.fork(self._caches[name, own[:-1]]) for name, own in sequences}
 
     def _draft(self, sequence: SequenceId, given: Callable[[], Tokens] | None) -> Tokens:
-        if not self._speculates:
-            return ()
-        draft = given() if given else prompt_lookup(self._prompts[sequence[0]][0], sequence[1])
+        """An answer's views all look in the longest prompt, since a draft helps only if each of them has it."""
+        draft = prompt_lookup(max((tokens for tokens, _ in self._prompts.values()), key=len), sequence[1])
+        if given and len(draft) < SURE_MATCH:
+            draft = given()
         return tuple(takewhile(lambda token: token not in self.tokenizer.end_ids, draft))
 
     def _run(self, drafts: Mapping[SequenceId, Tokens]) -> None:

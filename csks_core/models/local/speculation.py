@@ -6,7 +6,8 @@ import numpy as np
 
 from csks_core.models.interface import Array, Tokens
 
-MAX_DRAFT = 3
+MAX_DRAFT = 7
+SURE_MATCH = 3  # A quotation of so many tokens foretells the next better than P does.
 _LEAST_MATCH = 2  # One token matches by chance, and a wrong draft is not free.
 
 
@@ -20,11 +21,9 @@ def prompt_lookup(prompt: Sequence[int], answer: Tokens) -> Tokens:
 
 
 def likely_draft(after: Callable[[Tokens], Array | None], answer: Tokens, least: float) -> Tokens:
-    """A model's own choices, as far as they are known and have at least this probability together."""
+    """A model's own choices. It is asked for another only while those so far have this probability together."""
     draft: Tokens = ()
     chance = 1.0
-    while len(draft) < MAX_DRAFT and (log_probs := after((*answer, *draft))) is not None:
-        if (chance := chance * float(np.exp(log_probs.max()))) < least:
-            break
-        draft = (*draft, int(log_probs.argmax()))
+    while chance >= least and len(draft) < SURE_MATCH and (log_probs := after((*answer, *draft))) is not None:
+        draft, chance = (*draft, int(log_probs.argmax())), chance * float(np.exp(log_probs.max()))
     return draft

@@ -23,6 +23,8 @@ class Lane(NamedTuple):
 class OwnPasses:
     """Our kernels round a token in the same way whatever shares its pass."""
 
+    lanes = 16  # Beyond so many, a pass is bound by arithmetic, and a draft token costs as much as any other.
+
     def __init__(self, session: onnxruntime.InferenceSession, capacity: int) -> None:
         self._session = session
         caches, heads, _, head_size = next(one.shape for one in session.get_inputs() if one.name == "cache_0")
@@ -57,6 +59,8 @@ class PortablePasses:
     So a prompt is always read in longer lanes, and an answer always with a lane for each token. MatMulNBits rounds the
     last of an odd number of tokens in a way of its own, so the number is always even.
     """
+
+    lanes = SLOTS
 
     def __init__(self, session: onnxruntime.InferenceSession, capacity: int) -> None:
         pasts = [past for past in session.get_inputs() if past.name.startswith("past_0_")]

@@ -7,7 +7,7 @@ from pathlib import Path
 import onnxruntime
 
 from csks_core.models.interface import Logits
-from csks_core.models.onnx.cache import SLOTS, GraphSequence, Slot, Slots
+from csks_core.models.onnx.cache import GraphSequence, Slot, Slots
 from csks_core.models.onnx.passes import Lane, OwnPasses, PortablePasses
 
 
@@ -48,10 +48,11 @@ class GraphModel:
 
     def step(self, sequences: Sequence[GraphSequence], tokens: Sequence[Sequence[int]]) -> list[list[Logits]]:
         logits: list[list[Logits]] = [[] for _ in sequences]
+        most = self._passes.lanes
         for turn in self._turns(sequences, tokens):
             for number, slot in turn:
                 self.slots.load(sequences[number], slot)
-            taken = [(n, slot, depth) for depth in range(SLOTS) for n, slot in turn if depth < len(tokens[n])][:SLOTS]
+            taken = [(n, slot, depth) for depth in range(most) for n, slot in turn if depth < len(tokens[n])][:most]
             lanes = [Lane(slot, sequences[n].length + depth, [tokens[n][depth]]) for n, slot, depth in taken]
             for (number, slot, _), own in zip(taken, self._passes.run(lanes, prefill=False), strict=True):
                 self.slots.grow(sequences[number], slot, 1)

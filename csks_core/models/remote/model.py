@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Generator, Hashable, Iterator,
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
+from itertools import islice
 from threading import Lock
 from typing import Any, ClassVar, NamedTuple
 from urllib.parse import urlsplit
@@ -133,6 +134,10 @@ class RemoteSequences:
         if (stream := self._stream) and missing == [stream.sequence] and (step := next(stream.steps, None)):
             stream.sequence = self._add(stream.sequence, step)
             return
+        if stream and self._chats[stream.sequence[0]].has_passages and stream.sequence[0] not in dict(missing):
+            # Another prompt will take the server's only cache. Writing on costs less than reading this one again.
+            for step in islice(stream.steps, 2 * _AHEAD):
+                stream.sequence = self._add(stream.sequence, step)
         self.close()
         # The longest prompt goes last, so that it is the one that stays in a server's only cache.
         missing.sort(key=lambda sequence: self._chats[sequence[0]].has_passages)

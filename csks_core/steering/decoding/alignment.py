@@ -14,6 +14,7 @@ import numpy as np
 from csks_core.models.interface import Array, Tokens
 from csks_core.models.language_model import TopLogprobs
 from csks_core.models.local.sequences import LocalSequences
+from csks_core.models.local.speculation import likely_draft
 from csks_core.models.tokenization.tokenizer import Tokenizer
 from csks_core.steering.decoding.top_k import ABSENT, log_probs_of, on_host, top
 from csks_core.steering.rules import MEMORY_ALPHA, NOISE, PLAUSIBLE, LogProbs, View
@@ -62,6 +63,13 @@ class Alignment:
         found = sorted(found, reverse=True)[:_PROPOSALS]
         plausible = (one[1:] for one in found if one[0] >= found[0][0] + PLAUSIBLE)
         return [self._written_on(answer, tokens, text, offered) if text else None for tokens, text in plausible]
+
+    def draft(self, answer: bytes, least: float) -> str:
+        """How P would go on, while that is likely."""
+        draft = likely_draft(
+            lambda own: self._after([own])[0][0] if self._fits(own) else None, self._spell(answer), least
+        )
+        return self._tokenizer.spell(draft).decode(errors="ignore")
 
     def retain(self, answers: Iterable[bytes]) -> None:
         self._sequences.retain([(self._view, self._spell(answer)[:-_SETTLED]) for answer in answers])

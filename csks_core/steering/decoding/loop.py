@@ -20,7 +20,7 @@ from csks_core.steering.rules import SMALL, UNSTEERED, LogProbs, Rule, Scores, V
 
 _PROXIES_WORK = 0.2  # beside the target's, on the same prompt
 _NEARLY = 0.99  # The prompts are read once there is a first token, since a server reads them with its first step.
-_WORTH_DRAFTING = 0.2  # A token adds about so much to the time of the target's pass.
+_WORTH_DRAFTING = 0.15  # A pass of the proxies takes about so much of the time of the target's.
 
 
 @dataclass
@@ -147,13 +147,19 @@ class Loop:
         views = {view for view, own in self._sequences.items() if own is sequences}
         own = {one: room for one, room in wanted.items() if one[0] in views}
         waiting = [(view, one.tokens) for one in self._completions for view in one.views() if view in views]
-        drafted = [one for one in own if first not in SMALL and self._p_after(one[1]) is not None]
-        drafts = {one: partial(likely_draft, self._p_after, one[1], _WORTH_DRAFTING) for one in drafted}
+        steered = {one.tokens for one in by_room if View.PROXIES in one.views() and View.PROXIES in self._sequences}
+        drafts = {one: partial(self._draft, one[1]) for one in own if first not in SMALL and one[1] in steered}
         sequences.step(own, drafts, waiting)
 
+    def _draft(self, tokens: Tokens) -> Tokens:
+        """What P would write next, in the target's tokens."""
+        if alignment := self._alignments.get(View.PROXIES):
+            tokenizer = self._target.tokenizer
+            return tuple(tokenizer.encode_within(alignment.draft(tokenizer.spell(tokens), _WORTH_DRAFTING)))
+        return likely_draft(self._p_after, tokens, _WORTH_DRAFTING)
+
     def _p_after(self, tokens: Tokens) -> Scores | None:
-        proxies = None if self._alignments else self._sequences.get(View.PROXIES)
-        both = proxies.log_probs.get((View.PROXIES, tokens)) if proxies else None
+        both = self._sequences[View.PROXIES].log_probs.get((View.PROXIES, tokens))
         return None if both is None else both[0]
 
     def _grow(self) -> bool:

@@ -30,6 +30,14 @@ from scripts.benchmarks.speed.timing import (
 PROMPT_TOKENS, ANSWER_TOKENS = 500, 40
 COPY = "Copy out the context word for word."
 USERS = 4
+CODE = Prompt(
+    "Write a Python function that opens a ledger, posts two entries and closes it. Give only the code.",
+    (
+        "Open a ledger with `ledgerkit.open_ledger(path, currency='EUR')`, and close it with `ledger.close()`.\n\n"
+        "```python\nimport ledgerkit\n\nledger = ledgerkit.open_ledger('books.db', currency='EUR')\n"
+        "ledger.post_entry(account='rent', amount_cents=90000, memo='January')\nledger.close()\n```",
+    ),
+)
 
 
 def by_peer(peer: Any, prompt: Prompt) -> Timed:
@@ -56,6 +64,7 @@ def one_user(peer: Any) -> dict[str, float]:
     ours, again = by_us(story, 1.5), by_us(story, 1)
     prose = {1: again, -1: by_us(story, -1), 0: by_us(story, 0)}
     quote = by_us(quoting, 1)
+    code, their_code = by_us(CODE, 1), by_peer(peer, CODE)
     steerer().forget()
     columns = timed(three_columns(story), ANSWER_TOKENS)
     return {
@@ -65,6 +74,7 @@ def one_user(peer: Any) -> dict[str, float]:
         "llama.cpp: seconds for a whole answer": theirs.whole,
         **{f"Free prose at α = {format_alpha(a)}, of its rate": own.rate / theirs.rate for a, own in prose.items()},
         "An answer that quotes, α = +1, of its rate": quote.rate / their_quote.rate,
+        "Code that follows a passage, α = +1, of its rate": code.rate / their_code.rate,
         "A whole answer at α = +1.5, times its time": ours.whole / theirs.whole,
         "Three columns, times one steered answer": columns.whole / ours.whole,
         "The first token at a new α, of the first time": again.first / ours.first,

@@ -1,4 +1,4 @@
-"""The wait for the first token, and for a start, beside an earlier commit's and llama.cpp's. Run nothing else with it.
+"""The wait for a first token and for a whole answer, beside llama.cpp's, and for commands. Run nothing else with it.
 
 The documents are the `docs` folder of Starlette's source release, and the questions are the help desk's first.
 llama.cpp is given the whole retrieved prompt, unsteered, and no search counts against it.
@@ -12,9 +12,12 @@ import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +29,7 @@ from csks_core.steering.prompts import Prompt
 from scripts.benchmarks.measuring import DATA, machine, print_table
 from scripts.benchmarks.speed.timing import encoded, load_peer, spread
 
-HOMES = Path("build/first-token").resolve()
+ANSWER_TOKENS = 60
 KEYSTROKE_MS = 300  # 40 words a minute
 _WAIT = 600
 _WRITTEN = """() => {
@@ -39,19 +42,20 @@ Figures = dict[str, list[float]]
 
 
 class Server:
-    """`csks serve` from one checkout, on a home of its own."""
+    """`csks serve` and other commands, on a home of their own."""
 
-    def __init__(self, name: str, checkout: Path, documents: Path) -> None:
-        self.name, self._checkout, home = name, checkout.resolve(), HOMES / name
-        self._variables = os.environ | {"CSKS_HOME": str(home), "PYTHONPATH": str(self._checkout)}
-        if not (done := home / "prepared").exists():
-            for command in (["ingest", str(documents.resolve())], ["ask", "What is Starlette?", "--max-new-tokens=1"]):
-                self._run(*command).wait()
-            done.touch()
+    def __init__(self, home: str) -> None:
+        self._variables = os.environ | {"CSKS_HOME": home}
 
     def _run(self, *arguments: str) -> psutil.Popen:
         command = [sys.executable, "-m", "csks_core", *arguments]
-        return psutil.Popen(command, cwd=self._checkout, env=self._variables, stdout=subprocess.DEVNULL)
+        return psutil.Popen(command, env=self._variables, stdout=subprocess.DEVNULL)
+
+    def command(self, *arguments: str) -> float:
+        began = time.perf_counter()
+        if self._run(*arguments).wait():
+            raise SystemExit(f"csks {arguments[0]} failed.")
+        return time.perf_counter() - began
 
     @contextmanager
     def running(self) -> Iterator[float]:
@@ -71,13 +75,13 @@ class Server:
 
     def _healthy(self, client: httpx2.Client) -> bool:
         if self._process.poll() is not None:
-            raise SystemExit(f"The server of {self.name} ended.")
+            raise SystemExit("The server ended.")
         with suppress(httpx2.TransportError):
             return client.get(f"{self.url}/healthz").is_success
         return False
 
-    def chat(self, question: str, **more: Any) -> tuple[float, dict[str, Any]]:
-        """The seconds to the first text, and the last chunk, which has the passages."""
+    def chat(self, question: str, **more: Any) -> tuple[float, float, dict[str, Any]]:
+        """The seconds to the first text and to the end, and what the chunks tell of the answer."""
         body = {"messages": [{"role": "user", "content": question}], "collection": "default", "stream": True} | more
         with httpx2.Client(timeout=_WAIT) as client:
             began, first, about = time.perf_counter(), 0.0, dict[str, Any]()
@@ -86,10 +90,10 @@ class Server:
                     chunk = json.loads(line.removeprefix("data: ")) if line.startswith("data: {") else {}
                     if not first and any(one["delta"].get("content") for one in chunk.get("choices", ())):
                         first = time.perf_counter() - began
-                    about = chunk or about
+                    about |= chunk
         if not first:
-            raise SystemExit(f"{self.name} gave no text: {about}")
-        return first, about
+            raise SystemExit(f"The server gave no text: {about}")
+        return first, time.perf_counter() - began, about
 
     def typed(self, page: Page, question: str) -> float:
         """The seconds from Enter to the steered column's first text."""
@@ -110,75 +114,55 @@ class Server:
         return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e9
 
 
-@contextmanager
-def started(servers: list[Server], found: Figures) -> Iterator[None]:
-    """Each part of the benchmark has new servers, so that it finds nothing cached."""
-    with ExitStack() as stack:
-        for server in servers:
-            found.setdefault(f"Start: {server.name}", []).append(stack.enter_context(server.running()))
-        yield
-
-
-def through_the_api(servers: list[Server], gguf: Path, questions: list[str], found: Figures) -> None:
+def through_the_api(server: Server, gguf: Path, questions: list[str], found: Figures) -> None:
     peer = load_peer(gguf)
     next(peer.generate(encoded(Prompt("?", ("?",)))))  # It too has read the system prompt.
     for question in questions:
-        for server in servers:
-            seconds, about = server.chat(question, max_tokens=4)
-            found.setdefault(f"API: {server.name}", []).append(seconds)
+        first, whole, about = server.chat(question, max_tokens=ANSWER_TOKENS, stream_options={"include_usage": True})
         tokens = encoded(Prompt(question, tuple(passage["text"] for passage in about["passages"])))
-        began = time.perf_counter()
-        next(peer.generate(tokens, temp=0.0))
-        found.setdefault("API: llama.cpp", []).append(time.perf_counter() - began)
-        found.setdefault("Tokens in the whole prompt", []).append(len(tokens))
-        print(question, {name: round(own[-1], 2) for name, own in found.items()}, file=sys.stderr)
+        began, length = time.perf_counter(), about["usage"]["completion_tokens"]
+        theirs = [time.perf_counter() - began for _ in islice(peer.generate(tokens, temp=0.0), length)]
+        figures = {"Tokens in the whole prompt": len(tokens), "Tokens in the answer": length}
+        figures |= {
+            "First token, s": first,
+            "llama.cpp's first token, s": theirs[0],
+            "First token, of its": first / theirs[0],
+        }
+        figures |= {"Whole answer, s": whole, "Whole answer, of its": whole / theirs[-1]}
+        for name, value in figures.items():
+            found[name].append(value)
+        print(question, [round(value, 2) for value in figures.values()], file=sys.stderr)
 
 
-def in_the_page(servers: list[Server], questions: list[str], found: Figures) -> None:
+def in_the_page(server: Server, questions: list[str]) -> Iterator[float]:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         for question in questions:
-            for server in servers:
-                with browser.new_context() as context:
-                    context.set_default_timeout(1000 * _WAIT)
-                    found.setdefault(f"Page: {server.name}", []).append(server.typed(context.new_page(), question))
+            with browser.new_context() as context:
+                context.set_default_timeout(1000 * _WAIT)
+                yield server.typed(context.new_page(), question)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("documents", type=Path)
     parser.add_argument("gguf", type=Path, help="the target in Q4_0")
-    parser.add_argument("--baseline", type=Path, help="a checkout of the earlier commit")
-    parser.add_argument("--questions", type=int, default=15)
-    parser.add_argument("--typed", type=int, default=6, help="how many of them are also typed into the page")
-    parser.add_argument("--grounded", type=int, default=4, help="how many are asked in full and grounded, for memory")
-    given, found = parser.parse_args(), Figures()
+    parser.add_argument("--questions", type=int, default=10)
+    parser.add_argument("--typed", type=int, default=3, help="how many more are typed into the page")
+    given, found = parser.parse_args(), defaultdict[str, list[float]](list)
     with (DATA / "help_desk.tsv").open(encoding="utf-8", newline="") as file:
-        questions = [row["question"] for row in csv.DictReader(file, delimiter="\t")][: given.questions]
-    checkouts = {"baseline": given.baseline, "now": Path(__file__).parents[3]}
-    servers = [Server(name, checkout, given.documents) for name, checkout in checkouts.items() if checkout]
-
-    with started(servers, found):
-        through_the_api(servers, given.gguf, questions, found)
-    with started(servers, found):
-        in_the_page(servers, questions[: given.typed], found)
-    with started(servers, found):
-        for question in questions[: given.grounded]:
-            for grounded in (True, False):
-                body = {"question": question, "collection": "default", "grounded": grounded, "max_tokens": 48}
-                httpx2.post(f"{servers[-1].url}/v1/compare", json=body, timeout=_WAIT).raise_for_status()
-        found["Peak memory, GB"] = [servers[-1].peak_gb()]
-
-    rows = []
-    for name, own in found.items():
-        part, _, who = name.partition(": ")
-        now = found[f"{part}: now"] if who not in ("", "now") else []
-        ratios = [ours / theirs for ours, theirs in zip(now, own, strict=False)]
-        rows.append(
-            [name, len(own), spread(own), *([spread(ratios), f"{sum(now) / sum(own):.2f}"] if now else ["", ""])]
-        )
+        questions = [row["question"] for row in csv.DictReader(file, delimiter="\t")]
+    with tempfile.TemporaryDirectory() as home:
+        server = Server(home)
+        found["csks ingest, s"] = [server.command("ingest", str(given.documents))]
+        found["csks search, s"] = [server.command("search", question) for question in questions[:3]]
+        with server.running() as seconds:
+            found["csks serve, s"] = [seconds]
+            through_the_api(server, given.gguf, questions[: given.questions], found)
+            found["From Enter in the page, s"] += in_the_page(server, questions[given.questions :][: given.typed])
+            found["Peak memory, GB"] = [server.peak_gb()]
     print(f"{machine()}\n")
-    print_table(["Seconds", "n", "Median (range)", "Now, as a share of it", "The same, of the totals"], rows)
+    print_table(["", "n", "Median (range)"], [[name, len(own), spread(own)] for name, own in found.items() if own])
 
 
 if __name__ == "__main__":

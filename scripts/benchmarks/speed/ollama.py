@@ -4,10 +4,10 @@ OLLAMA_HOST says where it is.
 """
 
 import argparse
-from collections.abc import Iterator
 from typing import Any
 
 from csks_core import Steerer
+from csks_core.answering.trust import format_alpha
 from csks_core.models.remote.ollama_server import ollama_server
 from csks_core.settings import OLLAMA, Settings
 from scripts.benchmarks.measuring import machine, print_table
@@ -25,9 +25,9 @@ def main() -> None:
     steerer, server = Steerer.load(OLLAMA + arguments.model), ollama_server(timeout=600)
     steerer.preload()
 
-    def unsteered(text: str, **asked: Any) -> float:
+    def unsteered(text: str) -> float:
         options = {"temperature": 0, "repeat_penalty": 1, "num_ctx": Settings.load().context_tokens}
-        body = {"model": arguments.model, "raw": True, "prompt": text, **asked}
+        body = {"model": arguments.model, "raw": True, "prompt": text}
         events = server.stream("/api/generate", body | {"options": options | {"num_predict": ANSWER_TOKENS}})
         return timed((count for count, event in enumerate(events, 1) if not event["done"]), ANSWER_TOKENS).rate
 
@@ -38,15 +38,12 @@ def main() -> None:
             options: dict[str, Any] = {"system": prompt.system, "max_new_tokens": ANSWER_TOKENS}
             text = next(steerer.stream_comparison(question, prompt.passages, [1], **options)).prompt
             steerer.forget()
-            counts: Iterator[int] = (
-                len(p.answer.tokens) for p in steerer.stream(question, prompt.passages, 1, **options)
-            )
-            steered, plain = timed(counts, ANSWER_TOKENS).rate, unsteered(text)
-            found |= {f"{name}: Ollama's tokens a second": plain, f"{name}: α = +1, of that": steered / plain}
-            if question == STORY:
-                found[f"{name}: Ollama with 20 log-probabilities, of that"] = (
-                    unsteered(text, logprobs=True, top_logprobs=20) / plain
-                )
+            plain = unsteered(text)
+            found[f"{name}: Ollama's tokens a second"] = plain
+            for alpha in (1, -1) if question == STORY else (1,):
+                pieces = steerer.stream(question, prompt.passages, alpha, **options)
+                steered = timed((len(piece.answer.tokens) for piece in pieces), ANSWER_TOKENS).rate
+                found[f"{name}: α = {format_alpha(alpha)}, of that"] = steered / plain
         return found
 
     print(machine())

@@ -25,7 +25,7 @@ NOVELIST = "You are a novelist."
 
 class Timed(NamedTuple):
     first: float  # seconds to the first token
-    whole: float
+    whole: float  # with the checks
     rate: float  # tokens a second, from the first on
 
 
@@ -70,10 +70,11 @@ def counts(prompt: Prompt, alpha: float, length: int) -> Iterator[int]:
 def timed(growing: Iterable[int], length: int) -> Timed:
     began = time.perf_counter()
     marks = [(count, time.perf_counter() - began) for count in growing]
-    (first, start), (last, end) = marks[0], marks[-1]
+    (first, start), (last, whole) = next(mark for mark in marks if mark[0]), marks[-1]
+    end = next(seconds for count, seconds in marks if count == last)  # The checks come after that.
     if last < length:
         raise SystemExit(f"An answer ended after {last} of {length} tokens, so it cannot be compared.")
-    return Timed(start, end, (last - first) / (end - start))
+    return Timed(start, whole, (last - first) / (end - start))
 
 
 def interleaved(one_round: Callable[[], Mapping[str, float]], rounds: int) -> list[list[str]]:

@@ -152,7 +152,7 @@ def test_an_answer_that_repeats_itself_takes_few_passes(steerer, steps):
         ((1, 2, 3, 8, 9, 2, 3), (8, 9)),
         ((4, 5), (6, 1)),
         ((9, 8, 9, 8), (9, 8)),
-        ((6, 1, 5, 7), (6, 1, 5)),
+        ((6, 1, 5, 7), (6, 1, 5, 7)),
     ],
 )
 def test_a_quotation_goes_on_from_the_longest_and_latest_match(answer, draft):
@@ -165,7 +165,7 @@ def test_a_models_own_choices_are_drafted_while_they_are_likely_together():
     def after(tokens):
         return np.log(known[tokens]) if tokens in known else None
 
-    assert [likely_draft(after, (5,), least) for least in (0.9, 0.4, 0.1)] == [(), (1, 0), (1, 0, 0)]
+    assert [likely_draft(after, (5,), least) for least in (0.9, 0.5, 0.1)] == [(1,), (1, 0), (1, 0, 0)]
 
 
 def test_several_users_share_passes_and_get_their_own_answers(steerer, steps, monkeypatch):
