@@ -53,7 +53,7 @@ class Generation:
     def run(self, closed_book: bool) -> Iterator[Comparison]:
         """Yield the comparison after every pass of the models. The last one is complete.
 
-        The first answer is written first. The others gain only the tokens that they share with it meanwhile.
+        The first answer is written first. The others shown gain only the tokens that they share with it meanwhile.
         """
         runner, stops = self._runner, self._request.options.stop
         automatic = self._automatic if self._prompt.passages else []
@@ -82,6 +82,8 @@ class Generation:
         yield self.waiting()
         for prompt_read in runner.decode(self._prompt, [first, *others]):
             yield self._comparison(prompt_read)
+            for opening in openings:  # Short as they are, they cost less in its passes than after them.
+                opening.waits = not first.tokens
             if stops and self._said(first).finish_reason:  # The loop would go on with it.
                 first.waits = True
             stopped = stops and all(self._said(completion).finish_reason for completion in shown)

@@ -52,9 +52,8 @@ This page says how well the defaults steer: the pair `starter-2` and the rule [`
 on SmolLM3-3B in 4 bits on the `onnx` backend. Figures are percentages unless a table says otherwise, with 95% intervals
 in brackets. The samples are small.
 
-[Further studies](../generated/studies.md) has the other rules, calibration and our counterparts of the paper's tables.
-`python -m scripts.benchmarks.write_results DATA` writes both pages from the records in `scripts/results`, and measures
-any of the paper's evaluations that are missing there. `DATA` holds samples of the public sets, as they are published.
+[Further studies](../generated/studies.md) has the other rules and our counterparts of the paper's tables.
+`python -m scripts.benchmarks.write_results DATA` writes both pages from the records in `scripts/results`.
 """
 
 _STUDIES_OPENING = """\
@@ -124,11 +123,9 @@ tokens, and α is +1, as automatic α chooses at the default trust. An answer is
 [uses](../reference/evaluation.md#question-files) all that its case requires and nothing that it forbids. That does not
 prove that its code runs. A row with a smaller n is on the first cases of a seeded order.
 
-**On real documents, steering fixed no answer, and broke some.** On the development part, the reminder often lacked the
-sentence that decides, but choosing it better fixed hardly more. A little more training did not help: trained on long
-contexts too, the pair fixed 6 of 30 wrong development cases, a briefly trained 360M pair 7, and the shipped pair 7.
-Steering more boldly has a price: on 53 development cases, rereading at every token fixed 11 of 26 wrong answers, where
-the default fixed 6, but it broke 3 of 27 right ones.
+**On real documents, steering fixed no answer, and broke some.** On the development part, neither a better reminder, nor
+training on long contexts, nor a briefly trained 360M pair did better. Rereading at every token fixed 11 of 26 wrong answers
+there, where the default fixed 6, but it broke 3 of 27 right ones.
 
 {methods}
 By kind of case, with the default rule:
@@ -177,7 +174,8 @@ _TARGETS = """\
 Here `starter` steers targets that have another tokenizer, with no further training. Each target is asked the
 first of the short facts that it knows, and answers in up to {tokens} tokens. The last two columns are the share of
 right answers from a true passage. The local targets ran in 4 bits on the `onnx` backend, and Ollama 0.24 ran
-SmolLM3-3B in Q4_0. `python -m scripts.benchmarks.quality.targets` measures one target.
+SmolLM3-3B in Q4_0. The chat API was that Ollama's OpenAI-style endpoint, steered by `starter-2`.
+`python -m scripts.benchmarks.quality.targets` measures one target.
 
 {table}
 To check steering by text, SmolLM2-1.7B was steered both by tokens and by text on {compared} false passages, half

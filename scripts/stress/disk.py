@@ -16,6 +16,7 @@ from pathlib import Path
 
 import httpx2
 
+from csks_core.workspace.answering.history import NOT_LOGGED
 from scripts.stress.harness import CSKS, csks, environment, finish, print_rows, serving
 
 MOST_MB = 500
@@ -42,7 +43,11 @@ class User:
             if self.took(self.http.post("/documents", files={"files": (f"{code}.txt", text)})):
                 self.stored.append(code)
         asked = {"question": "Who runs Acme?", "documents": ["Ada does."], "max_tokens": 2}
-        self.asked += self.took(self.http.post("/compare", json=asked))
+        if self.took(reply := self.http.post("/compare", json=asked)):
+            self.asked += NOT_LOGGED not in reply.json()["notes"]
+        else:
+            self.faults.append(f"An answer failed: {reply.text[:300]}")
+        self.took(self.http.post("/audits", json={"minutes": 0}))
         self.took(self.http.post("/search", json={"query": "crate", "mode": "dense"}))
 
     def took(self, reply: httpx2.Response) -> bool:
@@ -91,9 +96,11 @@ def main() -> None:
             fill(ballast, 0)
             user.work()
             user.faults += server.complaints()
-        commands = [("backup", Path(folder, "backup.zip")), ("eval", "starter")]
+        commands = [("backup", Path(folder, "backup.zip")), ("eval", "starter"), ("audit",)]
+        commands.append(("history", "export", Path(folder, "history.csv")))
         said = [refused(home, *command) for command in commands]
         ballast.unlink()
+        user.faults += [f"{path.name} is left half written." for path in Path(folder).glob("*.*")]
         said.append(refused(home, "ask", "Who?", "--context", "Ada.", cache=Path(folder, "cache")))
         user.faults += [words for words in said if not re.match("Error: .*(disk is full|No space left)", words)]
         with serving(home, logs / "second.log", run_jobs=False) as server:

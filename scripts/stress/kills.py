@@ -146,6 +146,23 @@ class Trial:
         if list(killed.answers()) != list(alone.answers()):
             yield "The answers differ from those of a run that was left alone."
 
+    def audit(self) -> Iterator[str]:
+        (files := self.folder / "files").mkdir()
+        for number in range(FILES):
+            depot, hour = number // 2, 5 + number % 2
+            (files / f"{number}.txt").write_text(f"Depot D{depot} closes at {hour} pm on weekdays.", encoding="utf-8")
+        found = []
+        for home in (self.home, self.folder / "alone"):
+            csks(home, "ingest", files)
+            if home == self.home:
+                job = csks(home, "audit", "--minutes", 0, "--detach")["job"]
+                yield from self.kill_job(Workspace(Settings.load(home=home)), job, 0.5)
+            else:
+                csks(home, "audit", "--minutes", 0)
+            found.append(sorted(sorted(one["quotes"]) for one in csks(home, "findings", "list")["findings"]))
+        if not found[0] or found[0] != found[1]:
+            yield "There are no findings, or they differ from those of an audit that was left alone."
+
     def training(self) -> Iterator[str]:
         rows = "".join(f"Who runs depot {number}?,Ada{number}\n" for number in range(20))
         (sheet := self.folder / "sheet.csv").write_text(f"question,answer\n{rows}", encoding="utf-8")
@@ -194,7 +211,7 @@ def _first_format(path: Path) -> Path:
 
 
 def main() -> None:
-    kinds = ("ingestion", "sync", "conversion", "evaluation", "training", "migration")
+    kinds = ("ingestion", "sync", "conversion", "evaluation", "audit", "training", "migration")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=kinds, nargs="*", default=kinds)
     parser.add_argument("--kills", type=int, default=6, help="of each kind")

@@ -1,4 +1,4 @@
-"""Many clients at once ask, upload, search, mark and disconnect, while a job runs and a synced folder changes.
+"""Many clients at once ask, upload, search, mark and disconnect, while jobs run and a synced, audited folder changes.
 
 With --cores no job runs, the folder is not synced, and the clients work in bursts, so that the server takes only so
 much of a machine.
@@ -220,7 +220,7 @@ def main() -> None:
         workspace.limits.set(collection, members)
     (folder / SYNCED).mkdir()
     if not arguments.cores:
-        workspace.syncs.set_up(SyncRequest(folder / SYNCED, Destination(SYNCED, SYNCED)))
+        workspace.syncs.set_up(SyncRequest(folder / SYNCED, Destination(SYNCED, SYNCED), audits=True))
     with (
         serving(folder / "home", folder / "server.log", log_api=True, log_api_compare=False) as server,
         ThreadPoolExecutor(len(users)) as pool,

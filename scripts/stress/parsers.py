@@ -110,7 +110,7 @@ def _start_of(path: Path) -> bytes:
         return json.dumps(json.loads(data)[:3]).encode()
     if path.suffix == ".jsonl" or (path.suffix == ".json" and data.rstrip().partition(b"\n")[0].endswith(b"}")):
         return data.splitlines()[0]
-    binary = path.suffix in (".pdf", ".docx", ".xlsx", ".pptx", ".epub")
+    binary = path.suffix in (".pdf", ".ipynb", ".rtf") or b"\0" in data
     return b"" if binary and len(data) > SEED_BYTES else data[: SEED_BYTES if binary or "htm" in path.suffix else 3000]
 
 

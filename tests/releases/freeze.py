@@ -1,7 +1,7 @@
 """Stores what this release writes, for all later ones to open: `python -m tests.releases.freeze [FOLDER]`.
 
 It uses real, small models, and makes a folder named for the version. `pytest tests/releases` then pins the names.
-The tests know the four jobs by their ids, and expect the newest to be waiting.
+The tests know the first three jobs by their ids, and expect the newest to be waiting.
 """
 
 import json
@@ -35,6 +35,8 @@ FILES = {
     "handbook.md": "# Acme\n\nAda runs Acme. Its plant is in Leeds.\n",
     "parts.csv": "Part;Price\nXK-4471;12,50\nZT-90;7\n",
     "tour.html": '<h1>Tour</h1><p>The tour starts at the gate.</p><video src="tour.mp4"></video>',  # for a warning
+    "leave.txt": "Employees get 25 days of paid leave each year.",
+    "rumour.txt": "Employees get 20 days of paid leave each year.",
     "sheet.csv": _SHEET,
     "depots.csv": "question,answer\n" + "".join(f"Who runs depot {n}?,Ada{n}\n" for n in range(20)),
     "home/datasets/sheet.csv": _SHEET,
@@ -59,6 +61,11 @@ WRITING = """
     eval starter --limit 1 --methods csks-gated --alphas=1 --form written --grounded
     calibrate sheet.csv --max-new-tokens 8
     train depots.csv --name mine --only-own --rank 1 --steps 2 --batch-size 1
+    ingest leave.txt --collection staff --source handbook
+    ingest rumour.txt --collection staff --source forum --trust 0.5
+    sources addresses forum forum.example.org
+    audit --collection staff --minutes 0
+    findings settle 1 first
     eval starter --limit 1 --methods origin --detach
 """
 READING = """
@@ -77,6 +84,7 @@ READING = """
     calibrations show 2
     pairs show mine
     datasets show sheet.csv
+    findings list --collection staff
 """
 ROUTES = (
     "collections",

@@ -24,6 +24,7 @@ from tests.using import api_in_thread, finish, found, write
 PROFILE = "profiles/calibration-2.toml"
 # These are made as they are printed: sentences may be improved, and so may the readers.
 WORDING = {"advice", "notes", "outdated"}
+DEFAULTS = {"0.1.0": ("csks", "starter"), "0.2.0": ("csks-gated", "starter"), "0.3.0": ("csks-reread", "starter-2")}
 RELEASES = sorted(Path(__file__).parent.glob("[0-9]*"))
 
 
@@ -107,8 +108,8 @@ def test_its_data_opens_whole(release, stored, csks, tmp_path, monkeypatch):
 def test_its_profile_opens(release, tmp_path):
     shutil.unpack_archive(release / "home.zip", tmp_path)
     profile = Profile.read(tmp_path / PROFILE)
-    assert (profile.alpha, profile.curve, profile.models["pair"]) == (0, ((0, -1), (1, 2)), "starter")
-    assert (profile.method, profile.compress) == (("csks", False) if release.name == "0.1.0" else ("csks-gated", True))
+    assert (profile.alpha, profile.curve, profile.compress) == (0, ((0, -1), (1, 2)), release.name != "0.1.0")
+    assert (profile.method, profile.models["pair"]) == DEFAULTS[release.name]
 
 
 def interrupt(home):
@@ -135,7 +136,8 @@ def test_its_pair_and_profile_answer_and_its_unfinished_jobs_go_on(release, tmp_
     assert ends[-100].tokens != ends[100].tokens  # The pair has had two steps, so only a large α shows it.
     workspace = Workspace(Settings.load(home=tmp_path))
     assert "Leeds" in found(workspace, "Which city has the factory?", mode="dense")[0]
-    stored = {job: workspace.jobs.results(job, "") for job in (2, 3, 4)}
+    last, shipped = workspace.jobs.find()[0].id, DEFAULTS[release.name][1]
+    stored = {job: workspace.jobs.results(job, "") for job in (2, 3, last)}
     assert [workspace.jobs.get(job).status for job in stored] == ["interrupted", "interrupted", "queued"]
     for job in stored:
         finish(workspace, job)
@@ -146,6 +148,10 @@ def test_its_pair_and_profile_answer_and_its_unfinished_jobs_go_on(release, tmp_
         now = workspace.jobs.results(job, "")
         assert now[: len(before)] == before
         added[job] = [result.step for result in now[len(before) :]]
-    assert added == {2: ["item 1"], 3: ["held out 3 mine", "held out 3 starter", "scores"], 4: ["models", "item 0"]}
+    assert added == {
+        2: ["item 1"],
+        3: ["held out 3 mine", f"held out 3 {shipped}", "scores"],
+        last: ["models", "item 0"],
+    }
     assert "held-out questions" in workspace.pairs.get("mine").scores["verdict"]
-    assert len(workspace.evaluations.get(4).report.outcomes) == 1
+    assert len(workspace.evaluations.get(last).report.outcomes) == 1

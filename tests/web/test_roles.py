@@ -150,9 +150,9 @@ def test_a_plain_users_upload_goes_to_their_own_source_and_they_cannot_delete_an
     bo, session = clients["bo"], secrets.token_hex()
     (path,) = bo.post("/gradio_api/upload", files={"files": ("rules.txt", b"Bo runs Acme.")}).json()
     upload = [{"path": path, "meta": {"_type": "gradio.FileData"}}]
-    assert call(bo, index_of(handlers, "DocumentsTab._upload"), [upload, "[]", "handbook", "default", "", False])[
-        "success"
-    ]
+    assert call(
+        bo, index_of(handlers, "DocumentsTab._upload"), [upload, "[]", "handbook", "default", "", False, False]
+    )["success"]
     reports = index_of(handlers, "Reports._draw"), [""]
     assert any("Dismiss" in json.dumps(call(bo, *reports)) for _ in range(1000))
     assert "rules.txt" not in json.dumps(call(clients["di"], *reports))
@@ -215,7 +215,7 @@ def keyed(clients, workspace, name):
 def test_every_route_of_the_api_needs_a_key_and_only_the_listed_ones_are_for_users(clients, workspace):
     for_users = "list_models get_model complete_chat search compare check list_documents add_documents get_document"
     for_users += " list_passages change_fields delete_document list_sources list_collections"
-    for_users += " list_history get_entry give_feedback delete_entry list_findings"
+    for_users += " list_history get_entry give_feedback delete_entry list_findings embed create_response"
     bo, allowed = keyed(clients, workspace, "bo"), set()
     for path, operations in clients["ada"].get("/v1/openapi.json").json()["paths"].items():
         for method, operation in operations.items():
@@ -453,6 +453,7 @@ def test_an_admin_logs_marks_and_limits_in_the_browser(clients, workspace):
         app.choose("The collection to limit", "Board")
         app.choose("Its accounts", "di")
         app.field("Its accounts").blur()
+        app.page.get_by_label("It has no documents yet").check()
         app.press("Limit it")
         expect(app.page.locator("#limits")).to_contain_text(re.compile("board.*di"))
         assert chat(bo, collection="board").status_code == 403

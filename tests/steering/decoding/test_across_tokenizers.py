@@ -56,6 +56,26 @@ def test_a_negative_alpha_does_not_go_on_to_discuss_the_passage(stranger, monkey
     assert scripted_steerer(monkeypatch, stranger, target, "Ada.", "Ada.").answer(*ASKED, alpha).text == text
 
 
+@pytest.mark.parametrize("alpha", [1, -1])
+def test_p_drafts_text_for_it_and_changes_no_token(stranger, monkeypatch, alpha):
+    steerer = Steerer.load(**stranger | {"quantise": True}, backend="onnx")
+    weights, passes = steerer._runner.target.weights, []
+    monkeypatch.setattr(weights, "step", lambda *given, step=weights.step: passes.append(1) or step(*given))
+
+    def written():
+        steerer.forget()
+        passes.clear()
+        return steerer.answer(*ASKED, alpha, max_new_tokens=24).tokens, len(passes)
+
+    drafted, _ = written()
+    monkeypatch.setattr(Alignment, "draft", lambda *_: "")
+    plain, plain_passes = written()
+    whole = steerer._runner.target.tokenizer.spell(plain)
+    monkeypatch.setattr(Alignment, "draft", lambda _, text, __: whole[len(text) :][:12].decode(errors="ignore"))
+    foretold, fewer = written()
+    assert drafted == plain == foretold and fewer < plain_passes
+
+
 def test_p_brings_in_a_token_that_the_target_does_not_offer(stranger, monkeypatch):
     steerer = scripted_steerer(monkeypatch, stranger, lambda _: {"In 1945.": 9}, "In 1923.", "In 1945.")
     pieces = [piece.text for piece in steerer.stream(*ASKED, 2)]

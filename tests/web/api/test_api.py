@@ -149,7 +149,7 @@ def test_what_is_no_request_at_all(rest):
     for body in (b" " * 16_000_001, iter([b" " * 16_000_001])):
         refusal = rest.post("/chat/completions", content=body, headers=as_json)
         assert (refusal.status_code, refusal.json()["error"]["type"]) == (413, "invalid_request_error")
-    assert rest.post("/embeddings").json()["error"]["message"] == "Not Found"
+    assert rest.post("/moderations").json()["error"]["message"] == "Not Found"
     said = [{"role": role, "content": "\ud800"} for role in ("system", "user", "assistant", "user")]
     lone = {"messages": said, "documents": [{"text": "\ud800", "source": "\ud800"}], "max_tokens": 1, "stop": "\ud800"}
     assert rest.post("/chat/completions", content=json.dumps(lone), headers=as_json).is_success

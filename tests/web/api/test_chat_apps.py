@@ -69,7 +69,7 @@ def test_an_agents_attached_files_are_read_and_without_any_the_answer_says_so(ap
     reply = chat(api, [("user", QUESTION + FILES)], tools=TOOLS)
     named = [(one["document"], one["text"]) for one in reply["passages"]]
     assert named == [*(("Rules.pdf", text) for text in RULES.split("\n\n")), ("forum", RUMOUR)]
-    assert unwrap([QUESTION + FILES]).text == QUESTION
+    assert unwrap([QUESTION + FILES]).text.strip() == QUESTION
     assert "The app sent no documents" in chat(api, [("user", QUESTION)], tools=TOOLS)["text"]
     assert "CSKS" not in chat(api, [("user", QUESTION)])["text"]
 

@@ -220,6 +220,48 @@ def test_the_history_keeps_its_chosen_entry_and_exports_what_it_says(app, worksp
     expect(app.page.get_by_role("button", name="Ask again")).to_be_hidden()
 
 
+def test_a_double_click_an_upload_and_a_reload_leave_a_conversation_as_it_was(app, workspace, tmp_path):
+    history = workspace.history_of(OWNER)
+    app.paste("Maud keeps the bell.")
+    app.ask("Who keeps the bell?")
+    expect(asked(app)).to_have_text("Who keeps the bell?")
+    app.upload("Upload documents", [file.path for file in files(tmp_path, {"bell.txt": "A new bell."})])
+    expect(app.page.get_by_text("Your questions still read the pasted text.")).to_be_visible()
+    app.field("Follow-up").fill("Which bell?")
+    app.page.get_by_role("button", name="Send", exact=True).dblclick(delay=150)
+    expect(asked(app)).to_have_text("Which bell?")
+    (entry,) = history.find("which bell")
+    assert entry.reply.question.context == "Maud keeps the bell."
+
+    app.field("Answer length, in tokens").fill("400")
+    app.ask("Tell of the bell at length.")
+    growing = app.page.locator("#answers .reply[data-status=writing] .steered .text")
+    expect(growing).to_have_text(re.compile(".{30}", re.S))
+    start = growing.text_content()[:20]
+    app.page.reload()
+    expect(app.page.locator("#answers .reply .steered .text")).to_contain_text(start)
+    assert len(history.find("at length")) == 1
+
+
+def test_the_monitor_opens_a_wrong_answer_whose_row_stays_still_and_whose_mark_comes_off(app, workspace):
+    history = workspace.history_of(OWNER)
+    entry = ask(workspace, "Who oils the hinge?", context="Maud.", max_new_tokens=2).history_id
+    history.mark(entry, None, "", True)
+    app.tab("Monitor")
+    app.press("Who oils the hinge?")
+    expect(app.page.locator("#entry")).to_contain_text("Who oils the hinge?")
+    (first := app.page.locator("#history li").first).hover()
+    expect(first).to_contain_text("hinge")
+    ask(workspace, "Who paints the gate?", context="Bo.", max_new_tokens=2)
+    app.page.wait_for_timeout(2500)  # Nothing is to happen, so there is nothing else to wait for.
+    assert "hinge" in first.text_content()
+    app.page.get_by_label("The steered answer is wrong").uncheck()
+    app.press("Save the mark")
+    expect(app.page.locator(".toast-body", has_text="Saved.")).to_be_visible()
+    expect(first).to_contain_text("gate")
+    assert not history.get(entry).wrong
+
+
 def test_a_double_click_makes_one_key_which_can_be_copied(app, workspace, server):
     app.tab("API")
     app.field("What it is for").fill("w" * 100)
@@ -305,7 +347,7 @@ def test_an_ended_sign_in_keeps_the_page_for_its_user_and_for_no_other(app, work
     try:
         workspace.profiles.apply(Profile(system="Be brief.", grounded=True))
         expect(app.field("System prompt")).to_have_value("Be brief.")
-        expect(app.page.get_by_text("Grounding: on")).to_be_visible()
+        expect(app.page.get_by_text("Grounding: off for this answer, on for the next")).to_be_visible()
         app.field("System prompt").fill("Be kind.")
         end_it()
         sign_in("ada")
@@ -319,7 +361,10 @@ def test_an_ended_sign_in_keeps_the_page_for_its_user_and_for_no_other(app, work
     app.page.wait_for_function("csksDrafts.kept?.account === 'bo'")
     expect(app.field("Question")).to_be_empty()
     app.field("Question").fill("Private")
+    (background := app.page.context.new_page()).goto(app.page.url)
+    expect(background.locator(".masthead")).to_contain_text("bo")
     app.press("Sign out")
     expect(app.page.get_by_text("You are signed out.")).to_be_visible()
+    expect(background.get_by_text("You are signed out.")).to_be_visible()
     assert app.page.evaluate("sessionStorage.length") == 0
     assert app.page.request.post(app.page.url.replace("sign-in", "sign-out")).url.endswith("signing-out")

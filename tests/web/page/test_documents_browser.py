@@ -138,6 +138,31 @@ def test_a_document_is_moved_replaced_and_deleted_and_another_page_follows(open_
         expect(one.page.locator("#document")).to_be_hidden()
 
 
+def test_an_upload_keeps_a_file_of_its_name_and_its_fields_are_not_the_next_ones(open_page, workspace, tmp_path):
+    app = open_page("Documents", "ada")
+    adding_to(app, "reports", "years")
+    app.open("Fields and file types")
+    app.field("Fields for these files").fill("year=2023")
+    for text, count in (("Sales were 3.", 1), ("Sales were 4.", 2)):
+        send(app, tmp_path, {"sales.txt": text})
+        expect(row(app, "sales")).to_have_count(count)
+        expect(app.field("Fields for these files")).to_be_empty()
+    expect(app.page.locator("#documents tr", has_text="2023")).to_have_count(1)
+    app.page.get_by_label("These are new versions").check()
+    send(app, tmp_path, {"sales.txt": "Sales were 5."})
+    expect(report(app)).to_contain_text("replaced")
+    assert sorted(found(workspace, "sales", collection="years")) == ["Sales were 4.", "Sales were 5."]
+
+    app.open("Who may use a collection")
+    app.choose("Its accounts", "bo")
+    app.field("Its accounts").press("Escape")
+    for typed, said in (("yaers", "There is no collection"), ("years", "can now use years")):
+        app.choose("The collection to limit", typed)
+        app.press("Limit it")
+        expect(toast(app, said)).to_be_visible()
+    assert workspace.limits.all() == {"years": ["bo"]}
+
+
 def test_a_plain_users_new_text_does_not_keep_an_admins_trust(open_page, workspace, tmp_path):
     app = open_page("Documents", "bo")
     expect(app.page.get_by_role("tab")).to_have_text(["Ask", "Documents", "Search", "History", "API"])
