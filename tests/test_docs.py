@@ -59,7 +59,7 @@ def test_the_commands_run(name, csks, workspace, tmp_path, monkeypatch):
     rows = [["question", "answer"], *([f"Who runs depot {n}?", f"Ada{n}"] for n in range(25))]
     sheet = "\n".join(map(",".join, rows))
     given = {"questions.csv": sheet, "my-questions.csv": sheet, "questions.xlsx": samples.workbook(rows)}
-    files(tmp_path, given | {"report.pdf": samples.pdf("Part XK-4471 is a bolt.")})
+    files(tmp_path, given | {"report.pdf": samples.pdf("Part XK-4471 is a bolt."), "notice.txt": "Two years."})
     for folder in ("handbook", "forum", "manuals"):
         files(tmp_path / folder, {"a.md": "\n\n".join(f"# Depot {n}\n\nAda{n} runs it." for n in range(25))})
     (tmp_path / "examples").symlink_to(ROOT / "examples")

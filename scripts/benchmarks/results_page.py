@@ -124,8 +124,8 @@ tokens, and α is +1, as automatic α chooses at the default trust. An answer is
 prove that its code runs. A row with a smaller n is on the first cases of a seeded order.
 
 **On real documents, steering fixed no answer, and broke some.** On the development part, neither a better reminder, nor
-training on long contexts, nor a briefly trained 360M pair did better. Rereading at every token fixed 11 of 26 wrong answers
-there, where the default fixed 6, but it broke 3 of 27 right ones.
+training on long contexts, nor a briefly trained 360M pair did better. Rereading at every token fixed 11 of 26 wrong
+answers there, where the default fixed 6, but it broke 3 of 27 right ones.
 
 {methods}
 By kind of case, with the default rule:

@@ -151,15 +151,20 @@ class Trial:
         for number in range(FILES):
             depot, hour = number // 2, 5 + number % 2
             (files / f"{number}.txt").write_text(f"Depot D{depot} closes at {hour} pm on weekdays.", encoding="utf-8")
-        found = []
-        for home in (self.home, self.folder / "alone"):
+        homes, workspace = (self.home, self.folder / "alone"), Workspace(Settings.load(home=self.home))
+        for home in homes:
             csks(home, "ingest", files)
-            if home == self.home:
-                job = csks(home, "audit", "--minutes", 0, "--detach")["job"]
-                yield from self.kill_job(Workspace(Settings.load(home=home)), job, 0.5)
-            else:
-                csks(home, "audit", "--minutes", 0)
-            found.append(sorted(sorted(one["quotes"]) for one in csks(home, "findings", "list")["findings"]))
+
+        def finds_more(before: int) -> bool:
+            return len(workspace.findings.of("default", OWNER)) > before
+
+        job = csks(self.home, "audit", "--minutes", 0, "--detach")["job"]
+        while self.kills < self.wanted and workspace.jobs.get(job).active:
+            begun = partial(finds_more, len(workspace.findings.of("default", OWNER)))
+            yield from self.kill(begun, 0.3, "jobs", "follow", job)
+        csks(self.home, "jobs", "follow", job)
+        csks(homes[1], "audit", "--minutes", 0)
+        found = [sorted(sorted(one["quotes"]) for one in csks(home, "findings", "list")["findings"]) for home in homes]
         if not found[0] or found[0] != found[1]:
             yield "There are no findings, or they differ from those of an audit that was left alone."
 

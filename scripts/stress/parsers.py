@@ -150,7 +150,7 @@ def cases(samples: list[Path], folder: Path) -> Iterator[tuple[str, bytes, Parse
     workspace.sources.add("handbook")
     deque(backups.back_up(workspace, folder / "backup.zip"), maxlen=0)
     yield "backups", (folder / "backup.zip").read_bytes(), restore
-    yield "chat requests", json.dumps(_CHAT).encode(), lambda d: ChatRequest.model_validate_json(d).question(workspace)
+    yield "chat requests", json.dumps(_CHAT).encode(), lambda d: ChatRequest.model_validate_json(d).asked(workspace)
     yield "lists of α", b"-1,5; 0; 1.5", lambda d: [parse_alpha(one) for one in listed(d.decode(errors="replace"))]
 
     def curve(data: bytes) -> float:

@@ -12,7 +12,7 @@ from transformers import AutoConfig
 from csks_core.errors import ConversionError, UnsupportedModelError
 from csks_core.models.files.description import Vocabulary, read_description, saved_description
 from csks_core.models.files.preparing import prepared
-from csks_core.models.memory import needed_bytes
+from csks_core.models.files.size import size_of
 from csks_core.models.onnx.architecture import architecture_of
 from csks_core.models.tokenization.chat_template import DATE, ChatTemplate
 from csks_core.models.tokenization.jinja import compiled
@@ -36,7 +36,7 @@ def test_a_saved_description_gives_the_same_graph_and_tokens(tmp_path, family):
     model = str(tiny.language_model(tmp_path / "model", family))
     (saved, own), (config, vocabulary) = saved_description(model, tmp_path), read_description(model)
     assert architecture_of(saved) == architecture_of(config)
-    assert needed_bytes(saved, 4, 1) == needed_bytes(config, 4, 1)
+    assert size_of(saved) == size_of(config)
     assert own.tokenizer.to_str() == vocabulary.tokenizer.to_str()
     assert vars(own) | {"tokenizer": None} == vars(vocabulary) | {"tokenizer": None}
 
@@ -92,7 +92,7 @@ def test_a_child_that_fails_leaves_nothing_and_says_why(tmp_path, monkeypatch, m
 
     (folder.parent / "partial-of-a-killed-parent").mkdir()
     for own in ("work", maker):  # The second finds it made.
-        assert list(prepared(folder, "acme/é", f"makers:{own}").iterdir()) == [folder / "whole"]
+        assert {one.name for one in prepared(folder, "acme/é", f"makers:{own}").iterdir()} == {"whole", "sizes.json"}
     assert [path for path in folder.parent.iterdir() if path.is_dir()] == [folder]
 
 
