@@ -85,7 +85,7 @@ class Client:
         """With α in the model's name, and the passage wrapped as Open WebUI wraps it."""
         alpha = self.random.choice(ALPHAS)
         wrapped = f'<context><source id="1" name="lockers.txt">{self.fact}</source></context>\n{self.question}'
-        asked = {"model": f"csks:{alpha}", "messages": [{"role": "user", "content": wrapped}], "max_tokens": 16}
+        asked = {"model": f"csks:{alpha}:plain", "messages": [{"role": "user", "content": wrapped}], "max_tokens": 16}
         self._same("wrapped answer", self._text(self.http.post("/chat/completions", json=asked)), self.expected[alpha])
 
     def ground(self) -> None:
