@@ -194,7 +194,7 @@ def watch(
             if len(memory) % 10 == 0:  # beside the watch's own runs
                 admin.post("/syncs/1/run").raise_for_status()
         if not cores and not any(job.active for job in workspace.evaluations.all()):
-            admin.post("/evaluations", json={"data": "starter", "methods": ["csks"]}).raise_for_status()
+            admin.post("/evaluations", json={"data": "starter", "methods": ["csks"], "limit": 2}).raise_for_status()
         memory.append(server.process.memory_info().rss / 1e6)
         time.sleep(2)
     working.set()

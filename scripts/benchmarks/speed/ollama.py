@@ -13,7 +13,7 @@ from csks_core.settings import OLLAMA, Settings
 from scripts.benchmarks.measuring import machine, print_table
 from scripts.benchmarks.speed.timing import STORY, interleaved, prompt_of, timed
 
-PROMPT_TOKENS, ANSWER_TOKENS = 200, 60
+PROMPT_TOKENS, ANSWER_TOKENS = 200, 24
 COPY = "Copy the context, word for word."
 
 
