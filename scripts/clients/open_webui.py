@@ -71,7 +71,7 @@ def open_webui(program: str, api: str, folder: Path) -> Iterator[str]:
 def browsing() -> Iterator[Page]:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1180, "height": 560})
+        page = browser.new_page(viewport={"width": 1180, "height": 740})
         page.route(re.compile(r"^https?://(?!127\.0\.0\.1:)"), lambda route: route.abort())
         page.set_default_timeout(PATIENCE)
         expect.set_options(timeout=PATIENCE)
