@@ -44,6 +44,7 @@ def askers(workspace, run):
     return [int(line[1]) for line in lines if line]
 
 
+@pytest.mark.large
 def test_two_servers_share_their_data_and_a_run_outlives_one_of_two_workers(settings, server_urls, tmp_path):
     settings = settings.changed(**server_urls, run_jobs=False, relevance_floor=0, threads=1)
     workspace = Workspace(settings)

@@ -124,7 +124,9 @@ class Citer:
         return judged._replace(entailment=0.5) if max(judged) < 0.5 and fragment and self._is_read(found) else judged
 
     def _is_read(self, found: Sentence) -> bool:
-        own = self._read(found.quotes[0].source) if self._asked.extractive else None
+        """The reader takes any value of the right kind, so the quote must also have all that the question says."""
+        quote, asked = found.quotes[0], self._asked
+        own = self._read(quote.source) if asked.extractive and asked.stems <= quote.stems else None
         return own is not None and own.odds >= _READ and stems(own.answer) == found.said
 
     def _judged(self, judge: Judge, found: Sentence) -> Sentence:

@@ -20,6 +20,7 @@ def real():
     return Steerer.load()
 
 
+@pytest.mark.large
 def test_each_column_of_the_quantised_models_equals_the_same_answer_alone(real):
     question, options = "Who wrote Oliver Twist, and what is it about?", {"max_new_tokens": 24}
     both = real.compare(question, [FALSE], **options)

@@ -13,6 +13,7 @@ def settings(tmp_path):
     return Settings.load(home=tmp_path / "home")
 
 
+@pytest.mark.large
 def test_a_sync_starts_an_audit_and_a_second_reads_only_what_changed(csks, workspace, tmp_path):
     pages = {"a.txt": "Staff get 20 days of annual leave.", "b.txt": "The office opens at nine on weekdays."}
     csks("sync", str(write(tmp_path / "site", pages)), "--source", "site", "--audit")

@@ -18,6 +18,7 @@ def start(workspace, data=None, **choices):
     return trainings.start(plan, trainings.estimate(plan, models), models)
 
 
+@pytest.mark.large
 def test_a_killed_training_resumes_from_a_checkpoint_and_ends_as_one_left_alone(workspace):
     quiz = Dataset("quiz", "", tuple(Item(f"Who runs depot {n}?", (f"Ada{n}",)) for n in range(20)))
     choices = {"data": quiz, "examples": 40, "steps": 80, "batch_size": 2}

@@ -250,8 +250,9 @@ def test_the_monitor_opens_a_wrong_answer_whose_row_stays_still_and_whose_mark_c
     app.tab("Monitor")
     app.press("Who oils the hinge?")
     expect(app.page.locator("#entry")).to_contain_text("Who oils the hinge?")
-    (first := app.page.locator("#history li").first).hover()
-    expect(first).to_contain_text("hinge")
+    app.field("Find").fill("")
+    expect(first := app.page.locator("#history li").first).to_contain_text("hinge")
+    first.hover()
     ask(workspace, "Who paints the gate?", context="Bo.", max_new_tokens=2)
     app.page.wait_for_timeout(2500)  # Nothing is to happen, so there is nothing else to wait for.
     assert "hinge" in first.text_content()

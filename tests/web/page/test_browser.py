@@ -81,6 +81,7 @@ def test_changing_a_sources_trust_changes_the_answer(app, tmp_path):
     expect(app.reply(-1.5).locator(".reason")).to_contain_text("“forum”, with trust 0")
 
 
+@pytest.mark.large
 def test_each_sample_shows_its_conflict_in_one_click(app):
     app.press("A function was renamed")
     expect(app.reply(1).locator(".steered mark")).to_contain_text(["trapezoid"])

@@ -54,6 +54,7 @@ def choose(app, name):
     expect(app.page.locator("#document h2")).to_have_text(name)
 
 
+@pytest.mark.large
 def test_a_scan_is_read_by_ocr_searched_asked_about_and_deleted(open_page, tmp_path):
     app = open_page("Documents", "ada")
     adding_to(app, "scans", "default")

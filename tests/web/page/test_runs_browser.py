@@ -124,6 +124,7 @@ def run_is(app, run, status):
     expect(app.page.locator(f"#run [data-run='{run}'][data-status={status}]")).to_be_visible(timeout=LONG)
 
 
+@pytest.mark.large
 def test_a_run_is_plotted_exported_repeated_cancelled_and_retried(open_page, workspace, tmp_path):
     app, jobs = open_page("Evaluation"), open_page("Jobs")
     app.upload("Upload questions", [files(tmp_path, {"quiz.csv": QUIZ})[0].path])
@@ -186,6 +187,7 @@ def test_a_sheet_is_calibrated_and_one_click_applies_it_on_every_page(open_page,
     expect(asking.page.get_by_label("Automatic")).to_be_checked()
 
 
+@pytest.mark.large
 def test_a_pair_is_trained_used_exported_and_deleted(open_page, workspace, tmp_path):
     app, models = open_page("Training"), open_page("Models")
     page, mine = app.page, models.page.locator("[data-pair=mine]")
