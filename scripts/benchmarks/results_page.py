@@ -121,7 +121,7 @@ A third of the cases are asked of Flask's changelog and discord.py's migration g
 compression. Where those missed the passage that decides, it was put among the others. An answer has up to {tokens}
 tokens, and α is +1, as automatic α chooses at the default trust. An answer is right if it
 [uses](../reference/evaluation.md#question-files) all that its case requires and nothing that it forbids. That does not
-prove that its code runs. A row with a smaller n is on the first cases of a seeded order.
+prove that its code runs. A smaller n is an earlier run, on the first cases of a seeded order.
 
 **On real documents, steering fixed no answer, and broke some.** On the development part, neither a better reminder, nor
 training on long contexts, nor a briefly trained 360M pair did better. Rereading at every token fixed 11 of 26 wrong
