@@ -125,7 +125,8 @@ prove that its code runs. A smaller n is an earlier run, on the first cases of a
 
 **On real documents, steering fixed no answer, and broke some.** On the development part, neither a better reminder, nor
 training on long contexts, nor a briefly trained 360M pair did better. Rereading at every token fixed 11 of 26 wrong
-answers there, where the default fixed 6, but it broke 3 of 27 right ones.
+answers there, where the default fixed 6, but it broke 3 of 27 right ones. In an earlier run on 30 test cases, the
+default fixed 5 of 10 and broke none of 20, `cad` fixed 8 and broke 5, and `prompt` and `adacad` fixed 3 and broke 2.
 
 {methods}
 By kind of case, with the default rule:
