@@ -220,7 +220,7 @@ def test_the_history_keeps_its_chosen_entry_and_exports_what_it_says(app, worksp
     expect(app.page.get_by_role("button", name="Ask again")).to_be_hidden()
 
 
-def test_a_double_click_an_upload_and_a_reload_leave_a_conversation_as_it_was(app, workspace, tmp_path):
+def test_a_double_click_and_an_upload_leave_a_conversation_as_it_was(app, workspace, tmp_path):
     history = workspace.history_of(OWNER)
     app.paste("Maud keeps the bell.")
     app.ask("Who keeps the bell?")
@@ -232,15 +232,6 @@ def test_a_double_click_an_upload_and_a_reload_leave_a_conversation_as_it_was(ap
     expect(asked(app)).to_have_text("Which bell?")
     (entry,) = history.find("which bell")
     assert entry.reply.question.context == "Maud keeps the bell."
-
-    app.field("Answer length, in tokens").fill("400")
-    app.ask("Tell of the bell at length.")
-    growing = app.page.locator("#answers .reply[data-status=writing] .steered .text")
-    expect(growing).to_have_text(re.compile(".{30}", re.S))
-    start = growing.text_content()[:20]
-    app.page.reload()
-    expect(app.page.locator("#answers .reply .steered .text")).to_contain_text(start)
-    assert len(history.find("at length")) == 1
 
 
 def test_the_monitor_opens_a_wrong_answer_whose_row_stays_still_and_whose_mark_comes_off(app, workspace):

@@ -103,9 +103,19 @@ def test_each_sample_shows_its_conflict_in_one_click(app):
     expect(app.reply(1.5).locator(".turn")).to_contain_text("Sorel")
 
 
-def test_stop_frees_the_model(app):
+def test_a_reload_keeps_what_was_written_and_stop_frees_the_model(app):
+    """A tiny model would finish before either could be tried."""
     app.paste("The lighthouse keeper is called Maud.")
     app.page.get_by_label("Fixed").check()
+    app.ask("Write a story of a thousand words about the keeper.")
+    expect(growing := app.reply(1, "writing").locator(".steered .text")).to_have_text(re.compile(".{30}", re.S))
+    start = growing.text_content()[:20]
+    app.page.reload()
+    expect(app.reply(1, "stopped").locator(".steered .text")).to_contain_text(start)
+    app.tab("History")
+    expect(app.page.locator("#history li", has_text="a thousand words")).to_have_count(1)
+
+    app.tab("Ask")
     app.ask("Write a story of a thousand words about the keeper.")
     expect(app.reply(1, "writing").locator(".steered .text")).not_to_be_empty()
     app.press("Stop")
