@@ -9,7 +9,6 @@ from collections.abc import Callable, Collection, Generator, Hashable, Iterator,
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
-from itertools import islice
 from threading import Lock
 from typing import Any, ClassVar, NamedTuple
 from urllib.parse import urlsplit
@@ -24,6 +23,7 @@ from csks_core.servers import Server, is_loopback
 
 _AHEAD, MOST_AHEAD = 8, 32  # tokens in one request: at first, and once its text keeps being taken
 _STREAMED = 256
+_WORTH_A_PROMPT = 48  # On a CPU, writing so many tokens takes about as long as reading a short prompt again.
 _REMEMBERED = 50_000  # log-probabilities
 
 
@@ -115,6 +115,7 @@ class RemoteSequences:
         self.log_probs: dict[SequenceId, TopLogprobs] = {}
         self._ahead: dict[SequenceId, int] = {}  # for those at which a request's text ran out
         self._stream: _Stream | None = None
+        self._fresh_starts = 0  # how often the answers have left all that was written ahead
 
     def prefill(self, names: Collection[Any] = ()) -> Iterator[float]:
         """The server reads a prompt with its first step."""
@@ -134,10 +135,10 @@ class RemoteSequences:
         if (stream := self._stream) and missing == [stream.sequence] and (step := next(stream.steps, None)):
             stream.sequence = self._add(stream.sequence, step)
             return
-        if stream and self._chats[stream.sequence[0]].has_passages and stream.sequence[0] not in dict(missing):
-            # Another prompt will take the server's only cache. Writing on costs less than reading this one again.
-            for step in islice(stream.steps, 2 * _AHEAD):
-                stream.sequence = self._add(stream.sequence, step)
+        self._fresh_starts += len(missing) == len(wanted)
+        if stream and any(name != stream.sequence[0] for name, _ in missing):
+            self._before_eviction(stream, {sequence: wanted[sequence] for sequence in missing})
+            missing = [sequence for sequence in missing if sequence not in self.log_probs]
         self.close()
         # The longest prompt goes last, so that it is the one that stays in a server's only cache.
         missing.sort(key=lambda sequence: self._chats[sequence[0]].has_passages)
@@ -145,8 +146,27 @@ class RemoteSequences:
         with ThreadPoolExecutor(self._model.at_once([(self._chats[name], own) for name, own in missing])) as pool:
             list(pool.map(lambda sequence: self._fetch(sequence, wanted[sequence]), missing))
         if streamed:
-            steps = self._write(streamed, min(wanted[streamed] + 1, _STREAMED))
-            self._stream = _Stream(steps, self._add(streamed, next(steps)))
+            self._start(streamed, wanted[streamed])
+
+    def _before_eviction(self, stream: _Stream, missing: Mapping[SequenceId, int]) -> None:
+        """Another prompt will take the server's only cache, and writing on costs less than reading this one again.
+
+        The more often the answer has left the server's text, the less of it is worth writing.
+        """
+        cached, (_, answer) = stream.sequence[0], next(iter(missing))
+        if (own := (cached, answer)) in missing and own != stream.sequence:
+            self.close()
+            stream = self._start(own, missing[own])
+        end = len(answer) + min((_WORTH_A_PROMPT + len(answer)) // max(self._fresh_starts, 1), _WORTH_A_PROMPT)
+        while len(text := stream.sequence[1]) < end and text[: len(answer)] == answer[: len(text)]:
+            if not (step := next(stream.steps, None)):
+                break
+            stream.sequence = self._add(stream.sequence, step)
+
+    def _start(self, sequence: SequenceId, room: int) -> _Stream:
+        steps = self._write(sequence, min(room + 1, _STREAMED))
+        self._stream = _Stream(steps, self._add(sequence, next(steps)))
+        return self._stream
 
     def _fetch(self, sequence: SequenceId, room: int) -> None:
         # Where a server caches one prompt, a second request would cost the reading of both again.
