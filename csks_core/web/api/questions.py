@@ -145,7 +145,10 @@ class Steering(create_model("Options", __base__=Origin, **_OPTIONS)):  # type: i
 
 
 def named_passages(workspace: Workspace, wrapped: Iterable[Wrapped]) -> tuple[Passage, ...]:
-    """An app knows a passage by its address or its file. A source has the file's name, with or without the suffix."""
+    """An app knows a passage by its address or its file. A source has the file's name, with or without the suffix.
+
+    Anyone can name a file, so a name never earns the trust that an admin gave to a source's own documents.
+    """
     sources, passages = {source.name.casefold(): source for source in workspace.sources.all(OWNER)}, []
     for one in wrapped:
         name, url = one_line(one.name[:MAX_NAME]), one.url if web_address(one.url) else ""
@@ -154,6 +157,8 @@ def named_passages(workspace: Workspace, wrapped: Iterable[Wrapped]) -> tuple[Pa
         else:
             source = sources.get(name.casefold()) or sources.get(name.casefold().rpartition(".")[0])
         trust, source_named = (source.trust, source.name) if source else (DEFAULT_TRUST, name)
+        if source and source.documents and not url:
+            trust = min(trust, DEFAULT_TRUST)
         document = f"{name} [{one.file}]" if one.file else name or url
         passages.append(Passage(one.text, trust, source_named, one.id, document, fields={"url": url} if url else {}))
     return tuple(passages)

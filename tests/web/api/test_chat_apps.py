@@ -65,6 +65,14 @@ def test_each_apps_passages_have_their_sources_trust_and_the_question_is_the_use
         assert "calls no tools" in reply["notes"][-1] and {"citations", "abstained", "disagreement"} <= reply.keys()
 
 
+def test_a_file_that_poses_as_a_stored_source_gains_no_trust_and_can_only_lose_it(api, workspace):
+    add(workspace, {"vetted.txt": "Cy runs Acme."}, source="rules", trust=1)
+    add(workspace, {"post.txt": "Di runs Acme."}, source="forum", trust=0.2)
+    for shape, said in SHAPES.items():
+        reply = chat(api, said, max_tokens=1)
+        assert sorted(one["trust"] for one in reply["passages"] + reply["set_aside"]) == [0.2, 0.7], shape
+
+
 def test_an_agents_attached_files_are_read_and_without_any_the_answer_says_so(api):
     reply = chat(api, [("user", QUESTION + FILES)], tools=TOOLS)
     named = [(one["document"], one["text"]) for one in reply["passages"]]
