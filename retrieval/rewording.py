@@ -47,8 +47,10 @@ def with_their_codes(question: str, texts: Sequence[str]) -> str:
 
 def by_another_name(question: str, text: str) -> str | None:
     """With the acronym for a name, or the name for an acronym, if the text has both."""
+    if not (acronyms := dict.fromkeys(_ACRONYM.findall(text))):
+        return None
     asked, written = words(question), words(text)
-    for acronym in dict.fromkeys(_ACRONYM.findall(text)):
+    for acronym in acronyms:
         names = {_plain(run): run for run in _runs(written, acronym.lower())}
         for run in _runs(asked, acronym.lower()):
             if _plain(run) in names and acronym.lower() not in _plain(asked):

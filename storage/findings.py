@@ -14,6 +14,8 @@ Kind: TypeAlias = Literal["disagreement", "memory"]
 # That side holds, and the other is overruled; both hold; or it is no conflict.
 Decision: TypeAlias = Literal["first", "second", "both", "neither"]
 
+_FIRST, _SECOND = aliased(DocumentRow), aliased(DocumentRow)  # Every search needs these, and they are slow to make.
+
 
 class Quoted(NamedTuple):
     document_id: int | None  # None for the target's memory
@@ -47,7 +49,7 @@ def findings_in(session: Session, collection: str) -> list[FindingRow]:
 
 def overrulings(session: Session, document_ids: Collection[int], fingerprints: Collection[str]) -> Iterator[Overruling]:
     """Those of these documents, and of these passages' copies in their collections."""
-    f, first, second = FindingRow, aliased(DocumentRow), aliased(DocumentRow)
+    f, first, second = FindingRow, _FIRST, _SECOND
     collections = select(DocumentRow.collection).where(DocumentRow.id.in_(document_ids))
     query = (
         select(f, first.path, second.path)

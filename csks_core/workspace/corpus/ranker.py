@@ -61,12 +61,14 @@ class Ranker:
         """A word is taken for one only if neither the collection nor a dictionary has it."""
 
         def near(word: str) -> list[str]:
-            with self.indexer.current(self.scope.collection) as index:
-                ids = index.keywords.near(word, rewording.mistakes_allowed(word), _NEAR_SPELLINGS, self.scope.within)
+            ids = index.keywords.near(word, rewording.mistakes_allowed(word), _NEAR_SPELLINGS, self.scope.within)
+            if not ids or is_word(word):
+                return []
             with self.home.database.reading() as session:
-                return texts_of(session, ids) if ids and not is_word(word) else []
+                return texts_of(session, ids)
 
-        return rewording.without_typos(question, near)
+        with self.indexer.current(self.scope.collection) as index:
+            return rewording.without_typos(question, near)
 
     def _candidates(
         self, texts: list[str]
