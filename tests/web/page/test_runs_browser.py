@@ -116,7 +116,7 @@ def test_a_second_build_cannot_take_a_name_and_a_failed_one_is_retried(open_page
         app.page.reload()
         button(card, "Retry").click()
         expect(about(app)).to_contain_text("conflicts (2).jsonl has", timeout=LONG)
-    expect(card).to_have_count(0)
+    expect(app.page.locator("#making")).to_contain_text("conflicts (2).jsonl has 4 items")
     assert workspace.datasets.open("conflicts.jsonl").items[0].question == "Mine?"
 
 
