@@ -25,8 +25,13 @@ NOVELIST = "You are a novelist."
 
 class Timed(NamedTuple):
     first: float  # seconds to the first token
+    last: float
     whole: float  # with the checks
-    rate: float  # tokens a second, from the first on
+    later_tokens: int  # than those that came first
+
+    @property
+    def rate(self) -> float:
+        return self.later_tokens / (self.last - self.first)
 
 
 @cache
@@ -74,7 +79,7 @@ def timed(growing: Iterable[int], length: int) -> Timed:
     end = next(seconds for count, seconds in marks if count == last)  # The checks come after that.
     if last < length:
         raise SystemExit(f"An answer ended after {last} of {length} tokens, so it cannot be compared.")
-    return Timed(start, whole, (last - first) / (end - start))
+    return Timed(start, end, whole, last - first)
 
 
 def interleaved(one_round: Callable[[], Mapping[str, float]], rounds: int) -> list[list[str]]:
