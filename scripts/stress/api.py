@@ -51,7 +51,7 @@ def main() -> None:
     arguments, folder = parser.parse_args(), Path(tempfile.mkdtemp(prefix="csks-api-"))
     # Its jobs only wait, and a short window keeps its answers short.
     with serving(
-        folder / "home", folder / "log", run_jobs=False, context_tokens=128, requests_per_minute=10**6
+        folder / "home", folder / "log", run_jobs=False, context_tokens=192, requests_per_minute=10**6
     ) as server:
         api = f"{server.url}/v1"
         for name in ("a.txt", "b.txt", "c.txt"):

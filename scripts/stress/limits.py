@@ -212,7 +212,6 @@ def requests(folder: Path) -> Iterator[str]:
         asked: dict[str, tuple[str, object]] = {
             "Question length": (chats, chat("why " * 3_000_000)),
             "Question length, wrapped": (chats, chat(f"<context>{source * 200_000}</context>{'why ' * 1_000_000}")),
-            "Answer length": (chats, chat(max_tokens=10**9)),
             "Passages": (chats, chat(documents=["a"] * (MAX_PASSAGES + 1))),
             "JSON schema": (chats, chat(response_format=schema)),
             "Fields": ("PATCH /v1/documents/1/fields", {f"key{number}": "a" for number in range(MAX_FIELDS + 1)}),

@@ -13,7 +13,7 @@ from csks_core.web.api.chat_request import ChatRequest
 from csks_core.web.api.footer import annotations, footer
 from csks_core.web.api.model_names import MODEL, listed, parse_model
 from csks_core.web.api.queue import RequestQueue
-from csks_core.web.api.streaming import UntilSent, answering, beside, event_stream, started
+from csks_core.web.api.streaming import MAY_STREAM, UntilSent, answering, beside, event_stream, started
 from csks_core.web.roles import Caller, signed_in
 from csks_core.web.server.errors import HANDLED, as_api_error
 from csks_core.workspace.answering.replies import Reply
@@ -37,7 +37,7 @@ def chat_routes(workspace: Workspace, queue: RequestQueue) -> APIRouter:
             workspace.search_of(user).scope(collection, ())
         return card(name)
 
-    @router.post("/chat/completions", response_model=None)
+    @router.post("/chat/completions", response_model=None, responses=MAY_STREAM)
     async def complete_chat(
         body: ChatRequest, request: Request, user: Caller, stack: UntilSent
     ) -> dict[str, Any] | StreamingResponse:

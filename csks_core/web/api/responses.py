@@ -17,7 +17,7 @@ from csks_core.web.api.footer import annotations, footer
 from csks_core.web.api.model_names import MODEL
 from csks_core.web.api.questions import Body, Steering
 from csks_core.web.api.queue import RequestQueue
-from csks_core.web.api.streaming import UntilSent, answering, beside, event_stream, started
+from csks_core.web.api.streaming import MAY_STREAM, UntilSent, answering, beside, event_stream, started
 from csks_core.web.roles import Caller
 from csks_core.web.server.errors import HANDLED, ApiError, as_api_error
 from csks_core.workspace.answering.replies import Reply
@@ -93,7 +93,7 @@ class ResponsesRequest(Steering):
 def response_routes(workspace: Workspace, queue: RequestQueue) -> APIRouter:
     router = APIRouter(tags=["OpenAI"])
 
-    @router.post("/responses", response_model=None)
+    @router.post("/responses", response_model=None, responses=MAY_STREAM)
     async def create_response(
         body: ResponsesRequest, request: Request, user: Caller, stack: UntilSent
     ) -> dict[str, Any] | StreamingResponse:

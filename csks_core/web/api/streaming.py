@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Generator
 from contextlib import AsyncExitStack, aclosing
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Depends, Request
 from fastapi.responses import StreamingResponse
@@ -21,6 +21,7 @@ async def _until_sent() -> AsyncIterator[AsyncExitStack]:
 
 
 UntilSent = Annotated[AsyncExitStack, Depends(_until_sent)]
+MAY_STREAM: dict[int | str, dict[str, Any]] = {200: {"content": {"text/event-stream": {}}}}  # for the OpenAPI spec
 
 
 async def answering(workspace: Workspace, body: ChatRequest, user: User) -> tuple[Generator[Reply, None, None], bool]:

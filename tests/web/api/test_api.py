@@ -240,7 +240,8 @@ def test_jobs(rest):
 
 
 def test_the_openapi_page_is_served_from_here(rest):
-    assert {"/chat/completions", "/documents", "/search", "/compare", "/jobs"} <= rest.get("/openapi.json").json()[
-        "paths"
-    ].keys()
+    paths = rest.get("/openapi.json").json()["paths"]
+    assert {"/documents", "/search", "/compare", "/jobs"} <= paths.keys()
+    for path in ("/chat/completions", "/responses"):
+        assert paths[path]["post"]["responses"]["200"]["content"].keys() == {"application/json", "text/event-stream"}
     assert "://" not in rest.get("/docs").text
