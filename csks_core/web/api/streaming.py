@@ -21,7 +21,8 @@ async def _until_sent() -> AsyncIterator[AsyncExitStack]:
 
 
 UntilSent = Annotated[AsyncExitStack, Depends(_until_sent)]
-MAY_STREAM: dict[int | str, dict[str, Any]] = {200: {"content": {"text/event-stream": {}}}}  # for the OpenAPI spec
+# For the OpenAPI spec.
+MAY_STREAM: dict[int | str, dict[str, Any]] = {200: {"content": {"text/event-stream": {"schema": {"type": "string"}}}}}
 
 
 async def answering(workspace: Workspace, body: ChatRequest, user: User) -> tuple[Generator[Reply, None, None], bool]:
