@@ -132,8 +132,7 @@ class RemoteSequences:
                 self.log_probs.setdefault((name, tokens), told)
         if not (missing := [sequence for sequence in wanted if sequence not in self.log_probs]):
             return
-        if (stream := self._stream) and missing == [stream.sequence] and (step := next(stream.steps, None)):
-            stream.sequence = self._add(stream.sequence, step)
+        if (stream := self._stream) and missing == [stream.sequence] and self._advance(stream):
             return
         self._fresh_starts += len(missing) == len(wanted)
         if stream and any(name != stream.sequence[0] for name, _ in missing):
@@ -159,9 +158,14 @@ class RemoteSequences:
             stream = self._start(own, missing[own])
         end = len(answer) + min((_WORTH_A_PROMPT + len(answer)) // max(self._fresh_starts, 1), _WORTH_A_PROMPT)
         while len(text := stream.sequence[1]) < end and text[: len(answer)] == answer[: len(text)]:
-            if not (step := next(stream.steps, None)):
+            if not self._advance(stream):
                 break
+
+    def _advance(self, stream: _Stream) -> bool:
+        """Take its next step, and say whether it had one."""
+        if step := next(stream.steps, None):
             stream.sequence = self._add(stream.sequence, step)
+        return step is not None
 
     def _start(self, sequence: SequenceId, room: int) -> _Stream:
         steps = self._write(sequence, min(room + 1, _STREAMED))
